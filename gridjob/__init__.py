@@ -1,0 +1,18 @@
+"""Calibrated per-feeder fault probabilities. The models load on first use, so commands start fast."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "FeatureSpace": "space",
+    "GMMClassifier": "gmm",
+    "OCCClassifier": "occ",
+    "dtw_matrix": "dtw",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gridjob' has no attribute {name!r}")
+    return getattr(import_module(f"gridjob.learning.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""From feeder states to calibrated fault probabilities."""

@@ -1,0 +1,1 @@
+"""The paper's models as scikit-learn estimators: arrays in, arrays out."""

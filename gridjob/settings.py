@@ -1,0 +1,157 @@
+"""The settings file, typed. docs/settings.md describes every key."""
+
+import hashlib
+import os
+import re
+import tomllib
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from gridjob.errors import InputError
+
+Period = Literal["hour", "day", "week", "month", "quarter", "year"]
+FeedName = Literal["fault", "alarm_event", "grid_state", "weather", "maintenance"]
+
+_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+def _duration(value: object) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(s|m|min|h|d)", str(value).strip().lower())
+    if not match:
+        raise ValueError('write a number and a unit (s, m, h or d), such as "90m" or "2h"')
+    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
+
+
+def _zone_name(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError('write a time zone name, such as "Europe/Rome" or "UTC"') from None
+    return name
+
+
+def _in_order(values: tuple[object, ...]) -> tuple[object, ...]:
+    return tuple(sorted(set(values)))  # type: ignore[type-var]
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Cause = Annotated[str, AfterValidator(lambda cause: cause.strip().lower())]
+Horizon = Annotated[int, Field(ge=1, le=3660, strict=True)]
+# Order and repeats mean nothing in these lists, so they must not change the settings hash.
+AsSet = AfterValidator(_in_order)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Schedule(Section):
+    score_every: Literal["hour", "day", "week", "month", "quarter"] = "day"
+    retrain_every: Literal["day", "week", "month", "quarter", "year"] = "month"
+    wait_for_data: Duration = timedelta(hours=2)
+
+
+class Forecast(Section):
+    horizons_days: Annotated[tuple[Horizon, ...], Field(min_length=1), AsSet] = (7, 30, 365)
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+
+class Faults(Section):
+    exclude_causes: Annotated[tuple[Cause, ...], AsSet] = ("planned", "scheduled")
+    merge_within: Duration = timedelta(hours=1)
+    major_event_days: Annotated[tuple[date, ...], AsSet] = ()
+
+
+class Features(Section):
+    ignore: Annotated[tuple[str, ...], AsSet] = ()
+    numeric: Annotated[tuple[str, ...], AsSet] = ()
+    nominal: Annotated[tuple[str, ...], AsSet] = ()
+
+
+class Gap(Section):
+    """Local days, both ends included, on which a feed is known to lack rows."""
+
+    feed: FeedName
+    first_day: date
+    last_day: date
+
+    @model_validator(mode="after")
+    def _runs_forward(self) -> Self:
+        if self.last_day < self.first_day:
+            raise ValueError("last_day is before first_day")
+        return self
+
+
+class Settings(Section):
+    timezone: Annotated[str, AfterValidator(_zone_name)] = "UTC"
+    simulated: bool = False
+    schedule: Schedule = Field(default_factory=Schedule)
+    forecast: Forecast = Field(default_factory=Forecast)
+    faults: Faults = Field(default_factory=Faults)
+    features: Features = Field(default_factory=Features)
+    gaps: tuple[Gap, ...] = ()
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def affecting_results(self) -> str:
+        """The settings that a forecast depends on, as JSON.
+
+        Defaults are left out, so a release that adds a key does not disown published slots.
+        """
+        keys = {"timezone", "schedule", "forecast", "faults", "features", "gaps"}
+        return self.model_dump_json(include=keys, exclude_defaults=True)
+
+    @property
+    def hash(self) -> str:
+        return hashlib.sha256(self.affecting_results().encode()).hexdigest()[:12]
+
+
+def find_settings(given: Path | None) -> Path | None:
+    """The file named by --config, else by GRIDJOB_CONFIG, else ./gridjob.toml if it exists."""
+    named = given or os.environ.get("GRIDJOB_CONFIG")
+    if named:
+        return Path(named)
+    return Path("gridjob.toml") if Path("gridjob.toml").exists() else None
+
+
+def load_settings(path: Path | None) -> Settings:
+    if path is None:
+        return Settings()
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        raise InputError("\n".join(_problems(path, error))) from None
+
+
+def _problems(path: Path, error: ValidationError) -> list[str]:
+    lines = []
+    for problem in error.errors():
+        key = ".".join(str(part) for part in problem["loc"])
+        if problem["type"] == "extra_forbidden":
+            lines.append(f"{path}: {key} is not a setting. Check its spelling and its [section].")
+        else:
+            why = problem["msg"].removeprefix("Value error, ")
+            lines.append(f"{path}: {key} = {problem['input']!r}: {why}.")
+    return lines

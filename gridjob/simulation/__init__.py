@@ -1,0 +1,1 @@
+"""A grid whose true fault probabilities are known."""

@@ -1,0 +1,1 @@
+"""Feeder states and outcomes as of a moment: frames in, frames out."""
