@@ -1,0 +1,52 @@
+"""How hot loops are compiled and spread over the cores."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+
+
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Compile with numba, without the GIL: `@kernel`, or `@kernel(fastmath=...)`.
+
+    Unless `fastmath` says otherwise, the arithmetic stays in the order written. That is what
+    makes a row's result independent of its place in a batch.
+    """
+    if function is None:
+        return partial(kernel, **options)
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # No folder is writable, so each process compiles for itself.
+        return numba.njit(**options)(function)
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map in order on NUMBA_NUM_THREADS threads. A map inside a map stays on its thread.
+
+    Cut the work into items by its size, never by the number of threads, and the results are the
+    same on any machine.
+    """
+    work = list(items)
+    n_threads = min(numba.config.NUMBA_NUM_THREADS, len(work))
+    if n_threads <= 1 or getattr(_this_thread, "is_worker", False):
+        return [function(item) for item in work]
+    with ThreadPoolExecutor(n_threads, initializer=_become_worker) as pool:
+        return list(pool.map(function, work))
+
+
+def chunks(n_rows: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` rows that cover `n_rows`."""
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def _become_worker() -> None:
+    _this_thread.is_worker = True

@@ -1,0 +1,241 @@
+"""The dissimilarity between grid states, shared by the OCC and the GMM."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gridjob.learning import columns
+from gridjob.learning.columns import DataError
+from gridjob.learning.dtw import Sequences, squared_dtw
+from gridjob.learning.features import CIRCLE, Category, Cycle, EventAges, Number, on_globe
+from gridjob.learning.kernels import chunks, kernel, thread_map
+from gridjob.learning.storage import storable
+
+Encoded = NDArray[np.float32]
+
+_SCALE_SAMPLE = 256
+_PAIRS_PER_TASK = 1 << 19
+_FAR = 1e30
+
+
+@storable("feature_space")
+class FeatureSpace(TransformerMixin, BaseEstimator):
+    """Which columns describe a state, and how two states differ: `d^2 = sum((w_r * d_r)^2)`.
+
+    Parameters
+    ----------
+    numeric, nominal, sequence : column names. A sequence column holds a list of event ages.
+    circular : each circular column's period, such as `{"day_of_year": 365}`.
+    location : the latitude and longitude columns, in degrees.
+    scaling : "robust" tames long tails and gives each feature a mean `d_r^2` of about 1.
+        "range" is the paper's: each `d_r` is a share of the training range, at most 1.
+    count_events : give each sequence a second feature, `<name>_count`, which DTW barely sees.
+    max_events : longer sequences are thinned to this many events, at evenly spaced ranks.
+
+    With no columns declared, every column of `X` is numeric.
+
+    Attributes
+    ----------
+    feature_names_ : one name for each weight, in the order of the parameters above.
+    scales_ : the factor that evens out each feature's spread.
+    """
+
+    def __init__(
+        self,
+        numeric: Sequence[str] | None = None,
+        nominal: Sequence[str] | None = None,
+        circular: Mapping[str, float] | None = None,
+        location: tuple[str, str] | None = None,
+        sequence: Sequence[str] | None = None,
+        *,
+        scaling: Literal["robust", "range"] = "robust",
+        count_events: bool = True,
+        max_events: int = 32,
+    ) -> None:
+        self.numeric = numeric
+        self.nominal = nominal
+        self.circular = circular
+        self.location = location
+        self.sequence = sequence
+        self.scaling = scaling
+        self.count_events = count_events
+        self.max_events = max_events
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._check_parameters()
+        read = self._read(X, reset=True)
+        self.feature_names_ = [name for name, _, _ in read]
+        self.features_ = [self._learn(*feature) for feature in read]
+        blocks = self._encode_each(read)
+        if not len(blocks[0]):
+            raise DataError("A feature space cannot be fitted on no rows.")
+        self.offsets_ = np.cumsum([0, *(block.shape[1] for block in blocks)])
+        self.scales_ = np.ones(len(blocks))
+        if self.scaling == "robust":
+            rows = np.linspace(0, len(blocks[0]) - 1, min(len(blocks[0]), _SCALE_SAMPLE))
+            sample = np.hstack([block[rows.astype(int)] for block in blocks], dtype=np.float32)
+            mean_squares = self.squared_by_feature(sample).mean(axis=(1, 2), dtype=np.float64)
+            # The floor keeps a rare value in a nearly constant column from outweighing all else.
+            self.scales_ = np.maximum(mean_squares, 0.15) ** -0.5
+        return self
+
+    def encode(self, X: Any) -> Encoded:
+        """One compact float32 row for each state, to subset, store and compare."""
+        check_is_fitted(self)
+        return np.hstack(self._encode_each(self._read(X, reset=False)), dtype=np.float32)
+
+    def squared_dissimilarity(
+        self, a: Encoded, b: Encoded | None = None, weights: ArrayLike | None = None
+    ) -> NDArray[np.float32]:
+        """`d^2` from each encoded row of `a` to each of `b` (of `a` itself, without `b`).
+
+        `weights` holds each `w_r`, 1 by default. An entry depends on its two rows alone.
+        """
+        factors = (self.scales_ * (1.0 if weights is None else np.asarray(weights))) ** 2
+        out = np.zeros((len(a), len(a if b is None else b)), np.float32)
+        self._add_squares(a, b, factors, np.zeros(len(factors), np.int64), out[None])
+        return out
+
+    def squared_by_feature(self, a: Encoded, b: Encoded | None = None) -> NDArray[np.float32]:
+        """Each unweighted `d_r^2`, shaped (feature, row of `a`, row of `b`)."""
+        out = np.zeros((len(self.scales_), len(a), len(a if b is None else b)), np.float32)
+        self._add_squares(a, b, self.scales_**2, np.arange(len(out)), out)
+        return out
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        """Plain coordinates with no gaps, for estimators that cannot use a dissimilarity."""
+        return self.coordinates(self.encode(X))[0]
+
+    def coordinates(self, encoded: Encoded) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """Coordinates whose distances are close to `d`, and the feature that each belongs to."""
+        blocks = [
+            scale * feature.coordinates(self.block(encoded, place).astype(np.float64))
+            for place, (feature, scale) in enumerate(zip(self.features_, self.scales_, strict=True))
+        ]
+        owners = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+        return np.hstack(blocks), owners
+
+    def block(self, encoded: Encoded, feature: int) -> Encoded:
+        """The columns of `encoded` that belong to one feature."""
+        return encoded[:, self.offsets_[feature] : self.offsets_[feature + 1]]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _check_parameters(self) -> None:
+        for name in ("numeric", "nominal", "sequence", "location"):
+            if isinstance(getattr(self, name), str):
+                raise DataError(f"{name} must be a list of column names, not one string.")
+        if self.location is not None and len(self.location) != 2:
+            raise DataError("location must name two columns: latitude and longitude.")
+        periods = {} if self.circular is None else self.circular
+        if not isinstance(periods, Mapping) or not all(0 < p < np.inf for p in periods.values()):
+            raise DataError("circular must map each column to a period above 0.")
+        if self.scaling not in ("robust", "range"):
+            raise DataError(f"scaling must be 'robust' or 'range', not {self.scaling!r}.")
+        if self.max_events < 2:
+            raise DataError(f"max_events must be at least 2, not {self.max_events}.")
+
+    def _read(self, X: Any, reset: bool) -> list[tuple[str, type, Any]]:
+        """Each feature's name, kind and values."""
+        declared = (self.numeric, self.nominal, self.circular, self.location, self.sequence)
+        numeric, nominal, circular, location, sequence = (
+            [] if names is None else list(names) for names in declared
+        )
+        if not (numeric or nominal or circular or location or sequence):
+            table = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+            table = np.where(np.isfinite(table), table, np.nan)
+            names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(table.shape[1])])
+            return [(name, Number, table[:, [i]]) for i, name in enumerate(names)]
+
+        read: list[tuple[str, type, Any]] = []
+        read += [(name, Number, columns.numbers(X, name)[:, None]) for name in numeric]
+        read += [(name, Category, columns.categories(X, name)) for name in nominal]
+        read += [(name, Cycle, columns.numbers(X, name)) for name in circular]
+        if location:
+            read.append(("location", Number, on_globe(*(columns.numbers(X, c) for c in location))))
+        for name in sequence:
+            _, counts, missing = events = columns.events(X, name)
+            read.append((name, EventAges, events))
+            if self.count_events:
+                log_counts = np.where(missing, np.nan, np.log1p(counts))
+                read.append((f"{name}_count", Number, log_counts[:, None]))
+        if reset:  # Columns are found by name later, so their number and order are free to change.
+            validate_data(self, X, skip_check_array=True)
+        return read
+
+    def _learn(self, name: str, kind: type, values: Any) -> Any:
+        if kind is Category:
+            return Category.learn(values)
+        if kind is Cycle:
+            return Cycle.learn(values, float((self.circular or {})[name]))
+        if kind is EventAges:
+            return EventAges.learn(values, self.max_events)
+        return Number.learn(values, robust=self.scaling == "robust")
+
+    def _encode_each(self, read: list[tuple[str, type, Any]]) -> list[NDArray[np.float64]]:
+        return [f.encode(values) for f, (_, _, values) in zip(self.features_, read, strict=True)]
+
+    def _add_squares(
+        self,
+        a: Encoded,
+        b: Encoded | None,
+        factors: NDArray[np.float64],
+        layers: NDArray[np.int64],
+        out: NDArray[np.float32],
+    ) -> None:
+        """Add each feature's squared dissimilarity, times its factor, to its layer of `out`."""
+        cap = 1.0 if self.scaling == "range" else _FAR
+        plain, rules = [], []
+        for place in np.flatnonzero(factors):
+            feature = self.features_[place]
+            if isinstance(feature, EventAges):
+                others = None if b is None else _sequences(self.block(b, place))
+                warped = squared_dtw(_sequences(self.block(a, place)), others)
+                np.minimum(warped, np.float32(cap), out=warped)
+                out[layers[place]] += np.multiply(warped, np.float32(factors[place]), out=warped)
+                continue
+            period = CIRCLE if isinstance(feature, Cycle) else _FAR
+            longest = 1.0 if isinstance(feature, Category) else cap
+            for column in range(*self.offsets_[place : place + 2]):
+                plain.append(column)
+                rules.append((layers[place], factors[place], period, longest))
+        rows = np.ascontiguousarray(a[:, plain])
+        targets = np.ascontiguousarray((a if b is None else b)[:, plain].T)
+        table = np.array(rules, np.float32).reshape(-1, 4)
+        thread_map(
+            lambda part: _add_gaps(rows, targets, table, part.start, part.stop, out),
+            chunks(len(a), 1 + _PAIRS_PER_TASK // max(out.shape[2], 1)),
+        )
+
+
+def _sequences(block: Encoded) -> Sequences:
+    starts = np.arange(len(block)) * block.shape[1] + 1
+    return Sequences(block.ravel(), starts, block[:, 0].astype(np.int64))
+
+
+@kernel(fastmath={"nnan", "nsz"})
+def _add_gaps(
+    rows: Encoded,
+    targets: Encoded,
+    rules: NDArray[np.float32],
+    start: int,
+    stop: int,
+    out: NDArray[np.float32],
+) -> None:
+    """One formula for every plain column: a gap may wrap round a period, and has a limit."""
+    for row in range(start, stop):
+        for column in range(len(rules)):
+            sums, others = out[int(rules[column, 0]), row], targets[column]
+            factor, period, longest = rules[column, 1], rules[column, 2], rules[column, 3]
+            value = rows[row, column]
+            for other in range(len(sums)):
+                gap = abs(value - others[other])
+                gap = min(min(gap, period - gap), longest)
+                sums[other] += factor * gap * gap
