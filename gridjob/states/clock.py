@@ -1,0 +1,46 @@
+"""Times as whole microseconds since 1970, which NumPy compares exactly and quickly."""
+
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gridjob.settings import Settings
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+DAY = 86_400_000_000
+YEAR_DAYS = 365.25
+EARLIEST, LATEST = -(2**62), 2**62
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TICK = timedelta(microseconds=1)
+
+
+def ticks(value: datetime | timedelta) -> int:
+    return (value - _EPOCH if isinstance(value, datetime) else value) // _TICK
+
+
+def moment(value: int) -> datetime:
+    return _EPOCH + int(value) * _TICK
+
+
+def column_ticks(times: pl.Series, missing: int = EARLIEST) -> Ints:
+    return times.dt.epoch("us").fill_null(missing).to_numpy()
+
+
+def day_number(day: date) -> int:
+    return (day - _EPOCH.date()).days
+
+
+def local_days(times: pl.Series, settings: Settings) -> Ints:
+    local = times.dt.convert_time_zone(settings.timezone)
+    return local.dt.date().cast(pl.Int64).to_numpy()
+
+
+def known_from(happened: pl.Series, recorded: pl.Series, settings: Settings) -> Ints:
+    """The earliest as_of that may use each row."""
+    wait = ticks(settings.schedule.wait_for_data)
+    return np.maximum(column_ticks(happened) + 1, column_ticks(recorded) - wait)

@@ -1,0 +1,87 @@
+"""Which fault rows count, which are one fault, and which days were major events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gridjob.settings import Settings
+from gridjob.states.clock import (
+    LATEST,
+    Floats,
+    Ints,
+    Mask,
+    column_ticks,
+    day_number,
+    known_from,
+    local_days,
+    ticks,
+)
+from gridjob.states.records import Records
+
+_BETAS = 2.5
+_REFERENCE_DAYS = 5 * 365
+_FEWEST_DAYS = 20
+# On a small grid the rule alone would call three unrelated faults in a day a storm.
+_FEWEST_FAULTS = 5
+
+
+@dataclass(frozen=True)
+class KnownFaults:
+    """The rows of a FaultLog known at one moment, as known then."""
+
+    rows: Ints
+    starts_fault: Mask  # false for a row that merges into the one before
+    is_major: Mask
+
+
+class FaultLog:
+    """Counted fault rows of known feeders, by feeder and time."""
+
+    def __init__(self, records: Records, settings: Settings) -> None:
+        cause = pl.col("cause").str.strip_chars().str.to_lowercase()
+        excluded = cause.is_in(list(settings.faults.exclude_causes)).fill_null(False)
+        self.table = table = (
+            records.tables["fault"]
+            .filter(~excluded)
+            .join(records.tables["feeder"], on="feeder_id", how="semi")
+            .sort("feeder_id", "occurred_at", "recorded_at", "restored_at", "customers_out")
+        )
+        self.at = column_ticks(table["occurred_at"])
+        self.day = local_days(table["occurred_at"], settings)
+        self._feeder = table["feeder_id"].rle_id().to_numpy()
+        self._known_from = known_from(table["occurred_at"], table["recorded_at"], settings)
+        self._restored = column_ticks(table["restored_at"], missing=LATEST)
+        self._customers = table["customers_out"].fill_null(0).to_numpy()
+        self._merge_within = ticks(settings.faults.merge_within)
+        self._declared = [day_number(day) for day in settings.faults.major_event_days]
+
+    def known_at(self, now: int) -> KnownFaults:
+        rows = np.flatnonzero(self._known_from <= now)
+        at, feeder = self.at[rows], self._feeder[rows]
+        starts = np.ones(len(rows), dtype=bool)
+        starts[1:] = (feeder[1:] != feeder[:-1]) | (np.diff(at) > self._merge_within)
+        if not len(rows):
+            return KnownFaults(rows, starts, starts)
+
+        age = self.day[rows].max() - self.day[rows]
+        counts = np.bincount(age, starts).astype(float)
+        major = _beyond_threshold(counts) & (counts >= _FEWEST_FAULTS)
+        restored, customers = self._restored[rows], self._customers[rows]
+        measured = (restored <= now) & (restored > at) & (customers > 0)
+        if measured.mean() > 0.5:
+            lost = np.where(measured, customers * (restored - at), 0)
+            major |= _beyond_threshold(np.bincount(age, lost).astype(float))
+        is_major = major[age]
+        if self._declared:
+            is_major |= np.isin(self.day[rows], self._declared)
+        return KnownFaults(rows, starts, is_major)
+
+
+def _beyond_threshold(daily: Floats) -> Mask:
+    """IEEE 1366's 2.5 beta rule, on daily totals that run from the newest day backwards."""
+    recent = daily[:_REFERENCE_DAYS]
+    logs = np.log(recent[recent > 0])
+    if len(logs) < _FEWEST_DAYS:
+        return np.zeros(len(daily), dtype=bool)
+    return daily > np.exp(logs.mean() + _BETAS * logs.std(ddof=1)) * (1 + 1e-9)

@@ -1,0 +1,77 @@
+"""Records without a database: from frames or an input folder, as known at a moment."""
+
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+from gridjob.inputs import FEEDS, TABLES
+from gridjob.states.records import Records
+
+TIME = pl.Datetime("us", "UTC")
+TYPES = {"text": pl.String, "number": pl.Float64, "time": TIME}
+START = datetime(2020, 1, 1, tzinfo=UTC)
+
+
+def day(number):
+    return START + timedelta(days=float(number))
+
+
+def read_folder(folder, settings):
+    """The tables of an input folder, by name."""
+    tables = {}
+    for table in TABLES:
+        path = folder / f"{table.file}.csv"
+        if not path.exists():
+            continue
+        text = {name: pl.String for name, kind in table.columns.items() if kind != "number"}
+        frame = pl.read_csv(path, schema_overrides=text, infer_schema_length=None)
+        tables[table.name] = frame.with_columns(
+            _times(frame[name], settings)
+            for name in frame.columns
+            if table.columns.get(name) == "time"
+        )
+    return tables
+
+
+def _times(text, settings):
+    if text.null_count() == len(text):
+        return text.cast(TIME)
+    times = text.str.to_datetime(time_zone=settings.timezone, time_unit="us")
+    return times.dt.convert_time_zone("UTC")
+
+
+def _complete(table, frame):
+    frame = pl.DataFrame(frame)
+    known = [
+        (pl.col(name) if name in frame.columns else pl.lit(None)).cast(TYPES[kind]).alias(name)
+        for name, kind in table.columns.items()
+    ]
+    own = sorted(set(frame.columns) - set(table.columns))
+    full = frame.with_columns(known).select(*table.columns, *own).head(frame.height)
+    return full.with_columns(pl.selectors.numeric().cast(pl.Float64))
+
+
+def records_at(tables, as_of, settings):
+    """What the store would hand over at `as_of`, with no bound on how far back it reads."""
+    frames = {table.name: _complete(table, tables.get(table.name)) for table in TABLES}
+    frames["feeder"] = frames["feeder"].filter((pl.col("in_service_from") <= as_of).fill_null(True))
+    activity = {}
+    for feed in FEEDS:
+        clock, recorded = pl.col(feed.clock), pl.col("recorded_at")
+        in_time = (recorded <= as_of + settings.schedule.wait_for_data).fill_null(True)
+        frames[feed.name] = frames[feed.name].filter(clock < as_of, in_time)
+        activity[feed.name] = (
+            frames[feed.name]
+            .group_by(day=clock.dt.date())
+            .agg(
+                first_at=clock.min(),
+                last_at=clock.max(),
+                n_rows=pl.len(),
+                recorded_at=pl.when(recorded.null_count() == 0).then(recorded.min()),
+            )
+            .drop("day")
+        )
+    for name, frame in frames.items():
+        times = [c for c, kind in frame.schema.items() if kind == TIME and c != "recorded_at"]
+        frames[name] = frame.with_columns(pl.when(pl.col(c) <= as_of).then(c) for c in times)
+    return Records(as_of, frames, activity)
