@@ -12,6 +12,9 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
+from gridjob.learning.columns import DataError
+from gridjob.learning.storage import storable
+
 Floats = NDArray[np.float64]
 
 # Log-odds per standard deviation of the score: too little to matter, enough to keep the order.
@@ -45,7 +48,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):
         if set(self.classes_) <= {0, 1}:
             self.classes_ = np.array([0, 1], dtype=labels.dtype)
         if len(self.classes_) != 2:
-            raise ValueError(
+            raise DataError(
                 f"Only binary classification is supported. y has {len(self.classes_)} class(es)."
             )
         counted = weights > 0
@@ -77,6 +80,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):
         return tags
 
 
+@storable("platt_calibrator")
 class PlattCalibrator(Calibrator):
     """Log-odds of `slope_ * score + intercept_`. The slope is positive, so order is kept."""
 
@@ -88,6 +92,7 @@ class PlattCalibrator(Calibrator):
         return self.slope_ * scores + self.intercept_
 
 
+@storable("beta_calibrator")
 class BetaCalibrator(Calibrator):
     """Platt with one slope for negative log-odds and one for positive. Order is kept."""
 
@@ -99,6 +104,7 @@ class BetaCalibrator(Calibrator):
         return self.slopes_[0] * low + self.slopes_[1] * high + self.intercept_
 
 
+@storable("isotonic_calibrator")
 class IsotonicCalibrator(Calibrator):
     """The best curve that never falls. It has flat steps, and needs many faults."""
 
@@ -118,7 +124,7 @@ class IsotonicCalibrator(Calibrator):
 def _as_scores(X: ArrayLike) -> Floats:
     scores = check_array(X, ensure_2d=False, dtype=np.float64, input_name="X")
     if scores.ndim == 2 and scores.shape[1] != 1:
-        raise ValueError(f"A calibrator takes one score per row, not {scores.shape[1]} features.")
+        raise DataError(f"A calibrator takes one score per row, not {scores.shape[1]} features.")
     return scores.ravel()
 
 
@@ -127,7 +133,7 @@ def _as_weights(sample_weight: ArrayLike) -> Floats:
         sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
     )
     if weights.ndim != 1 or weights.min() < 0 or weights.max() == 0:
-        raise ValueError("sample_weight needs one weight per row, none negative and not all zero.")
+        raise DataError("sample_weight needs one weight per row, none negative and not all zero.")
     return weights
 
 
