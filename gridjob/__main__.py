@@ -1,0 +1,3 @@
+from gridjob.cli.main import main
+
+main()

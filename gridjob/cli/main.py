@@ -1,0 +1,63 @@
+"""The `gridjob` command."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from gridjob.cli import database, scheduled
+from gridjob.cli.context import Config
+from gridjob.cli.logs import start_logging
+from gridjob.errors import JobError
+
+log = logging.getLogger(__name__)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    # Typer's tracebacks can print local variables, and one of those is the database URL.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"gridjob {version('gridjob')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    config: Config = None,
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Calibrated per-feeder fault probabilities, from PostgreSQL to PostgreSQL."""
+    if config:
+        os.environ["GRIDJOB_CONFIG"] = str(config)
+
+
+app.command()(database.migrate)
+app.command()(scheduled.run)
+app.command()(scheduled.serve)
+app.command()(scheduled.backfill)
+app.add_typer(database.db, name="db")
+
+
+def main() -> None:
+    start_logging()
+    try:
+        app(prog_name="gridjob")
+    except Exception as error:
+        from gridjob.store.runs import describe_failure
+
+        log.debug("Where it failed:", exc_info=True)
+        log.error("Error: %s", describe_failure(error))
+        sys.exit(error.exit_code if isinstance(error, JobError) else 1)

@@ -1,0 +1,73 @@
+"""Transactions on the database.
+
+Each has a connection of its own and sets its limits with SET LOCAL. Nothing outlives it, so a
+restart or a transaction pooler between two transactions goes unnoticed.
+"""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import namedtuple_row
+
+from gridjob.store.address import Address
+
+Connection = psycopg.Connection[Any]
+
+# A peer that vanishes is noticed within a minute. The URL's own options win.
+_CONNECTION_DEFAULTS = {
+    "connect_timeout": 15,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 60_000,
+    "fallback_application_name": "gridjob",
+    "client_encoding": "UTF8",
+}
+# The formats are fixed because frames are read as text.
+TRANSACTION_SETTINGS = """
+    SET LOCAL statement_timeout = '30min';
+    SET LOCAL lock_timeout = '2min';
+    SET LOCAL TimeZone = 'UTC';
+    SET LOCAL DateStyle = 'ISO';
+    SET LOCAL extra_float_digits = 3;
+    SET LOCAL jit = off
+"""
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.address = Address.parse(url)
+
+    def connect(self) -> Connection:
+        options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(self.address.url)
+        return psycopg.connect(**options, prepare_threshold=None)
+
+    @contextmanager
+    def _begin(self, mode: str) -> Iterator[Connection]:
+        with self.connect() as connection:
+            connection.row_factory = namedtuple_row
+            connection.execute(f"SET TRANSACTION {mode}; {TRANSACTION_SETTINGS}")
+            yield connection
+
+    def snapshot(self) -> AbstractContextManager[Connection]:
+        """A read-only transaction in which every query sees the same moment."""
+        return self._begin("ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+
+    def transaction(self) -> AbstractContextManager[Connection]:
+        """Commits if the block ends well, else rolls back."""
+        # A statement that follows a lock must see what the lock's last holder committed.
+        return self._begin("ISOLATION LEVEL READ COMMITTED")
+
+
+def lock(connection: Connection, name: str) -> None:
+    """Wait for a named lock, which is held until the transaction ends."""
+    connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"gridjob {name}"])
+
+
+def value(connection: Connection, query: Any, parameters: Any = None) -> Any:
+    """The first column of the first row, or None without a row."""
+    row = connection.execute(query, parameters).fetchone()
+    return row[0] if row else None

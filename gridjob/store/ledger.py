@@ -1,0 +1,40 @@
+"""Which slots are published."""
+
+from datetime import datetime
+
+from gridjob.settings import Settings
+from gridjob.store.database import Connection, value
+
+
+def published_slots(connection: Connection, first: datetime, last: datetime) -> dict[datetime, str]:
+    """The settings hash of each slot published in the range, both ends included."""
+    rows = connection.execute(
+        """
+        SELECT as_of, settings_hash FROM gridjob_store.slot
+        WHERE is_current AND as_of BETWEEN %s AND %s
+        """,
+        [first, last],
+    )
+    return dict(rows.fetchall())
+
+
+def go_live(connection: Connection, as_of: datetime, settings: Settings) -> datetime:
+    """The first slot that was due in a scheduled run on this calendar: `as_of`, the first time."""
+    calendar = [settings.timezone, settings.schedule.score_every]
+    # Going back to an earlier calendar starts afresh: the time between was not missed.
+    connection.execute(
+        "DELETE FROM gridjob_store.calendar WHERE (timezone, score_every) <> (%s, %s)", calendar
+    )
+    connection.execute(
+        "INSERT INTO gridjob_store.calendar VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
+        [*calendar, as_of],
+    )
+    return live_since(connection, settings) or as_of
+
+
+def live_since(connection: Connection, settings: Settings) -> datetime | None:
+    return value(
+        connection,
+        "SELECT live_since FROM gridjob_store.calendar WHERE (timezone, score_every) = (%s, %s)",
+        [settings.timezone, settings.schedule.score_every],
+    )

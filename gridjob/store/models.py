@@ -1,0 +1,85 @@
+"""Trained models, kept as JSON and plain arrays."""
+
+import hashlib
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from psycopg.types.json import Json, Jsonb
+
+from gridjob.settings import Settings
+from gridjob.store.database import Connection, lock, value
+
+
+@dataclass(frozen=True)
+class PlainModel:
+    document: dict[str, Any]
+    arrays: Mapping[str, Any]
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.document).encode())
+        for name, array in sorted(self.arrays.items()):
+            digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+        return digest.hexdigest()
+
+
+def save_model(
+    connection: Connection,
+    model: PlainModel,
+    *,
+    card: Mapping[str, Any],
+    cutoff: datetime,
+    fingerprint: str,
+    settings: Settings,
+    run_id: int,
+) -> tuple[int, bool]:
+    """The model's id, and whether it is new. An identical model is not stored twice."""
+    lock(connection, "models")
+    key = [settings.hash, cutoff, fingerprint, model.digest()]
+    twin = value(
+        connection,
+        """
+        SELECT model_id FROM gridjob_store.model
+        WHERE (settings_hash, cutoff, input_fingerprint, digest) = (%s, %s, %s, %s)
+        """,
+        key,
+    )
+    if twin:
+        return twin, False
+    arrays = io.BytesIO()
+    np.savez_compressed(arrays, allow_pickle=False, **model.arrays)
+    model_id = value(
+        connection,
+        """
+        INSERT INTO gridjob_store.model
+            (settings_hash, cutoff, input_fingerprint, digest, run_id, card, document, arrays)
+        VALUES (%s, %s, %s, %s, %s, %s, %s, %b) RETURNING model_id
+        """,
+        [*key, run_id, Jsonb(card), Json(model.document), arrays.getvalue()],
+    )
+    return model_id, True
+
+
+def load_model(connection: Connection, model_id: int) -> PlainModel:
+    query = "SELECT document, arrays FROM gridjob_store.model WHERE model_id = %s"
+    (row,) = connection.execute(query, [model_id], binary=True)
+    with np.load(io.BytesIO(row.arrays), allow_pickle=False) as arrays:
+        return PlainModel(row.document, dict(arrays))
+
+
+def find_model(
+    connection: Connection, cutoff: datetime, fingerprint: str, settings: Settings
+) -> int | None:
+    """The model trained on just these inputs and settings, if there is one."""
+    return value(
+        connection,
+        """
+        SELECT max(model_id) FROM gridjob_store.model
+        WHERE (settings_hash, cutoff, input_fingerprint) = (%s, %s, %s)
+        """,
+        [settings.hash, cutoff, fingerprint],
+    )

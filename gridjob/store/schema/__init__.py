@@ -1,0 +1,1 @@
+"""The declared tables. Alembic compares migrations with them; running jobs never load them."""

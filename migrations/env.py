@@ -1,0 +1,20 @@
+"""Alembic's entry point."""
+
+import sys
+
+from alembic import context
+
+from gridjob.errors import JobError
+from gridjob.settings import find_settings
+from gridjob.store.migrate import run_migrations
+from gridjob.store.project import find_database
+
+if database := context.config.attributes.get("database"):
+    run_migrations(context, database)
+else:
+    try:
+        database = find_database(find_settings(None))
+        print(f"Database: {database.address.public}", file=sys.stderr)
+        run_migrations(context, database)
+    except JobError as error:
+        sys.exit(str(error))

@@ -1,0 +1,61 @@
+"""The input tables."""
+
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.execute("""
+        CREATE TABLE grid.feeder (
+            feeder_id text PRIMARY KEY,
+            name text,
+            substation text,
+            district text,
+            weather_area text,
+            latitude float8,
+            longitude float8,
+            length_km float8,
+            customers float8,
+            in_service_from timestamptz,
+            in_service_to timestamptz
+        );
+        CREATE TABLE grid.fault (
+            feeder_id text NOT NULL,
+            occurred_at timestamptz NOT NULL,
+            restored_at timestamptz,
+            cause text,
+            customers_out float8,
+            recorded_at timestamptz
+        );
+        CREATE TABLE grid.alarm_event (
+            feeder_id text NOT NULL,
+            occurred_at timestamptz NOT NULL,
+            kind text,
+            duration_s float8,
+            recorded_at timestamptz
+        );
+        CREATE TABLE grid.grid_state (
+            feeder_id text NOT NULL,
+            observed_at timestamptz NOT NULL,
+            recorded_at timestamptz
+        );
+        CREATE TABLE grid.weather (
+            weather_area text NOT NULL,
+            observed_at timestamptz NOT NULL,
+            recorded_at timestamptz
+        );
+        CREATE TABLE grid.maintenance (
+            feeder_id text NOT NULL,
+            performed_at timestamptz NOT NULL,
+            kind text,
+            recorded_at timestamptz
+        );
+        CREATE INDEX fault_by_time ON grid.fault (occurred_at);
+        CREATE INDEX alarm_event_by_time ON grid.alarm_event (occurred_at);
+        CREATE INDEX grid_state_by_time ON grid.grid_state (observed_at);
+        CREATE INDEX weather_by_time ON grid.weather (observed_at);
+        CREATE INDEX maintenance_by_time ON grid.maintenance (performed_at);
+        CREATE INDEX maintenance_by_feeder ON grid.maintenance (feeder_id, performed_at);
+    """)
