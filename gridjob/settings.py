@@ -82,6 +82,10 @@ class Features(Section):
     nominal: Annotated[tuple[str, ...], AsSet] = ()
 
 
+class Evaluation(Section):
+    settle_for: Duration = timedelta()
+
+
 class Gap(Section):
     """Local days, both ends included, on which a feed is known to lack rows."""
 
@@ -103,6 +107,7 @@ class Settings(Section):
     forecast: Forecast = Field(default_factory=Forecast)
     faults: Faults = Field(default_factory=Faults)
     features: Features = Field(default_factory=Features)
+    evaluation: Evaluation = Field(default_factory=Evaluation)
     gaps: tuple[Gap, ...] = ()
 
     @property
