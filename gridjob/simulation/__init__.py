@@ -1,1 +1,7 @@
-"""A grid whose true fault probabilities are known."""
+"""A grid with known true probabilities. docs/simulator.md describes it."""
+
+from gridjob.simulation.folder import write_folder
+from gridjob.simulation.grid import Grid, simulate
+from gridjob.simulation.mechanisms import PRESETS, Mechanisms
+
+__all__ = ["PRESETS", "Grid", "Mechanisms", "simulate", "write_folder"]

@@ -1,0 +1,89 @@
+"""The alarm log: trains from real defects, trains that mean nothing, and stray alarms."""
+
+import numpy as np
+import polars as pl
+
+from gridjob.simulation.days import YEAR, Floats, Integers, timestamps
+from gridjob.simulation.fleet import Fleet
+from gridjob.simulation.mechanisms import Mechanisms
+from gridjob.simulation.trains import ALARMS_PER_DAY, STAGE_DAYS, Stages
+
+_KINDS = pl.Series(["earth fault", "overcurrent", "voltage dip", "communication"])
+_KINDS_IN_TRAINS = [0.55, 0.3, 0.13, 0.02]
+_KINDS_OF_STRAYS = [0.15, 0.2, 0.35, 0.3]
+_STORM_DAYS = 2
+
+Alarms = tuple[Integers, Floats]  # feeders and times
+
+
+def alarm_table(
+    fleet: Fleet,
+    stages: Stages,
+    mechanisms: Mechanisms,
+    days: range,
+    alarm_storm: int,
+    rng: np.random.Generator,
+) -> pl.DataFrame:
+    def logged(alarms: Alarms, kinds: list[float]) -> pl.DataFrame:
+        feeder, time = alarms
+        kept = (days.start <= time) & (time < days.stop) & fleet.in_service(time, feeder)
+        count = kept.sum()
+        return pl.DataFrame(
+            {
+                "feeder": feeder[kept],
+                "occurred_at": timestamps(time[kept]),
+                "kind": rng.choice(len(_KINDS), count, p=kinds).astype(np.uint8),
+                "duration_s": rng.lognormal(0, 1, count).round(2),
+            }
+        )
+
+    real = _bursts(stages.feeder, stages.begins, stages.ends, ALARMS_PER_DAY[stages.stage], rng)
+    log = pl.concat(
+        [
+            logged(real, _KINDS_IN_TRAINS),
+            logged(_false_trains(fleet, mechanisms, days, rng), _KINDS_IN_TRAINS),
+            logged(_strays(fleet, mechanisms, days, rng), _KINDS_OF_STRAYS),
+            logged(_storm(fleet, alarm_storm, days), _KINDS_OF_STRAYS),
+        ]
+    ).sort("occurred_at", "feeder", "kind", "duration_s")
+    log = log.filter(pl.struct("occurred_at", "feeder", "kind").rle_id().diff().fill_null(1) > 0)
+    return log.select(
+        fleet.ids(log["feeder"].to_numpy()),
+        "occurred_at",
+        _KINDS.gather(log["kind"]).alias("kind"),
+        "duration_s",
+    )
+
+
+def _bursts(
+    feeder: Integers,
+    begins: Floats | Integers,
+    ends: Floats,
+    per_day: Floats,
+    rng: np.random.Generator,
+) -> Alarms:
+    counts = rng.poisson(per_day * (ends - begins))
+    return feeder.repeat(counts), rng.uniform(begins.repeat(counts), ends.repeat(counts))
+
+
+def _false_trains(
+    fleet: Fleet, mechanisms: Mechanisms, days: range, rng: np.random.Generator
+) -> Alarms:
+    count = rng.poisson(mechanisms.false_trains_per_year * len(fleet) * len(days) / YEAR)
+    begins = rng.uniform(days.start, days.stop, count)
+    ends = begins + rng.exponential(STAGE_DAYS[0], count)
+    per_day = rng.uniform(ALARMS_PER_DAY[0], ALARMS_PER_DAY[1], count)
+    return _bursts(rng.integers(0, len(fleet), count), begins, ends, per_day, rng)
+
+
+def _strays(fleet: Fleet, mechanisms: Mechanisms, days: range, rng: np.random.Generator) -> Alarms:
+    per_day = rng.gamma(4, mechanisms.stray_alarms_per_year / YEAR / 4, len(fleet))
+    always = np.ones(len(fleet))
+    return _bursts(np.arange(len(fleet)), always * days.start, always * days.stop, per_day, rng)
+
+
+def _storm(fleet: Fleet, count: int, days: range) -> Alarms:
+    """A chattering relay on one feeder at the end of the records. It carries no risk."""
+    span = max(_STORM_DAYS, (count + 1) / 86400)  # at most one alarm a second
+    feeder = np.argmax(fleet.in_service(days.start) & fleet.in_service(days.stop))
+    return np.full(count, feeder), np.linspace(days.stop - span, days.stop, count, endpoint=False)

@@ -1,0 +1,126 @@
+"""The feeders: what the asset register shows, what it hides, and their maintenance plan."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gridjob.simulation.days import Floats, Integers, date_of, time_of_day, timestamps
+from gridjob.simulation.mechanisms import Mechanisms
+
+_DISTRICTS = np.array(["North", "East", "South", "West"])
+_INSULATION = np.array(["paper", "EPR", "XLPE"])
+_FEEDERS_PER_SUBSTATION = 8
+_TURNOVER = 0.02  # of feeders enter service during the records, and as many leave
+_LONG = 10**6  # days
+
+
+@dataclass(frozen=True)
+class Fleet:
+    register: pl.DataFrame  # the feeder table
+    area: Integers
+    loading: Floats  # typical load, as a share of the rating
+    frailty: Floats  # the risk that no column shows, as a multiple
+    enters: Integers  # first day in service
+    leaves: Integers  # first day out of service
+    work_cycle: Integers  # days between visits
+    work_day: Integers  # the day of one of those visits
+
+    def __len__(self) -> int:
+        return self.register.height
+
+    def ids(self, feeder: Integers) -> pl.Series:
+        return self.register["feeder_id"].gather(feeder)
+
+    def column(self, name: str) -> Floats:
+        return self.register[name].to_numpy()
+
+    def in_service(
+        self, day: int | Integers | Floats, feeder: Integers | slice = slice(None)
+    ) -> NDArray[np.bool_]:
+        return (self.enters[feeder] <= day) & (day < self.leaves[feeder])
+
+    def days_since_work(self, day: int) -> Integers:
+        """0 on the day after a visit."""
+        return (day - 1 - self.work_day) % self.work_cycle
+
+
+def area_names(area: Integers) -> pl.Series:
+    return "area-" + pl.Series(area + 1).cast(pl.String)
+
+
+def draw_fleet(count: int, days: range, mechanisms: Mechanisms, rng: np.random.Generator) -> Fleet:
+    substation = np.arange(count) // _FEEDERS_PER_SUBSTATION
+    bearing = np.sort(rng.random(substation[-1] + 1))[substation]  # share of a turn from the centre
+    remoteness = rng.random(substation[-1] + 1)[substation]  # 0 in town, 1 in open country
+    area = (bearing * min(3 + count // 500, 12)).astype(np.int64)
+    radius = 0.05 + 0.5 * remoteness
+
+    enters, leaves = _service_days(count, days, rng)
+    is_new, is_retired = enters > days.start, leaves < days.stop
+    age = rng.integers(1, 56, count)
+    install_year = date_of(days.start).year - age
+    install_year[is_new] = [date_of(int(day)).year for day in enters[is_new]]
+    era = np.digitize(-np.where(is_new, 0, age) + rng.normal(0, 8, count), [-38, -22])
+
+    ids = pl.Series(np.arange(1, count + 1)).cast(pl.String).str.zfill(max(3, len(str(count))))
+    substations = "Substation " + pl.Series(substation + 1).cast(pl.String)
+    bays = pl.Series(np.arange(count) % _FEEDERS_PER_SUBSTATION + 1).cast(pl.String)
+    register = pl.DataFrame(
+        {
+            "feeder_id": ids,
+            "name": substations + " bay " + bays,
+            "substation": substations,
+            "district": _DISTRICTS[np.round(bearing * 4).astype(int) % 4],
+            "weather_area": area_names(area),
+            "latitude": rng.normal(42 + radius * np.cos(2 * np.pi * bearing), 0.015).round(4),
+            "longitude": rng.normal(13 + radius * np.sin(2 * np.pi * bearing), 0.02).round(4),
+            "length_km": rng.lognormal(1.4 + 1.2 * remoteness, 0.5).round(1).clip(0.2),
+            "customers": rng.lognormal(7.4 - 1.2 * remoteness, 0.5).astype(np.int64) + 1,
+            "in_service_from": timestamps(np.where(is_new, enters, np.nan)),
+            "in_service_to": timestamps(np.where(is_retired, leaves, np.nan)),
+            "insulation": _INSULATION[era],
+            "install_year": install_year,
+            "overhead_share": rng.normal(remoteness - 0.1, 0.25).clip(0, 1).round(2),
+            "rating_a": rng.choice([200, 300, 400], count),
+        }
+    )
+    quiet = rng.permutation(count) < int(mechanisms.quiet_share * count)
+    frailty = rng.lognormal(0, mechanisms.hidden, count) * np.where(quiet, 0.002, 1)
+    work_cycle = rng.integers(365, 3 * 365, count)
+    return Fleet(
+        register=register,
+        area=area,
+        loading=0.2 + 0.65 * rng.beta(2, 2.5, count),
+        frailty=frailty / frailty.mean(),
+        enters=enters,
+        leaves=leaves,
+        work_cycle=work_cycle,
+        work_day=np.where(is_new, enters - 1, days.start + rng.integers(0, work_cycle)),
+    )
+
+
+def _service_days(count: int, days: range, rng: np.random.Generator) -> tuple[Integers, Integers]:
+    lot = rng.random(count)
+    change = rng.integers(days.start + 1, days.stop, count)
+    enters = np.where(lot < _TURNOVER, change, days.start - _LONG)
+    leaves = np.where(lot > 1 - _TURNOVER, change, days.stop + _LONG)
+    return enters, leaves
+
+
+def maintenance_table(fleet: Fleet, days: range, rng: np.random.Generator) -> pl.DataFrame:
+    visited = [
+        np.flatnonzero((fleet.days_since_work(day + 1) == 0) & fleet.in_service(day))
+        for day in days
+    ]
+    feeder = np.concatenate(visited)
+    day = np.repeat(days, [len(feeders) for feeders in visited])
+    overhead = rng.random(len(feeder)) < fleet.column("overhead_share")[feeder]
+    return pl.DataFrame(
+        {
+            "feeder_id": fleet.ids(feeder),
+            "performed_at": timestamps(day + (1 + time_of_day(rng, len(day))) / 3),
+            "kind": np.where(overhead, "tree trimming", "joint replacement"),
+        }
+    ).sort("performed_at", "feeder_id")

@@ -1,0 +1,155 @@
+"""A simulated grid: its input tables and its true probabilities."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+import numpy as np
+import polars as pl
+
+from gridjob import inputs
+from gridjob.errors import InputError
+from gridjob.simulation.alarms import alarm_table
+from gridjob.simulation.days import Floats, date_of, day_number
+from gridjob.simulation.faults import draw_faults, fault_table
+from gridjob.simulation.fleet import draw_fleet, maintenance_table
+from gridjob.simulation.hazard import Hazard
+from gridjob.simulation.mechanisms import PRESETS, Mechanisms
+from gridjob.simulation.readings import reading_chunks
+from gridjob.simulation.trains import draw_stages
+from gridjob.simulation.truth import World
+from gridjob.simulation.weather import draw_weather, weather_table
+
+_DAY = timedelta(days=1)
+_WARM_UP_DAYS = 90  # so that the records open with defects and repeats already under way
+_MOST_FEEDER_DAYS = 100_000_000
+_ALMOST_NEVER = 1e-12  # keeps the logarithms of a probability and its complement finite
+
+
+@dataclass(frozen=True)
+class Grid:
+    first_day: date
+    last_day: date
+    seed: int
+    reading_every: timedelta
+    feeders: pl.DataFrame
+    faults: pl.DataFrame
+    alarms: pl.DataFrame
+    weather: pl.DataFrame
+    maintenance: pl.DataFrame
+    world: World
+
+    @property
+    def major_event_days(self) -> list[date]:
+        return [date_of(day) for day in self.world.weather.major_event_days(self._days)]
+
+    def chunks(self, table: inputs.InputTable) -> Iterator[pl.DataFrame]:
+        """An input table, in pieces that fit in memory."""
+        if table is not inputs.GRID_STATE:
+            return iter([getattr(self, table.file)])
+        fleet, weather = self.world.hazard.fleet, self.world.weather
+        rng = np.random.default_rng(self.seed)
+        return reading_chunks(fleet, weather, self._days, self.reading_every, rng)
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """All six input tables, whole, by their names in the database."""
+        return {table.name: pl.concat(self.chunks(table)) for table in inputs.TABLES}
+
+    def truth(self, as_of: date, horizon_days: int) -> pl.DataFrame:
+        """feeder_id and truth, the chance of a counted fault, for each feeder in service."""
+        horizon = self._horizon(as_of, horizon_days)
+        risk = np.sum(list(self.world.risks(horizon).values()), axis=0)
+        truth = (-np.expm1(-risk)).clip(_ALMOST_NEVER, 1 - _ALMOST_NEVER)
+        return self._by_feeder(horizon, {"truth": truth})
+
+    def excess_risk(self, as_of: date, horizon_days: int) -> pl.DataFrame:
+        """Each mechanism's share of a feeder's excess risk, and the largest as planted_cause."""
+        horizon = self._horizon(as_of, horizon_days)
+        excess = self.world.excess_risks(horizon)
+        total = np.sum(list(excess.values()), axis=0)
+        divisor = np.where(total > 0, total, 1)
+        shares = self._by_feeder(horizon, {name: risk / divisor for name, risk in excess.items()})
+        largest = pl.concat_list(list(excess)).list.arg_max()
+        name = largest.replace_strict(dict(enumerate(excess)), return_dtype=pl.String)
+        return shares.with_columns(
+            planted_cause=pl.when(pl.sum_horizontal(list(excess)) > 0).then(name)
+        )
+
+    @property
+    def _days(self) -> range:
+        return _day_range(self.first_day, self.last_day)
+
+    def _horizon(self, as_of: date, horizon_days: int) -> range:
+        if isinstance(as_of, datetime):
+            if as_of.tzinfo is None or as_of.astimezone(UTC).time() != time():
+                raise InputError(f"The truth is known only at midnight UTC, not at {as_of}.")
+            as_of = as_of.astimezone(UTC).date()
+        if not self.first_day <= as_of <= self.last_day + _DAY:
+            raise InputError(
+                f"{as_of} is outside the records, {self.first_day} to {self.last_day}."
+            )
+        if horizon_days < 1:
+            raise InputError(f"The horizon must be at least 1 day, not {horizon_days}.")
+        return range(day_number(as_of), day_number(as_of) + horizon_days)
+
+    def _by_feeder(self, horizon: range, columns: dict[str, Floats]) -> pl.DataFrame:
+        in_service = self.world.hazard.fleet.in_service(horizon.start)
+        return pl.DataFrame({"feeder_id": self.feeders["feeder_id"], **columns}).filter(in_service)
+
+
+def simulate(
+    feeders: int,
+    first_day: date,
+    last_day: date,
+    seed: int = 0,
+    mechanisms: Mechanisms = PRESETS["default"],
+    reading_every: timedelta = _DAY,
+    alarm_storm: int = 0,
+) -> Grid:
+    """Records of UTC days, both ends included. `alarm_storm` more alarms fall on one feeder."""
+    days = _day_range(first_day, last_day)
+    _check(feeders, days, seed, reading_every, alarm_storm)
+    history = range(days.start - _WARM_UP_DAYS, days.stop)
+    # A stream for each part, so that an alarm storm, say, leaves the faults as they were.
+    streams = iter(np.random.default_rng(seed).spawn(8))
+    fleet = draw_fleet(feeders, days, mechanisms, next(streams))
+    weather = draw_weather(history, int(fleet.area.max()) + 1, next(streams))
+    hazard = Hazard(fleet, mechanisms, days.start)
+    stages = draw_stages(hazard, history, next(streams))
+    faults = draw_faults(hazard, weather, stages, history, next(streams))
+    return Grid(
+        first_day=first_day,
+        last_day=last_day,
+        seed=seed,
+        reading_every=reading_every,
+        feeders=fleet.register,
+        faults=fault_table(fleet, faults, days, next(streams)),
+        alarms=alarm_table(fleet, stages, mechanisms, days, alarm_storm, next(streams)),
+        weather=weather_table(weather, days, next(streams)),
+        maintenance=maintenance_table(fleet, days, next(streams)),
+        world=World(hazard, weather, stages, faults),
+    )
+
+
+def _day_range(first_day: date, last_day: date) -> range:
+    return range(day_number(first_day), day_number(last_day) + 1)
+
+
+def _check(feeders: int, days: range, seed: int, every: timedelta, alarm_storm: int) -> None:
+    if feeders < 1:
+        raise InputError(f"A grid needs at least 1 feeder, not {feeders}.")
+    if len(days) < 2:
+        raise InputError("The last day must come after the first.")
+    if feeders * (len(days) + _WARM_UP_DAYS) > _MOST_FEEDER_DAYS:
+        raise InputError(
+            f"{feeders:,} feeders for {len(days):,} days, after {_WARM_UP_DAYS} days of warm-up, "
+            f"is past the limit of {_MOST_FEEDER_DAYS:,} feeder-days."
+        )
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    if every < timedelta(minutes=1) or _DAY % every:
+        raise InputError(
+            f"Readings every {every} must divide a day, and be a minute or more apart."
+        )
+    if not 0 <= alarm_storm < 86400 * len(days):
+        raise InputError("An alarm storm must have between 0 alarms and one for every second.")
