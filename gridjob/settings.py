@@ -86,6 +86,10 @@ class Evaluation(Section):
     settle_for: Duration = timedelta()
 
 
+class Operations(Section):
+    check_every: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(minutes=5)
+
+
 class Gap(Section):
     """Local days, both ends included, on which a feed is known to lack rows."""
 
@@ -108,6 +112,7 @@ class Settings(Section):
     faults: Faults = Field(default_factory=Faults)
     features: Features = Field(default_factory=Features)
     evaluation: Evaluation = Field(default_factory=Evaluation)
+    operations: Operations = Field(default_factory=Operations)
     gaps: tuple[Gap, ...] = ()
 
     @property

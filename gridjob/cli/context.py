@@ -25,7 +25,7 @@ Config = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
-def open_job(config: Path | None, *, migrated: bool = True) -> "Job":
+def open_job(config: Path | None, *, migrated: bool = True, quiet: bool = False) -> "Job":
     """Load the settings, say which database is used, and check its schema's version."""
     from gridjob.jobs.job import Job
     from gridjob.settings import find_settings, load_settings
@@ -35,9 +35,9 @@ def open_job(config: Path | None, *, migrated: bool = True) -> "Job":
     path = find_settings(config)
     settings = load_settings(path)
     database = find_database(path)
-    log.info(
-        "%s: %s", "Database" if configured_url() else "Private database", database.address.public
-    )
+    if not quiet:
+        kind = "Database" if configured_url() else "Private database"
+        log.info("%s: %s", kind, database.address.public)
     if migrated:
         with database.snapshot() as connection:
             require_current_schema(connection)

@@ -17,12 +17,19 @@ def _day(flag: str, meaning: str) -> Any:
     return typer.Option(flag, formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help=meaning)
 
 
-def run(config: Config = None) -> None:
+def run(
+    quiet: Annotated[
+        bool, typer.Option("--quiet", help="Print nothing if there is nothing to do.")
+    ] = False,
+    config: Config = None,
+) -> None:
     """Do what is due now (train, score, evaluate), and exit."""
     from gridjob.jobs import run as scheduled
 
-    job = open_job(config)
-    _conclude(job, scheduled.run(job, datetime.now(UTC)))
+    job = open_job(config, quiet=quiet)
+    outcome = scheduled.run(job, datetime.now(UTC))
+    if outcome.published or outcome.failed or not quiet:
+        _conclude(job, outcome)
 
 
 def serve(config: Config = None) -> None:
@@ -30,7 +37,9 @@ def serve(config: Config = None) -> None:
     from gridjob.jobs import daemon
     from gridjob.settings import find_settings
 
-    daemon.serve(open_job(config), find_settings(config))
+    # The schema is checked by each run, so that the daemon outlasts a database that is down.
+    job = open_job(config, migrated=False)
+    daemon.Daemon(job.settings, find_settings(config)).serve()
 
 
 def backfill(

@@ -12,7 +12,7 @@ _URL = re.compile(
     r"(?P<scheme>postgres(?:ql)?://)"
     r"(?:(?P<user>[^:@/]*)(?::(?P<password>[^@/]*))?@)?"
     r"(?P<place>[^?@]*)"
-    r"(?:\?(?P<options>[^@]*=.*))?",
+    r"(?:\?(?P<options>[^@]*))?",
 )
 _SECRET_OPTIONS = ("password", "sslpassword")
 _BAD_ESCAPE = re.compile(r"%(?![0-9a-fA-F]{2})|%00")

@@ -26,8 +26,12 @@ def go_live(connection: Connection, as_of: datetime, settings: Settings) -> date
         "DELETE FROM gridjob_store.calendar WHERE (timezone, score_every) <> (%s, %s)", calendar
     )
     connection.execute(
-        "INSERT INTO gridjob_store.calendar VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
-        [*calendar, as_of],
+        """
+        INSERT INTO gridjob_store.calendar AS old VALUES (%s, %s, %s, %s)
+        ON CONFLICT (timezone, score_every) DO UPDATE SET wait_for_data = excluded.wait_for_data
+        WHERE old.wait_for_data <> excluded.wait_for_data
+        """,
+        [*calendar, settings.schedule.wait_for_data, as_of],
     )
     return live_since(connection, settings) or as_of
 

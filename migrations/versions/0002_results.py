@@ -15,6 +15,7 @@ def upgrade() -> None:
         CREATE TABLE gridjob_store.calendar (
             timezone text,
             score_every text,
+            wait_for_data interval NOT NULL,
             live_since timestamptz NOT NULL,
             PRIMARY KEY (timezone, score_every)
         );

@@ -10,6 +10,7 @@ from sqlalchemy import (
     Identity,
     Index,
     Integer,
+    Interval,
     LargeBinary,
     PrimaryKeyConstraint,
     SmallInteger,
@@ -33,6 +34,7 @@ Table(
     metadata,
     Column("timezone", Text, primary_key=True),
     Column("score_every", Text, primary_key=True),
+    required("wait_for_data", Interval),
     required("live_since", TIME),
 )
 Table(
