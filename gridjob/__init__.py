@@ -1,12 +1,17 @@
-"""Calibrated per-feeder fault probabilities. The models load on first use, so commands start fast."""
+"""Calibrated per-feeder fault probabilities. Models load on first use, so commands start fast."""
 
 from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "BetaCalibrator": "calibration",
     "FeatureSpace": "space",
     "GMMClassifier": "gmm",
+    "IsotonicCalibrator": "calibration",
     "OCCClassifier": "occ",
+    "PlattCalibrator": "calibration",
+    "PrototypeEmbedding": "embedding",
+    "PseudoEuclideanEmbedding": "embedding",
     "dtw_matrix": "dtw",
 }
 __all__ = list(_HOMES)
