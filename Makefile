@@ -1,0 +1,51 @@
+# Each target works in a fresh clone. It needs only Python 3.11 or newer.
+
+# Programs besides PostgreSQL that tests use, of: pgbouncer chromium
+TEST_PROGRAMS ?=
+# More arguments for pytest, as in: make test ARGS="-k cluster"
+ARGS ?=
+
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install -qq
+export PATH := $(PATH):/usr/sbin:$(CURDIR)/.venv/pgbouncer/bin
+
+.PHONY: help install demo test lint format constraints
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+install: .venv/.installed ## Install gridjob in .venv, and PostgreSQL if it is missing
+	@$(BIN)/python scripts/install_programs.py postgresql
+
+demo: install ## Forecast a simulated grid from end to end
+	$(BIN)/gridjob demo
+
+test: .venv/.installed-dev ## Run the tests on every core
+	@$(BIN)/python scripts/install_programs.py postgresql $(TEST_PROGRAMS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+		$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
+
+lint: .venv/.installed-dev ## Check style, formatting, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy scripts
+	$(BIN)/lint-imports
+
+format: .venv/.installed-dev ## Format the code and sort its imports
+	$(BIN)/ruff check --select I --fix .
+	$(BIN)/ruff format .
+
+constraints: ## Pin the newest versions that pyproject.toml allows in constraints.txt
+	@sh scripts/pin_versions.sh
+
+$(BIN)/pip:
+	@sh scripts/create_venv.sh .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	@touch .venv/.installed $@
