@@ -82,6 +82,10 @@ class Outline:
             if gap.feed == feed
         ]
 
+    def first_day(self, otherwise: int) -> int:
+        """The UTC day of the first row, counted from 1970."""
+        return int(self._first[0]) // DAY if len(self._first) else otherwise
+
     def at(self, as_of: datetime) -> Coverage:
         now = ticks(as_of)
         known = self._known_from <= now

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from gridjob.settings import Settings
 from gridjob.states.clock import (
@@ -17,6 +16,8 @@ from gridjob.states.clock import (
     local_days,
     ticks,
 )
+from gridjob.states.features import is_counted
+from gridjob.states.fleet import places
 from gridjob.states.records import Records
 
 _BETAS = 2.5
@@ -39,18 +40,21 @@ class FaultLog:
     """Counted fault rows of known feeders, by feeder and time."""
 
     def __init__(self, records: Records, settings: Settings) -> None:
-        cause = pl.col("cause").str.strip_chars().str.to_lowercase()
-        excluded = cause.is_in(list(settings.faults.exclude_causes)).fill_null(False)
+        feeders = records.tables["feeder"]
         self.table = table = (
             records.tables["fault"]
-            .filter(~excluded)
-            .join(records.tables["feeder"], on="feeder_id", how="semi")
+            .filter(is_counted(settings))
+            .join(feeders, on="feeder_id", how="semi")
             .sort("feeder_id", "occurred_at", "recorded_at", "restored_at", "customers_out")
         )
         self.at = column_ticks(table["occurred_at"])
         self.day = local_days(table["occurred_at"], settings)
-        self._feeder = table["feeder_id"].rle_id().to_numpy()
-        self._known_from = known_from(table["occurred_at"], table["recorded_at"], settings)
+        self._feeder = places(table["feeder_id"], feeders["feeder_id"])
+        # A feeder is unknown until it enters service, and so are any earlier rows of its own.
+        self._known_from = np.maximum(
+            known_from(table["occurred_at"], table["recorded_at"], settings),
+            column_ticks(feeders["in_service_from"])[self._feeder],
+        )
         self._restored = column_ticks(table["restored_at"], missing=LATEST)
         self._customers = table["customers_out"].fill_null(0).to_numpy()
         self._merge_within = ticks(settings.faults.merge_within)

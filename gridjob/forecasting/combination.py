@@ -1,0 +1,97 @@
+"""Calibrating each member and weighing them, on records that none of them has seen."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gridjob.forecasting.link import Link
+from gridjob.forecasting.poisson import Counts, fit_coefficients
+from gridjob.learning.storage import storable
+from gridjob.states.clock import Floats, Mask
+
+PUBLISHED = "published"
+# The weights before any evidence, with how far evidence may be expected to move them.
+USUAL_WEIGHTS = {"history": 0.1, "boosted": 0.9, "occ": 0.0, "gmm": 0.0}
+_WEIGHT_SPREAD, _SUM_SPREAD = 0.15, 0.1
+_LEAST_SLOPE = 0.01
+
+
+@storable("curve")
+@dataclass(frozen=True)
+class Curve:
+    """A rising curve from a member's score to its log-risk."""
+
+    slopes: Floats
+    centre: float = 0.0
+    spread: float | None = None  # None for a score that is a log-risk already
+
+    @classmethod
+    def of_log_risk(cls, scores: Floats, counts: Counts) -> Self:
+        precision = np.eye(1) / _SUM_SPREAD**2
+        slopes, _ = fit_coefficients(scores[:, None], counts, np.ones(1), precision, least=0.1)
+        return cls(slopes)
+
+    @classmethod
+    def of_score(cls, scores: Floats, counts: Counts) -> Self:
+        low, centre, high = np.quantile(
+            scores, [0.16, 0.5, 0.84], weights=counts.weight, method="inverted_cdf"
+        )
+        spread = float((high - low) / 2 or scores.std() or 1)
+        terms = cls(np.zeros(3), float(centre), spread)._terms(scores)
+        # The three slopes are free together, and stay near each other unless the data disagree.
+        precision = np.linalg.inv(0.4**2 + 0.2**2 * np.eye(3))
+        slopes, _ = fit_coefficients(terms, counts, np.full(3, 0.2), precision, least=_LEAST_SLOPE)
+        return cls(slopes, float(centre), spread)
+
+    def log_risk(self, scores: Floats) -> Floats:
+        return (self._terms(scores) * self.slopes).sum(axis=1)
+
+    def _terms(self, scores: Floats) -> Floats:
+        if self.spread is None:
+            return scores[:, None]
+        # Far from the training states a score can be huge, and means little more for it.
+        z = np.arcsinh((scores - self.centre) / self.spread)
+        z = 4 * z / np.hypot(4, z)
+        return np.column_stack([np.minimum(z, 0), np.clip(z, 0, 1), np.maximum(z - 1, 0)])
+
+
+@storable("combination")
+@dataclass(frozen=True)
+class Combination:
+    curves: dict[str, Curve]
+    weights: dict[str, float]
+    links: dict[str, Link]  # for each member, and for the published forecast
+
+    @classmethod
+    def of_history(cls) -> Self:
+        links = dict.fromkeys(("history", PUBLISHED), Link())
+        return cls({"history": Curve(np.ones(1))}, {"history": 1.0}, links)
+
+    @classmethod
+    def fit(
+        cls, scores: dict[str, Floats], counts: Counts, faults: Counts, faulted: Mask, trusted: bool
+    ) -> Self:
+        """`counts` plays storms down and `faults` does not. Untrusted, history gets all weight."""
+        curves = {
+            name: (Curve.of_log_risk if USUAL_WEIGHTS[name] else Curve.of_score)(score, counts)
+            for name, score in scores.items()
+        }
+        weights = np.array([name == "history" for name in scores], dtype=float)
+        if trusted:
+            terms = np.column_stack([curves[name].log_risk(scores[name]) for name in scores])
+            usual = np.array([USUAL_WEIGHTS[name] for name in scores])
+            precision = np.eye(len(usual)) / _WEIGHT_SPREAD**2 + 1 / _SUM_SPREAD**2
+            weights = np.maximum(fit_coefficients(terms, counts, usual, precision, least=0)[0], 0)
+        unlinked = cls(curves, dict(zip(scores, weights.tolist(), strict=True)), {})
+        links = {
+            name: Link.fit(faults.expected(log_risk), faulted, faults.weight)
+            for name, log_risk in unlinked.log_risks(scores).items()
+        }
+        return cls(curves, unlinked.weights, links)
+
+    def log_risks(self, scores: dict[str, Floats]) -> dict[str, Floats]:
+        """Each member's, and the published one: their weighted sum."""
+        members = {name: curve.log_risk(scores[name]) for name, curve in self.curves.items()}
+        published = np.sum([self.weights[name] * members[name] for name in members], axis=0)
+        return {**members, PUBLISHED: published}

@@ -1,0 +1,74 @@
+"""The planner's worst-feeder list done properly: each feeder's fault rate, shrunk to its peers'."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+
+from gridjob.forecasting.panel import Inputs
+from gridjob.forecasting.poisson import Counts
+from gridjob.learning.storage import storable
+from gridjob.states.clock import Floats
+from gridjob.states.features import Feature
+
+# The log of the prior's shape, then the powers of the substation's rate, district's rate and length.
+_USUAL = np.array([np.log(1.5), 0.3, 0.3, 0.4])
+_USUAL_SPREAD = np.array([0.8, 0.3, 0.3, 0.3])
+_BOUNDS = [(-3.0, 5.0), (0.0, 1.0), (0.0, 1.0), (0.0, 1.0)]
+
+
+@storable("history")
+@dataclass(frozen=True)
+class History:
+    """Gamma-Poisson: (shape + faults seen) / (shape / peers' rate + faults expected)."""
+
+    parameters: Floats
+    columns: list[int | None]
+    usual_length: float
+
+    @classmethod
+    def untrained(cls, features: tuple[Feature, ...], inputs: Inputs) -> Self:
+        lasting = {
+            (feature.table, feature.column): index
+            for index, feature in enumerate(features)
+            if feature.is_lasting and feature.measure in ("peers", "number")
+        }
+        keys = [("fault", "substation"), ("fault", "district"), ("feeder", "length_km")]
+        columns = [lasting.get(key) for key in keys]
+        lengths = inputs.values[:, columns[2]] if columns[2] is not None else np.zeros(0)
+        lengths = lengths[lengths > 0]
+        return cls(_USUAL, columns, float(np.median(lengths)) if len(lengths) else 1.0)
+
+    def fit(self, inputs: Inputs, counts: Counts) -> "History":
+        peers = self._peers(inputs)
+        seen, expected = inputs.faults_seen, inputs.faults_expected
+
+        def loss(parameters: Floats) -> tuple[float, Floats]:
+            shape, scale = np.exp(parameters[0]), np.exp(parameters[0] - peers @ parameters[1:])
+            scores = np.log((shape + seen) / (scale + expected))
+            errors = counts.weight * (counts.faults - counts.expected(scores))
+            shrunk = scale / (scale + expected)
+            slopes = np.r_[errors @ (shape / (shape + seen) - shrunk), (errors * shrunk) @ peers]
+            apart = (parameters - _USUAL) / _USUAL_SPREAD
+            return apart @ apart / 2 - counts.gain(scores), apart / _USUAL_SPREAD - slopes
+
+        best = minimize(loss, self.parameters, jac=True, bounds=_BOUNDS, options={"ftol": 1e-5})
+        return History(best.x, self.columns, self.usual_length)
+
+    def log_risk(self, inputs: Inputs) -> Floats:
+        scale = self.shape * np.exp(-self._peers(inputs) @ self.parameters[1:])
+        return np.log((self.shape + inputs.faults_seen) / (scale + inputs.faults_expected))
+
+    @property
+    def shape(self) -> float:
+        """How many faults of its own a feeder needs to weigh as much as its peers."""
+        return float(np.exp(self.parameters[0]))
+
+    def _peers(self, inputs: Inputs) -> Floats:
+        peers = np.full((len(inputs.values), 3), np.nan)
+        for place, column in enumerate(self.columns):
+            if column is not None:
+                peers[:, place] = inputs.values[:, column]
+        peers[:, 2] = np.log(np.clip(peers[:, 2] / self.usual_length, 0.05, 20))
+        return np.nan_to_num(peers)

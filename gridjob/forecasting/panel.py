@@ -1,0 +1,183 @@
+"""The training rows: past states, sampled with exact weights, and what followed each."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import numpy as np
+
+from gridjob.forecasting.poisson import Counts
+from gridjob.settings import Settings
+from gridjob.slots import day_start
+from gridjob.states.build import SEQUENCE_LENGTH, build_states
+from gridjob.states.clock import DAY, Floats, Ints, Mask, column_ticks, local_days, ticks
+from gridjob.states.coverage import Coverage
+from gridjob.states.fleet import Values, places
+from gridjob.states.lookback import TRAINING_SPAN
+from gridjob.states.outcomes import counted_faults
+from gridjob.states.records import Records
+from gridjob.states.state import State
+
+_WARM_UP = timedelta(days=14)
+_ROWS_PER_FEEDER, _FEWEST_ROWS, _MOST_ROWS = 30, 16_000, 150_000
+_HALF_LIFE_DAYS = 730
+
+
+class Inputs(NamedTuple):
+    """What the models read of each row."""
+
+    values: Values
+    faults_seen: Floats
+    faults_expected: Floats
+    alarm_ages: Values  # padded with NaN
+    alarms_known: Mask
+
+    @classmethod
+    def of(cls, state: State, rows: Ints) -> "Inputs":
+        unknown = np.full((len(rows), SEQUENCE_LENGTH), np.nan, np.float32)
+        return cls(
+            state.values[rows],
+            state.faults_seen[rows],
+            state.faults_expected[rows],
+            state.alarm_ages(rows) if state.alarm_ages else unknown,
+            np.full(len(rows), state.alarm_ages is not None),
+        )
+
+    def take(self, rows: Ints) -> "Inputs":
+        return Inputs._make(part[rows] for part in self)
+
+
+class Outcomes(NamedTuple):
+    faulted: Mask
+    faults: Floats
+    telling: Floats  # faults, with those of major event days counting for less
+
+
+@dataclass(frozen=True)
+class Panel:
+    step_days: int
+    ages: Floats  # of each time, in days before the cut-off; oldest first
+    closed: dict[int, Mask]  # by horizon: the times whose outcomes are known
+    time: Ints
+    weight: Floats  # how many rows each stands for
+    inputs: Inputs
+    outcomes: dict[int, Outcomes]
+
+    def rows(self, times: Mask) -> Ints:
+        return np.flatnonzero(times[self.time])
+
+    def counts(self, rows: Ints, days: int, *, favour_recent: bool = False) -> Counts:
+        """Weighted so that a fault within several rows' horizons counts once."""
+        times, time = np.unique(self.time[rows], return_inverse=True)
+        weight = self.weight[rows] * min(1, self.step_days / days)
+        if favour_recent:
+            weight *= np.exp2((self.ages[times[-1]] - self.ages[times]) / _HALF_LIFE_DAYS)[time]
+        return Counts(time, self.outcomes[days].telling[rows], weight)
+
+    def n_faults(self, times: Mask, days: int) -> float:
+        """About how many different faults the horizons of these times hold."""
+        rows = self.rows(times)
+        overlap = min(max(1, days / self.step_days), max(times.sum(), 1))
+        return float(self.weight[rows] @ self.outcomes[days].telling[rows] / overlap)
+
+
+def build_panel(
+    records: Records, settings: Settings, now: State, horizons: list[int]
+) -> Panel | None:
+    """None if no horizon has closed. `now` is the state at the cut-off."""
+    step = 3 if horizons[0] < 7 else 7 if horizons[0] < 28 else 14
+    feed = now.coverage["fault"]
+    times = _training_times(feed, settings, horizons[0], step)
+    if not times:
+        return None
+    ahead = _FaultsAhead(records, settings, now)
+    budget = np.clip(_ROWS_PER_FEEDER * ahead.n_feeders, _FEWEST_ROWS, _MOST_ROWS) / len(times)
+    random = np.random.default_rng(settings.forecast.seed)
+    closed = {
+        days: np.array([feed.covers(time, time + timedelta(days=days)) for time in times])
+        for days in horizons
+    }
+
+    weights, inputs, outcomes = [], [], []
+    for state in build_states(records, settings, times, now.features):
+        following = [ahead.of(state, days) for days in horizons]
+        rows, weight = _sample(_importance(state, following[:2]), budget, random)
+        weights.append(weight)
+        inputs.append(Inputs.of(state, rows))
+        outcomes.append([[part[rows] for part in outcome] for outcome in following])
+    return Panel(
+        step_days=step,
+        ages=np.array([(records.as_of - time) / timedelta(days=1) for time in times]),
+        closed=closed,
+        time=np.repeat(np.arange(len(times)), [len(weight) for weight in weights]),
+        weight=np.concatenate(weights),
+        inputs=Inputs._make(map(np.concatenate, zip(*inputs, strict=True))),
+        outcomes={
+            days: Outcomes._make(map(np.concatenate, zip(*parts, strict=True)))
+            for days, parts in zip(horizons, zip(*outcomes, strict=True), strict=True)
+        },
+    )
+
+
+def _training_times(feed: Coverage, settings: Settings, days: int, step: int) -> list[datetime]:
+    """Local midnights, stepping back from the last whose shortest horizon has closed."""
+    if feed.begins is None:
+        return []
+    today = feed.as_of.astimezone(settings.zone).date()
+    backs = reversed(range(days, TRAINING_SPAN.days, step))
+    times = (day_start(today - timedelta(days=back), settings.zone) for back in backs)
+    return [
+        time
+        for time in times
+        if time >= feed.begins + _WARM_UP and feed.covers(time, time + timedelta(days=days))
+    ]
+
+
+class _FaultsAhead:
+    """The faults known at the cut-off, in order of time."""
+
+    def __init__(self, records: Records, settings: Settings, now: State) -> None:
+        faults = counted_faults(records, settings).sort("occurred_at", "feeder_id")
+        ids = records.tables["feeder"]["feeder_id"].sort()
+        self.n_feeders = len(ids)
+        self._feeder = places(faults["feeder_id"], ids)
+        self._at = column_ticks(faults["occurred_at"])
+        self._starts = faults["starts_fault"].to_numpy().astype(float)
+        day = local_days(faults["occurred_at"], settings) - now.fleet.first_day
+        self._telling = self._starts * now.fleet.weight[np.maximum(day, 0)]
+
+    def of(self, state: State, days: int) -> Outcomes:
+        start = ticks(state.as_of)
+        rows = slice(*self._at.searchsorted([start, start + days * DAY]))
+        n_rows, faults, telling = (
+            np.bincount(self._feeder[rows], weights, self.n_feeders)[state.places] * 1.0
+            for weights in (None, self._starts[rows], self._telling[rows])
+        )
+        return Outcomes(n_rows > 0, faults, telling)
+
+
+def _importance(state: State, following: list[Outcomes]) -> Floats:
+    """Rows teach most where a fault followed, or where one looked likely."""
+    if not len(state.places):
+        return np.zeros(0)
+    signs = [f.measure == "rate" and f.table != "maintenance" for f in state.features]
+    risk = np.exp(np.fmax.reduce(state.values[:, signs], axis=1, initial=0), dtype=np.float64)
+    importance = np.zeros(len(risk))
+    for outcome in following:
+        share = (outcome.faulted.sum() + 1) / len(risk)
+        importance += outcome.faulted / share + 3 * risk / risk.mean()
+    return importance
+
+
+def _sample(importance: Floats, size: float, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """About `size` rows, drawn in proportion to importance, and one over each one's chance."""
+    if len(importance) <= size:
+        return np.arange(len(importance)), np.ones(len(importance))
+    chance = importance
+    for _ in range(5):
+        chance = np.minimum(chance * size / chance.sum(), 1)
+    # Evenly spaced draws through a shuffle within like rows keep the weights' sums steady.
+    order = np.lexsort((random.random(len(chance)), chance))
+    marks = np.floor(np.cumsum(chance[order]) + random.random())
+    rows = np.sort(order[np.diff(marks, prepend=0) > 0])
+    return rows, 1 / chance[rows]

@@ -1,0 +1,159 @@
+"""The one way that states are built, for training, scoring and backfill alike."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from gridjob.inputs import ALARM, FAULT, FEEDER, FEEDS, GRID_STATE, MAINTENANCE
+from gridjob.settings import Settings
+from gridjob.states import rates, windows
+from gridjob.states.clock import DAY, Floats, Ints, ticks
+from gridjob.states.coverage import Coverage, Outline
+from gridjob.states.faults import FaultLog
+from gridjob.states.features import Feature
+from gridjob.states.fleet import Fleet, Values, places
+from gridjob.states.lookback import LOOKBACK
+from gridjob.states.records import Records
+from gridjob.states.state import FleetRecord, State
+
+SEQUENCE_DAYS, SEQUENCE_LENGTH = 28, 8
+_HISTORY_HALF_LIFE = 730
+# Older faults have under a thousandth of the weight of new ones.
+_FAULT_DAYS = 10 * _HISTORY_HALF_LIFE
+# The part of a window that a feed must cover for a count over it to mean anything.
+_ENOUGH_OF_A_WINDOW = 0.8
+
+
+def build_states(
+    records: Records, settings: Settings, times: Sequence[datetime], features: tuple[Feature, ...]
+) -> Iterator[State]:
+    """The state at each time, none later than `records.as_of`, from the rows known at that time.
+
+    States come one at a time, so that a caller may keep only a sample of each.
+    """
+    if not times:
+        return
+    if max(times) > records.as_of:
+        raise ValueError(f"Records as of {records.as_of} cannot give a state at {max(times)}.")
+    builder = _Builder(records, settings, min(times), features)
+    yield from map(builder.state_at, times)
+
+
+class _Builder:
+    def __init__(
+        self, records: Records, settings: Settings, first: datetime, features: tuple[Feature, ...]
+    ) -> None:
+        self.settings, self.features = settings, features
+        self.faults = FaultLog(records, settings)
+        self.outlines = {f.name: Outline(records.activity[f.name], f.name, settings) for f in FEEDS}
+        start = ticks(first) // DAY
+        earliest = min(start, *(outline.first_day(start) for outline in self.outlines.values()))
+        first_day = max(earliest, start - _FAULT_DAYS) - 2
+        self.fleet = fleet = Fleet(records, settings, first_day, ticks(records.as_of) // DAY + 1)
+
+        feeder = places(self.faults.table["feeder_id"], fleet.ids)
+        at = self.faults.at
+        self.fault_in_service = (fleet.since[feeder] <= at) & (at < fleet.until[feeder])
+
+        self.event_days, self.windows = {}, {}
+        for feed in FEEDS:
+            rows = self.faults.table if feed == FAULT else records.tables[feed.name]
+            own = [feature for feature in features if feature.table == feed.name]
+            if own:
+                windowed = [feature for feature in own if feature.measure in windows.MEASURES]
+                self.windows[feed.name] = windows.Windows(feed, rows, windowed, fleet, settings)
+            if feed == FAULT or (own and feed in (ALARM, MAINTENANCE)):
+                rated = [feature for feature in own if feature.measure in rates.MEASURES]
+                always = [_HISTORY_HALF_LIFE] if feed == FAULT else []
+                days = rates.EventDays(feed, rows, rated, fleet, settings, always)
+                self.event_days[feed.name] = days
+
+    def state_at(self, as_of: datetime) -> State:
+        now, fleet = ticks(as_of), self.fleet
+        today = int(fleet.day_of(now))
+        coverage = {name: outline.at(as_of) for name, outline in self.outlines.items()}
+        shares = {name: coverage[name].shares(fleet.midnights[: today + 2]) for name in coverage}
+        live = {name for name in coverage if coverage[name].is_live}
+        rows = np.flatnonzero(fleet.in_service(now))
+        record = self._fleet_record(now, rows, shares[FAULT.name], coverage)
+
+        tallies = {}
+        for name, event_days in self.event_days.items():
+            weights = (shares[name] > 0) * (record.weight if name == FAULT.name else 1.0)
+            reach = LOOKBACK.get(name, timedelta(days=_FAULT_DAYS)).days - 2
+            first_day = max(today - reach, 0)
+            # While the fault feed is silent, a bad record does not fade.
+            spans = coverage[name].spans
+            aged_to = ticks(spans[-1][1]) if spans else now
+            tallies[name] = event_days.tally(now, first_day, weights[first_day:], aged_to)
+
+        started = fleet.since <= now
+        values = np.full((len(self.features), fleet.size), np.nan, np.float32)
+        for column, feature in zip(values, self.features, strict=True):
+            table = feature.table
+            if feature.measure == "day_of_year":
+                column[:] = as_of.astimezone(self.settings.zone).timetuple().tm_yday
+            elif table == FEEDER.name:
+                column[:] = fleet.values(feature, now)
+            elif feature.measure in rates.MEASURES:
+                if table in live or (table == FAULT.name and feature.is_lasting):
+                    column[:] = tallies[table].values(feature, fleet, started)
+            elif table in live and (
+                feature.measure != "count" or _is_covered(shares[table], feature.days)
+            ):
+                column[:] = self.windows[table].values(feature, now)
+
+        def alarm_ages(chosen: Ints) -> Values:
+            alarms = self.windows[ALARM.name]
+            return alarms.latest_ages(now, SEQUENCE_DAYS, rows[chosen], SEQUENCE_LENGTH)
+
+        lacks_readings = np.zeros(fleet.size, dtype=bool)
+        if GRID_STATE.name in live & self.windows.keys():
+            recent = self.windows[GRID_STATE.name].counts(now, 7)[rows]
+            lacks_readings[rows] = (recent == 0) & (np.mean(recent > 0) > 0.5 if len(rows) else 0)
+
+        seen, expected = tallies[FAULT.name].of(_HISTORY_HALF_LIFE)
+        return State(
+            as_of=as_of,
+            feeder_ids=fleet.ids.gather(rows),
+            places=rows,
+            features=self.features,
+            values=values.T[rows],
+            faults_seen=seen[rows],
+            faults_expected=expected[rows],
+            days_in_service=(now - fleet.since[rows]) / DAY,
+            lacks_readings=lacks_readings[rows],
+            fleet=record,
+            coverage=coverage,
+            alarm_ages=alarm_ages if ALARM.name in live & self.windows.keys() else None,
+        )
+
+    def _fleet_record(
+        self, now: int, in_service: Ints, shares: Floats, coverage: dict[str, Coverage]
+    ) -> FleetRecord:
+        fleet, n_days = self.fleet, len(shares)
+        known = self.faults.known_at(now)
+        day = self.faults.day[known.rows] - fleet.first_day
+        counted = known.starts_fault & self.fault_in_service[known.rows] & (day >= 0)
+        exposure = shares * fleet.n_in_service[:n_days]
+        ordinary, major = (
+            np.bincount(day[counted & chosen], minlength=n_days) * (exposure > 0) * 1.0
+            for chosen in (~known.is_major, known.is_major)
+        )
+        # A whole storm tells as much about feeders as three ordinary days with faults.
+        usual = max(ordinary.sum() / max(np.count_nonzero(ordinary), 1), 1)
+        weight = np.minimum(1, 3 * usual / np.maximum(major, 1))
+
+        # The fleet is taken to have been watched since any feed began, or else for a year.
+        begins = [ticks(feed.begins) for feed in coverage.values() if feed.begins]
+        watched = (now - min(begins)) / DAY if begins else 365
+        served = np.clip((now - fleet.since[in_service]) / DAY, 28, max(watched, 28))
+        n_faults = int(known.starts_fault.sum())
+        return FleetRecord(
+            fleet.first_day, ordinary, major, exposure, weight, n_faults, float(served.sum())
+        )
+
+
+def _is_covered(shares: Floats, days: int) -> bool:
+    return bool(shares[-days - 1 :].sum() >= _ENOUGH_OF_A_WINDOW * days)

@@ -1,0 +1,237 @@
+"""Which features a grid's records support, and what each means to a planner."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from gridjob.inputs import ALARM, FAULT, FEEDER, GRID_STATE, MAINTENANCE, WEATHER, InputTable
+from gridjob.settings import Settings
+from gridjob.states.records import Records
+
+Measure = Literal[
+    "number",  # a feeder's own column
+    "years",  # since a date in a feeder's own column
+    "category",  # a place in `levels`, or -1; of a reading, the latest
+    "day_of_year",
+    "rate",  # log of the feeder's days with events over the fleet's, halving in weight every `days`
+    "peers",  # the same for the other feeders that share its `column`
+    "count",  # rows in the last `days`
+    "mean",  # of `column` over the last `days`
+    "max",
+]
+
+
+class Feature(NamedTuple):
+    name: str  # users' columns are quoted in it, so no two can collide
+    label: str
+    unit: str
+    group: str
+    table: str
+    measure: Measure
+    days: int = 0
+    column: str | None = None
+    value: str | None = None  # only rows whose `column` holds this
+    levels: tuple[str, ...] = ()
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether it says as much about next year as about next week."""
+        return self.table == FEEDER.name or self.days >= 180
+
+
+class _Events(NamedTuple):
+    noun: str
+    half_lives: tuple[int, ...]
+    of_kinds: tuple[int, ...]
+    of_peers: tuple[int, ...]
+    counts: tuple[int, ...]
+
+
+_EVENTS = {
+    FAULT.name: _Events("faults", (7, 30, 180, 730), (730,), (30, 730), (30, 365)),
+    ALARM.name: _Events("alarms", (3, 14, 180), (7, 180), (14,), (3, 14)),
+    MAINTENANCE.name: _Events("maintenance jobs", (14, 90, 365), (30, 365), (180,), ()),
+}
+_GROUPS = {
+    FEEDER.name: "asset",
+    FAULT.name: "fault history",
+    ALARM.name: "alarms",
+    MAINTENANCE.name: "maintenance",
+    GRID_STATE.name: "load",
+    WEATHER.name: "weather",
+}
+_NOT_FEATURES = {"feeder_id", "name", "in_service_to", "recorded_at", "restored_at"}
+_PLACES = ("substation", "district", "weather_area", "latitude", "longitude")
+_MOST_LEVELS = 40
+_MOST_KINDS = 6
+_FEWEST_ROWS_OF_A_KIND = 20
+_ID_NAME = re.compile(r"(?i)(^|[_ ])(id|uuid|guid)$")
+_RATIO = "log of times the fleet's rate"
+
+
+def plan_features(records: Records, settings: Settings) -> tuple[Feature, ...]:
+    """Every feature that these records can fill. A model keeps the plan it was trained on."""
+    feeders = records.tables[FEEDER.name]
+    features = [Feature("day_of_year", "time of year", "day", "season", "calendar", "day_of_year")]
+    features += _of_feeders(feeders, settings)
+    for table in (FAULT, ALARM, MAINTENANCE):
+        rows = records.tables[table.name].join(feeders, on="feeder_id", how="semi")
+        if table == FAULT:
+            rows = rows.filter(is_counted(settings))
+        if rows.height:
+            features += _of_events(table, rows, feeders, settings)
+    for table in (GRID_STATE, WEATHER):
+        rows = records.tables[table.name]
+        owned = rows[table.owner].is_in(feeders[table.owner].drop_nulls().implode())
+        features += _of_readings(table, rows if owned.all() else rows.filter(owned), settings)
+    return tuple(features)
+
+
+def is_counted(settings: Settings) -> pl.Expr:
+    cause = pl.col("cause").str.strip_chars().str.to_lowercase()
+    return ~cause.is_in(list(settings.faults.exclude_causes)).fill_null(False)
+
+
+def as_numbers(column: pl.Series) -> pl.Series:
+    """Floats, with null for anything that is not a finite float32."""
+    if column.dtype == pl.String:
+        column = column.str.strip_chars()
+    values = column.cast(pl.Float64, strict=False).cast(pl.Float32)
+    return values.set(~values.is_finite().fill_null(True), None)
+
+
+def as_labels(column: pl.Series) -> pl.Series:
+    """Text, in which letter case and outer spaces make no difference."""
+    text = column.cast(pl.String)
+    if column.dtype.is_float():
+        text = text.str.strip_suffix(".0")
+    return text.str.strip_chars().str.to_lowercase().replace("", None)
+
+
+def _kinds(table: InputTable, rows: pl.DataFrame, settings: Settings) -> Iterator[tuple[str, str]]:
+    """The columns worth learning from, each as "number", "text" or "time"."""
+    chosen = settings.features
+    for name in sorted(set(rows.columns) - _NOT_FEATURES - {*table.required, *chosen.ignore}):
+        column = rows[name].drop_nulls()
+        if column.is_empty():
+            continue
+        if name in chosen.numeric or name in chosen.nominal:
+            yield name, "number" if name in chosen.numeric else "text"
+        elif name in table.columns:
+            yield name, table.columns[name]
+        elif column.dtype.is_temporal():
+            yield name, "time"
+        # Text that is all numbers so far must not depend on what a later row made of the column.
+        elif _ID_NAME.search(name) is None and (
+            column.dtype.is_numeric() or as_numbers(column).null_count() == 0
+        ):
+            if not _is_serial(as_numbers(column)):
+                yield name, "number"
+        else:
+            yield name, "text"
+
+
+def _is_serial(values: pl.Series) -> bool:
+    """Whether numbers only number the rows: all whole, all different and nearly consecutive."""
+    array = values.drop_nulls().to_numpy()
+    if len(array) < 50 or (array[:1000] % 1).any():
+        return False
+    return bool(array.max() - array.min() < 1.2 * len(array)) and values.is_unique().all()
+
+
+def _feature(
+    table: InputTable,
+    measure: Measure,
+    label: str,
+    unit: str = "",
+    days: int = 0,
+    column: str | None = None,
+    value: str | None = None,
+) -> Feature:
+    subject = ", ".join(repr(part) for part in (column, value) if part is not None)
+    name = f"{table.name}.{measure}" + (f"_{days}d" if days else "") + (subject and f"({subject})")
+    group = "place" if table == FEEDER and column in _PLACES else _GROUPS[table.name]
+    return Feature(name, label, unit, group, table.name, measure, days, column, value)
+
+
+def _category(table: InputTable, column: pl.Series, days: int = 0) -> Iterator[Feature]:
+    """Nothing for ids and free text, whose values hardly repeat."""
+    levels = as_labels(column.unique()).drop_nulls().unique().sort()
+    if 0 < len(levels) <= min(_MOST_LEVELS, column.count() / 2):
+        feature = _feature(table, "category", column.name, days=days, column=column.name)
+        yield feature._replace(levels=tuple(levels))
+
+
+def _of_feeders(feeders: pl.DataFrame, settings: Settings) -> Iterator[Feature]:
+    for name, kind in _kinds(FEEDER, feeders, settings):
+        if kind == "number":
+            label, unit = ("length", "km") if name == "length_km" else (name, "")
+            yield _feature(FEEDER, "number", label, unit, column=name)
+        elif kind == "time":
+            label = "time in service" if name == "in_service_from" else f"time since {name}"
+            yield _feature(FEEDER, "years", label, "years", column=name)
+        elif name != "substation":
+            yield from _category(FEEDER, feeders[name])
+
+
+def _groupings(feeders: pl.DataFrame, settings: Settings) -> Iterator[str]:
+    """Columns whose groups of feeders may share their troubles."""
+    for name, kind in _kinds(FEEDER, feeders, settings):
+        n_groups = as_labels(feeders[name]).drop_nulls().n_unique() if kind == "text" else 0
+        is_grouping = name in ("substation", "district") or n_groups > _MOST_LEVELS
+        if is_grouping and 1 < n_groups <= 0.7 * feeders[name].count():
+            yield name
+
+
+def _period(half_life: int) -> str:
+    return f"about {2 * half_life} days" if half_life < 365 else "recent years"
+
+
+def _of_events(
+    table: InputTable, rows: pl.DataFrame, feeders: pl.DataFrame, settings: Settings
+) -> Iterator[Feature]:
+    noun, half_lives, of_kinds, of_peers, counts = _EVENTS[table.name]
+    for days in half_lives:
+        yield _feature(table, "rate", f"{noun} in {_period(days)}", _RATIO, days)
+    for days in counts:
+        yield _feature(table, "count", f"{noun} in {days} days", noun, days)
+    for name in _groupings(feeders, settings):
+        for days in of_peers:
+            label = f"{noun} on other feeders of its {name} in {_period(days)}"
+            yield _feature(table, "peers", label, _RATIO, days, name)
+    for name, kind in _kinds(table, rows, settings):
+        if kind == "number":
+            days = 30 if table == ALARM else 365
+            label = f"mean {name} of {noun} in {days} days"
+            yield _feature(table, "mean", label, days=days, column=name)
+        elif kind == "text":
+            for value in _common_values(rows[name]):
+                for days in of_kinds:
+                    label = f"{noun} with {name} {value} in {_period(days)}"
+                    yield _feature(table, "rate", label, _RATIO, days, name, value)
+
+
+def _common_values(column: pl.Series) -> list[str]:
+    tally = column.alias("value").value_counts(name="n")
+    totals = (
+        tally.with_columns(as_labels(tally["value"]))
+        .drop_nulls()
+        .group_by("value")
+        .agg(pl.col("n").sum())
+        .filter(
+            pl.col("n").is_between(max(_FEWEST_ROWS_OF_A_KIND, len(column) / 100), len(column) - 1)
+        )
+    )
+    return totals.sort("n", "value", descending=True)["value"].head(_MOST_KINDS).to_list()
+
+
+def _of_readings(table: InputTable, rows: pl.DataFrame, settings: Settings) -> Iterator[Feature]:
+    for name, kind in _kinds(table, rows, settings):
+        if kind == "number":
+            yield _feature(table, "mean", f"mean {name} in 7 days", days=7, column=name)
+            yield _feature(table, "max", f"highest {name} in 7 days", days=7, column=name)
+            yield _feature(table, "mean", f"mean {name} in 28 days", days=28, column=name)
+        elif kind == "text":
+            yield from _category(table, rows[name], days=7)

@@ -1,0 +1,51 @@
+"""The grid as it was known at one moment."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from gridjob.states.clock import Floats, Ints, Mask
+from gridjob.states.coverage import Coverage
+from gridjob.states.features import Feature
+from gridjob.states.fleet import Values
+
+
+@dataclass(frozen=True)
+class FleetRecord:
+    """The whole fleet's merged faults on each local day, up to the day of the state."""
+
+    first_day: int  # since 1970
+    ordinary: Floats
+    major: Floats  # on major event days
+    exposure: Floats  # feeder-days in service while the fault feed was delivering
+    weight: Floats  # below 1 on major event days: what one fault then says about its feeder
+    # For when there is almost no record to go by.
+    n_faults: int
+    days_in_service: float
+
+
+@dataclass(frozen=True)
+class State:
+    """Every feeder in service, in order of id. Each array has a row for each."""
+
+    as_of: datetime
+    feeder_ids: pl.Series
+    places: Ints  # among all of the records' feeders, in order of id
+    features: tuple[Feature, ...]
+    values: Values  # a column for each feature; NaN is unknown
+    # Decayed days with a fault: seen, and expected at the fleet's rate.
+    faults_seen: Floats
+    faults_expected: Floats
+    days_in_service: Floats
+    lacks_readings: Mask  # other feeders have recent readings, and this one no longer does
+    fleet: FleetRecord
+    coverage: Mapping[str, Coverage]
+    # The ages of the given rows' latest alarms, padded with NaN. None if they are unknown.
+    alarm_ages: Callable[[Ints], Values] | None
+
+    def frame(self) -> pl.DataFrame:
+        """The features by name, with null for unknown."""
+        columns = dict(zip((f.name for f in self.features), self.values.T, strict=True))
+        return pl.DataFrame({"feeder_id": self.feeder_ids, **columns}, nan_to_null=True)
