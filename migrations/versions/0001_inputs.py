@@ -58,4 +58,21 @@ def upgrade() -> None:
         CREATE INDEX weather_by_time ON grid.weather (observed_at);
         CREATE INDEX maintenance_by_time ON grid.maintenance (performed_at);
         CREATE INDEX maintenance_by_feeder ON grid.maintenance (feeder_id, performed_at);
+
+        CREATE TABLE gridjob_store.load (
+            transaction_id bigint PRIMARY KEY,
+            loaded_at timestamptz NOT NULL
+        );
+        CREATE TABLE gridjob_store.replaced_row (
+            input_table text NOT NULL,
+            owner_id text NOT NULL,
+            event_at timestamptz,
+            old_row jsonb NOT NULL,
+            loaded_at timestamptz,
+            replaced_at timestamptz NOT NULL DEFAULT now()
+        );
+        CREATE TABLE gridjob_store.inferred_feeder (
+            feeder_id text PRIMARY KEY,
+            known_from timestamptz NOT NULL
+        );
     """)

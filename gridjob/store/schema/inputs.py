@@ -1,11 +1,12 @@
-"""The input tables. Users add columns of their own to them."""
+"""The input tables, to which users add columns of their own, and what imports note about them."""
 
 from typing import Any
 
-from sqlalchemy import Column, Double, Index, Table, Text
+from sqlalchemy import BigInteger, Column, Double, Index, Table, Text, func
+from sqlalchemy.dialects.postgresql import JSONB
 
 from gridjob.inputs import FEEDER, TABLES
-from gridjob.store.schema.base import TIME, metadata
+from gridjob.store.schema.base import TIME, metadata, required
 
 _TYPES: dict[str, Any] = {"text": Text, "number": Double, "time": TIME}
 
@@ -25,3 +26,26 @@ for spec in TABLES:
         Index(f"{spec.name}_by_time", table.c[spec.clock])
 
 Index("maintenance_by_feeder", *metadata.tables["grid.maintenance"].c["feeder_id", "performed_at"])
+
+Table(
+    "load",
+    metadata,
+    Column("transaction_id", BigInteger, primary_key=True, autoincrement=False),
+    required("loaded_at", TIME),
+)
+Table(
+    "replaced_row",
+    metadata,
+    required("input_table", Text),
+    required("owner_id", Text),
+    Column("event_at", TIME),
+    required("old_row", JSONB),
+    Column("loaded_at", TIME),
+    required("replaced_at", TIME, server_default=func.now()),
+)
+Table(
+    "inferred_feeder",
+    metadata,
+    Column("feeder_id", Text, primary_key=True),
+    required("known_from", TIME),
+)

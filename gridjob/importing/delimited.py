@@ -1,0 +1,114 @@
+"""Reading CSV and TSV, a block at a time."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+import polars as pl
+
+from gridjob.errors import InputError
+from gridjob.importing import limits
+from gridjob.importing.headers import Header, Naming
+from gridjob.importing.sheet import MISFIT, ROW, Sheet
+
+_SEPARATORS = ",;\t|"
+BLOCK_CHARACTERS = 8_000_000
+
+
+def read_delimited(path: Path, naming: Naming, encoding: str) -> Sheet:
+    """The separator is the one under which a row names the required columns."""
+    with _opened(path, encoding) as file:
+        start = file.read(limits.LINE_CHARACTERS).replace("\0", "")
+    tops = {separator: _top_rows(start, separator) for separator in _SEPARATORS}
+    headers = {
+        separator: header
+        for separator, rows in tops.items()
+        if (header := naming.find(rows, path.name))
+    }
+    if not headers:
+        raise naming.not_found(chain(*tops.values()), path.name)
+    separator = max(headers, key=lambda separator: headers[separator].n_known)
+    header = headers[separator]
+    width = max(at for at, cell in enumerate(tops[separator][header.row - 1], 1) if cell.strip())
+    batches = _batches(path, encoding, separator, header, width)
+    return Sheet(path, header, batches, point_is_decimal=separator != ";")
+
+
+@contextmanager
+def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding=encoding) as file:
+            yield file
+    except UnicodeError as error:
+        at = getattr(error, "start", 0)
+        near = getattr(error, "object", b"")[max(at - 20, 0) : at + 10]
+        raise InputError(
+            f"{path.name} is not {encoding.removesuffix('-sig').upper()} text, near {near!r}. "
+            "Save it as CSV UTF-8, or name its encoding, as in --encoding cp1252 "
+            "(Western Windows) or --encoding utf-16 (Excel's Unicode Text)."
+        ) from None
+
+
+def _top_rows(text: str, separator: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        rows.extend(islice(reader, limits.TITLE_ROWS + 1))
+    except csv.Error:
+        return rows  # with the right separator, reading the rows will name the fault
+    return rows
+
+
+def _batches(
+    path: Path, encoding: str, separator: str, header: Header, width: int
+) -> Iterator[pl.DataFrame]:
+    with _opened(path, encoding) as file:
+        lines = iter(lambda: file.readline(limits.LINE_CHARACTERS).replace("\0", ""), "")
+        list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), header.row))
+        row = header.row + 1
+        while block := file.read(BLOCK_CHARACTERS):
+            rest = next(lines, "")
+            limits.refuse_beyond(limits.LINE_CHARACTERS, len(rest) + 1, "characters a row", path)
+            block = block.replace("\0", "") + rest
+            if '"' in block:
+                cells = _split_quoted(block, lines, separator, path, row)
+            else:
+                rows = pl.Series([block.removesuffix("\n")]).str.split("\n").explode()
+                cells = rows.str.split(separator)
+            yield _named(cells, header, width).with_row_index(ROW, row)
+            row += len(cells)
+
+
+def _split_quoted(
+    block: str, later_lines: Iterator[str], separator: str, path: Path, first_row: int
+) -> pl.Series:
+    """The last row's quotes may hold line breaks, and so reach into the later lines."""
+    lines = io.StringIO(block).readlines()
+    reader = csv.reader(
+        chain(lines, later_lines), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    rows = []
+    try:
+        while reader.line_num < len(lines):
+            rows.append("\0".join(next(reader)))
+    except csv.Error as error:
+        raise InputError(
+            f"{path.name}, row {first_row + len(rows)}: a quotation mark is not closed where its "
+            f'value ends ({error}). Close it, and write a mark inside a value as "".'
+        ) from None
+    return pl.Series(rows, dtype=pl.String).str.split("\0")
+
+
+def _named(cells: pl.Series, header: Header, width: int) -> pl.DataFrame:
+    counts = cells.list.len()
+    misfit = counts != width
+    if misfit.any():
+        surplus = cells.list.slice(width).list.join("").str.strip_chars() != ""
+        filled = cells.list.join("").str.strip_chars() != ""
+        misfit = surplus | ((counts < width) & filled)
+    named = {name: cells.list.get(at, null_on_oob=True) for name, at in header.positions.items()}
+    return pl.DataFrame({**named, MISFIT: misfit})

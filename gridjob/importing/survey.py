@@ -1,0 +1,137 @@
+"""A first look at a whole file: what its columns hold, and how it spells dates and numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from gridjob.errors import InputError
+from gridjob.importing.headers import own_name
+from gridjob.importing.numbers import decimal_marks, is_code, is_doubtful, read_numbers
+from gridjob.importing.options import DateOrder, DecimalMark, ImportOptions
+from gridjob.importing.problems import describe
+from gridjob.importing.sheet import MISFIT, ROW, Sheet
+from gridjob.importing.times import date_orders, read_times
+from gridjob.inputs import ColumnType
+from gridjob.settings import Features
+
+# Above this share of numbers or dates, a column's other values are mistakes, not categories.
+_NEARLY_ALL = 0.9
+
+
+@dataclass
+class Tally:
+    """What the values of a column that is new to the database look like."""
+
+    values: int = 0
+    numbers: int = 0
+    times: int = 0
+    has_codes: bool = False
+    near_numbers: int = 0  # 12 kV, about 40
+    odd_one: str | None = None
+
+    def add(self, cells: pl.Series) -> None:
+        if cells.dtype != pl.String:
+            self.values += cells.count()
+            self.times += cells.count() * cells.dtype.is_temporal()
+            self.numbers += cells.count() * cells.dtype.is_numeric()
+            return
+        numbers, unread = read_numbers(cells, "point")
+        others = cells.filter(unread)
+        self.values += numbers.count() + len(others)
+        self.numbers += numbers.count()
+        self.has_codes = self.has_codes or bool(is_code(cells).any())
+        if len(others):
+            self.odd_one = self.odd_one or others[0]
+            self.near_numbers += int(others.str.contains(r"^\D?-?[\d.,]+ ?\D{0,6}$").sum())
+            dates = read_times(others, None)
+            self.times += int((dates["clock"].is_not_null() | dates["doubtful"]).sum())
+            self.values -= int((dates["clock"].is_null() & ~dates["unread"]).sum())  # 9999-12-31
+
+    @property
+    def kind(self) -> ColumnType:
+        if self.numbers >= _NEARLY_ALL * self.values and not self.has_codes:
+            return "number"
+        return "time" if self.times >= _NEARLY_ALL * self.values else "text"
+
+
+@dataclass
+class NewColumns:
+    """The user's own columns that one table's files bring."""
+
+    features: Features
+    tallies: dict[str, Tally] = field(default_factory=dict)
+
+    def add(self, cells: pl.Series) -> None:
+        self.tallies.setdefault(cells.name, Tally()).add(cells)
+
+    def _declared(self, name: str) -> ColumnType | None:
+        if name in map(own_name, self.features.numeric):
+            return "number"
+        return "text" if name in map(own_name, self.features.nominal) else None
+
+    def kinds(self) -> dict[str, ColumnType]:
+        """A column with no value yet waits for one, which will show its type."""
+        return {
+            name: self._declared(name) or tally.kind
+            for name, tally in self.tallies.items()
+            if tally.values or self._declared(name)
+        }
+
+    def warnings(self) -> list[str]:
+        return [
+            f"Column {name} is stored as text, because {tally.odd_one[:60]!r} is not a number."
+            for name, tally in self.tallies.items()
+            if tally.odd_one and tally.kind == "text" and not self._declared(name)
+            if tally.numbers + tally.near_numbers > tally.values / 2
+        ]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    date_order: DateOrder | None
+    decimal_marks: Mapping[str, DecimalMark | None]  # by column
+
+
+def find_spelling(
+    sheet: Sheet, kinds: Mapping[str, ColumnType], options: ImportOptions
+) -> Spelling:
+    """Raises InputError if a date or a number could be read in two ways."""
+    orders: set[DateOrder] = set()
+    marks: dict[str, set[DecimalMark]] = {name: set() for name in kinds if kinds[name] == "number"}
+    times = [name for name in kinds if kinds[name] == "time"]
+    for batch in sheet.batches:
+        for cells in batch.filter(~pl.col(MISFIT)).select(pl.col(pl.String)):
+            if cells.name in times:
+                orders |= date_orders(cells.unique())
+            elif cells.name in marks:
+                marks[cells.name] |= decimal_marks(cells)
+
+    in_file = set[DecimalMark]().union(*marks.values())
+    spelling = Spelling(
+        options.date_order or (orders.pop() if len(orders) == 1 else None),
+        {name: options.decimal or _only(shown or in_file) for name, shown in marks.items()},
+    )
+    undecided = [name for name, mark in spelling.decimal_marks.items() if not mark]
+    _refuse_doubtful_numbers(sheet, undecided, sheet.point_is_decimal and "comma" not in in_file)
+    return spelling
+
+
+def _only(marks: set[DecimalMark]) -> DecimalMark | None:
+    return next(iter(marks)) if len(marks) == 1 else None
+
+
+def _refuse_doubtful_numbers(sheet: Sheet, columns: list[str], trust_points: bool) -> None:
+    for batch in sheet.batches if columns else ():
+        for name in columns:
+            if batch[name].dtype != pl.String:
+                continue
+            marked = batch.filter(
+                ~pl.col(MISFIT), pl.col(name).str.contains("," if trust_points else "[.,]")
+            )
+            for row, value in marked.filter(is_doubtful(marked[name]))[ROW, name].head(1).rows():
+                what = (
+                    "may have a decimal mark or a thousands mark. "
+                    "Name the decimal mark with --decimal point or --decimal comma."
+                )
+                raise InputError(describe(sheet, row, name, value, what))

@@ -1,0 +1,172 @@
+"""Dates and times as people write them, and local time across clock changes."""
+
+from datetime import UTC, datetime
+
+import polars as pl
+
+from gridjob.importing.options import DateOrder
+from gridjob.importing.sheet import is_missing
+
+_ISO = r"^\d{4}-\d\d-\d\d"
+_ISO_FORMATS = ("%FT%T%.f%#z", "%F %T%.f%#z", "%F %T%.f", "%FT%T%.f", "%F")
+_SPELLING = r"""(?x) ^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?
+    (?<a>[0-9]{1,4}|[a-z]{3,9}) (?:st|nd|rd|th)? (?<mark>[-/.\ ])\ ?
+    (?<b>[0-9]{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? [-/.,\ ]+ (?<c>[0-9]{1,4})\.?
+    (?: [t,:_\ ]+ (?<hour>[0-9]{1,2}) [:.] (?<minute>[0-5][0-9])
+        (?: [:.] (?<second>[0-5][0-9]) (?:[.,] (?<fraction>[0-9]+))? )?
+        \ ? (?:(?<half>[ap])\.?m\.?)?
+        \ ? (?<utc>z|utc|gmt)?
+        (?: (?<sign>[+-]) (?<zone_hour>[01]?[0-9]) :? (?<zone_minute>[0-5][0-9])? )?
+    )? $"""
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)
+}
+_NAIVE = pl.Datetime("us")
+_FIRST_YEAR, _LAST_YEAR = 1800, 2200
+_NEVER = 9999  # the year that databases give to an open end
+
+
+def date_orders(text: pl.Series) -> set[DateOrder]:
+    """The orders that these cells show beyond doubt: 25/03/2024 has its day first."""
+    over_12 = "(?:1[3-9]|2[0-9]|3[01])"
+    year = r"(?:[-/ ]\d{4}|/\d\d\b)"
+    forms: dict[DateOrder, str] = {
+        "dmy": rf"^{over_12}[-/ ]\d\d?{year}",
+        "mdy": rf"^\d\d?(?:[-/ ]{over_12}{year}|\.{over_12}\.\d{{4}})",
+    }
+    return {order for order, form in forms.items() if text.str.contains(form).any()}
+
+
+def read_times(cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
+    """For each cell: `clock`, `is_utc` (else it is local), `unread` and `doubtful`."""
+    if cells.dtype.is_temporal():
+        is_utc = getattr(cells.dtype, "time_zone", None) is not None
+        times = pl.DataFrame({"clock": cells.cast(_NAIVE)}).with_columns(
+            is_utc=is_utc, unread=False, doubtful=False
+        )
+    else:
+        text = cells.cast(pl.String).rename("text")
+        distinct = text.unique().drop_nulls()
+        read = _read_iso(distinct)
+        if read is None:
+            read = _read_spelled(distinct, order)
+        times = text.to_frame().join(read, on="text", how="left", maintain_order="left")
+    year = pl.col("clock").dt.year()
+    plausible = year.is_between(_FIRST_YEAR, _LAST_YEAR)
+    return times.select(
+        pl.when(plausible).then("clock").alias("clock"),
+        pl.col("is_utc", "doubtful").fill_null(False),
+        (pl.col("unread") | ~(plausible | (year == _NEVER))).fill_null(False).alias("unread"),
+    )
+
+
+def _read_iso(text: pl.Series) -> pl.DataFrame | None:
+    """The quick way, for a column that a program wrote in one ISO 8601 form."""
+    if not text.str.contains(_ISO).all():
+        return None
+    for form in _ISO_FORMATS:
+        if text.head(1).str.to_datetime(form, strict=False).has_nulls():
+            continue
+        clock = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        if not clock.has_nulls():
+            return pl.DataFrame({"text": text, "clock": clock.cast(_NAIVE)}).with_columns(
+                is_utc=form.endswith("z"), unread=False, doubtful=False
+            )
+    return None
+
+
+def _read_spelled(text: pl.Series, order: DateOrder | None) -> pl.DataFrame:
+    spelled = (
+        text.str.normalize("NFKC")
+        .str.to_lowercase()
+        .str.replace_all(r"\s+", " ")
+        .str.replace(r"^(\d{4})(\d\d)(\d\d)[t ]?(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6")
+        .str.replace(r"^(\d{4})(\d\d)(\d\d)( |$)", "$1-$2-$3$4")
+    )
+    parts = spelled.str.extract_groups(_SPELLING).struct.unnest()
+    day, doubtful = _day(order)
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    offset = pl.duration(minutes=sign * (60 * _int("zone_hour") + _int("zone_minute")))
+    read = parts.select(
+        text=text,
+        clock=day + _time_of_day() - offset,
+        is_utc=pl.col("utc").is_not_null() | pl.col("sign").is_not_null(),
+        doubtful=doubtful,
+    )
+    return read.with_columns(unread=pl.col("clock").is_null() & ~is_missing(text))
+
+
+def _int(part: str) -> pl.Expr:
+    return pl.col(part).cast(pl.Int64).fill_null(0)
+
+
+def _day(order: DateOrder | None) -> tuple[pl.Expr, pl.Expr]:
+    """The date that the parts a, b and c spell, and whether another order would change it."""
+    a, b, c, mark = pl.col("a"), pl.col("b"), pl.col("c"), pl.col("mark")
+    a_is_word, b_is_word = a.str.contains("[a-z]"), b.str.contains("[a-z]")
+    short_year = c.str.len_bytes() <= 2
+    year_first = ~a_is_word & ((a.str.len_bytes() == 4) | (short_year & (order == "ymd")))
+    month_first = ~year_first & ~b_is_word & (a_is_word | (order == "mdy"))
+    year = pl.when(year_first).then(a).otherwise(c).cast(pl.Int64, strict=False)
+    month = pl.when(month_first).then(a).otherwise(b)
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    # Records lie in the past: 65 is 1965.
+    latest = datetime.now(UTC).year + 10
+    full_year = pl.when(year < 100).then(latest - (latest - year) % 100).otherwise(year)
+    month_number = month.replace_strict(
+        _MONTH_NUMBERS, default=month.cast(pl.Int64, strict=False), return_dtype=pl.Int64
+    )
+    date = pl.concat_str(full_year, month_number, day, separator="-").str.to_datetime(
+        "%Y-%m-%d", time_unit="us", strict=False
+    )
+    # Nobody writes the month first with points, but 24-03-25 may well start with its year.
+    swappable = (a.str.zfill(2) != b.str.zfill(2)) | (short_year & (mark == "-"))
+    in_digits = ~(year_first | a_is_word | b_is_word)
+    return date, in_digits & (mark != ".") & swappable & (order in (None, "ymd"))
+
+
+def _time_of_day() -> pl.Expr:
+    hour, half = _int("hour"), pl.col("half")
+    within_hour = pl.duration(
+        minutes=_int("minute"),
+        seconds=_int("second"),
+        microseconds=pl.col("fraction").fill_null("").str.pad_end(6, "0").str.head(6).cast(int),
+    )
+    is_end_of_day = (hour == 24) & (within_hour == pl.duration(seconds=0))
+    hours = (
+        pl.when(half.is_null() & ((hour < 24) | is_end_of_day))
+        .then(hour)
+        .when(half.is_not_null() & (hour <= 12))
+        .then(hour % 12 + 12 * (half == "p").cast(int))
+    )
+    return pl.duration(hours=hours) + within_hour
+
+
+def moments(times: pl.DataFrame, zone: str) -> tuple[pl.Series, pl.Series]:
+    """The earliest and latest moment that each of read_times' rows can be.
+
+    They differ in the hour that repeats when clocks go back, and are null in the one skipped.
+    """
+    clock = pl.col("clock")
+    utc = clock.dt.replace_time_zone("UTC")
+    if zone == "UTC" or (times["is_utc"] | times["clock"].is_null()).all():
+        moment = times.select(utc).to_series()
+        return moment, moment
+
+    def local(reading: pl.Expr, which: str) -> pl.Expr:
+        placed = reading.dt.replace_time_zone(zone, ambiguous=pl.lit(which), non_existent="null")
+        return placed.dt.convert_time_zone("UTC")
+
+    # Where clocks go forward at midnight, that day starts at one.
+    start_of_day = pl.when(clock == clock.dt.truncate("1d")).then(clock + pl.duration(hours=1))
+    distinct = times.select("clock", "is_utc").unique()
+    placed = distinct.with_columns(
+        pl.when("is_utc")
+        .then(utc)
+        .otherwise(pl.coalesce(local(clock, which), local(start_of_day, which)))
+        .alias(which)
+        for which in ("earliest", "latest")
+    )
+    both = times.join(placed, on=["clock", "is_utc"], how="left", maintain_order="left")
+    return both["earliest"], both["latest"]
