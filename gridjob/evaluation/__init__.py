@@ -1,0 +1,1 @@
+"""How far past forecasts held up: frames in, frames out."""

@@ -1,0 +1,47 @@
+"""The parts of the record that are judged on their own."""
+
+from datetime import datetime
+
+import polars as pl
+
+from gridjob.inputs import FEEDER
+from gridjob.settings import Settings
+
+ALL = "all"
+RECENT = "last_12_months"
+ORDINARY = "without_major_events"
+LIVE, BACKFILLED = "live", "backfilled"
+# By their months, which read the same in both hemispheres.
+SEASONS = tuple(f"season={months}" for months in ("Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"))
+
+MOST_DISTRICTS = 40
+MOST_CATEGORIES = 8
+MOST_CATEGORY_COLUMNS = 4
+
+
+def month_number(as_of: datetime, settings: Settings) -> int:
+    local = as_of.astimezone(settings.zone)
+    return local.year * 12 + local.month - 1
+
+
+def season(month: int) -> str:
+    return SEASONS[(month + 1) % 12 // 3]
+
+
+def feeder_segments(feeders: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """feeder_id, and for the district and each asset category a column of segment names."""
+    categories = [
+        name
+        for name, kind in feeders.schema.items()
+        if kind == pl.String
+        and name not in (*FEEDER.columns, *settings.features.ignore, *settings.features.numeric)
+        and name not in ("season", "district")
+        and 2 <= feeders[name].drop_nulls().n_unique() <= MOST_CATEGORIES
+    ]
+    columns = []
+    for number, name in enumerate(["district", *categories[:MOST_CATEGORY_COLUMNS]]):
+        sizes = feeders[name].rename("value").drop_nulls().value_counts()
+        largest = sizes.sort("count", "value", descending=[True, False])["value"][:MOST_DISTRICTS]
+        label = (f"{name}=" + feeders[name]).alias(f"segment_{number}")
+        columns.append(label.set(~feeders[name].is_in(largest.to_list()).fill_null(False), None))
+    return feeders.select("feeder_id").with_columns(columns)

@@ -1,0 +1,20 @@
+"""Bringing the calibration reports up to date. Most runs find that they are."""
+
+from gridjob.jobs.job import Job
+from gridjob.store.evaluations import unevaluated_inputs
+
+# Inputs that change, or another runner that writes, during one pass call for another.
+_MOST_PASSES = 3
+
+
+def evaluate(job: Job) -> None:
+    """Give every current slot under the job's settings an evaluation of what was known then."""
+    for _ in range(_MOST_PASSES):
+        with job.database.snapshot() as connection:
+            inputs = unevaluated_inputs(connection, job.settings)
+        if inputs is None:
+            return
+        # NumPy and polars take longer to import than an idle run may last.
+        from gridjob.jobs.evaluate_slots import evaluate_slots
+
+        evaluate_slots(job, inputs.newest_slot)
