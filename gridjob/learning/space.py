@@ -93,11 +93,12 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
     ) -> NDArray[np.float32]:
         """`d^2` from each encoded row of `a` to each of `b` (of `a` itself, without `b`).
 
-        `weights` holds each `w_r`, 1 by default. An entry depends on its two rows alone.
+        `weights` holds each `w_r`, 1 by default, or a row of them for each row of `a`. An entry
+        depends on its two rows alone.
         """
         factors = (self.scales_ * (1.0 if weights is None else np.asarray(weights))) ** 2
         out = np.zeros((len(a), len(a if b is None else b)), np.float32)
-        self._add_squares(a, b, factors, np.zeros(len(factors), np.int64), out[None])
+        self._add_squares(a, b, factors, np.zeros(len(self.scales_), np.int64), out[None])
         return out
 
     def squared_by_feature(self, a: Encoded, b: Encoded | None = None) -> NDArray[np.float32]:
@@ -118,6 +119,27 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
         ]
         owners = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
         return np.hstack(blocks), owners
+
+    def values(self, X: Any, rows: Sequence[int]) -> list[dict[str, Any]]:
+        """Some rows of `X` as plain Python values, by column."""
+        numeric, nominal, circular, location, sequence = declared = self._declared()
+        if not any(declared):
+            table = np.asarray(X, dtype=np.float64)[list(rows)].tolist()
+            return [dict(zip(self.feature_names_, row, strict=True)) for row in table]
+        found = {
+            n: columns.numbers(X, n)[list(rows)].tolist() for n in numeric + circular + location
+        }
+        for name in nominal:
+            labels, places = columns.categories(X, name)
+            found[name] = [labels[places[row]] for row in rows]
+        for name in sequence:
+            ages, counts, missing = columns.events(X, name)
+            ends = np.cumsum(counts)
+            found[name] = [
+                None if missing[row] else ages[ends[row] - counts[row] : ends[row]].tolist()
+                for row in rows
+            ]
+        return [dict(zip(found, row, strict=True)) for row in zip(*found.values(), strict=True)]
 
     def block(self, encoded: Encoded, feature: int) -> Encoded:
         """The columns of `encoded` that belong to one feature."""
@@ -142,13 +164,14 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
         if self.max_events < 2:
             raise DataError(f"max_events must be at least 2, not {self.max_events}.")
 
+    def _declared(self) -> list[list[str]]:
+        kinds = (self.numeric, self.nominal, self.circular, self.location, self.sequence)
+        return [[] if names is None else list(names) for names in kinds]
+
     def _read(self, X: Any, reset: bool) -> list[tuple[str, type, Any]]:
         """Each feature's name, kind and values."""
-        declared = (self.numeric, self.nominal, self.circular, self.location, self.sequence)
-        numeric, nominal, circular, location, sequence = (
-            [] if names is None else list(names) for names in declared
-        )
-        if not (numeric or nominal or circular or location or sequence):
+        numeric, nominal, circular, location, sequence = declared = self._declared()
+        if not any(declared):
             table = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
             table = np.where(np.isfinite(table), table, np.nan)
             names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(table.shape[1])])
@@ -192,25 +215,27 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
     ) -> None:
         """Add each feature's squared dissimilarity, times its factor, to its layer of `out`."""
         cap = 1.0 if self.scaling == "range" else _FAR
-        plain, rules = [], []
-        for place in np.flatnonzero(factors):
+        by_row = np.broadcast_to(factors.astype(np.float32), (len(a), len(self.scales_)))
+        plain, owners, rules = [], [], []
+        for place in np.flatnonzero(np.atleast_2d(factors).any(axis=0)).tolist():
             feature = self.features_[place]
             if isinstance(feature, EventAges):
                 others = None if b is None else _sequences(self.block(b, place))
                 warped = squared_dtw(_sequences(self.block(a, place)), others)
                 np.minimum(warped, np.float32(cap), out=warped)
-                out[layers[place]] += np.multiply(warped, np.float32(factors[place]), out=warped)
+                out[layers[place]] += np.multiply(warped, by_row[:, [place]], out=warped)
                 continue
             period = CIRCLE if isinstance(feature, Cycle) else _FAR
             longest = 1.0 if isinstance(feature, Category) else cap
             for column in range(*self.offsets_[place : place + 2]):
                 plain.append(column)
-                rules.append((layers[place], factors[place], period, longest))
-        rows = np.ascontiguousarray(a[:, plain])
+                owners.append(place)
+                rules.append((layers[place], period, longest))
+        rows, row_factors = a.take(plain, axis=1), by_row.take(owners, axis=1)
         targets = np.ascontiguousarray((a if b is None else b)[:, plain].T)
-        table = np.array(rules, np.float32).reshape(-1, 4)
+        table = np.array(rules, np.float32).reshape(-1, 3)
         thread_map(
-            lambda part: _add_gaps(rows, targets, table, part.start, part.stop, out),
+            lambda part: _add_gaps(rows, row_factors, targets, table, part.start, part.stop, out),
             chunks(len(a), 1 + _PAIRS_PER_TASK // max(out.shape[2], 1)),
         )
 
@@ -223,6 +248,7 @@ def _sequences(block: Encoded) -> Sequences:
 @kernel(fastmath={"nnan", "nsz"})
 def _add_gaps(
     rows: Encoded,
+    factors: NDArray[np.float32],
     targets: Encoded,
     rules: NDArray[np.float32],
     start: int,
@@ -233,7 +259,7 @@ def _add_gaps(
     for row in range(start, stop):
         for column in range(len(rules)):
             sums, others = out[int(rules[column, 0]), row], targets[column]
-            factor, period, longest = rules[column, 1], rules[column, 2], rules[column, 3]
+            factor, period, longest = factors[row, column], rules[column, 1], rules[column, 2]
             value = rows[row, column]
             for other in range(len(sums)):
                 gap = abs(value - others[other])

@@ -57,7 +57,7 @@ def _flatten(value: Any, arrays: Arrays) -> Any:
     # Floats go as text and dicts as pairs: jsonb has no NaN and does not keep the keys' order.
     match value:
         case _ if type(value) in _names:
-            fields = value._asdict() if isinstance(value, tuple) else vars(value)
+            fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
             state = {name: _flatten(field, arrays) for name, field in fields.items()}
             return {"class": _names[type(value)], "state": state}
         case np.ndarray() if value.dtype == object:

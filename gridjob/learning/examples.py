@@ -1,0 +1,69 @@
+"""The labelled states that the OCC learns from, split into training and validation."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from gridjob.learning.columns import DataError
+from gridjob.learning.regions import Labelled, labelled
+from gridjob.learning.space import FeatureSpace
+
+# A class with fewer states cannot spare any, so it is validated on its training states.
+_FEWEST_TO_SPLIT = 10
+
+
+class Examples(NamedTuple):
+    training: Labelled
+    validation: Labelled
+    everything: Labelled  # The rows of X in order, then any validation rows that were given.
+
+
+def read_examples(
+    space: FeatureSpace,
+    X: Any,
+    y: ArrayLike,
+    validation: tuple[Any, ArrayLike] | None,
+    validation_fraction: float,
+    balanced: bool,
+    random: np.random.Generator,
+) -> tuple[NDArray[Any], Examples]:
+    """Fit `space` and encode the states. Of the two classes returned, the second is the fault."""
+    states = space.fit(X).encode(X)
+    labels = _labels(y, states)
+    classes = np.unique(labels)
+    if len(classes) > 2:
+        raise DataError(f"Only binary classification is supported. y has {len(classes)} classes.")
+    if len(classes) < 2:
+        raise DataError("y has only one class. Both faults and normal states are needed.")
+
+    if validation is not None:
+        later_states = space.encode(validation[0])
+        later_labels = _labels(validation[1], later_states)
+        if not np.isin(later_labels, classes).all():
+            raise DataError("The validation labels hold a class that y does not.")
+        states, labels = np.vstack([states, later_states]), np.r_[labels, later_labels]
+    is_fault = labels == classes[1]
+    is_later = np.arange(len(states)) >= len(np.asarray(y))
+
+    trains, judges = ~is_later, is_later.copy()
+    for in_class in (~is_fault, is_fault):
+        if (in_class & is_later).any():
+            continue
+        rows = random.permutation(np.flatnonzero(in_class))
+        if len(rows) >= _FEWEST_TO_SPLIT:
+            rows = rows[: np.clip(round(validation_fraction * len(rows)), 1, len(rows) - 1)]
+            trains[rows] = False
+        judges[rows] = True
+    parts = (trains, judges, trains | judges)
+    return classes, Examples(*(labelled(states[p], is_fault[p], balanced) for p in parts))
+
+
+def _labels(y: ArrayLike, states: NDArray[Any]) -> NDArray[Any]:
+    labels = column_or_1d(y, warn=True)
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    check_consistent_length(states, labels)
+    return labels

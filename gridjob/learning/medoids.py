@@ -1,0 +1,98 @@
+"""k-medoids: grid states have no mean, so each cluster is represented by one of its members."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridjob.learning.kernels import kernel
+
+Rows = NDArray[np.int64]
+
+_MAX_ROUNDS = 50
+
+
+def k_medoids(
+    distances: NDArray[np.float32], starts: Rows, remoteness: NDArray[Any] | None = None
+) -> tuple[Rows, NDArray[np.float64]]:
+    """Cluster once from each row of `starts`. Gives the medoids and their members' mean distance.
+
+    `distances` is square and symmetric. Clusters come largest first, so that a cluster's number
+    means much the same under slightly different distances.
+
+    `remoteness` is each state's distance from normal operation. With it, a finished cluster is
+    represented by the member with the least ratio of distance from the rest to remoteness, and
+    by one that no earlier run chose. In a tight cluster that is near the centre. Where faults
+    overlap normal states it is far out on the risky side, so that the score rises with risk.
+    """
+    medoids = starts.copy()
+    sums = np.empty(starts.shape)
+    sizes = np.empty(starts.shape, np.int64)
+    members = np.empty((starts.shape[1], len(distances)), np.uint32)
+    labels = np.empty(len(distances), np.int32)
+    nearest = np.empty(len(distances), np.float32)
+    no_preference = np.ones(len(distances))
+    preference = None if remoteness is None else remoteness.astype(np.float64) + 1e-9
+    for run in range(len(starts)):
+        clusters = (medoids[run], members, sizes[run], sums[run])
+        _alternate(distances, *clusters, no_preference, labels, nearest)
+        if preference is not None:
+            _move_medoids(distances, *clusters, preference)
+            preference[medoids[run]] *= 1e-3
+    largest_first = np.arange(len(starts))[:, None], np.lexsort((medoids, -sizes))
+    return medoids[largest_first], (sums / np.maximum(sizes - 1, 1))[largest_first]
+
+
+@kernel
+def _alternate(
+    distances: NDArray[np.float32],
+    medoids: Rows,
+    members: NDArray[np.uint32],
+    sizes: Rows,
+    sums: NDArray[np.float64],
+    preference: NDArray[np.float64],
+    labels: NDArray[np.int32],
+    nearest: NDArray[np.float32],
+) -> None:
+    """Assign states to medoids and move each medoid to its cluster's centre, until none moves."""
+    for _ in range(_MAX_ROUNDS):
+        for state in range(len(labels)):
+            nearest[state] = np.inf
+        for cluster in range(len(medoids)):
+            from_medoid = distances[medoids[cluster]]
+            for state in range(len(labels)):
+                closer = from_medoid[state] < nearest[state]
+                labels[state] = np.int32(cluster) if closer else labels[state]
+                nearest[state] = from_medoid[state] if closer else nearest[state]
+        for cluster in range(len(medoids)):
+            labels[medoids[cluster]] = cluster  # No cluster is empty, even if medoids coincide.
+            sizes[cluster] = 0
+        for state in range(len(labels)):
+            members[labels[state], sizes[labels[state]]] = state
+            sizes[labels[state]] += 1
+        if not _move_medoids(distances, medoids, members, sizes, sums, preference):
+            break
+
+
+@kernel
+def _move_medoids(
+    distances: NDArray[np.float32],
+    medoids: Rows,
+    members: NDArray[np.uint32],
+    sizes: Rows,
+    sums: NDArray[np.float64],
+    preference: NDArray[np.float64],
+) -> bool:
+    moved = False
+    for cluster in range(len(medoids)):
+        before, least = medoids[cluster], np.inf
+        for i in range(sizes[cluster]):
+            candidate = members[cluster, i]
+            total = 0.0
+            for j in range(sizes[cluster]):
+                total += distances[candidate, members[cluster, j]]
+            if total / preference[candidate] < least:
+                least = total / preference[candidate]
+                medoids[cluster], sums[cluster] = candidate, total
+        moved |= medoids[cluster] != before
+    return moved

@@ -1,0 +1,263 @@
+"""The paper's one-class classifier (OCC): a state is a fault if it lies near a cluster of faults."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from numbers import Integral
+from typing import Any, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from gridjob.learning.blas import one_blas_thread
+from gridjob.learning.columns import DataError
+from gridjob.learning.examples import Examples, read_examples
+from gridjob.learning.kernels import chunks, thread_map
+from gridjob.learning.metric_search import MetricSearch, SearchPlan
+from gridjob.learning.novelty import Landmarks
+from gridjob.learning.regions import Ballot, Fitness, Floats, Regions, membership
+from gridjob.learning.space import Encoded, FeatureSpace
+from gridjob.learning.storage import storable
+from gridjob.learning.tuning import tune
+
+# The method as printed. It goes with FeatureSpace(scaling="range", count_events=False).
+PAPER_SETTINGS: dict[str, Any] = {
+    "n_clusters": (15, 30, 100),
+    "weights": "diagonal",
+    "medoids": "central",
+    "thresholds": "per_cluster",
+    "nearest": "absolute",
+    "vote": "majority",
+    "fitness": "accuracy",
+    "stall_generations": 50,
+    "seeded": False,
+    "subsample": False,
+}
+# For rare faults that overlap normal states, where many clusters would only fit noise.
+FORECAST_SETTINGS: dict[str, Any] = {
+    "n_clusters": (1, 3),
+    "n_voters": 5,
+    "population_size": 18,
+    "max_generations": 4,
+}
+
+_STATES_PER_TASK = 2048
+
+
+@storable("occ_cluster")
+class Cluster(NamedTuple):
+    """One typical way of failing."""
+
+    voter: int
+    medoid: dict[str, Any]  # The values of the training state at its centre.
+    weights: dict[str, float]  # Heaviest first.
+    bound: float
+    n_faults: int  # The training states that the voter puts in this cluster, within its bound.
+    n_normal: int
+
+
+@storable("occ")
+class OCCClassifier(ClassifierMixin, BaseEstimator):
+    """Clusters the fault states under a learned dissimilarity, and draws a bound round each.
+
+    docs/occ.md describes the parameters and the fitted attributes.
+    """
+
+    def __init__(
+        self,
+        space: FeatureSpace | None = None,
+        n_clusters: int | Sequence[int] = 30,
+        max_generations: int = 250,
+        *,
+        n_voters: int = 3,
+        weights: Literal["per_cluster", "diagonal", "full"] = "per_cluster",
+        medoids: Literal["distinctive", "central"] = "distinctive",
+        thresholds: Literal["shared", "per_cluster"] = "shared",
+        nearest: Literal["relative", "absolute"] = "relative",
+        vote: Literal["mean", "majority"] = "mean",
+        fitness: Fitness = "balanced_accuracy",
+        threshold_penalty: float = 0.02,
+        population_size: int = 50,
+        stall_generations: int | None = 15,
+        seeded: bool = True,
+        subsample: bool = True,
+        validation_fraction: float = 0.2,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.space = space
+        self.n_clusters = n_clusters
+        self.max_generations = max_generations
+        self.n_voters = n_voters
+        self.weights = weights
+        self.medoids = medoids
+        self.thresholds = thresholds
+        self.nearest = nearest
+        self.vote = vote
+        self.fitness = fitness
+        self.threshold_penalty = threshold_penalty
+        self.population_size = population_size
+        self.stall_generations = stall_generations
+        self.seeded = seeded
+        self.subsample = subsample
+        self.validation_fraction = validation_fraction
+        self.random_state = random_state
+
+    @one_blas_thread()
+    def fit(self, X: Any, y: ArrayLike, validation: tuple[Any, ArrayLike] | None = None) -> Self:
+        """Learn from `X`. Candidates are judged on `validation`, else on a random part of `X`."""
+        cluster_counts = self._check_parameters()
+        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        self.space_ = FeatureSpace() if self.space is None else clone(self.space)
+        self.classes_, examples = read_examples(
+            self.space_,
+            X,
+            y,
+            validation,
+            self.validation_fraction,
+            self.fitness != "accuracy",
+            random,
+        )
+        for name in ("n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+            if hasattr(self.space_, name):
+                setattr(self, name, getattr(self.space_, name))
+        self.feature_names_ = self.space_.feature_names_
+        self.ballot_ = Ballot(self.nearest, self.vote)
+
+        trials = [self._try(k, examples, random) for k in cluster_counts]
+        self.validation_scores_ = {k: t[2] for k, t in zip(cluster_counts, trials, strict=True)}
+        self.regions_, self.fitness_history_, _ = max(trials, key=lambda trial: trial[2])
+        self.n_clusters_ = self.regions_.bounds.shape[1]
+        self.n_generations_ = len(self.fitness_history_) - 1
+        self._summarise(X, examples)
+        self.landmarks_ = Landmarks.learn(
+            self.space_, examples.everything.states, self.feature_importances_, random
+        )
+        self.novelty_threshold_ = self.landmarks_.threshold
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """`1 - (d / B)^2`: above 0 inside the bound. Calibrate this, as it never underflows."""
+        return 1 - self._in_chunks(self._reach, self._encode(X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The Gaussian membership `2^-(d / B)^2`, in the second column. It is not calibrated."""
+        fault = membership(1 - self.decision_function(X))
+        return np.column_stack([1 - fault, fault])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        inside = self.decision_function(X) > 0
+        return self.classes_[inside.astype(int)]
+
+    def nearest_cluster(self, X: Any) -> NDArray[np.int64]:
+        """Each state's place in `clusters_`: the nearest cluster of any voter."""
+
+        def nearest(states: Encoded) -> NDArray[np.int64]:
+            squared = self.regions_.squared_distances(self.space_, states)
+            closeness = self.ballot_.closeness(squared, self.regions_.bounds)
+            return closeness.reshape(len(self.clusters_), len(states)).argmin(axis=0)
+
+        return self._in_chunks(nearest, self._encode(X))
+
+    def novelty(self, X: Any) -> Floats:
+        """The distance from the training states. Above `novelty_threshold_`, distrust the score."""
+        return self._in_chunks(
+            lambda states: self.landmarks_.distance(self.space_, states), self._encode(X)
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _check_parameters(self) -> list[int]:
+        """Refuse bad parameters, and give the numbers of clusters to try."""
+        for name, hint in get_type_hints(OCCClassifier.__init__).items():
+            if get_origin(hint) is Literal and (value := getattr(self, name)) not in get_args(hint):
+                raise DataError(f"{name} must be one of {get_args(hint)}, not {value!r}.")
+        counts = np.unique(self.n_clusters).tolist()
+        wholes = [("n_clusters", k, 1) for k in counts or [self.n_clusters]] + [
+            ("max_generations", self.max_generations, 0),
+            ("n_voters", self.n_voters, 1),
+            ("population_size", self.population_size, 3),
+        ]
+        if self.stall_generations is not None:
+            wholes.append(("stall_generations", self.stall_generations, 1))
+        for name, value, least in wholes:
+            if not isinstance(value, Integral) or int(value) < least:
+                raise DataError(f"{name} must be a whole number from {least} up, not {value!r}.")
+        if not 0 < self.validation_fraction < 1:
+            raise DataError("validation_fraction must lie between 0 and 1.")
+        if self.weights == "per_cluster" and (self.nearest, self.vote) != ("relative", "mean"):
+            raise DataError(
+                "Weights per cluster need nearest='relative' and vote='mean'. "
+                "For other rules, set weights to 'diagonal' or 'full'."
+            )
+        return counts
+
+    def _try(
+        self, n_clusters: int, examples: Examples, random: np.random.Generator
+    ) -> tuple[Regions, Floats, float]:
+        """The model for one number of clusters, its fitness history and its validation score."""
+        given = vars(self) | {"ballot": self.ballot_, "full_matrix": self.weights == "full"}
+        plan = SearchPlan(**{field.name: given[field.name] for field in fields(SearchPlan)})
+        regions, history = MetricSearch(
+            plan, self.space_, examples.training, examples.validation, n_clusters, random
+        ).run()
+        if self.weights != "per_cluster":
+            return regions, history, float(history[-1])
+        regions, log_loss = tune(regions, self.space_, *examples, random)
+        return regions, history, -log_loss
+
+    def _summarise(self, X: Any, examples: Examples) -> None:
+        """Describe the clusters, and rank the features by their weight where the faults are."""
+        regions, (states, is_fault, _) = self.regions_, examples.everything
+
+        def homes(part: Encoded) -> NDArray[np.int64]:
+            """By (state, voter), the place of the cluster that holds the state, or -1."""
+            squared = regions.squared_distances(self.space_, part)
+            nearest = self.ballot_.closeness(squared, regions.bounds).argmin(axis=1)
+            inside = squared < regions.bounds[..., None] ** 2
+            held = np.take_along_axis(inside, nearest[:, None], axis=1)[:, 0].T
+            return np.where(held, nearest.T + self.n_clusters_ * np.arange(self.n_voters), -1)
+
+        places = self._in_chunks(homes, states) + 1
+        n_faults, n_normal = (
+            np.bincount(places[rows].ravel(), minlength=regions.bounds.size + 1)[1:]
+            for rows in (is_fault, ~is_fault)
+        )
+        weights, bounds = regions.weights.reshape(regions.bounds.size, -1), regions.bounds.ravel()
+        importances = (n_faults + 1e-9) / bounds**2 @ weights**2
+        self.feature_importances_ = importances / importances.sum()
+
+        fault_rows = np.flatnonzero(is_fault)[::-1]  # Reversed, so that rows of X win ties.
+        row_of = {states[row].tobytes(): row for row in fault_rows}
+        rows = [row_of[medoid.tobytes()] for medoid in regions.medoids.reshape(len(bounds), -1)]
+        self.clusters_ = [
+            Cluster(
+                voter=i // self.n_clusters_,
+                medoid=medoid,
+                weights={
+                    self.feature_names_[r]: float(weights[i, r]) for r in np.argsort(-weights[i])
+                },
+                bound=float(bounds[i]),
+                n_faults=int(n_faults[i]),
+                n_normal=int(n_normal[i]),
+            )
+            for i, medoid in enumerate(self.space_.values(X, rows))
+        ]
+
+    def _encode(self, X: Any) -> Encoded:
+        check_is_fitted(self, "regions_")
+        return self.space_.encode(X)
+
+    def _reach(self, states: Encoded) -> Floats:
+        squared = self.regions_.squared_distances(self.space_, states)
+        return self.ballot_.reach(squared, self.regions_.bounds)
+
+    def _in_chunks(self, work: Callable[[Encoded], NDArray[Any]], states: Encoded) -> NDArray[Any]:
+        parts = chunks(len(states), _STATES_PER_TASK) or [slice(0)]
+        return np.concatenate(thread_map(lambda part: work(states[part]), parts))
