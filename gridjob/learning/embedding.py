@@ -187,6 +187,6 @@ class PrototypeEmbedding(Embedding):
         return np.sqrt(squares)
 
 
-def check_count(name: str, value: Any) -> None:
-    if not isinstance(value, Integral) or value < 1:
-        raise DataError(f"{name} takes whole numbers from 1 up, not {value!r}.")
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if not isinstance(value, Integral) or value < least:
+        raise DataError(f"{name} takes whole numbers from {least} up, not {value!r}.")

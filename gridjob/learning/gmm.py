@@ -20,8 +20,10 @@ from gridjob.learning.embedding import (
     PseudoEuclideanEmbedding,
     check_count,
 )
-from gridjob.learning.gmm_search import Grid, Search, Trial, covariance_prior, pooled_covariance
+from gridjob.learning.gmm_grid import Grid
+from gridjob.learning.gmm_search import Fold, Search, Training, Trial, split
 from gridjob.learning.kernels import chunks, thread_map
+from gridjob.learning.mixture import Mixture
 from gridjob.learning.space import FeatureSpace
 from gridjob.learning.storage import storable
 
@@ -31,7 +33,7 @@ EMBEDDINGS = {"pseudo_euclidean": PseudoEuclideanEmbedding, "prototype": Prototy
 CHOICES = {
     "covariance": ("shared", "separate"),
     "selection": ("validation", "bic", "aic"),
-    "scoring": ("log_loss", "accuracy"),
+    "scoring": ("brier", "log_loss", "accuracy"),
     "search": ("halving", "exhaustive"),
     "embedding": tuple(EMBEDDINGS),
 }
@@ -50,18 +52,20 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
     covariance : whether a class's components have one covariance or one each.
     selection : what picks the components: the validation score (one number for both classes),
         or BIC or AIC (a number for each). The validation score always picks the rest.
-    scoring : the validation score: log-loss after Platt scaling, or the paper's accuracy.
+    scoring : the validation score: Brier or log-loss after Platt scaling, or plain accuracy.
     search : "halving" tries a small part of the grid; "exhaustive" tries all of it.
     n_init : EM starts for the chosen mixtures, and for every cell of an exhaustive search.
     pooling : how far, from 0 to 1, covariances move towards the one pooled over both classes.
     ridge : what is added to every variance. Like `pooling`, it is searched if several are given.
     embedding, n_landmarks, feature_weights : see `Embedding`.
-    validation_fraction : the share of each class held out when `fit` is given no validation set.
+    n_folds : if `fit` is given no validation set, the rows are dealt into this many folds. The
+        search is judged on the first, and a halving search's finalists on all.
 
     Attributes
     ----------
     n_dimensions_, n_components_, pooling_, ridge_ : the choice; components are for each class.
-    search_results_ : a column for each of those, `accuracy` and `log_loss`; the best row first.
+    search_results_ : a row for each trial, the chosen one first. Its columns are those four,
+        `n_validated` (rows judged on), `accuracy`, `brier` and `log_loss`.
     embedding_, mixtures_, log_prior_odds_ : the model.
     """
 
@@ -73,15 +77,15 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
         covariance: Literal["shared", "separate"] = "shared",
         selection: Literal["validation", "bic", "aic"] = "validation",
         *,
-        scoring: Literal["log_loss", "accuracy"] = "log_loss",
+        scoring: Literal["brier", "log_loss", "accuracy"] = "brier",
         search: Literal["halving", "exhaustive"] = "halving",
         n_init: int = 10,
         pooling: float | Sequence[float] = (0.0, 0.5, 1.0),
-        ridge: float | Sequence[float] = (0.0003, 0.003, 0.03, 0.1, 0.3),
+        ridge: float | Sequence[float] = (0.001, 0.003, 0.01, 0.03, 0.1),
         embedding: Literal["pseudo_euclidean", "prototype"] = "pseudo_euclidean",
         n_landmarks: int | None = 256,
         feature_weights: FeatureWeights = "separation",
-        validation_fraction: float = 0.25,
+        n_folds: int = 4,
         random_state: Any = 0,
     ) -> None:
         self.space = space
@@ -97,7 +101,7 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
         self.embedding = embedding
         self.n_landmarks = n_landmarks
         self.feature_weights = feature_weights
-        self.validation_fraction = validation_fraction
+        self.n_folds = n_folds
         self.random_state = random_state
 
     @one_blas_thread()
@@ -121,35 +125,32 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
         )
         self.log_prior_odds_ = float(np.log(faulted.sum() / (~faulted).sum()))
 
-        rows = [random.permutation(np.flatnonzero(faulted == label)) for label in (False, True)]
-        classes = [points[own] for own in rows]
-        if validation is None:
-            training, held_out = zip(*map(self._split, rows), strict=True)
-            judged = points[np.concatenate(held_out)], faulted[np.concatenate(held_out)]
-        else:
-            training, judged = tuple(rows), self._embed_validation(*validation)
+        classes = [random.permutation(points[faulted == label]) for label in (False, True)]
         most = SEARCH_ROWS if self.search == "halving" else None
+        sample = Training([own[:most] for own in classes])
         search = Search(
-            [points[own[:most]] for own in training],
-            self.log_prior_odds_,
-            *judged,
             grid,
+            split(classes, self.n_folds, most)
+            if validation is None
+            else [Fold(sample, *self._embed_validation(*validation))],
+            self.log_prior_odds_,
             shared=self.covariance == "shared",
             selection=self.selection,
             scoring=self.scoring,
             seed=seed,
         )
         ranking = search.halving() if self.search == "halving" else search.exhaustive(self.n_init)
-        self._record(ranking)
 
-        pooled = pooled_covariance(classes)
-        self.mixtures_ = []
-        for label, cell in enumerate(ranking[0].cells):
-            mixture = search.mixture(cell, label, self.n_init)
-            own = classes[label][:, : cell.n_dimensions]
-            mixture.fit_from(mixture.memberships(own), own, covariance_prior(cell, pooled))
-            self.mixtures_.append(mixture)
-        self.n_components_ = [len(mixture.weights_) for mixture in self.mixtures_]
+        def fit_class(label: int) -> Mixture:
+            cell, everything = ranking[0].cells[label], Training(classes)
+            mixture = search.mixture(sample, cell, label, self.n_init)
+            own = everything.points(cell, label)
+            if len(own) > mixture.n_points_:
+                mixture.fit_from(mixture.memberships(own), own, everything.prior(cell))
+            return mixture
+
+        self.mixtures_ = thread_map(fit_class, (0, 1))
+        self._record(ranking)
         return self
 
     @one_blas_thread()
@@ -177,8 +178,7 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in choices:
                 raise DataError(f"{name} must be one of {choices}, not {value!r}.")
-        if not 0 < self.validation_fraction < 1:
-            raise DataError("validation_fraction must be above 0 and below 1.")
+        check_count("n_folds", self.n_folds, least=2)
         check_count("n_init", self.n_init)
         grid = Grid(*(_values(name, getattr(self, name)) for name in Grid._fields))
         for name in ("n_dimensions", "n_components"):
@@ -201,11 +201,6 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
             )
         return labels == self.classes_[1]
 
-    def _split(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Rows to train on and rows to judge on. A class's only row has to do both."""
-        n_held = max(1, int(self.validation_fraction * len(rows)))
-        return rows[min(n_held, len(rows) - 1) :], rows[:n_held]
-
     def _embed_validation(self, X: Any, y: ArrayLike) -> tuple[Floats, NDArray[np.bool_]]:
         labels = column_or_1d(y)
         check_consistent_length(X, labels)
@@ -215,14 +210,13 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
 
     def _record(self, ranking: list[Trial]) -> None:
         self.n_dimensions_, self.pooling_, self.ridge_, _ = ranking[0].cells[0]
-        self.search_results_ = {
-            "n_dimensions": np.array([trial.cells[0].n_dimensions for trial in ranking]),
-            "n_components": np.array([[c.n_components for c in trial.cells] for trial in ranking]),
-            "pooling": np.array([trial.cells[0].pooling for trial in ranking]),
-            "ridge": np.array([trial.cells[0].ridge for trial in ranking]),
-            "accuracy": np.array([trial.accuracy for trial in ranking]),
-            "log_loss": np.array([trial.log_loss for trial in ranking]),
-        }
+        self.n_components_ = [len(mixture.weights_) for mixture in self.mixtures_]
+        results = {"n_components": [[cell.n_components for cell in t.cells] for t in ranking]}
+        for name in ("n_dimensions", "pooling", "ridge"):
+            results[name] = [getattr(trial.cells[0], name) for trial in ranking]
+        for name in ("n_validated", "accuracy", "brier", "log_loss"):
+            results[name] = [getattr(trial, name) for trial in ranking]
+        self.search_results_ = {name: np.array(column) for name, column in results.items()}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,112 +1,103 @@
 """The search for the GMM's embedding dimension, components and shrinkage."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby, product
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from gridjob.learning.calibration import PlattCalibrator
+from gridjob.learning.gmm_grid import Cell, Grid
 from gridjob.learning.kernels import thread_map
 from gridjob.learning.mixture import Mixture
 
 Floats = NDArray[np.float64]
+Pair = tuple[Cell, ...]  # a cell for normal states and one for faults
 
-SURVEYED_DIMENSIONS = 7
-SURVEYED_COMPONENTS = 5
-LEADERS = 2  # how many of the best trials have their neighbours tried in each round
-STRIDES = (1 / 4, 1 / 8, 1 / 16)  # each round's step, as a share of the place along an axis
-CAUTION = 1.0  # standard errors
-
-
-class Cell(NamedTuple):
-    """One setting for a class's mixture."""
-
-    n_dimensions: int
-    pooling: float
-    ridge: float
-    n_components: int
+STRIDES = (1 / 4, 1 / 8, 1 / 16)  # one round of the halving search each
+LEADERS = 2  # trials whose neighbours are tried in each round
+FINALISTS = 6  # trials that are judged again, on every fold
+# With few faults some cell always beats the plainest by luck, so a trial's score is raised by
+# this many standard errors of its lead.
+CAUTION = 1.5
 
 
-class Grid(NamedTuple):
-    """The values to search, each list rising."""
+@dataclass
+class Training:
+    """The points of each class: normal states, then faults."""
 
-    n_dimensions: list[int]
-    pooling: list[float]
-    ridge: list[float]
-    n_components: list[int]
+    classes: list[Floats]
 
-    def survey(self) -> list[Cell]:
-        """A coarse cover of dimensions and components, with pooled and unpooled covariances."""
-        dimensions = _spread(self.n_dimensions, SURVEYED_DIMENSIONS)
-        components = _spread(self.n_components, SURVEYED_COMPONENTS)
-        least_pooled = self.plainest()._replace(pooling=self.pooling[0])
-        return [self.plainest()._replace(n_dimensions=d) for d in dimensions] + [
-            least_pooled._replace(n_dimensions=d, n_components=k)
-            for d, k in product(dimensions, components)
-        ]
+    def prior(self, cell: Cell) -> Floats:
+        """What the cell adds to every covariance."""
+        d = cell.n_dimensions
+        return cell.pooling * self._pooled[:d, :d] + cell.ridge * np.eye(d)
 
-    def plainest(self) -> Cell:
-        """The cell nearest to a linear discriminant on everything."""
-        ridge = self.ridge[len(self.ridge) // 2]
-        return Cell(self.n_dimensions[-1], self.pooling[-1], ridge, self.n_components[0])
+    def points(self, cell: Cell, label: int) -> Floats:
+        return self.classes[label][:, : cell.n_dimensions]
 
-    def neighbours(self, cell: Cell, stride: float) -> Iterator[Cell]:
-        for name, values, value in zip(self._fields, self, cell, strict=True):
-            place = values.index(value)
-            step = max(1, int(place * stride))
-            for other in (max(place - step, 0), min(place + step, len(values) - 1)):
-                yield cell._replace(**{name: values[other]})
+    @cached_property
+    def _pooled(self) -> Floats:
+        centred = np.vstack([points - points.mean(axis=0) for points in self.classes])
+        return centred.T @ centred / len(centred)
+
+
+class Fold(NamedTuple):
+    training: Training
+    validation: Floats
+    faulted: NDArray[np.bool_]
 
 
 class Fit(NamedTuple):
-    """What the search keeps of a mixture. The mixtures themselves would fill the memory."""
+    """What the search keeps of a class's mixtures, which would themselves fill the memory."""
 
-    log_densities: Floats  # at the validation points
+    log_densities: Floats  # at every fold's validation points
     information: float
 
 
 class Trial(NamedTuple):
-    """A cell for each class, judged together on the validation points."""
-
-    cells: tuple[Cell, ...]
+    cells: Pair
+    n_validated: int
     accuracy: float
+    brier: float
     log_loss: float
     loss: float  # what the search minimises
 
 
 @dataclass
 class Search:
-    classes: list[Floats]  # each class's training points, faults last
-    log_prior_odds: float
-    validation: Floats
-    faulted: NDArray[np.bool_]  # for each validation point
     grid: Grid
+    folds: list[Fold]
+    log_prior_odds: float
     shared: bool
     selection: str
     scoring: str
     seed: int
 
-    fits: dict[Cell, list[Fit]] = field(default_factory=dict, init=False)
-    trials: dict[tuple[Cell, ...], Trial] = field(default_factory=dict, init=False)
+    _fits: dict[Cell, list[Fit]] = field(default_factory=dict, init=False)
+    _trials: dict[Pair, Trial] = field(default_factory=dict, init=False)
 
     def exhaustive(self, n_init: int) -> list[Trial]:
-        """Every cell's trial, best first."""
-        return self._try((Cell(*values) for values in product(*self.grid)), n_init)
+        """Every cell on the first fold, best first."""
+        return replace(self, folds=self.folds[:1])._rank(self.grid.cells(), n_init)
 
     def halving(self) -> list[Trial]:
         """Survey the grid, then look round the leaders in steps that halve. Best first."""
-        ranking = self._try(self.grid.survey(), n_init=1)
+        scout = replace(self, folds=self.folds[:1])
+        ranking = scout._rank(self.grid.survey())
         for stride in STRIDES:
             leaders = [cell for trial in ranking[:LEADERS] for cell in trial.cells]
-            near = (other for cell in leaders for other in self.grid.neighbours(cell, stride))
-            ranking = self._try(near, n_init=1)
-        return ranking
+            ranking = scout._rank(c for at in leaders for c in self.grid.neighbours(at, stride))
+        if len(self.folds) == 1:
+            return ranking
+        final = self._rank(cell for trial in ranking[:FINALISTS] for cell in trial.cells)
+        return final + [trial for trial in ranking if trial.cells not in self._trials]
 
-    def mixture(self, cell: Cell, label: int, n_init: int) -> Mixture:
+    def mixture(self, training: Training, cell: Cell, label: int, n_init: int) -> Mixture:
         mixture = Mixture(
             cell.n_components,
             shared=self.shared,
@@ -114,73 +105,75 @@ class Search:
             n_init=n_init,
             random_state=self.seed,
         )
-        points = self.classes[label][:, : cell.n_dimensions]
-        return mixture.fit(points, covariance_prior(cell, self._pooled))
+        return mixture.fit(training.points(cell, label), training.prior(cell))
 
-    def _try(self, cells: Iterable[Cell], n_init: int) -> list[Trial]:
-        def fit(cell: Cell) -> list[Fit]:
-            mixtures = [self.mixture(cell, label, n_init) for label in (0, 1)]
-            points = self.validation[:, : cell.n_dimensions]
-            return [Fit(m.score_samples(points), m.information(self.selection)) for m in mixtures]
-
-        new = sorted(set(cells) - set(self.fits), reverse=True)  # the slowest first
-        self.fits.update(zip(new, thread_map(fit, new), strict=True))
+    def _rank(self, cells: Iterable[Cell], n_init: int = 1) -> list[Trial]:
+        """Try `cells`, and rank them among all that were tried before."""
+        new = sorted(
+            {*cells, self.grid.plainest()} - set(self._fits), reverse=True
+        )  # slowest first
+        fits = thread_map(lambda cell: [self._fit(cell, label, n_init) for label in (0, 1)], new)
+        self._fits.update(zip(new, fits, strict=True))
         pairs = list(self._pairs())
-        for pair in pairs:
-            if pair not in self.trials:
-                self.trials[pair] = self._trial(pair)
-        return sorted((self.trials[pair] for pair in pairs), key=lambda t: (t.loss, t.log_loss))
+        self._trials.update({pair: self._trial(pair) for pair in pairs if pair not in self._trials})
+        return sorted((self._trials[pair] for pair in pairs), key=lambda t: (t.loss, t.brier))
 
-    def _pairs(self) -> Iterator[tuple[Cell, ...]]:
+    def _fit(self, cell: Cell, label: int, n_init: int) -> Fit:
+        log_densities, information = [], 0.0
+        for fold in self.folds:
+            mixture = self.mixture(fold.training, cell, label, n_init)
+            log_densities.append(mixture.score_samples(fold.validation[:, : cell.n_dimensions]))
+            information += mixture.information(self.selection)
+        return Fit(np.concatenate(log_densities), information)
+
+    def _pairs(self) -> Iterator[Pair]:
         if self.selection == "validation":
-            yield from ((cell, cell) for cell in sorted(self.fits))
+            yield from ((cell, cell) for cell in sorted(self._fits))
             return
         # Likelihoods in different dimensions do not compare, so BIC and AIC pick components only.
-        for _, group in groupby(sorted(self.fits), key=lambda cell: cell[:-1]):
+        for _, group in groupby(sorted(self._fits), key=lambda cell: cell[:-1]):
             cells = list(group)
-            scores = [[fit.information for fit in self.fits[cell]] for cell in cells]
+            scores = [[fit.information for fit in self._fits[cell]] for cell in cells]
             yield tuple(cells[best] for best in np.argmin(scores, axis=0))
 
-    def _trial(self, pair: tuple[Cell, ...]) -> Trial:
-        right, losses = self._judge(pair)
-        accuracy, log_loss = float(right.mean()), float(losses.mean())
-        if self.scoring == "accuracy":
-            return Trial(pair, accuracy, log_loss, -accuracy)
-        # With few faults some cell always beats the plainest by luck, so ask for a clear lead.
-        standard_error = (losses - self._plainest_losses).std() / np.sqrt(len(losses))
-        return Trial(pair, accuracy, log_loss, log_loss + CAUTION * standard_error)
+    def _trial(self, pair: Pair) -> Trial:
+        losses = self._losses(pair)
+        error, brier, log_loss = (float(values.mean()) for values in losses.values())
+        scored = losses[self.scoring]
+        loss = scored.mean()
+        if self.scoring != "accuracy":
+            lead = scored - self._plainest_losses[self.scoring]
+            loss += CAUTION * lead.std() / np.sqrt(len(lead))
+        return Trial(pair, len(scored), 1 - error, brier, log_loss, float(loss))
 
-    def _judge(self, pair: tuple[Cell, ...]) -> tuple[NDArray[np.bool_], Floats]:
-        """Whether each validation point is classed rightly, and its log-loss after Platt."""
-        quiet, fault = (self.fits[cell][label].log_densities for label, cell in enumerate(pair))
+    def _losses(self, pair: Pair) -> dict[str, Floats]:
+        """Each validation point's loss by each scoring. The proper scores come after Platt."""
+        quiet, fault = (self._fits[cell][label].log_densities for label, cell in enumerate(pair))
         log_odds = fault - quiet + self.log_prior_odds
-        calibrated = PlattCalibrator().fit(log_odds, self.faulted).decision_function(log_odds)
-        losses = np.logaddexp(0, np.where(self.faulted, -calibrated, calibrated))
-        return (log_odds > 0) == self.faulted, losses
+        faulted = np.concatenate([fold.faulted for fold in self.folds])
+        calibrated = PlattCalibrator().fit(log_odds, faulted).decision_function(log_odds)
+        against = np.where(faulted, -calibrated, calibrated)
+        return {
+            "accuracy": ((log_odds > 0) != faulted).astype(float),
+            "brier": expit(against) ** 2,
+            "log_loss": np.logaddexp(0, against),
+        }
 
     @cached_property
-    def _plainest_losses(self) -> Floats:
-        return self._judge((self.grid.plainest(),) * 2)[1]
-
-    @cached_property
-    def _pooled(self) -> Floats:
-        return pooled_covariance(self.classes)
+    def _plainest_losses(self) -> dict[str, Floats]:
+        return self._losses((self.grid.plainest(),) * 2)
 
 
-def pooled_covariance(classes: list[Floats]) -> Floats:
-    """The covariance of the points about their own class's mean."""
-    centred = np.vstack([points - points.mean(axis=0) for points in classes])
-    return centred.T @ centred / len(centred)
-
-
-def covariance_prior(cell: Cell, pooled: Floats) -> Floats:
-    d = cell.n_dimensions
-    return cell.pooling * pooled[:d, :d] + cell.ridge * np.eye(d)
-
-
-def _spread(values: list[int], count: int) -> list[int]:
-    """At most `count` of the values, the ends included, closer together at the low end."""
-    if len(values) <= count:
-        return values
-    places = np.rint(np.linspace(0, 1, count) ** 1.7 * (len(values) - 1))
-    return [values[int(place)] for place in np.unique(places)]
+def split(classes: list[Floats], n_folds: int, most_rows: int | None) -> list[Fold]:
+    """Deal each class's shuffled points into folds. A class's only point is in both parts."""
+    folds = []
+    for fold in range(n_folds):
+        held = [points[fold::n_folds] for points in classes]
+        rest = [
+            np.delete(points, np.s_[fold::n_folds], axis=0) if len(points) > 1 else points
+            for points in classes
+        ]
+        training = Training([points[:most_rows].copy() for points in rest])
+        faulted = np.repeat([False, True], [len(points) for points in held])
+        folds.append(Fold(training, np.vstack(held), faulted))
+    return folds

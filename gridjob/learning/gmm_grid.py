@@ -1,0 +1,61 @@
+"""The settings that the GMM's search chooses among, and how it moves between them."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+SURVEYED_DIMENSIONS = 6
+SURVEYED_COMPONENTS = 5
+
+
+class Cell(NamedTuple):
+    """One setting for a class's mixture."""
+
+    n_dimensions: int
+    pooling: float
+    ridge: float
+    n_components: int
+
+
+class Grid(NamedTuple):
+    """The values to search, each list rising."""
+
+    n_dimensions: list[int]
+    pooling: list[float]
+    ridge: list[float]
+    n_components: list[int]
+
+    def cells(self) -> list[Cell]:
+        return [Cell(*values) for values in product(*self)]
+
+    def plainest(self) -> Cell:
+        """The cell nearest to a ridge linear discriminant on every dimension."""
+        return Cell(self.n_dimensions[-1], self.pooling[-1], self.ridge[-1], self.n_components[0])
+
+    def survey(self) -> list[Cell]:
+        """A coarse cover of dimensions and components, and the most pooled cell in each."""
+        ridge = self.ridge[len(self.ridge) // 2]
+        dimensions = _spread(self.n_dimensions, SURVEYED_DIMENSIONS)
+        components = _spread(self.n_components, SURVEYED_COMPONENTS)
+        return [
+            *(Cell(d, self.pooling[0], ridge, k) for d, k in product(dimensions, components)),
+            *(Cell(d, self.pooling[-1], ridge, components[0]) for d in dimensions),
+        ]
+
+    def neighbours(self, cell: Cell, stride: float) -> Iterator[Cell]:
+        """One step each way along each axis. A step is `stride` of the cell's place on the axis."""
+        for name, values, value in zip(self._fields, self, cell, strict=True):
+            place = values.index(value)
+            step = max(1, int(place * stride))
+            for other in (max(place - step, 0), min(place + step, len(values) - 1)):
+                yield cell._replace(**{name: values[other]})
+
+
+def _spread(values: list[int], count: int) -> list[int]:
+    """At most `count` of the values, the ends included, closer together at the low end."""
+    if len(values) <= count:
+        return values
+    places = np.rint(np.linspace(0, 1, count) ** 1.7 * (len(values) - 1))
+    return [values[int(place)] for place in np.unique(places)]
