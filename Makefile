@@ -7,7 +7,8 @@ ARGS ?=
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -qq
-export PATH := $(PATH):/usr/sbin:$(CURDIR)/.venv/pgbouncer/bin
+# Debian keeps pgbouncer there.
+export PATH := $(PATH):/usr/sbin
 
 .PHONY: help install demo test lint format constraints
 

@@ -48,7 +48,7 @@ def _why_no_postgresql() -> str | None:
 
 
 def _on_path(name: str) -> bool:
-    folders = [*os.get_exec_path(), "/usr/sbin", str(Path(sys.prefix, name, "bin"))]
+    folders = [*os.get_exec_path(), "/usr/sbin"]
     return shutil.which(name, path=os.pathsep.join(folders)) is not None
 
 
@@ -62,7 +62,7 @@ PROGRAMS = {
     "postgresql": Program(
         lambda: not _why_no_postgresql(), "postgresql", "postgresql@17", "postgresql", required=True
     ),
-    "pgbouncer": Program(lambda: _on_path("pgbouncer"), "pgbouncer", "pgbouncer", "pgbouncer"),
+    "pgbouncer": Program(lambda: _on_path("pgbouncer"), "pgbouncer", "pgbouncer"),
     "chromium": Program(lambda: _on_path("chromium"), "chromium"),
 }
 

@@ -159,7 +159,18 @@ def test_root_can_move_a_project_out_of_the_servers_reach(cluster_in, open_folde
     assert has_note(after)
 
 
-def test_a_recreated_home_starts_empty(cluster_in, tmp_path):
+def test_a_home_deleted_under_a_running_server_starts_empty(cluster_in, open_folder):
+    cluster = cluster_in(open_folder / "a")
+    cluster.start()
+    ask(cluster, "CREATE TABLE note ()")
+    orphan = server_pid(cluster)
+    shutil.rmtree(cluster.home)
+    cluster.start()
+    os.kill(orphan, signal.SIGQUIT)
+    assert not has_note(cluster)
+
+
+def test_a_home_moved_away_starts_empty(cluster_in, tmp_path):
     cluster, discarded = cluster_in(tmp_path / "a"), cluster_in(tmp_path / "bin")
     cluster.start()
     ask(cluster, "CREATE TABLE note ()")
