@@ -16,14 +16,15 @@ import numpy as np
 import polars as pl
 
 from gridjob.evaluation import segments
-from gridjob.evaluation.evidence import Closed, Evidence, digest
+from gridjob.evaluation.evidence import Closed, Evidence, Marks, digest
 from gridjob.evaluation.ranking import ScoreCounts
-from gridjob.evaluation.tally import FORECAST_COLUMNS, Sums, Tally, tally_slot
+from gridjob.evaluation.tally import FORECAST_COLUMNS, Tally, Total, Totals, tally_slot
 from gridjob.states.clock import Ints, column_ticks
 from gridjob.states.outcomes import outcomes
 
 # Up to so many forecasts for a horizon, every distinct score is kept for the AUC.
 EXACT_UP_TO = 200_000
+_PARTS = ("totals", "scores")
 _ROWS_PER_READ = 200_000
 _WEEKLY_BELOW_DAYS = 15
 # A backfill finds what came before a late fault among the tallies of its last few evaluations.
@@ -43,18 +44,22 @@ class Shelf(Protocol):
 
 @dataclass(frozen=True)
 class Period:
+    """A week or a month of closed slots."""
+
     slots: Ints  # places in the ledger
-    marks: Any  # a row for each slot
-    kind: tuple[Any, ...]
+    marks: Marks  # a row for each slot
+    horizon_days: int
+    exact: bool
+    rules: str
 
     def key(self, length: int | None = None) -> str:
         """The key of the period's first so many slots."""
-        return digest(self.kind, self.marks[:length])
+        return digest(self.rules, self.horizon_days, self.exact, self.marks[:length])
 
 
 class Archive:
-    def __init__(self, shelf: Shelf, version: str) -> None:
-        self._shelf, self._version = shelf, version
+    def __init__(self, shelf: Shelf, rules: str) -> None:
+        self._shelf, self._rules = shelf, rules
         self._memory: ChainMap[str, Any] = ChainMap()
         self._in_use: set[str] = set()
 
@@ -68,38 +73,37 @@ class Archive:
             self._shelve(key, self._memory[key])
         return self._in_use
 
-    def pooled(
-        self, evidence: Evidence, closed: Closed
-    ) -> tuple[list[tuple[Ints, Sums]], ScoreCounts]:
-        """The slots and sums of each period, and the score counts of them all."""
-        periods, exact = self._periods(evidence, closed)
+    def pooled(self, evidence: Evidence, closed: Closed) -> tuple[list[Totals], ScoreCounts]:
+        """The totals of each period, oldest first, and the score counts of them all together."""
+        periods = self._periods(evidence, closed)
         keys = [period.key() for period in periods]
-        so_far = [f"{key} scores" for key in accumulate(keys, digest, initial="pooled")]
-        self._in_use |= {f"{key} {part}" for key in keys for part in ("sums", "scores")}
-        self._in_use |= set(so_far[-3:-1])
+        # Score counts are large, so they are also kept added up to each of the last closed periods.
+        running = [f"{key} scores" for key in accumulate(keys, digest, initial="running")]
+        checkpoints = running[-3:-1]
+        self._in_use |= {f"{key} {part}" for key in keys for part in _PARTS} | set(checkpoints)
 
-        sums = self._recall([f"{key} sums" for key in keys])
+        totals = self._recall([f"{key} totals" for key in keys])
         done, scores = 0, ScoreCounts.empty()
-        for length in range(len(periods), 0, -1):
-            if found := self._recall([so_far[length]]):
-                done, scores = length, found[so_far[length]]
+        for length in range(len(periods) - 1, 0, -1):
+            if found := self._recall([running[length]]):
+                done, scores = length, found[running[length]]
                 break
         for number, (period, key) in enumerate(zip(periods, keys, strict=True)):
-            if number < done and f"{key} sums" in sums:
+            if number < done and f"{key} totals" in totals:
                 continue
-            tally = self._tally(period, evidence, closed.horizon_days, exact)
-            sums[f"{key} sums"] = self._memory[f"{key} sums"] = tally.sums
-            if number >= len(periods) - 2:
+            tally = self._tally(period, evidence)
+            totals[f"{key} totals"] = self._memory[f"{key} totals"] = tally.totals
+            if period is periods[-1]:
                 self._memory[f"{key} scores"] = tally.scores
-            if number < len(periods) - 1:
+            else:
                 self._shelve(f"{key} scores", tally.scores)
             if number >= done:
                 scores += tally.scores
-                if len(periods) - 3 <= number < len(periods) - 1:
-                    self._memory[so_far[number + 1]] = scores
-        return [(p.slots, sums[f"{k} sums"]) for p, k in zip(periods, keys, strict=True)], scores
+                if running[number + 1] in checkpoints:
+                    self._memory[running[number + 1]] = scores
+        return [totals[f"{key} totals"] for key in keys], scores
 
-    def _periods(self, evidence: Evidence, closed: Closed) -> tuple[list[Period], bool]:
+    def _periods(self, evidence: Evidence, closed: Closed) -> list[Period]:
         ledger, slots = evidence.ledger, closed.slots
         # A feeder that enters service leaves the tallies of earlier slots as they are.
         since = column_ticks(evidence.records.tables["feeder"]["in_service_from"])
@@ -109,23 +113,29 @@ class Archive:
         labels = np.concatenate([np.zeros(1, np.uint64), labels])[fleet]
         marks = np.column_stack([closed.marks, labels])
         exact = bool(fleet.sum() <= EXACT_UP_TO)
-        kind = (self._version, closed.horizon_days, exact)
         number = (ledger.week if closed.horizon_days < _WEEKLY_BELOW_DAYS else ledger.month)[slots]
         cuts = np.flatnonzero(np.diff(number)) + 1
         parts = zip(np.split(slots, cuts), np.split(marks, cuts), strict=True)
-        return [Period(*part, kind) for part in parts if len(part[0])], exact
+        return [
+            Period(own, own_marks, closed.horizon_days, exact, self._rules)
+            for own, own_marks in parts
+            if len(own)
+        ]
 
-    def _tally(self, period: Period, evidence: Evidence, horizon_days: int, exact: bool) -> Tally:
+    def _tally(self, period: Period, evidence: Evidence) -> Tally:
+        """Carries on from the longest start of the period that is on file."""
         done, tally = 0, Tally({}, ScoreCounts.empty())
         for length in range(len(period.slots), 0, -1):
-            keys = [f"{period.key(length)} {part}" for part in ("sums", "scores")]
+            keys = [f"{period.key(length)} {part}" for part in _PARTS]
             if len(found := self._recall(keys, keep=False)) == len(keys):
                 done, tally = length, Tally(*(found[key] for key in keys))
                 break
         ledger = evidence.ledger
-        for slot, judged in self._judged(period.slots[done:], evidence, horizon_days):
+        for slot, judged in self._judged(period.slots[done:], evidence, period.horizon_days):
             origin = segments.LIVE if ledger.is_live[slot] else segments.BACKFILLED
-            tally += tally_slot(judged, [origin, segments.season(ledger.month[slot])], exact=exact)
+            tally += tally_slot(
+                judged, [origin, segments.season(ledger.month[slot])], exact=period.exact
+            )
         return tally
 
     def _judged(
@@ -161,24 +171,31 @@ class Archive:
             self._memory.update(found)
         return found
 
-    def _shelve(self, key: str, item: Sums | ScoreCounts) -> None:
+    def _shelve(self, key: str, item: Totals | ScoreCounts) -> None:
         if key not in self._shelf:
             self._shelf.save(key, _packed(item))
 
 
-def _packed(item: Sums | ScoreCounts) -> bytes:
+def _packed(item: Totals | ScoreCounts) -> bytes:
     content = io.BytesIO()
     if isinstance(item, ScoreCounts):
         counts = [np.diff(item.keys, prepend=0), item.forecasts, item.faults]
         np.savez(content, counts=np.array(counts))
     else:
-        np.savez(content, names=np.array(list(item), dtype=str), sums=np.array(list(item.values())))
+        np.savez(
+            content,
+            names=np.array(list(item), dtype=str),
+            sums=np.array([total.sums for total in item.values()]),
+            ends=np.cumsum([len(total.slots) for total in item.values()], dtype=int),
+            slots=np.array([at for total in item.values() for at in total.slots.tolist()]),
+        )
     return zlib.compress(content.getvalue(), level=1)
 
 
-def _unpacked(content: bytes) -> Sums | ScoreCounts:
+def _unpacked(content: bytes) -> Totals | ScoreCounts:
     with np.load(io.BytesIO(zlib.decompress(content)), allow_pickle=False) as arrays:
         if "counts" in arrays:
             steps, forecasts, faults = arrays["counts"]
             return ScoreCounts(steps.cumsum(), forecasts, faults)
-        return dict(zip(map(tuple, arrays["names"].tolist()), arrays["sums"], strict=True))
+        totals = map(Total, np.split(arrays["slots"], arrays["ends"][:-1]), arrays["sums"])
+        return dict(zip(map(tuple, arrays["names"].tolist()), totals, strict=True))

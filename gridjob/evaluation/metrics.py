@@ -7,7 +7,7 @@ import numpy as np
 
 from gridjob.evaluation import tally
 from gridjob.evaluation.ranking import auc
-from gridjob.states.clock import Floats
+from gridjob.states.clock import Floats, Mask
 
 MOST_BLOCKS = 16
 # The 97.5% points of Student's t for 2 to 16 blocks.
@@ -31,7 +31,7 @@ def measure(blocks: Floats, exact_auc: Floats) -> dict[str, Floats]:
     total = blocks.sum(axis=1, keepdims=True)
     # Along axis 1 from here on: the whole record, then the record without each block.
     sums = np.concatenate([total, total - blocks], axis=1)
-    used = blocks[..., tally.FORECASTS].any(axis=-1)
+    used = blocks[..., tally.FORECASTS].sum(axis=-1) > 0
     cells = sums[..., tally.FORECASTS], sums[..., tally.FAULTS], sums[..., tally.EXPECTED]
     n, faults, expected = (cell.sum(axis=-1) for cell in cells)
     base_loss = -faults * np.log(faults / n) - (n - faults) * np.log1p(-faults / n)
@@ -65,11 +65,11 @@ def measure(blocks: Floats, exact_auc: Floats) -> dict[str, Floats]:
         columns[f"{name}_low"] = np.clip(values[:, 0] - margin, least, most)
         columns[f"{name}_high"] = np.clip(values[:, 0] + margin, least, most)
     columns["capture_curve"] = captured[:, 0]
-    columns |= _bins(*(np.add.reduceat(cell, _BIN_CELLS, axis=-1) for cell in cells), used)
+    columns |= _bins(used, *(np.add.reduceat(cell, _BIN_CELLS, axis=-1) for cell in cells))
     return {name: np.where(np.isfinite(values), values, np.nan) for name, values in columns.items()}
 
 
-def _margin(values: Floats, used: Floats) -> Floats:
+def _margin(values: Floats, used: Mask) -> Floats:
     """Half the width of the jackknife interval. NaN with one block, or if any is indispensable."""
     blocks = used.sum(axis=1)
     without = np.where(used, values[:, 1:], 0)
@@ -78,7 +78,7 @@ def _margin(values: Floats, used: Floats) -> Floats:
     return _T_BY_BLOCKS[blocks] * np.sqrt(spread * (blocks - 1) / blocks)
 
 
-def _bins(n: Floats, faults: Floats, expected: Floats, used: Floats) -> dict[str, Floats]:
+def _bins(used: Mask, n: Floats, faults: Floats, expected: Floats) -> dict[str, Floats]:
     """Reliability bins, with Wilson intervals widened to what the blocks' spread shows."""
     rates = faults / n
     margin = _margin(rates, used[..., None] & (n[:, 1:] < n[:, :1]))

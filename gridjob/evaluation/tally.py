@@ -9,7 +9,7 @@ import polars as pl
 
 from gridjob.evaluation.ranking import ScoreCounts
 from gridjob.evaluation.segments import ALL, ORDINARY
-from gridjob.states.clock import Floats, Mask
+from gridjob.states.clock import Floats, Ints, Mask, column_ticks
 
 MODELS = {
     "published": "probability",
@@ -41,24 +41,38 @@ FORECASTS, FAULTS, EXPECTED = (
 )
 WIDTH = EXPECTED.stop
 
-Sums = dict[tuple[str, str], Floats]  # by model and segment
+
+@dataclass(frozen=True)
+class Total:
+    """Of one model in one segment."""
+
+    slots: Ints  # the as_of of each slot that it had forecasts in
+    sums: Floats
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(np.concatenate([self.slots, other.slots]), self.sums + other.sums)
+
+
+Totals = dict[tuple[str, str], Total]  # by model and segment
 
 
 @dataclass(frozen=True)
 class Tally:
-    sums: Sums
+    totals: Totals
     scores: ScoreCounts  # of segment `all`
 
     def __add__(self, other: Self) -> Self:
-        added = {key: row + self.sums.get(key, 0) for key, row in other.sums.items()}
-        return type(self)(self.sums | added, self.scores + other.scores)
+        both = {
+            key: own + other.totals[key] for key, own in self.totals.items() if key in other.totals
+        }
+        return type(self)(self.totals | other.totals | both, self.scores + other.scores)
 
 
 def tally_slot(judged: pl.DataFrame, whole: Sequence[str], *, exact: bool) -> Tally:
     """Tally one slot and horizon.
 
-    `judged` has the forecast columns, the outcomes, and the columns of `feeder_segments`. `whole`
-    names the segments to which the whole slot belongs.
+    `judged` has as_of, the forecast columns, the outcomes, and the columns of `feeder_segments`.
+    `whole` names the segments to which the whole slot belongs.
     """
     scores = judged.select(MODELS.values()).to_numpy().T.astype(float).clip(0, 1)
     by_model = dict(zip(MODELS, scores, strict=True))
@@ -84,8 +98,9 @@ def tally_slot(judged: pl.DataFrame, whole: Sequence[str], *, exact: bool) -> Ta
         sums[model, ORDINARY] = _sums(calm, without_storms(history), ordinary)
         for name, rows in groups.items():
             sums[model, name] = _sums(p[rows], history[rows], faulted[rows])
-    given = {key: row for key, row in sums.items() if row[FORECASTS].any()}
-    return Tally(given, ScoreCounts.of(scores, faulted, exact=exact))
+    slot = column_ticks(judged["as_of"][:1])
+    totals = {key: Total(slot, row) for key, row in sums.items() if row[FORECASTS].any()}
+    return Tally(totals, ScoreCounts.of(scores, faulted, exact=exact))
 
 
 def _sums(p: Floats, history: Floats, faulted: Mask) -> Floats:

@@ -12,8 +12,9 @@ SLOPE_TOLERANCE = 1.15
 # Beyond these, forecasts are not called well calibrated merely because the intervals are wide.
 LEVEL_LIMIT = 1.25
 SLOPE_LIMIT = 1.4
-# No honest forecast of faults has come near this, against the base rate and history alike.
+# Skill that is hard to believe, against the base rate and the history model alike.
 LEAK_SKILL = 0.4
+LEAK_SKILL_WITH_SUSPECT = 0.15
 
 Row = Mapping[str, Any]  # NaN where a metric is undefined, so that comparing with it is false
 
@@ -78,7 +79,9 @@ def _findings(row: Row) -> list[tuple[str, str]]:
 
 
 def leak_warning(row: Row, suspects: Sequence[str]) -> str | None:
-    too_good = row["skill"] > LEAK_SKILL and row["skill_vs_history"] > LEAK_SKILL
+    """`suspects` are the columns that, in training, alone foretold faults almost perfectly."""
+    limit = LEAK_SKILL_WITH_SUSPECT if suspects else LEAK_SKILL
+    too_good = row["skill"] > limit and row["skill_vs_history"] > limit
     if not too_good or row["n_faults"] < FEWEST_FAULT_DAYS / 5:
         return None
     advice = "Look for a column that is filled in or changed after a fault."

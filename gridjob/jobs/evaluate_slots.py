@@ -31,6 +31,7 @@ def evaluate_slots(job: Job, newest_slot: datetime) -> None:
                 )
         if not inputs:  # another runner was quicker
             with database.transaction() as connection:
+                evaluations.take_turn(connection)
                 runs.finish(connection, run_id, changed=False)
             return
 

@@ -64,9 +64,13 @@ def stamps(connection: Connection, settings: Settings) -> dict[datetime, Stamp]:
     return {row.as_of: Stamp(row.inputs, row.evidence) for row in rows}
 
 
+def take_turn(connection: Connection) -> None:
+    lock(connection, "evaluations")
+
+
 def begin_writing(connection: Connection, settings: Settings) -> None:
     """Take the lock, and withdraw the claim that everything is evaluated."""
-    lock(connection, "evaluations")
+    take_turn(connection)
     connection.execute(
         "DELETE FROM gridjob_store.evaluated_inputs WHERE settings_hash = %s", [settings.hash]
     )

@@ -16,7 +16,7 @@ def current_slots(connection: Connection, settings: Settings) -> pl.DataFrame:
         connection,
         """
         SELECT slot_id, as_of, is_live::int, s.digest,
-               coalesce(nullif(card -> 'suspected_leaks', 'null'), '[]')
+               jsonb_path_query_array(card, '$.horizons.*.suspected_leaks[*]')
         FROM gridjob_store.slot s JOIN gridjob_store.model USING (model_id)
         WHERE is_current AND s.settings_hash = %s ORDER BY as_of
         """,

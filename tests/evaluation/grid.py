@@ -1,5 +1,6 @@
 """A small grid with known probabilities, published as the job would publish it."""
 
+import copy
 from datetime import timedelta
 
 import numpy as np
@@ -37,6 +38,12 @@ class Grid:
             write_frame(connection, sql.Identifier("grid", "feeder"), self.feeders)
             faults = pl.DataFrame({"feeder_id": owners, "occurred_at": times})
             write_frame(connection, sql.Identifier("grid", "fault"), faults)
+
+    def on(self, database):
+        """The same grid, in a copy of its database."""
+        twin = copy.copy(self)
+        twin.database = database
+        return twin
 
     @property
     def job(self):

@@ -1,0 +1,213 @@
+"""When an evaluation is redone, and that nothing but its inputs decides what it says."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from polars.testing import assert_frame_equal
+
+from gridjob.evaluation.evidence import rewound
+from gridjob.inputs import FAULT, FEEDER
+from gridjob.jobs.evaluate import evaluate
+from gridjob.settings import Settings
+from gridjob.store.evaluations_data import StoredShelf
+from gridjob.store.records import read_records
+from tests.conftest import query
+from tests.evaluation.grid import Grid
+from tests.records import day
+
+SLOTS = (0, 3, 10, 12, 20, 30, 40)
+# Runs `evaluate` in a process of its own, which kills itself at the slot given, if any.
+SCRIPT = """
+import os, signal, sys
+from gridjob.jobs.evaluate import evaluate
+from gridjob.jobs.job import Job
+from gridjob.settings import Settings
+from gridjob.store.database import Database
+
+def progress(slots, title):
+    for slot in slots:
+        if slot.isoformat() in sys.argv:
+            os.kill(os.getpid(), signal.SIGKILL)
+        yield slot
+
+evaluate(Job(Database(sys.argv[1]), Settings(forecast={"horizons_days": [7]}), progress))
+print(sorted({"numpy", "polars"} & set(sys.modules)))
+"""
+
+
+def new_grid(database):
+    return Grid(database, feeders=40, days=60, rate=0.05, horizons=(7,))
+
+
+@pytest.fixture(scope="module")
+def reference(server, migrated):
+    grid = new_grid(server.new_database(like=migrated))
+    grid.publish(SLOTS)
+    evaluate(grid.job)
+    return grid
+
+
+@pytest.fixture
+def grid(server, reference):
+    """A copy of the evaluated reference."""
+    return reference.on(server.new_database(like=reference.database))
+
+
+def results(grid):
+    rows = query(
+        grid.database,
+        """
+        SELECT as_of, to_jsonb(r) - 'evaluation_id' FROM gridjob_store.evaluation
+        JOIN gridjob_store.evaluation_row r USING (evaluation_id) ORDER BY as_of, model, segment
+        """,
+    )
+    assert rows
+    return rows
+
+
+def forget(grid):
+    tables = ", ".join(f"gridjob_store.{t}" for t in ("evaluation", "tally", "evaluated_inputs"))
+    query(grid.database, f"TRUNCATE {tables} CASCADE")
+
+
+def redone(grid):
+    """The days whose evaluation is written anew. The result must equal one from scratch."""
+    ((before,),) = query(grid.database, "SELECT max(run_id) FROM gridjob.run_log")
+    evaluate(grid.job)
+    rows = query(
+        grid.database,
+        "SELECT DISTINCT as_of FROM gridjob.calibration_report WHERE run_id > %s ORDER BY 1",
+        [before],
+    )
+    kept = results(grid)
+    forget(grid)
+    evaluate(grid.job)
+    assert results(grid) == kept
+    return [(row.as_of - day(0)).days for row in rows]
+
+
+def in_a_process(grid, *arguments):
+    command = [sys.executable, "-c", SCRIPT, grid.database.address.url, *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_with_nothing_changed_nothing_is_written_or_loaded(grid):
+    grid.add_fault(0, 45)  # after the newest slot
+    log = query(grid.database, "TABLE gridjob.run_log")
+    assert in_a_process(grid).stdout == "[]\n"
+    assert query(grid.database, "TABLE gridjob.run_log") == log
+
+
+def test_a_late_fault_redoes_only_the_evaluations_that_judge_its_time(grid):
+    before = grid.row(40).n_faults
+    grid.add_fault(grid.rates.argmin(), 18)
+    assert redone(grid) == [20, 30, 40]
+    assert grid.row(40).n_faults == before + 1
+
+
+def test_a_fault_recorded_late_reaches_only_later_evaluations(grid):
+    grid.add_fault(grid.rates.argmin(), 18, recorded=35)
+    assert redone(grid) == [40]
+    for number in (30, 40):
+        assert grid.row(number).n_faults == grid.judged(number)[1].sum()
+
+
+def test_a_corrected_cause_takes_a_fault_out(grid):
+    query(grid.database, "UPDATE grid.fault SET cause = 'Planned' WHERE feeder_id < '020'")
+    assert redone(grid) == [10, 12, 20, 30, 40]
+    assert grid.row(40).n_faults == grid.judged(40)[1].sum()
+
+
+def test_rows_that_change_no_outcome_redo_nothing(grid):
+    grid.add_fault(0, 18, cause="planned")
+    grid.add_fault(0, 38)  # within no horizon that has closed
+    query(grid.database, "INSERT INTO grid.feeder (feeder_id) VALUES ('new')")
+    assert redone(grid) == []
+
+
+def test_a_restated_slot_reaches_the_evaluations_that_judge_it(grid):
+    grid.publish([20], seed=1)
+    assert redone(grid) == [30, 40]
+
+
+def test_a_new_slot_reads_only_the_forecasts_that_have_just_closed(grid, monkeypatch):
+    read, forecasts = [], StoredShelf.forecasts
+
+    def spy(shelf, slot_ids, *others):
+        read.extend(slot_ids)
+        return forecasts(shelf, slot_ids, *others)
+
+    monkeypatch.setattr(StoredShelf, "forecasts", spy)
+    grid.publish([47])
+    evaluate(grid.job)
+    assert read == [len(SLOTS)]
+
+
+def test_the_order_of_the_slots_makes_no_difference(database, reference):
+    grid = new_grid(database)
+    for slots in (30, 3), (40,), (0, 12), (20, 10):
+        grid.publish(slots)
+        evaluate(grid.job)
+    assert results(grid) == results(reference)
+
+
+def test_two_runners_at_once(grid, reference):
+    forget(grid)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(evaluate, [grid.job] * 2))
+    assert results(grid) == results(reference)
+    assert {row.status for row in query(grid.database, "TABLE gridjob.run_log")} <= {
+        "succeeded",
+        "skipped",
+    }
+
+
+def test_the_next_run_finishes_what_a_killed_one_began(grid, reference):
+    forget(grid)
+    assert in_a_process(grid, day(30).isoformat()).returncode == -9
+    assert results(grid) == [row for row in results(reference) if row.as_of < day(30)]
+    evaluate(grid.job)
+    assert results(grid) == results(reference)
+    log = query(grid.database, "SELECT status FROM gridjob.run_log ORDER BY run_id")
+    assert log[-2:] == [("abandoned",), ("succeeded",)]
+
+
+def test_forecasts_under_other_settings_are_not_pooled(grid):
+    grid.settings = Settings(forecast={"horizons_days": [7], "seed": 1})
+    grid.publish([30, 40])
+    evaluate(grid.job)
+    assert (grid.row(40).n_forecasts, grid.row(40).window_start) == (40, day(30))
+    assert grid.row(20).n_forecasts == 4 * 40
+    hashes = "SELECT DISTINCT as_of, settings_hash FROM gridjob.{} ORDER BY 1"
+    assert query(grid.database, hashes.format("calibration_report")) == query(
+        grid.database, hashes.format("feeder_forecast")
+    )
+
+
+def test_a_horizon_is_judged_only_once_it_has_settled(grid):
+    grid.settings = Settings(forecast={"horizons_days": [7]}, evaluation={"settle_for": "3d"})
+    evaluate(grid.job)
+    assert [grid.row(number).window_end for number in (12, 20, 40)] == [day(0), day(10), day(30)]
+
+
+def test_rewinding_gives_what_the_store_would_have_read(grid):
+    query(
+        grid.database,
+        """
+        UPDATE grid.fault SET recorded_at = occurred_at + feeder_id::int * interval '5h',
+                              restored_at = occurred_at + interval '2 days' WHERE feeder_id > '005';
+        UPDATE grid.feeder SET in_service_from = '2020-02-01' WHERE feeder_id > '035'
+        """,
+    )
+    with grid.database.snapshot() as connection:
+        then, now = (
+            read_records(connection, day(number), grid.settings, tables=(FEEDER, FAULT))
+            for number in (20, 40)
+        )
+    found = rewound(now, day(20), grid.settings)
+    loosely = {"check_row_order": False, "check_dtypes": False}
+    for name, frame in then.tables.items():
+        assert_frame_equal(found.tables[name], frame, **loosely)
+    assert_frame_equal(found.activity["fault"], then.activity["fault"], **loosely)
