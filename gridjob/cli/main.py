@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from gridjob.cli import database, scheduled
+from gridjob.cli import database, demo, importing, report, scheduled, simulate, status
 from gridjob.cli.context import Config
 from gridjob.cli.logs import start_logging
 from gridjob.errors import JobError
@@ -44,10 +44,15 @@ def options(
         os.environ["GRIDJOB_CONFIG"] = str(config)
 
 
+app.command()(demo.demo)
 app.command()(database.migrate)
+app.command("import")(importing.import_files)
 app.command()(scheduled.run)
 app.command()(scheduled.serve)
 app.command()(scheduled.backfill)
+app.command()(status.status)
+app.command()(report.report)
+app.command()(simulate.simulate)
 app.add_typer(database.db, name="db")
 
 

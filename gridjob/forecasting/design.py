@@ -58,7 +58,7 @@ class Design:
             elif feature.measure in ("number", "mean", "max", "count") and np.ptp(known):
                 ranges[index] = known.min() - np.ptp(known), known.max() + np.ptp(known)
             for term in _terms(index, feature, known, len(values)):
-                is_tame = feature.measure in ("rate", "peers", "count", "category")
+                is_tame = feature.measure in ("rate", "peers", "surge", "count", "category")
                 scale = _scale(term.raw(values), weight, is_tame or term.shape == "missing")
                 if scale[-1] > 0:
                     terms.append(term)
@@ -90,7 +90,7 @@ def _terms(index: int, feature: Feature, known: Floats, n_rows: int) -> list[Ter
         terms = [Term(index, "level", float(code)) for code in np.flatnonzero(shares > _RARE_LEVEL)]
     elif feature.measure == "count":
         terms = [Term(index, "log", 1.0)]
-    elif feature.measure in ("rate", "peers"):
+    elif feature.measure in ("rate", "peers", "surge"):
         terms = [Term(index, "plain")]
     else:
         low, middle, high = np.quantile(known, [0.05, 0.5, 0.95])

@@ -160,7 +160,7 @@ def _importance(state: State, following: list[Outcomes]) -> Floats:
     """Rows teach most where a fault followed, or where one looked likely."""
     if not len(state.places):
         return np.zeros(0)
-    signs = [f.measure == "rate" and f.table != "maintenance" for f in state.features]
+    signs = [f.measure in ("rate", "surge") and f.table != "maintenance" for f in state.features]
     risk = np.exp(np.fmax.reduce(state.values[:, signs], axis=1, initial=0), dtype=np.float64)
     importance = np.zeros(len(risk))
     for outcome in following:

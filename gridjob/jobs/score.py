@@ -8,6 +8,9 @@ import polars as pl
 
 from gridjob.forecasting.forecaster import Forecaster
 from gridjob.jobs.job import Job
+from gridjob.settings import Settings
+from gridjob.states.coverage import coverage
+from gridjob.states.records import Records
 from gridjob.store import runs
 from gridjob.store.forecasts import SlotResult, publish
 from gridjob.store.models import load_model
@@ -33,7 +36,17 @@ def compute_slot(job: Job, as_of: datetime, model: Model) -> SlotResult:
     with job.database.snapshot() as connection:
         records = read_records(connection, as_of, job.settings)
     forecasts = model.forecaster.forecast(records, job.settings)
-    return SlotResult(as_of, model.model_id, {"forecast": _ranked(forecasts)})
+    tables = {"forecast": _ranked(forecasts), "slot_feed": _feeds(records, job.settings)}
+    return SlotResult(as_of, model.model_id, tables)
+
+
+def _feeds(records: Records, settings: Settings) -> pl.DataFrame:
+    rows = []
+    for feed, activity in records.activity.items():
+        known = coverage(activity, feed, records.as_of, settings)
+        if not known.is_absent:
+            rows.append((feed, known.last_row_at, known.silent_since is not None))
+    return pl.DataFrame(rows, ["feed", "last_row_at", "is_silent"], orient="row")
 
 
 def _ranked(forecasts: pl.DataFrame) -> pl.DataFrame:

@@ -33,6 +33,11 @@ def probabilities(log_odds: Floats) -> Floats:
     return np.column_stack([expit(-log_odds), expit(log_odds)])
 
 
+def softplus(log_odds: Floats) -> Floats:
+    """-ln(1 - p), without overflow. It is several times faster than `np.logaddexp`."""
+    return np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+
+
 class Calibrator(ClassifierMixin, BaseEstimator):
     """What the calibrators share. `X` is one score per row, as a vector or a single column."""
 
@@ -85,7 +90,7 @@ class PlattCalibrator(Calibrator):
     """Log-odds of `slope_ * score + intercept_`. The slope is positive, so order is kept."""
 
     def _fit(self, scores: Floats, faulted: NDArray[np.bool_], weights: Floats) -> None:
-        slopes, self.intercept_ = _fit_rising_sigmoid(scores[None], faulted, weights)
+        slopes, self.intercept_ = fit_rising_sigmoid(scores[None], faulted, weights)
         self.slope_ = float(slopes[0])
 
     def _log_odds(self, scores: Floats) -> Floats:
@@ -97,7 +102,7 @@ class BetaCalibrator(Calibrator):
     """Platt with one slope for negative log-odds and one for positive. Order is kept."""
 
     def _fit(self, scores: Floats, faulted: NDArray[np.bool_], weights: Floats) -> None:
-        self.slopes_, self.intercept_ = _fit_rising_sigmoid(_halves(scores), faulted, weights)
+        self.slopes_, self.intercept_ = fit_rising_sigmoid(_halves(scores), faulted, weights)
 
     def _log_odds(self, scores: Floats) -> Floats:
         low, high = _halves(scores)
@@ -139,17 +144,18 @@ def _as_weights(sample_weight: ArrayLike) -> Floats:
 
 def _halves(log_odds: Floats) -> Floats:
     """ln(p) and -ln(1 - p), which add up to the log-odds."""
-    return np.array([-np.logaddexp(0, -log_odds), np.logaddexp(0, log_odds)])
+    return np.array([-softplus(-log_odds), softplus(log_odds)])
 
 
-def _fit_rising_sigmoid(
+def fit_rising_sigmoid(
     terms: Floats, faulted: NDArray[np.bool_], weights: Floats
 ) -> tuple[Floats, float]:
     """Positive slopes, one for each row of `terms`, and the intercept of a logistic fit."""
     faults, quiet = weights[faulted].sum(), weights[~faulted].sum()
     # Platt's softened targets keep the slope finite when the classes separate.
     target = np.where(faulted, (faults + 1) / (faults + 2), 1 / (quiet + 2))
-    share = weights / weights.sum()
+    total = faults + quiet
+    share = weights / total
     centre = (terms * share).sum(axis=1)
     centred = terms - centre[:, None]
     varies = np.ptp(terms, axis=1).any()
@@ -163,10 +169,10 @@ def _fit_rising_sigmoid(
         # A slope that the data cannot settle, as for positive log-odds when faults are rare,
         # follows the other one.
         apart = slopes - slopes.mean()
-        value = ((np.logaddexp(0, log_odds) - target * log_odds) * share).sum()
+        value = ((softplus(log_odds) - target * log_odds) * share).sum()
         return (
-            value + 0.5 * (apart**2).sum() / weights.sum(),
-            np.r_[(standard * error).sum(axis=1) + apart / weights.sum(), error.sum()],
+            value + 0.5 * (apart**2).sum() / total,
+            np.append((standard * error).sum(axis=1) + apart / total, error.sum()),
         )
 
     best = minimize(

@@ -37,7 +37,11 @@ CHOICES = {
     "search": ("halving", "exhaustive"),
     "embedding": tuple(EMBEDDINGS),
 }
-SEARCH_ROWS = 3000  # of each class; the chosen mixtures go on to learn from every row
+EM_STEPS = 100
+# The halving search limits the rows of each class and the EM steps. Its choice then carries on
+# with every row until it converges.
+SEARCH_ROWS = 3000
+SEARCH_STEPS = 5
 ROWS_PER_TASK = 4096
 
 
@@ -137,6 +141,7 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
             shared=self.covariance == "shared",
             selection=self.selection,
             scoring=self.scoring,
+            max_iter=SEARCH_STEPS if self.search == "halving" else EM_STEPS,
             seed=seed,
         )
         ranking = search.halving() if self.search == "halving" else search.exhaustive(self.n_init)
@@ -145,9 +150,8 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
             cell, everything = ranking[0].cells[label], Training(classes)
             mixture = search.mixture(sample, cell, label, self.n_init)
             own = everything.points(cell, label)
-            if len(own) > mixture.n_points_:
-                mixture.fit_from(mixture.memberships(own), own, everything.prior(cell))
-            return mixture
+            mixture.set_params(max_iter=EM_STEPS)
+            return mixture.fit_from(mixture.memberships(own), own, everything.prior(cell))
 
         self.mixtures_ = thread_map(fit_class, (0, 1))
         self._record(ranking)

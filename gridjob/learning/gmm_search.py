@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from gridjob.learning.calibration import PlattCalibrator
+from gridjob.learning.calibration import fit_rising_sigmoid, softplus
 from gridjob.learning.gmm_grid import Cell, Grid
 from gridjob.learning.kernels import thread_map
 from gridjob.learning.mixture import Mixture
@@ -76,6 +76,7 @@ class Search:
     shared: bool
     selection: str
     scoring: str
+    max_iter: int
     seed: int
 
     _fits: dict[Cell, list[Fit]] = field(default_factory=dict, init=False)
@@ -103,6 +104,7 @@ class Search:
             shared=self.shared,
             pooling=cell.pooling,
             n_init=n_init,
+            max_iter=self.max_iter,
             random_state=self.seed,
         )
         return mixture.fit(training.points(cell, label), training.prior(cell))
@@ -151,12 +153,13 @@ class Search:
         quiet, fault = (self._fits[cell][label].log_densities for label, cell in enumerate(pair))
         log_odds = fault - quiet + self.log_prior_odds
         faulted = np.concatenate([fold.faulted for fold in self.folds])
-        calibrated = PlattCalibrator().fit(log_odds, faulted).decision_function(log_odds)
+        (slope,), intercept = fit_rising_sigmoid(log_odds[None], faulted, np.ones(len(faulted)))
+        calibrated = slope * log_odds + intercept
         against = np.where(faulted, -calibrated, calibrated)
         return {
             "accuracy": ((log_odds > 0) != faulted).astype(float),
             "brier": expit(against) ** 2,
-            "log_loss": np.logaddexp(0, against),
+            "log_loss": softplus(against),
         }
 
     @cached_property

@@ -123,10 +123,11 @@ class Mixture(BaseEstimator):
         scales = np.diagonal(self.whiteners_, axis1=1, axis2=2) / np.sqrt(2 * np.pi)
         joint += (np.log(self.weights_) + np.log(scales).sum(axis=1))[:, None]
         top = joint.max(axis=0)
+        joint -= top
         # The floor keeps clear of subnormal numbers, which are many times slower to multiply.
-        shares = np.exp(np.maximum(joint - top, -100.0))
-        total = sum(shares[1:], shares[0])  # in one fixed order, for a lone point as for many
-        return top + np.log(total), shares / total
+        shares = np.exp(np.maximum(joint, -100.0, out=joint), out=joint)
+        total = sum(shares)  # in one fixed order, for a lone point as for many
+        return top + np.log(total), np.divide(shares, total, out=shares)
 
 
 def _squared_lengths(rows: Floats) -> Floats:
@@ -135,8 +136,9 @@ def _squared_lengths(rows: Floats) -> Floats:
 
 def _covariance(points: Floats, mean: Floats, weights: Floats) -> Floats:
     # Most points have no say in a given component, and skipping them saves most of the work.
-    members = np.flatnonzero(weights > 1e-12 * weights.max())
-    spread = (points[members] - mean) * np.sqrt(weights[members])[:, None]
+    members = np.flatnonzero(weights > 1e-7 * weights.max())
+    spread = points[members] - mean
+    spread *= np.sqrt(weights[members])[:, None]
     return spread.T @ spread / weights.sum()
 
 

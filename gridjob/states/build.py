@@ -60,7 +60,7 @@ class _Builder:
         for feed in FEEDS:
             rows = self.faults.table if feed == FAULT else records.tables[feed.name]
             own = [feature for feature in features if feature.table == feed.name]
-            if own:
+            if own or feed == FAULT:
                 windowed = [feature for feature in own if feature.measure in windows.MEASURES]
                 self.windows[feed.name] = windows.Windows(feed, rows, windowed, fleet, settings)
             if feed == FAULT or (own and feed in (ALARM, MAINTENANCE)):
@@ -89,6 +89,7 @@ class _Builder:
             tallies[name] = event_days.tally(now, first_day, weights[first_day:], aged_to)
 
         started = fleet.since <= now
+        last_fault = self.windows[FAULT.name].latest(now, 365)
         values = np.full((len(self.features), fleet.size), np.nan, np.float32)
         for column, feature in zip(values, self.features, strict=True):
             table = feature.table
@@ -99,6 +100,10 @@ class _Builder:
             elif feature.measure in rates.MEASURES:
                 if table in live or (table == FAULT.name and feature.is_lasting):
                     column[:] = tallies[table].values(feature, fleet, started)
+            elif feature.measure == "surge":
+                if table in live:
+                    usual = tallies[table].share(feature.column, feature.value, rows)
+                    column[:] = self.windows[table].surge(feature, now, last_fault, usual)
             elif table in live and (
                 feature.measure != "count" or _is_covered(shares[table], feature.days)
             ):

@@ -17,6 +17,8 @@ Measure = Literal[
     "day_of_year",
     "rate",  # log of the feeder's days with events over the fleet's, halving in weight every `days`
     "peers",  # the same for the other feeders that share its `column`
+    "surge",  # log of the alarms since the feeder's last fault over its own usual, decayed likewise
+    "since",  # days since the last row, at most `days`
     "count",  # rows in the last `days`
     "mean",  # of `column` over the last `days`
     "max",
@@ -51,7 +53,7 @@ class _Events(NamedTuple):
 
 _EVENTS = {
     FAULT.name: _Events("faults", (7, 30, 180, 730), (730,), (30, 730), (30, 365)),
-    ALARM.name: _Events("alarms", (3, 14, 180), (7, 180), (14,), (3, 14)),
+    ALARM.name: _Events("alarms", (14, 180), (180,), (14,), (3, 14)),
     MAINTENANCE.name: _Events("maintenance jobs", (14, 90, 365), (30, 365), (180,), ()),
 }
 _GROUPS = {
@@ -195,6 +197,10 @@ def _of_events(
     noun, half_lives, of_kinds, of_peers, counts = _EVENTS[table.name]
     for days in half_lives:
         yield _feature(table, "rate", f"{noun} in {_period(days)}", _RATIO, days)
+    if table == ALARM:
+        yield from _surges("alarms", (1, 3, 9))
+    if table == MAINTENANCE:
+        yield _feature(table, "since", "time since maintenance", "days", 1000)
     for days in counts:
         yield _feature(table, "count", f"{noun} in {days} days", noun, days)
     for name in _groupings(feeders, settings):
@@ -211,6 +217,16 @@ def _of_events(
                 for days in of_kinds:
                     label = f"{noun} with {name} {value} in {_period(days)}"
                     yield _feature(table, "rate", label, _RATIO, days, name, value)
+                if table == ALARM:
+                    yield from _surges(f"alarms with {name} {value}", (3,), name, value)
+
+
+def _surges(
+    noun: str, half_lives: tuple[int, ...], column: str | None = None, value: str | None = None
+) -> Iterator[Feature]:
+    for days in half_lives:
+        label = f"{noun} in {_period(days)}, with no fault since"
+        yield _feature(ALARM, "surge", label, "log of times its usual", days, column, value)
 
 
 def _common_values(column: pl.Series) -> list[str]:

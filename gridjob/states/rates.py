@@ -39,6 +39,12 @@ class Tally:
         place = self.kinds.index(kind), self.half_lives.index(half_life)
         return self.seen[place], self.expected[place]
 
+    def share(self, column: str | None, value: str | None, in_service: Ints) -> Floats:
+        """Each feeder's usual share of the fleet's events of a kind."""
+        seen, expected = self.of(self.half_lives[-1], (column, value))
+        ratio = (seen + _PEERS_PRIOR) / (expected + _PEERS_PRIOR)
+        return ratio / (ratio[in_service].sum() or 1)
+
     def values(self, feature: Feature, fleet: Fleet, started: Mask) -> Floats:
         if feature.measure == "rate":
             seen, expected = self.of(feature.days, (feature.column, feature.value))

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from gridjob.inputs import InputTable
 from gridjob.settings import Settings
 from gridjob.states.clock import DAY, Floats, Ints, column_ticks, known_from
-from gridjob.states.features import Feature
+from gridjob.states.features import Feature, as_labels
 from gridjob.states.fleet import Fleet, Values, column_of, encoded, places
 
-MEASURES = ("count", "mean", "max", "category")
+MEASURES = ("surge", "since", "count", "mean", "max", "category")
+SURGE_HALF_LIVES = 6
+_CHATTER = 20
 
 
 class Windows:
@@ -37,7 +39,13 @@ class Windows:
         self._known_from = None
         if rows["recorded_at"].count():
             self._known_from = known_from(clock, rows["recorded_at"], settings)[order]
-        by_column = {feature.column: feature for feature in features if feature.column is not None}
+        labels = {f.column: as_labels(column_of(rows, f.column)) for f in features if f.value}
+        self._is_of_kind = {
+            (f.column, f.value): labels[f.column].eq_missing(f.value).to_numpy()[order]
+            for f in features
+            if f.value
+        }
+        by_column = {f.column: f for f in features if f.column is not None and not f.value}
         self._values = {
             name: encoded(column_of(rows, name), feature)[order]
             for name, feature in by_column.items()
@@ -54,7 +62,29 @@ class Windows:
         counts = np.bincount(self._owner[self._rows(now, days)], minlength=self._n_owners + 1)
         return counts[self._owner_of_feeder]
 
+    def latest(self, now: int, days: int) -> Ints:
+        """The time of each feeder's last row in the window, or else the window's start."""
+        rows, latest = self._rows(now, days), np.full(self._n_owners + 1, now - days * DAY)
+        np.maximum.at(latest, self._owner[rows], self._at[rows])
+        return latest[self._owner_of_feeder]
+
+    def surge(self, feature: Feature, now: int, after: Ints, usual: Floats) -> Floats:
+        """`after` is each feeder's last fault, and `usual` its usual share of the fleet's rows."""
+        rows = self._rows(now, SURGE_HALF_LIVES * feature.days)
+        owner, at = self._owner[rows], self._at[rows]
+        weight = np.exp2((at - now) / (feature.days * DAY))
+        if feature.value:
+            weight *= self._is_of_kind[feature.column, feature.value][rows]
+        # The cap keeps one chattering relay from making all other feeders look calm.
+        each = np.bincount(owner, weight, len(after))
+        total = np.minimum(each, _CHATTER * (np.median(each) + 1)).sum()
+        seen = np.bincount(owner, weight * (at > after[owner]), len(after))
+        unspent = 1 - np.exp2((after - now) / (feature.days * DAY))
+        return np.log((seen + 1) / (total * usual * unspent + 1))
+
     def values(self, feature: Feature, now: int) -> Floats | Values | Ints:
+        if feature.measure == "since":
+            return (now - self.latest(now, feature.days)) / DAY
         if feature.column is None:
             return self.counts(now, feature.days)
         rows = self._rows(now, feature.days)

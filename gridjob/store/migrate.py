@@ -95,7 +95,7 @@ def declared_tables() -> MetaData:
 
 
 def create_views(connection: Connection) -> None:
-    """Modules go in name order, so a view may select only from those of its own module."""
+    """Modules go in name order, so a view may select from those of earlier modules."""
     for module in _modules(views):
         for view in getattr(module, "VIEWS", ()):
             view.create(connection)

@@ -53,7 +53,8 @@ def test_users_own_columns_of_any_type_are_read(database):
         """
         ALTER TABLE grid.feeder ADD "load %" numeric, ADD buried bool, ADD "a""{b}" varchar(9),
             ADD laid date, ADD shift time, ADD tags int[];
-        INSERT INTO grid.feeder (feeder_id, "load %", buried, "a""{b}", laid, shift, tags, customers)
+        INSERT INTO grid.feeder (feeder_id, "load %", buried, "a""{b}", laid, shift, tags,
+                                 customers)
         VALUES ('1', 0.5, true, 'x,"y"', '1990-01-01', '06:00', '{1}', 'Infinity'),
                ('2', 'NaN', NULL, '', '2030-01-01', NULL, NULL, 3)
         """,

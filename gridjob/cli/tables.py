@@ -1,0 +1,30 @@
+"""Tables on a terminal."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_NUMBER = re.compile(r"[-+]?[\d,.]+%?|")
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Cells are printed as text: never as Rich markup or as terminal escape codes."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    cells = [["" if cell is None else _CONTROL.sub(" ", str(cell)) for cell in row] for row in rows]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, name in enumerate(header):
+        is_number = all(_NUMBER.fullmatch(row[index]) for row in cells)
+        table.add_column(Text(name), justify="right" if is_number else "left", overflow="fold")
+    for row in cells:
+        table.add_row(*map(Text, row))
+    # In a pipe, one row stays one line.
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    console.print(Text(_CONTROL.sub(" ", title), "bold"))
+    with console.capture() as capture:
+        console.print(table)
+    print(*(line.rstrip() for line in capture.get().splitlines()), sep="\n")
