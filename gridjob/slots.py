@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from gridjob.settings import Period, Settings
+from gridjob.settings import Settings
+from gridjob.settings.types import Period
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 # Far enough from a period's start to land inside the next one, whatever the clocks did.

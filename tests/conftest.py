@@ -4,11 +4,18 @@ import itertools
 import os
 import subprocess
 import sys
+from datetime import UTC, date, datetime
 
 import psycopg
 import pytest
 from hypothesis import settings
 
+from gridjob import simulation
+from gridjob.importing.load import import_paths
+from gridjob.jobs.backfill import plan_backfill
+from gridjob.jobs.job import Job
+from gridjob.jobs.work import do_slots
+from gridjob.settings import load_settings
 from gridjob.store.cluster import PrivateCluster
 from gridjob.store.database import Database
 from gridjob.store.migrate import migrate
@@ -79,9 +86,46 @@ def database(server, migrated):
     return server.new_database(like=migrated)
 
 
+def backfill(job, first, last, restate=False):
+    plan = plan_backfill(job, first, last, datetime.now(UTC), restate=restate)
+    outcome = do_slots(job, plan.slots, restate=restate)
+    assert not outcome.failed
+    return outcome
+
+
+@pytest.fixture(scope="session")
+def grid_folder(tmp_path_factory):
+    """80 simulated feeders through 2023 and 2024, with a gridjob.toml for weekly slots."""
+    folder = tmp_path_factory.mktemp("grid")
+    grid = simulation.simulate(80, date(2023, 1, 1), date(2024, 12, 31))
+    simulation.write_folder(grid, folder, horizons_days=(7, 30, 365))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def grid_settings(grid_folder):
+    return load_settings(grid_folder / "gridjob.toml")
+
+
+@pytest.fixture(scope="session")
+def imported(server, migrated, grid_folder, grid_settings):
+    """A template that holds grid_folder's records."""
+    database = server.new_database(like=migrated)
+    import_paths(database, grid_settings, [grid_folder])
+    return database
+
+
+@pytest.fixture(scope="session")
+def backfilled(server, imported, grid_settings):
+    """A template that also holds one model and its 14 slots, 2024-07-01 to 2024-09-30."""
+    database = server.new_database(like=imported)
+    backfill(Job(database, grid_settings), date(2024, 7, 1), date(2024, 9, 30))
+    return database
+
+
 @pytest.fixture
 def gridjob(tmp_path):
-    """Runs the real command in tmp_path, on `database` if one is given, and checks its exit code."""
+    """Runs the real command in tmp_path, on `database` if given, and checks its exit code."""
 
     def run(*arguments, database=None, exits=0, env=None):
         url = {"GRIDJOB_DATABASE_URL": database.address.url} if database else {}

@@ -7,7 +7,18 @@ from typing import Annotated
 
 import typer
 
-from gridjob.cli import database, demo, importing, report, scheduled, simulate, status
+from gridjob.cli import (
+    compare,
+    database,
+    demo,
+    importing,
+    onboarding,
+    planning,
+    report,
+    scheduled,
+    simulate,
+    status,
+)
 from gridjob.cli.context import Config
 from gridjob.cli.logs import start_logging
 from gridjob.errors import JobError
@@ -51,7 +62,10 @@ app.command()(scheduled.run)
 app.command()(scheduled.serve)
 app.command()(scheduled.backfill)
 app.command()(status.status)
-app.command()(report.report)
+app.add_typer(planning.commands)
+app.add_typer(report.commands)
+app.add_typer(onboarding.commands)
+app.add_typer(compare.commands)
 app.command()(simulate.simulate)
 app.add_typer(database.db, name="db")
 

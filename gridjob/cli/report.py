@@ -7,7 +7,10 @@ import typer
 
 from gridjob.cli.context import Config, open_job
 
+commands = typer.Typer()
 
+
+@commands.command()
 def report(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write.")],
     config: Config = None,

@@ -7,6 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from gridjob.forecasting.forecaster import Forecaster
+from gridjob.jobs.explain import explanations
 from gridjob.jobs.job import Job
 from gridjob.settings import Settings
 from gridjob.states.coverage import coverage
@@ -35,8 +36,14 @@ def open_model(job: Job, model_id: int) -> Model:
 def compute_slot(job: Job, as_of: datetime, model: Model) -> SlotResult:
     with job.database.snapshot() as connection:
         records = read_records(connection, as_of, job.settings)
-    forecasts = model.forecaster.forecast(records, job.settings)
-    tables = {"forecast": _ranked(forecasts), "slot_feed": _feeds(records, job.settings)}
+    forecaster, settings = model.forecaster, job.settings
+    state = forecaster.state(records, settings)
+    forecasts = forecaster.predict(state, settings.forecast.horizons_days)
+    tables = {
+        "forecast": _ranked(forecasts),
+        "slot_feed": _feeds(records, settings),
+        **explanations(forecaster, records, state, forecasts, settings),
+    }
     return SlotResult(as_of, model.model_id, tables)
 
 

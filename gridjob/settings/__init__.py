@@ -2,61 +2,26 @@
 
 import hashlib
 import os
-import re
 import tomllib
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import Field, ValidationError, model_validator
 
 from gridjob.errors import InputError
-
-Period = Literal["hour", "day", "week", "month", "quarter", "year"]
-FeedName = Literal["fault", "alarm_event", "grid_state", "weather", "maintenance"]
-
-_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-
-
-def _duration(value: object) -> timedelta:
-    if isinstance(value, timedelta):
-        return value
-    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(s|m|min|h|d)", str(value).strip().lower())
-    if not match:
-        raise ValueError('write a number and a unit (s, m, h or d), such as "90m" or "2h"')
-    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
+from gridjob.settings.files import Files
+from gridjob.settings.operations import Operations, Report
+from gridjob.settings.planning import Planning
+from gridjob.settings.sources import Sources
+from gridjob.settings.types import AsSet, Cause, Duration, FeedName, Horizon, Section, ZoneName
 
 
-def _zone_name(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError('write a time zone name, such as "Europe/Rome" or "UTC"') from None
-    return name
-
-
-def _in_order(values: tuple[object, ...]) -> tuple[object, ...]:
-    return tuple(sorted(set(values)))  # type: ignore[type-var]
-
-
-Duration = Annotated[timedelta, BeforeValidator(_duration)]
-Cause = Annotated[str, AfterValidator(lambda cause: cause.strip().lower())]
-Horizon = Annotated[int, Field(ge=1, le=3660, strict=True)]
-# Order and repeats mean nothing in these lists, so they must not change the settings hash.
-AsSet = AfterValidator(_in_order)
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+class Features(Section):
+    ignore: Annotated[tuple[str, ...], AsSet] = ()
+    numeric: Annotated[tuple[str, ...], AsSet] = ()
+    nominal: Annotated[tuple[str, ...], AsSet] = ()
 
 
 class Schedule(Section):
@@ -76,18 +41,8 @@ class Faults(Section):
     major_event_days: Annotated[tuple[date, ...], AsSet] = ()
 
 
-class Features(Section):
-    ignore: Annotated[tuple[str, ...], AsSet] = ()
-    numeric: Annotated[tuple[str, ...], AsSet] = ()
-    nominal: Annotated[tuple[str, ...], AsSet] = ()
-
-
 class Evaluation(Section):
     settle_for: Duration = timedelta()
-
-
-class Operations(Section):
-    check_every: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(minutes=5)
 
 
 class Gap(Section):
@@ -105,7 +60,7 @@ class Gap(Section):
 
 
 class Settings(Section):
-    timezone: Annotated[str, AfterValidator(_zone_name)] = "UTC"
+    timezone: ZoneName = "UTC"
     simulated: bool = False
     schedule: Schedule = Field(default_factory=Schedule)
     forecast: Forecast = Field(default_factory=Forecast)
@@ -113,6 +68,10 @@ class Settings(Section):
     features: Features = Field(default_factory=Features)
     evaluation: Evaluation = Field(default_factory=Evaluation)
     operations: Operations = Field(default_factory=Operations)
+    planning: Planning = Field(default_factory=Planning)
+    report: Report = Field(default_factory=Report)
+    sources: Sources = Field(default_factory=Sources)
+    files: Files = Field(default_factory=Files)
     gaps: tuple[Gap, ...] = ()
 
     @property
@@ -124,7 +83,7 @@ class Settings(Section):
 
         Defaults are left out, so a release that adds a key does not disown published slots.
         """
-        keys = {"timezone", "schedule", "forecast", "faults", "features", "gaps"}
+        keys = {"timezone", "schedule", "forecast", "faults", "features", "gaps", "sources"}
         return self.model_dump_json(include=keys, exclude_defaults=True)
 
     @property

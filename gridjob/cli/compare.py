@@ -1,0 +1,5 @@
+"""`gridjob compare`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`gridjob init` and `check`."""
+
+import typer
+
+commands = typer.Typer()

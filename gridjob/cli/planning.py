@@ -1,0 +1,5 @@
+"""`gridjob top`, `explain` and `plan`."""
+
+import typer
+
+commands = typer.Typer()

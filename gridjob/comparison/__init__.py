@@ -1,0 +1,1 @@
+"""The paper's experiment: OCC against GMM on labelled states."""

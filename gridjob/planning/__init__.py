@@ -1,0 +1,1 @@
+"""What a forecast means for a planner: reasons, losses and remedies."""

@@ -1,0 +1,7 @@
+"""Costs and remedies."""
+
+from gridjob.settings.types import Section
+
+
+class Planning(Section):
+    pass

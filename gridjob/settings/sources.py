@@ -1,0 +1,7 @@
+"""Where each input is read from."""
+
+from gridjob.settings.types import Section
+
+
+class Sources(Section):
+    pass

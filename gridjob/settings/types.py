@@ -1,0 +1,46 @@
+"""The kinds of value that settings have."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+Period = Literal["hour", "day", "week", "month", "quarter", "year"]
+FeedName = Literal["fault", "alarm_event", "grid_state", "weather", "maintenance"]
+
+_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+def _duration(value: object) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(s|m|min|h|d)", str(value).strip().lower())
+    if not match:
+        raise ValueError('write a number and a unit (s, m, h or d), such as "90m" or "2h"')
+    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
+
+
+def _zone_name(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError('write a time zone name, such as "Europe/Rome" or "UTC"') from None
+    return name
+
+
+def _in_order(values: tuple[object, ...]) -> tuple[object, ...]:
+    return tuple(sorted(set(values)))  # type: ignore[type-var]
+
+
+ZoneName = Annotated[str, AfterValidator(_zone_name)]
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Cause = Annotated[str, AfterValidator(lambda cause: cause.strip().lower())]
+Horizon = Annotated[int, Field(ge=1, le=3660, strict=True)]
+# Order and repeats mean nothing in these lists, so they must not change the settings hash.
+AsSet = AfterValidator(_in_order)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)

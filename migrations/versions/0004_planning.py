@@ -1,0 +1,8 @@
+"""What planners ask beyond the probability."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

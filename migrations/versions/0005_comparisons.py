@@ -1,0 +1,8 @@
+"""The results of the paper's experiment."""
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    pass
