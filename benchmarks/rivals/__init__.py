@@ -1,0 +1,1 @@
+"""What a capable engineer would assemble from the best libraries instead of using gridjob."""
