@@ -23,6 +23,12 @@ Config = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Workers = Annotated[
+    int, typer.Option(min=1, max=256, metavar="N", help="Work on this many local processes.")
+]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask scheduler's workers.")
+]
 
 
 def open_job(config: Path | None, *, migrated: bool = True, quiet: bool = False) -> "Job":
