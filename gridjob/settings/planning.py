@@ -1,7 +1,64 @@
-"""Costs and remedies."""
+"""Costs, groups of causes and remedies. None of them changes a forecast."""
 
-from gridjob.settings.types import Section
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from gridjob.settings.types import Cause, Section
+
+Money = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Word = Annotated[Cause, Field(pattern=r"\w")]
+
+OTHER_CAUSES = "other"
+# A cause goes to the first group with a word that begins one of its own: "tree in wind" is trees.
+_CAUSE_GROUPS = {
+    "trees": ("tree", "veg", "branch", "limb", "palm"),
+    "animals": ("animal", "bird", "squirrel", "wildlife", "rodent", "snake", "raccoon"),
+    "weather": ("weather", "lightning", "wind", "storm", "ice", "snow", "rain", "flood", "heat"),
+    "third party": ("third", "vehicle", "dig", "excavat", "foreign", "vandal", "theft", "public"),
+    "equipment": (
+        *("equip", "material", "cable", "transformer", "insulat", "conductor", "joint"),
+        *("splice", "fuse", "breaker", "corrosion", "deteriorat", "overload"),
+    ),
+}
+
+
+class Remedy(Section):
+    """Work that one crew visit does on one feeder."""
+
+    name: Annotated[str, Field(min_length=1)]
+    cost: Money | None = None
+    cost_per_km: Money | None = None
+    removes: Annotated[dict[Word, Share], Field(min_length=1)]  # of each cause group's faults
 
 
 class Planning(Section):
-    pass
+    currency: str = ""
+    cost_per_fault: Money | None = None
+    cost_per_customer_out: Money | None = None
+    cost_per_customer_minute: Money | None = None
+    cause_groups: Annotated[dict[Word, tuple[Word, ...]], Field(max_length=20)] = _CAUSE_GROUPS
+    remedies: tuple[Remedy, ...] = ()
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """Every group of causes, ending with the one for all that no word matches."""
+        return (*(name for name in self.cause_groups if name != OTHER_CAUSES), OTHER_CAUSES)
+
+    @property
+    def has_costs(self) -> bool:
+        return any((self.cost_per_fault, self.cost_per_customer_out, self.cost_per_customer_minute))
+
+    @model_validator(mode="after")
+    def _remedies_are_usable(self) -> Self:
+        names = [remedy.name for remedy in self.remedies]
+        for remedy in self.remedies:
+            if names.count(remedy.name) > 1:
+                raise ValueError(f"two remedies are named {remedy.name!r}")
+            if unknown := sorted(set(remedy.removes) - set(self.groups)):
+                raise ValueError(
+                    f"the remedy {remedy.name!r} removes {unknown[0]!r}, which is no group of "
+                    f"causes. The groups are {', '.join(self.groups)}"
+                )
+        return self
