@@ -10,6 +10,9 @@ FAILED_CHECK = "failed_check"
 LITTLE_DATA = "little_data"
 NO_FAULTS = "no_faults"
 EXTRAPOLATED = "extrapolated"
+CARRIED_HISTORY = "carried_history"
+PINNED_MODEL = "pinned_model"
+OLDER_MODEL = "older_model"
 
 # By input table.
 SILENT: Mapping[str, str] = {
@@ -34,4 +37,7 @@ MEANINGS: Mapping[str, str] = {
     LITTLE_DATA: "The model had under 100 faults to learn from, or too few to be checked on.",
     NO_FAULTS: "No counted fault is on record: half a fault over the fleet's service is assumed.",
     EXTRAPOLATED: "The records are too short to check this horizon, so another one is extended.",
+    CARRIED_HISTORY: "Part of its history comes from feeders that it replaced.",
+    PINNED_MODEL: "From a pinned model, not the one trained for this period.",
+    OLDER_MODEL: "Training failed, so an earlier model is in use.",
 }

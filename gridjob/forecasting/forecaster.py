@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gridjob.forecasting import flags
+from gridjob.forecasting.attribution import against_the_fleet, by_feature, summing_to, traced
 from gridjob.forecasting.combination import PUBLISHED, Combination
 from gridjob.forecasting.design import Design
 from gridjob.forecasting.drift import Reference, stability
@@ -17,6 +18,7 @@ from gridjob.forecasting.level import FleetLevel, Level
 from gridjob.forecasting.link import Link
 from gridjob.forecasting.members import Regressions, with_history
 from gridjob.forecasting.panel import Inputs
+from gridjob.forecasting.precedents import PATTERNS, SIMILAR, Precedents
 from gridjob.forecasting.recognisers import Recognisers
 from gridjob.learning import storage
 from gridjob.learning.blas import one_blas_thread
@@ -75,6 +77,7 @@ class Forecaster:
     models: dict[int, HorizonModel] = field(default_factory=dict)
     design: Design | None = None
     recognisers: Recognisers | None = None
+    precedents: Precedents | None = None
     reference: Reference | None = None
     card: dict[str, Any] = field(default_factory=dict)
 
@@ -112,6 +115,73 @@ class Forecaster:
             }
             frames.append(pl.DataFrame({name: columns.get(name) for name in _SCHEMA}).cast(_SCHEMA))  # type: ignore[arg-type]
         return pl.concat(frames)
+
+    @one_blas_thread()
+    def contributions(self, state: State, forecasts: pl.DataFrame) -> dict[int, Floats]:
+        """By horizon, a row for each feeder and a column for each feature, in the state's order.
+
+        `forecasts` is `predict`'s. A row adds up to ln(expected_faults / the fleet's mean of it).
+        """
+        if not len(state.places):
+            return {}
+        inputs = Inputs.of(state, np.arange(len(state.places)))
+        matrix = self.design.matrix(inputs.values) if self.design else inputs.values[:, :0]
+        recognised, result = self.recognise(inputs, matrix), {}
+        for (days,), rows in forecasts.group_by("horizon_days", maintain_order=True):
+            base = self.base_horizon(days)
+            parts = self._parts(base, inputs, matrix, recognised)
+            if base is not None and days > base:
+                is_lasting = np.array([feature.is_lasting for feature in self.features])
+                parts *= np.where(is_lasting, 1, base / days)
+            expected = rows.sort("feeder_id")["expected_faults"].cast(pl.Float64).to_numpy()
+            result[days] = summing_to(np.log(expected / expected.mean()), against_the_fleet(parts))
+        return result
+
+    def _parts(
+        self, base: int | None, inputs: Inputs, matrix: Values, recognised: dict[str, Floats]
+    ) -> Floats:
+        if base is None or self.design is None:
+            return self.history.contributions(inputs)
+        regressions, combination = self.models[base].regressions, self.models[base].combination
+        factors = {
+            m: combination.weights[m] * combination.curves[m].slopes[0] for m in _MEMBERS[2:]
+        }
+        matrix = with_history(regressions.history, inputs, matrix)
+        parts = factors["boosted"] * regressions.boosted.contributions(matrix)
+        parts[:, -1] += factors["history"] * matrix[:, -1]
+        if self.recognisers:
+            columns = self.recognisers.view.columns(self.design)
+            score = sum(
+                combination.weights[m] * combination.curves[m].log_risk(recognised[m])
+                for m in recognised
+            )
+            parts[:, columns] += traced(np.asarray(score), matrix[:, columns])
+        history = regressions.history.contributions(inputs)
+        history -= history.mean(axis=0)
+        through = parts[:, -1] - parts[:, -1].mean()
+        slope = through @ history.sum(axis=1) / (np.sum(history.sum(axis=1) ** 2) or 1)
+        own = by_feature(parts[:, :-1], self.design.sources, len(self.features))
+        return own + summing_to(through, slope * history)
+
+    def patterns(self, state: State) -> pl.DataFrame:
+        """feeder_id and pattern_id: the nearest of the card's patterns. Empty without an OCC."""
+        if not (self.recognisers and self.precedents and len(state.places)):
+            return pl.DataFrame(schema=PATTERNS)
+        frame = self._viewed(Inputs.of(state, np.arange(len(state.places))))
+        return self.precedents.patterns(self.recognisers, frame, state.feeder_ids)
+
+    def similar_faults(self, state: State, rows: Ints | None = None) -> pl.DataFrame:
+        """The three past faults most like each feeder, or each of these rows of the state."""
+        rows = np.arange(len(state.places)) if rows is None else rows
+        if not (self.recognisers and self.precedents and len(rows)):
+            return pl.DataFrame(schema=SIMILAR)
+        frame = self._viewed(Inputs.of(state, rows))
+        return self.precedents.similar(self.recognisers, frame, state.feeder_ids.gather(rows))
+
+    def _viewed(self, inputs: Inputs) -> pl.DataFrame:
+        assert self.recognisers and self.design
+        matrix = with_history(self.history, inputs, self.design.matrix(inputs.values))
+        return self.recognisers.view.frame(inputs, matrix)
 
     def drift(self, state: State) -> pl.DataFrame:
         """feature, label, group and psi: above 0.25, the fleet is no longer as it was."""

@@ -1,6 +1,6 @@
 """The planner's worst-feeder list done properly: each feeder's fault rate, shrunk to its peers'."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -26,6 +26,7 @@ class History:
     parameters: Floats
     columns: list[int | None]
     usual_length: float
+    record: int | None  # the feature that stands for the feeder's own record
 
     @classmethod
     def untrained(cls, features: tuple[Feature, ...], inputs: Inputs) -> Self:
@@ -38,7 +39,9 @@ class History:
         columns = [lasting.get(key) for key in keys]
         lengths = inputs.values[:, columns[2]] if columns[2] is not None else np.zeros(0)
         lengths = lengths[lengths > 0]
-        return cls(_USUAL, columns, float(np.median(lengths)) if len(lengths) else 1.0)
+        rates = [i for i, f in enumerate(features) if (f.table, f.measure) == ("fault", "rate")]
+        record = max((i for i in rates if not features[i].value), default=None)
+        return cls(_USUAL, columns, float(np.median(lengths)) if len(lengths) else 1.0, record)
 
     def fit(self, inputs: Inputs, counts: Counts) -> "History":
         peers = self._peers(inputs)
@@ -54,11 +57,21 @@ class History:
             return apart @ apart / 2 - counts.gain(scores), apart / _USUAL_SPREAD - slopes
 
         best = minimize(loss, self.parameters, jac=True, bounds=_BOUNDS, options={"ftol": 1e-5})
-        return History(best.x, self.columns, self.usual_length)
+        return replace(self, parameters=best.x)
 
     def log_risk(self, inputs: Inputs) -> Floats:
         scale = self.shape * np.exp(-self._peers(inputs) @ self.parameters[1:])
         return np.log((self.shape + inputs.faults_seen) / (scale + inputs.faults_expected))
+
+    def contributions(self, inputs: Inputs) -> Floats:
+        """Each feature's part in the log-risk: what peers and length suggest, then its own record."""
+        parts, peers = np.zeros(inputs.values.shape), self._peers(inputs) * self.parameters[1:]
+        for column, part in zip(self.columns, peers.T, strict=True):
+            if column is not None:
+                parts[:, column] = part
+        if self.record is not None:
+            parts[:, self.record] = self.log_risk(inputs) - peers.sum(axis=1)
+        return parts
 
     @property
     def shape(self) -> float:

@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from gridjob.forecasting.poisson import Counts
 from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.build import SEQUENCE_LENGTH, build_states
-from gridjob.states.clock import DAY, Floats, Ints, Mask, column_ticks, local_days, ticks
+from gridjob.states.clock import DAY, LATEST, Floats, Ints, Mask, column_ticks, local_days, ticks
 from gridjob.states.coverage import Coverage
 from gridjob.states.fleet import Values, places
 from gridjob.states.lookback import TRAINING_SPAN
@@ -60,6 +61,9 @@ class Panel:
     closed: dict[int, Mask]  # by horizon: the times whose outcomes are known
     time: Ints
     weight: Floats  # how many rows each stands for
+    feeder_ids: pl.Series
+    feeder: Ints  # a place in `feeder_ids`
+    next_fault_at: Ints
     inputs: Inputs
     outcomes: dict[int, Outcomes]
 
@@ -98,11 +102,13 @@ def build_panel(
         for days in horizons
     }
 
-    weights, inputs, outcomes = [], [], []
+    weights, feeders, next_faults, inputs, outcomes = [], [], [], [], []
     for state in build_states(records, settings, times, now.features):
         following = [ahead.of(state, days) for days in horizons]
         rows, weight = _sample(_importance(state, following[:2]), budget, random)
         weights.append(weight)
+        feeders.append(state.places[rows])
+        next_faults.append(ahead.first(state, horizons[-1])[rows])
         inputs.append(Inputs.of(state, rows))
         outcomes.append([[part[rows] for part in outcome] for outcome in following])
     return Panel(
@@ -111,6 +117,9 @@ def build_panel(
         closed=closed,
         time=np.repeat(np.arange(len(times)), [len(weight) for weight in weights]),
         weight=np.concatenate(weights),
+        feeder_ids=ahead.feeder_ids,
+        feeder=np.concatenate(feeders),
+        next_fault_at=np.concatenate(next_faults),
         inputs=Inputs._make(map(np.concatenate, zip(*inputs, strict=True))),
         outcomes={
             days: Outcomes._make(map(np.concatenate, zip(*parts, strict=True)))
@@ -138,7 +147,7 @@ class _FaultsAhead:
 
     def __init__(self, records: Records, settings: Settings, now: State) -> None:
         faults = counted_faults(records, settings).sort("occurred_at", "feeder_id")
-        ids = records.tables["feeder"]["feeder_id"].sort()
+        self.feeder_ids = ids = records.tables["feeder"]["feeder_id"].sort()
         self.n_feeders = len(ids)
         self._feeder = places(faults["feeder_id"], ids)
         self._at = column_ticks(faults["occurred_at"])
@@ -146,9 +155,17 @@ class _FaultsAhead:
         day = local_days(faults["occurred_at"], settings) - now.fleet.first_day
         self._telling = self._starts * now.fleet.weight[np.maximum(day, 0)]
 
-    def of(self, state: State, days: int) -> Outcomes:
+    def _within(self, state: State, days: int) -> slice:
         start = ticks(state.as_of)
-        rows = slice(*self._at.searchsorted([start, start + days * DAY]))
+        return slice(*self._at.searchsorted([start, start + days * DAY]))
+
+    def first(self, state: State, days: int) -> Ints:
+        rows, first = self._within(state, days), np.full(self.n_feeders, LATEST)
+        np.minimum.at(first, self._feeder[rows], self._at[rows])
+        return first[state.places]
+
+    def of(self, state: State, days: int) -> Outcomes:
+        rows = self._within(state, days)
         n_rows, faults, telling = (
             np.bincount(self._feeder[rows], weights, self.n_feeders)[state.places] * 1.0
             for weights in (None, self._starts[rows], self._telling[rows])

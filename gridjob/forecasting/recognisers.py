@@ -71,6 +71,11 @@ class View:
         )
         return cls({_HISTORY: len(design.terms), **numbers}, others, space)
 
+    def columns(self, design: Design) -> Ints:
+        """The columns of the design matrix, history's last, that tell what a state holds."""
+        others = np.flatnonzero(np.isin(design.sources, list(self.others.values())))
+        return np.union1d(others, list(self.numbers.values()))
+
     def frame(self, inputs: Inputs, matrix: Values) -> pl.DataFrame:
         columns = {name: matrix[:, column] for name, column in self.numbers.items()}
         columns |= {name: inputs.values[:, index] for name, index in self.others.items()}

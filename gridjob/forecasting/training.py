@@ -16,6 +16,7 @@ from gridjob.forecasting.history import History
 from gridjob.forecasting.level import FleetLevel
 from gridjob.forecasting.members import Regressions, with_history
 from gridjob.forecasting.panel import Inputs, Panel, build_panel
+from gridjob.forecasting.precedents import Precedents, before_latest_faults, described
 from gridjob.forecasting.recognisers import Recognisers, View, balanced_sample
 from gridjob.learning.blas import one_blas_thread
 from gridjob.settings import Settings
@@ -60,7 +61,34 @@ def train(records: Records, settings: Settings) -> Forecaster:
         if splits:
             with threadpool_limits(1, "openmp"):
                 forecaster, reports = _learned(forecaster, panel, splits, settings.forecast.seed)
-    return replace(forecaster, card=_card(forecaster, now, panel, reports, settings))
+    card = _card(forecaster, now, panel, reports, settings)
+    card |= {"importances": _importances(forecaster, now, asked[0]), "patterns": []}
+    if panel and forecaster.recognisers and forecaster.design:
+        rows = before_latest_faults(panel, min(forecaster.models))
+        inputs = panel.inputs.take(rows)
+        precedents = Precedents.of(forecaster.recognisers, forecaster._viewed(inputs), panel, rows)
+        sources = forecaster.design.sources[
+            forecaster.recognisers.view.columns(forecaster.design)[:-1]
+        ]
+        told = {*sources.tolist(), forecaster.history.record} - {None}
+        told = sorted(i for i in told if features[i].group not in ("season", "weather"))
+        card["patterns"] = described(
+            precedents.pattern_ids, features, told, inputs.values, now.values
+        )
+        forecaster = replace(forecaster, precedents=precedents)
+    return replace(forecaster, card=card)
+
+
+def _importances(forecaster: Forecaster, now: State, days: int) -> list[dict[str, Any]]:
+    """Each feature's share in how the fleet's forecasts differ at the cut-off, largest first."""
+    if not len(now.places):
+        return []
+    sizes = forecaster.contributions(now, forecaster.predict(now, (days,)))[days].std(axis=0)
+    return [
+        {"feature": f.name, "label": f.label, "group": f.group, "share": float(size / sizes.sum())}
+        for size, f in sorted(zip(sizes, forecaster.features, strict=True), key=lambda p: -p[0])
+        if size > 1e-9
+    ]
 
 
 def _split(panel: Panel, days: int) -> _Split | None:
