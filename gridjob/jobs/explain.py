@@ -17,3 +17,13 @@ def explanations(
 ) -> dict[str, pl.DataFrame]:
     """Rows by table in gridjob_store, without their slot_id."""
     return {}
+
+
+def by_earlier_model(
+    model_id: int, forecaster: Forecaster, records: Records, settings: Settings
+) -> dict[str, pl.DataFrame]:
+    """What the previous slot's model makes of today's records: it tells data from retraining."""
+    forecasts = forecaster.forecast(records, settings)
+    probability = pl.col("probability").cast(pl.Float32)
+    rows = forecasts.select("feeder_id", "horizon_days", probability, model_id=model_id)
+    return {"earlier_model_forecast": rows}
