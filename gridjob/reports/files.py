@@ -1,6 +1,8 @@
 """Writing an output file whole, or not at all."""
 
 import os
+import secrets
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,13 +13,22 @@ from gridjob.errors import InputError, JobError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a draft beside `path`, which takes its place only if the block ends well."""
-    if path.is_dir() or not path.parent.is_dir():
+    target = path.resolve()  # a link stays a link
+    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise InputError(f"Cannot write {path}: name a file in a folder that exists.")
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    draft = target.with_name(f".gridjob-{secrets.token_hex(4)}{path.suffix}")
     try:
+        draft.touch(exist_ok=False)
+        if target.exists():
+            # A file that was kept from other users stays so.
+            draft.chmod(target.stat().st_mode | stat.S_IWUSR)
         yield draft
-        draft.replace(path)
+        # Some disks only say that they are full when asked to keep the data.
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
     except OSError as error:
         raise JobError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
-        draft.unlink(missing_ok=True)
+        if draft.exists():
+            draft.unlink()
