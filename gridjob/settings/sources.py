@@ -1,7 +1,51 @@
-"""Where each input is read from."""
+"""Where each input is read from. docs/sources.md describes every key."""
 
-from gridjob.settings.types import Section
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from gridjob.settings.types import Section, ZoneName
+
+Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+
+
+class Source(Section):
+    """A utility's own table, view or query, in place of a table in schema grid."""
+
+    table: Text | None = None  # as SQL spells it
+    query: Text | None = None
+    where: Text | None = None
+    # Ours to theirs. Their order must not change the settings hash.
+    columns: Annotated[dict[Text, Text], AfterValidator(lambda c: dict(sorted(c.items())))] = {}
+    other_columns: bool = True
+    timezone: ZoneName | None = None
+    # How a database is reached changes no result, so these two stay out of the hash.
+    url_variable: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$", exclude=True)
+    service: str | None = Field(default=None, pattern=r"^[\w.-]+$", exclude=True)
+
+    @model_validator(mode="after")
+    def _names_one_place(self) -> Self:
+        if (self.table is None) == (self.query is None):
+            raise ValueError("give either table or query")
+        if self.url_variable and self.service:
+            raise ValueError("give url_variable or service, not both")
+        return self
 
 
 class Sources(Section):
-    pass
+    feeder: Source | None = None
+    fault: Source | None = None
+    alarm_event: Source | None = None
+    grid_state: Source | None = None
+    weather: Source | None = None
+    maintenance: Source | None = None
+    asset_change: Source | None = None
+    succession: Source | None = None
+
+    def of(self, table: str) -> Source | None:
+        return getattr(self, table)
+
+    @property
+    def url_variables(self) -> tuple[str, ...]:
+        """The environment variables that may hold passwords."""
+        return tuple(sorted({s.url_variable for _, s in self if s and s.url_variable}))

@@ -1,29 +1,73 @@
-"""Quick questions about the inputs, for deciding what there is to do."""
+"""Quick questions about the inputs, for deciding what there is to do. They load no frames."""
 
 from collections.abc import Sequence
 from datetime import datetime
 
+from psycopg import sql
+
+from gridjob.inputs import FAULT, FEEDER, FEEDS
+from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
+from gridjob.store.sources import Rows, any_rows, open_inputs
+
+_DEFAULTS = Settings()
 
 
-def has_feeders(connection: Connection) -> bool:
-    return value(connection, "SELECT EXISTS (SELECT FROM grid.feeder)")
+def has_feeders(connection: Connection, settings: Settings = _DEFAULTS) -> bool:
+    with open_inputs(connection, settings) as inputs:
+        return any_rows(inputs.rows(FEEDER))
 
 
-def first_fault_at(connection: Connection) -> datetime | None:
-    return value(connection, "SELECT min(occurred_at) FROM grid.fault WHERE isfinite(occurred_at)")
+def first_fault_at(connection: Connection, settings: Settings = _DEFAULTS) -> datetime | None:
+    with open_inputs(connection, settings) as inputs:
+        faults = inputs.rows(FAULT)
+        return value(faults.connection, end_of(faults, "ASC"))
 
 
-def feeders_in_service(connection: Connection, slots: Sequence[datetime]) -> dict[datetime, int]:
-    rows = connection.execute(
-        """
-        WITH service AS (
-            SELECT tstzrange(in_service_from, in_service_to) AS period, count(*) AS feeders
-            FROM grid.feeder WHERE (in_service_to < in_service_from) IS NOT TRUE GROUP BY 1
-        )
-        SELECT as_of, coalesce(sum(feeders), 0)::int
-        FROM unnest(%s::timestamptz[]) AS as_of LEFT JOIN service ON period @> as_of GROUP BY 1
-        """,
-        [list(slots)],
+def last_rows(
+    connection: Connection, settings: Settings, now: datetime
+) -> dict[str, datetime | None]:
+    """Each feed's latest event time before `now`."""
+    with open_inputs(connection, settings) as inputs:
+        feeds = {feed.name: inputs.rows(feed).before(now) for feed in FEEDS}
+        return {name: value(rows.connection, end_of(rows, "DESC")) for name, rows in feeds.items()}
+
+
+def end_of(rows: Rows, order: str) -> sql.Composable:
+    """A query for the first or the last event time, which an index answers at once."""
+    return sql.SQL("SELECT {} {} ORDER BY {} {} LIMIT 1").format(
+        rows.clock.value, rows.source, rows.clock.raw, sql.SQL(order)
     )
-    return dict(rows.fetchall())
+
+
+def feeders_in_service(
+    connection: Connection, slots: Sequence[datetime], settings: Settings = _DEFAULTS
+) -> dict[datetime, int]:
+    if not slots:
+        return {}
+    with open_inputs(connection, settings) as inputs:
+        feeders = inputs.rows(FEEDER)
+        query = sql.SQL(
+            """
+            WITH service AS (
+                SELECT tstzrange(since, until) AS period, count(*) AS feeders
+                FROM (SELECT {} AS since, {} AS until {}) AS feeder
+                WHERE (until < since) IS NOT TRUE GROUP BY 1
+            )
+            SELECT as_of, coalesce(sum(feeders), 0)::int
+            FROM unnest({}) AS as_of LEFT JOIN service ON period @> as_of GROUP BY 1
+            """
+        ).format(
+            feeders.fields["in_service_from"].value,
+            feeders.column("in_service_to"),
+            feeders.source,
+            list(slots),
+        )
+        return dict(feeders.connection.execute(query).fetchall())
+
+
+def outcomes_digest(connection: Connection, as_of: datetime, settings: Settings) -> str:
+    """Changes with any fault or feeder that an evaluation at `as_of` could read."""
+    with open_inputs(connection, settings) as inputs:
+        feeders = inputs.rows(FEEDER, as_of).only(["feeder_id", "in_service_from"])
+        return inputs.rows(FAULT, as_of).digest() + feeders.digest()

@@ -1,18 +1,20 @@
-"""Feeders that no list names, inferred from their own rows."""
+"""What an import does to the list of feeders: inferring those that it lacks, and dating changes."""
 
 from collections.abc import Sequence
 
 import polars as pl
 from psycopg import sql
 
-from gridjob.inputs import InputTable
+from gridjob.inputs import FEEDER, UNDATED, InputTable
+from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
-from gridjob.store.frames import read_frame
+from gridjob.store.records import read_rows
+from gridjob.store.sources import open_inputs
 
 
-def stored_ids(connection: Connection) -> pl.Series:
-    query = "SELECT feeder_id FROM grid.feeder"
-    return read_frame(connection, query, {"feeder_id": pl.String}).to_series()
+def stored_ids(connection: Connection, settings: Settings | None = None) -> pl.Series:
+    with open_inputs(connection, settings or Settings()) as inputs:
+        return read_rows(inputs.rows(FEEDER).only(["feeder_id"])).to_series()
 
 
 def any_listed(connection: Connection) -> bool:
@@ -75,3 +77,49 @@ def infer(connection: Connection, feeds: Sequence[InputTable]) -> int:
         """
     ).format(rows)
     return value(connection, statement)
+
+
+def note_assets(connection: Connection) -> None:
+    """Remember the listed feeders as they are, for date_asset_changes in the same transaction."""
+    connection.execute(
+        """
+        CREATE TEMP TABLE feeder_before ON COMMIT DROP AS
+        SELECT feeder_id, to_jsonb(feeder.*) - %s::text[] AS attributes FROM grid.feeder
+        WHERE NOT EXISTS (SELECT FROM gridjob_store.inferred_feeder AS inferred
+                          WHERE inferred.feeder_id = feeder.feeder_id)
+        """,
+        [list(UNDATED)],
+    )
+
+
+def date_asset_changes(connection: Connection) -> int:
+    """Keep each value that was just replaced for the slots before now. Returns how many feeders.
+
+    A column that was empty throughout is new knowledge about the past, not a change. A change
+    that the same import dates itself needs no second date.
+    """
+    return value(
+        connection,
+        """
+        WITH changed AS MATERIALIZED (
+            SELECT feeder_id, old.attributes, to_jsonb(feeder.*) AS new
+            FROM pg_temp.feeder_before AS old JOIN grid.feeder USING (feeder_id)
+            WHERE NOT to_jsonb(feeder.*) @> old.attributes
+        ),
+        filled AS (
+            SELECT DISTINCT key
+            FROM pg_temp.feeder_before, jsonb_object_keys(jsonb_strip_nulls(attributes)) AS key
+        ),
+        dated AS (
+            INSERT INTO grid.asset_change (feeder_id, changed_at, attribute, old_value)
+            SELECT feeder_id, now(), key, value
+            FROM changed, jsonb_each_text(attributes) JOIN filled USING (key)
+            WHERE value IS DISTINCT FROM new ->> key AND (feeder_id, lower(key)) NOT IN (
+                SELECT feeder_id, lower(attribute) FROM grid.asset_change
+                WHERE xmin = pg_current_xact_id()::xid
+            )
+            RETURNING feeder_id
+        )
+        SELECT count(DISTINCT feeder_id) FROM dated
+        """,
+    )

@@ -1,59 +1,231 @@
-"""The SQL for each input table's rows as they could be known at a moment."""
+"""Each input's rows, wherever the settings say they are. All reading of inputs starts here.
 
-from dataclasses import dataclass
+Names and queries are the user's and may hold %, so no statement built on these takes parameters.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
+import psycopg
 from psycopg import sql
 
-from gridjob.inputs import ColumnType, InputTable
+from gridjob.errors import InputError, JobError
+from gridjob.inputs import FAULT, FEEDER, ColumnType, InputTable
 from gridjob.settings import Settings
-from gridjob.store.database import Connection
+from gridjob.settings.sources import Source
+from gridjob.store.database import Connection, Database, value
+from gridjob.store.source_columns import Column, match_columns
 
-# PostgreSQL's type categories. Whatever else a user's column holds is read as text.
-_CATEGORIES: dict[str, ColumnType] = {"N": "number", "B": "number", "D": "time"}
-_CLEANED = {
-    "text": "nullif({0}::text, '')",
-    # NaN sorts above infinity, so it fails this test too.
-    "number": "CASE WHEN abs({0}::float8) < 'Infinity' THEN {0}::float8 END",
-    "time": "CASE WHEN {0} >= '0100-01-01' AND {0} <= {1} THEN {0}::timestamptz END",
-}
+# Anything outside is a stand-in for "none", and may be more than Python's datetime can hold.
+_FIRST = sql.SQL("timestamptz '0100-01-01 00:00Z'")
+_LAST = sql.SQL("timestamptz '9000-01-01 00:00Z'")
 
 
 @dataclass(frozen=True)
-class KnownRows:
-    """An input table as of a moment. This is where nothing gets to see the future."""
+class Rows:
+    """An input under gridjob's names and types. This is where nothing gets to see the future."""
 
-    columns: dict[str, ColumnType]
-    select: sql.Composable  # the columns, in that order
-    source: sql.Composable  # FROM ... WHERE ...
+    connection: Connection  # to the database that holds them
+    table: InputTable
+    fields: Mapping[str, Column]
+    relation: sql.Composable
+    conditions: tuple[sql.Composable, ...] = ()
+    as_of: datetime | None = None
+
+    @property
+    def columns(self) -> dict[str, ColumnType]:
+        return {name: field.kind for name, field in self.fields.items()}
+
+    @property
+    def clock(self) -> Column:
+        return self.fields[str(self.table.clock)]
+
+    def column(self, name: str) -> sql.Composable:
+        """SQL for a column's cleaned value. A time later than `as_of` is null."""
+        field = self.fields[name]
+        if field.kind != "time" or field.theirs is None or name == self.table.clock:
+            return field.value
+        latest = _LAST if self.as_of is None or name == "recorded_at" else self.as_of
+        return sql.SQL("CASE WHEN {0} BETWEEN {1} AND {2} THEN {0} END").format(
+            field.value, _FIRST, latest
+        )
+
+    @property
+    def select(self) -> sql.Composable:
+        return sql.SQL(", ").join(map(self.column, self.fields))
+
+    @property
+    def source(self) -> sql.Composable:
+        """FROM and WHERE."""
+        conditions = sql.SQL(" AND ").join(self.conditions)
+        return sql.SQL("FROM {} AS source WHERE {}").format(self.relation, conditions)
+
+    @property
+    def query(self) -> sql.Composable:
+        """A whole SELECT with named columns, to run or to select from."""
+        named = (
+            self.column(name) + sql.SQL(" AS {}").format(sql.Identifier(name))
+            for name in self.fields
+        )
+        return sql.SQL("SELECT {} {}").format(sql.SQL(", ").join(named), self.source)
+
+    def where(self, *conditions: sql.Composable) -> "Rows":
+        return replace(self, conditions=(*self.conditions, *conditions))
+
+    def since(self, moment: datetime | sql.Composable) -> "Rows":
+        return self.where(self.clock.compared(">=", moment))
+
+    def before(self, moment: datetime | sql.Composable) -> "Rows":
+        return self.where(self.clock.compared("<", moment))
+
+    def only(self, names: Sequence[str]) -> "Rows":
+        return replace(self, fields={name: self.fields[name] for name in names})
+
+    def digest(self) -> str:
+        """Changes when a row is added, removed or edited, whatever the rows' order."""
+        query = sql.SQL("SELECT count(*), sum(hash_record_extended(ROW({}), 0)) {}")
+        (totals,) = self.connection.execute(query.format(self.select, self.source))
+        return repr((*totals, *self.columns.items()))
+
+
+class Inputs:
+    def __init__(self, connection: Connection, settings: Settings, stack: ExitStack) -> None:
+        self.settings = settings
+        self._stack = stack
+        self._connections: dict[str | None, Connection] = {None: connection}
+        self._tables: dict[str, Rows] = {}
+
+    def rows(self, table: InputTable, as_of: datetime | None = None) -> Rows:
+        """The rows that could be known at `as_of`, or else all that have an id and a time."""
+        if table.name not in self._tables:
+            self._tables[table.name] = self._locate(table)
+        rows = replace(self._tables[table.name], as_of=as_of)
+        if table.clock:
+            rows = rows.since(_FIRST).before(as_of or _LAST)
+        if as_of is None:
+            return rows
+        if table.clock:
+            name, limit = "recorded_at", as_of + self.settings.schedule.wait_for_data
+        else:
+            name, limit = "in_service_from", as_of
+        known = sql.SQL("({0} IS NULL OR {0} <= {1})").format(rows.fields[name].value, limit)
+        return rows.where(known)
+
+    def _locate(self, table: InputTable) -> Rows:
+        source = self.settings.sources.of(table.name)
+        if source is None:
+            rows = self._describe(table, Source(table=f"grid.{table.name}"))
+            if table is FEEDER and self.settings.sources.fault and not any_rows(rows):
+                return self._inferred_feeders()
+            return rows
+        try:
+            return self._describe(table, source)
+        except (psycopg.ProgrammingError, psycopg.DataError, psycopg.NotSupportedError) as error:
+            raise InputError(f"sources.{table.name}: {_explained(error)}") from None
+
+    def _describe(self, table: InputTable, source: Source) -> Rows:
+        connection = self._connect(table, source)
+        relation: sql.Composable
+        if source.table:
+            (parts,) = connection.execute("SELECT parse_ident(%s)", [source.table]).fetchall()[0]
+            relation = sql.Identifier(*parts)
+        else:
+            # The new lines end any comment of the user's.
+            relation = sql.SQL("(\n{}\n)").format(sql.SQL(str(source.query).rstrip("; \t\r\n")))
+        if source.where:
+            relation = sql.SQL("(SELECT * FROM {} {} WHERE (\n{}\n))").format(
+                relation, sql.SQL("" if source.table else "AS query"), sql.SQL(source.where)
+            )
+        empty = connection.execute(sql.SQL("SELECT * FROM {} AS source LIMIT 0").format(relation))
+        types = {
+            column.name: info.name if info and info.oid == column.type_code else "other"
+            for column in empty.description or ()
+            for info in [connection.adapters.types.get(column.type_code)]
+        }
+        if len(types) < len(empty.description or ()):
+            raise InputError(f"sources.{table.name}: two of its columns have the same name.")
+        fields = match_columns(table, source, types, self.settings.timezone)
+        has_owner = sql.SQL("{} IS NOT NULL").format(fields[table.owner].value)
+        return Rows(connection, table, fields, relation, (has_owner,))
+
+    def _connect(self, table: InputTable, source: Source) -> Connection:
+        url = f"postgresql://?service={source.service}" if source.service else None
+        if source.url_variable and not (url := os.environ.get(source.url_variable)):
+            raise InputError(
+                f"sources.{table.name}: the environment variable that url_variable names, "
+                f"{source.url_variable}, is not set. Set it to the database's postgresql:// URL."
+            )
+        if url not in self._connections:
+            try:
+                database = Database(str(url))
+            except InputError as error:
+                message = str(error).replace("GRIDJOB_DATABASE_URL", str(source.url_variable))
+                raise InputError(message) from None
+            try:
+                self._connections[url] = self._stack.enter_context(database.snapshot())
+            except psycopg.Error as error:
+                raise JobError(
+                    f"sources.{table.name}: cannot connect to {database.address.public}: {error}"
+                ) from None
+        return self._connections[url]
+
+    def _inferred_feeders(self) -> Rows:
+        faults = self.rows(FAULT)
+        fields = {name: Column(kind) for name, kind in FEEDER.columns.items()} | {
+            "feeder_id": Column("text", "feeder_id", "text"),
+            "in_service_from": Column("time", "known_from", "timestamptz"),
+        }
+        relation = sql.SQL("({})").format(first_known([faults]))
+        return Rows(faults.connection, FEEDER, fields, relation, (sql.SQL("true"),))
+
+
+@contextmanager
+def open_inputs(connection: Connection, settings: Settings) -> Iterator[Inputs]:
+    """The inputs, read through `connection` or through one snapshot of each other database."""
+    with ExitStack() as stack:
+        try:
+            yield Inputs(connection, settings, stack)
+        except psycopg.DataError as error:
+            raise InputError(f"An input cannot be read: {_explained(error)}") from None
+
+
+def any_rows(rows: Rows) -> bool:
+    return value(rows.connection, sql.SQL("SELECT EXISTS (SELECT {})").format(rows.source))
+
+
+def first_known(feeds: Sequence[Rows]) -> sql.Composable:
+    """A query for each feeder_id in the feeds, and known_from: just after its first known row.
+
+    Listed any earlier, a feeder would tell a backtest which feeders are going to fault.
+    """
+    rows = sql.SQL(" UNION ALL ").join(
+        sql.SQL("SELECT {} AS feeder_id, greatest({} + '1s', {}) AS at {}").format(
+            feed.column("feeder_id"), feed.clock.value, feed.column("recorded_at"), feed.source
+        )
+        for feed in feeds
+    )
+    return sql.SQL("SELECT feeder_id, min(at) AS known_from FROM ({}) AS feeds GROUP BY 1").format(
+        rows
+    )
+
+
+def _explained(error: psycopg.Error) -> str:
+    quoting = "Write names as in SQL, quoting capitals and spaces: table = 'oms.\"Outage Log\"'."
+    remedies: dict[Any, str] = {
+        "42P01": quoting,
+        "22023": quoting,
+        "42501": "gridjob's role needs USAGE on the schema and SELECT on the table. "
+        "If it may read only some columns, name them in a query.",
+    }
+    remedy = remedies.get(error.sqlstate, error.diag.message_hint or "")
+    return f"{error.diag.message_primary or error}. {remedy}".rstrip()
 
 
 def known_rows(
     connection: Connection, table: InputTable, as_of: datetime, settings: Settings
-) -> KnownRows:
-    found = connection.execute(
-        """
-        SELECT attname, CASE WHEN typname IN ('time', 'timetz') THEN 'S' ELSE typcategory END
-        FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
-        WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped
-        """,
-        [f"grid.{table.name}"],
-    ).fetchall()
-    categories = dict(found)
-    own = sorted(set(categories) - set(table.columns))
-    columns = {**table.columns, **{name: _CATEGORIES.get(categories[name], "text") for name in own}}
-    recorded_by = as_of + settings.schedule.wait_for_data
-
-    def cleaned(name: str) -> sql.Composable:
-        column = sql.SQL("{}::int" if categories[name] == "B" else "{}")
-        latest = recorded_by if name == "recorded_at" else as_of
-        return sql.SQL(_CLEANED[columns[name]]).format(column.format(sql.Identifier(name)), latest)
-
-    if table.clock:
-        known = sql.SQL(
-            "{0} >= '0100-01-01' AND {0} < {1} AND (recorded_at IS NULL OR recorded_at <= {2})"
-        ).format(sql.Identifier(table.clock), as_of, recorded_by)
-    else:
-        known = sql.SQL("(in_service_from IS NULL OR in_service_from <= {})").format(as_of)
-    source = sql.SQL("FROM {} WHERE {}").format(sql.Identifier("grid", table.name), known)
-    return KnownRows(columns, sql.SQL(", ").join(map(cleaned, columns)), source)
+) -> Rows:
+    return Inputs(connection, settings, ExitStack()).rows(table, as_of)

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Double, Index, Table, Text, func
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, func
 from sqlalchemy.dialects.postgresql import JSONB
 
-from gridjob.inputs import FEEDER, TABLES
+from gridjob.inputs import ALL_TABLES, FEEDER
 from gridjob.store.schema.base import TIME, metadata, required
 
 _TYPES: dict[str, Any] = {"text": Text, "number": Double, "time": TIME}
 
 # Feeds have no keys, so that nothing here can make a utility's own loader fail.
-for spec in TABLES:
+for spec in ALL_TABLES:
     columns = [
         Column(
             name,
@@ -48,4 +48,37 @@ Table(
     metadata,
     Column("feeder_id", Text, primary_key=True),
     required("known_from", TIME),
+)
+
+Table("copied_inputs", metadata, required("digest", Text))
+Table(
+    "feeder",
+    metadata,
+    *(
+        Column(name, _TYPES[kind], primary_key=name == FEEDER.owner)
+        for name, kind in FEEDER.columns.items()
+        if name != "weather_area"
+    ),
+    Column("last_maintenance_at", TIME),
+)
+Table(
+    "counted_fault",
+    metadata,
+    Column("feeder_id", Text, primary_key=True),
+    Column("occurred_at", TIME, primary_key=True),
+    Column("restored_at", TIME),
+    Column("cause", Text),
+    Column("customers_out", Double),
+    required("is_major", Boolean),
+    required("n_rows", Integer),
+    required("last_row_at", TIME),
+    Index("counted_fault_by_time", "occurred_at"),
+)
+Table(
+    "maintenance",
+    metadata,
+    required("feeder_id", Text),
+    required("performed_at", TIME),
+    Column("kind", Text),
+    Index("maintenance_copy_by_feeder", "feeder_id", "performed_at"),
 )

@@ -1,0 +1,58 @@
+"""The rows of the copies, and writing only those that changed."""
+
+from datetime import datetime
+
+import polars as pl
+from psycopg import sql
+
+from gridjob.inputs import FAULT, FEEDER, MAINTENANCE
+from gridjob.states.outcomes import counted_faults
+from gridjob.states.records import Records
+from gridjob.store.database import Connection
+from gridjob.store.frames import write_frame
+from gridjob.store.records import read_feeders, read_rows
+from gridjob.store.sources import Inputs
+
+_LISTED = (
+    *("feeder_id", "name", "substation", "district", "latitude", "longitude"),
+    *("length_km", "customers", "in_service_from", "in_service_to"),
+)
+
+
+def write_copies(connection: Connection, inputs: Inputs, now: datetime) -> None:
+    tables = read_feeders(inputs, now) | {FAULT.name: read_rows(inputs.rows(FAULT, now))}
+    work = read_rows(inputs.rows(MAINTENANCE, now).only(["feeder_id", "performed_at", "kind"]))
+    latest = work.group_by("feeder_id").agg(last_maintenance_at=pl.max("performed_at"))
+    feeders = tables[FEEDER.name].select(_LISTED).join(latest, on="feeder_id", how="left")
+    faults = (
+        counted_faults(Records(now, tables, {}), inputs.settings)
+        .group_by(number=pl.col("starts_fault").cum_sum())
+        .agg(
+            pl.first("feeder_id", "occurred_at", "is_major"),
+            pl.max("restored_at", "customers_out"),
+            pl.col("cause").drop_nulls().first(),
+            n_rows=pl.len(),
+            last_row_at=pl.max("occurred_at"),
+        )
+        .drop("number")
+    )
+    _replace(connection, "feeder", feeders)
+    _replace(connection, "counted_fault", faults)
+    _replace(connection, "maintenance", work.unique())
+
+
+def _replace(connection: Connection, name: str, rows: pl.DataFrame) -> None:
+    """Unchanged rows stay, so a daily refresh leaves little to vacuum and blocks no reader."""
+    table, new = sql.Identifier("gridjob_store", name), sql.Identifier("pg_temp", "fresh")
+    connection.execute(sql.SQL("CREATE TEMP TABLE {} (LIKE {})").format(new, table))
+    write_frame(connection, new, rows)
+    # Whole rows compare their nulls as equal.
+    statements = """
+        ANALYZE {1} (feeder_id);
+        DELETE FROM {0} AS old WHERE NOT EXISTS (
+            SELECT FROM {1} AS new WHERE new.feeder_id = old.feeder_id AND record_eq(new.*, old.*)
+        );
+        INSERT INTO {0} TABLE {1} EXCEPT TABLE {0};
+        DROP TABLE {1}
+    """
+    connection.execute(sql.SQL(statements).format(table, new))

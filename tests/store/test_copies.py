@@ -1,0 +1,44 @@
+from datetime import UTC, datetime
+
+from gridjob.settings import Settings
+from gridjob.store.copies import refresh_copies
+from tests.conftest import query
+
+NOW = datetime(2024, 6, 1, tzinfo=UTC)
+
+
+def refresh(database, now=NOW, **settings):
+    with database.transaction() as connection:
+        return refresh_copies(connection, Settings(**settings), now)
+
+
+def test_the_copies_follow_the_inputs(database):
+    query(
+        database,
+        """
+        INSERT INTO grid.feeder (feeder_id, name) VALUES ('007', 'Mill'), ('7', NULL);
+        INSERT INTO grid.fault (feeder_id, occurred_at, cause, customers_out) VALUES
+            ('007', '2024-05-01 10:00', NULL, 5), ('007', '2024-05-01 10:30', 'trees', 90),
+            ('007', '2024-05-02', 'Planned', 1), ('7', '2024-05-01 10:40', NULL, NULL),
+            ('unlisted', '2024-05-03', NULL, NULL);
+        INSERT INTO grid.maintenance VALUES ('7', '2024-05-05'), ('7', '2024-06-05')
+        """,
+    )
+    faults = "SELECT feeder_id, cause, customers_out, n_rows FROM gridjob.counted_fault ORDER BY 1"
+    feeders = "SELECT name, last_maintenance_at::date::text FROM gridjob.feeder ORDER BY feeder_id"
+    versions = "SELECT xmin::text FROM gridjob_store.counted_fault ORDER BY feeder_id"
+    assert refresh(database)
+    assert query(database, faults) == [("007", "trees", 90, 2), ("7", None, None, 1)]
+    assert query(database, feeders) == [("Mill", None), (None, "2024-05-05")]
+    before = query(database, versions)
+    assert not refresh(database)
+
+    assert refresh(database, datetime(2024, 6, 6, tzinfo=UTC))
+    assert query(database, feeders)[1] == (None, "2024-06-05")
+    assert query(database, versions) == before
+
+    assert refresh(database, faults={"exclude_causes": ["planned", "trees"]})
+    assert query(database, faults)[0] == ("007", None, 5, 1)
+    query(database, "DELETE FROM grid.feeder")
+    assert refresh(database)
+    assert query(database, faults) == query(database, feeders) == []
