@@ -3,6 +3,7 @@
 import polars as pl
 
 from gridjob.forecasting.forecaster import Forecaster
+from gridjob.planning.outlook import outlook, with_precedents
 from gridjob.settings import Settings
 from gridjob.states.records import Records
 from gridjob.states.state import State
@@ -16,7 +17,14 @@ def explanations(
     settings: Settings,
 ) -> dict[str, pl.DataFrame]:
     """Rows by table in gridjob_store, without their slot_id."""
-    return {}
+    if not len(state.places):
+        return {}
+    contributions = forecaster.contributions(state, forecasts)
+    levels = forecaster.level.levels(state.fleet, sorted(contributions))
+    variances = {days: level.log_variance for days, level in levels.items()}
+    tables = outlook(records, state, forecasts, contributions, variances, settings)
+    patterns, similar = forecaster.patterns(state), forecaster.similar_faults(state)
+    return tables | with_precedents(tables["feeder_outlook"], patterns, similar)
 
 
 def by_earlier_model(

@@ -12,6 +12,7 @@ def upgrade() -> None:
             slot_id int,
             horizon_days smallint,
             place smallint NOT NULL,
+            n_groups smallint NOT NULL,
             n_feeders int NOT NULL,
             pairs_feeders boolean NOT NULL,
             typical_faults float8 NOT NULL,
@@ -33,13 +34,20 @@ def upgrade() -> None:
             template text NOT NULL,
             PRIMARY KEY (slot_id, phrase)
         );
+        CREATE TABLE gridjob_store.slot_precedent (
+            slot_id int,
+            place smallint,
+            pattern_id smallint,
+            occurred_at timestamptz NOT NULL,
+            similar_feeder_id text NOT NULL,
+            PRIMARY KEY (slot_id, place)
+        );
         CREATE TABLE gridjob_store.feeder_outlook (
             slot_id int,
             customers_per_fault real,
             minutes_per_fault real,
             loss_gap smallint,
-            pattern smallint,
-            is_inside boolean,
+            pattern_id smallint,
             feeder_id text,
             like_feeder_id text,
             phrases smallint[] NOT NULL,

@@ -16,7 +16,7 @@ from sqlalchemy import (
     Text,
 )
 
-from gridjob.store.schema.base import metadata, required
+from gridjob.store.schema.base import TIME, metadata, required
 
 Table(
     "slot_horizon",
@@ -24,6 +24,7 @@ Table(
     required("slot_id", Integer),
     required("horizon_days", SmallInteger),
     required("place", SmallInteger),  # in the arrays that have a part for each horizon, from 0
+    required("n_groups", SmallInteger),  # of causes
     required("n_feeders", Integer),
     required("pairs_feeders", Boolean),  # like_feeder_id comes from this horizon's ranking
     required("typical_faults", Double),
@@ -50,14 +51,23 @@ Table(
     PrimaryKeyConstraint("slot_id", "phrase"),
 )
 Table(
+    "slot_precedent",
+    metadata,
+    required("slot_id", Integer),
+    required("place", SmallInteger),
+    Column("pattern_id", SmallInteger),
+    required("occurred_at", TIME),
+    required("similar_feeder_id", Text),
+    PrimaryKeyConstraint("slot_id", "place"),
+)
+Table(
     "feeder_outlook",
     metadata,
     required("slot_id", Integer),
     Column("customers_per_fault", REAL),
     Column("minutes_per_fault", REAL),
     Column("loss_gap", SmallInteger),
-    Column("pattern", SmallInteger),
-    Column("is_inside", Boolean),
+    Column("pattern_id", SmallInteger),
     required("feeder_id", Text),
     Column("like_feeder_id", Text),
     required("phrases", ARRAY(SmallInteger)),
@@ -65,7 +75,7 @@ Table(
     required("log_factors", ARRAY(SmallInteger)),  # in thousandths; for each horizon, each phrase
     required("cause_shares", ARRAY(SmallInteger)),  # in ten-thousandths
     required("ranges", ARRAY(SmallInteger)),  # for each horizon: low, high
-    # For each: a place among the model's past faults, then the dissimilarity in thousandths.
+    # For each: a place in slot_precedent, then the dissimilarity in thousandths.
     Column("similar_faults", ARRAY(SmallInteger)),
     PrimaryKeyConstraint("slot_id", "feeder_id"),
 )

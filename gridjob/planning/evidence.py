@@ -1,0 +1,165 @@
+"""The facts behind each topic, in units that a planner can check against the records."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from gridjob.inputs import ALARM, FAULT, FEEDS
+from gridjob.planning.past import Areas, Past
+from gridjob.planning.topics import NOUNS, Topic
+from gridjob.states.clock import DAY, Floats, Ints, column_ticks, ticks
+from gridjob.states.features import Feature, as_labels
+from gridjob.states.fleet import column_of, places
+from gridjob.states.lookback import LOOKBACK
+from gridjob.states.records import Records
+from gridjob.states.state import State
+
+# A reason quotes whichever of these windows, in days, makes its point best.
+_WINDOWS = {
+    ("recent", FAULT.name): (7, 30, 90),
+    ("recent", ALARM.name): (3, 7, 14, 30),
+    ("record", FAULT.name): (365, 3 * 365, 5 * 365),
+}
+_OTHER_WINDOWS = (30, 365, 3 * 365)
+_RECENT_DAYS = 30
+# Placeholders of PostgreSQL's format().
+_VALUE, _USUAL, _PLURAL = "%1$s", "%2$s", "%3$s"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Sentences with gaps, and for each feeder the one to use and what fills it."""
+
+    templates: list[str]
+    chosen: Ints  # -1: the records show nothing that would make sense of the feeder's factor
+    value: Floats
+    usual: Floats
+
+
+class Facts:
+    def __init__(self, records: Records, state: State, past: Past) -> None:
+        self._records, self._state, self._past = records, state, past
+        self._size, self._now = len(state.places), ticks(state.as_of)
+        self._events, self._counts = cache(self._read_events), cache(self._count)
+
+    def about(self, topic: Topic, lead: int, raises: Floats) -> Evidence:
+        """`lead` is the topic's strongest feature, and `raises` is 1 or -1 for each feeder."""
+        match topic.kind:
+            case "recent" | "record" | "nearby":
+                return self._counted(topic, raises)
+            case "maintenance":
+                return self._last_work(topic.table)
+            case "position" | "season":
+                none = np.zeros(self._size)
+                text = "its position on the map" if topic.kind == "position" else "the time of year"
+                return Evidence([text], none.astype(np.int64), none, none)
+        return _measured(self._state.features[lead], self._state.values[:, lead].astype(np.float64))
+
+    def _read_events(self, table: str) -> tuple[Ints, Floats]:
+        """Each event's feeder, and its age in days."""
+        if table == FAULT.name:
+            return self._past.feeder, self._past.age_days
+        rows = self._records.tables[table]
+        clock = next(str(feed.clock) for feed in FEEDS if feed.name == table)
+        feeder = places(rows["feeder_id"], self._state.feeder_ids).astype(np.int64)
+        age = (self._now - column_ticks(rows[clock])) / DAY
+        return feeder[feeder >= 0], age[feeder >= 0]
+
+    def _count(self, table: str, days: int) -> tuple[Floats, Floats]:
+        """Each feeder's events in the last `days`, and on how many of those days it was watched."""
+        feeder, age = self._events(table)
+        start = self._now - np.minimum(self._state.days_in_service, days) * DAY
+        watched = np.zeros(self._size)
+        for first, last in self._state.coverage[table].spans:
+            watched += np.maximum(ticks(last) - np.maximum(start, ticks(first)), 0) / DAY
+        return np.bincount(feeder[age <= days], minlength=self._size) * 1.0, watched
+
+    def _reach(self, table: str) -> int:
+        """How many days back the feed's rows go."""
+        begins = self._state.coverage[table].begins or self._state.as_of
+        days = -((ticks(begins) - self._now) // DAY)
+        return min(days, LOOKBACK[table].days) if table in LOOKBACK else days
+
+    def _counted(self, topic: Topic, raises: Floats) -> Evidence:
+        table, noun, reach = topic.table, NOUNS[topic.table], self._reach(topic.table)
+        wanted = _WINDOWS.get((topic.kind, table), _OTHER_WINDOWS)
+        windows = sorted({min(days, reach) for days in wanted})
+        seen, watched = map(np.array, zip(*(self._counts(table, d) for d in windows), strict=True))
+        if topic.kind == "recent" and table == ALARM.name:
+            usual, whose = watched * self._own_rate(table), "usual for it is"
+        else:
+            rate = seen.sum(axis=1) / np.maximum(watched.sum(axis=1), 1)
+            usual, whose = watched * rate[:, None], "usual is"
+        lead, among = "", np.ones(self._size)
+        if topic.kind == "nearby":
+            groups = Areas.of(as_labels(column_of(self._past.feeders, topic.column)))
+            among = groups.total(among)[groups.of_feeder] - 1
+            seen, usual = (
+                np.array([groups.total(row)[groups.of_feeder] - row for row in rows])
+                for rows in (seen, usual)
+            )
+            lead = f"the other feeders of its {_plain(topic.column)} averaged "
+        surprise = (np.sqrt(seen) - np.sqrt(np.maximum(usual, 0))) * raises
+        best, feeders = surprise.argmax(axis=0), np.arange(self._size)
+        return Evidence(
+            [f"{lead}{_VALUE} {noun}{_PLURAL} in {_period(d)}; {whose} {_USUAL}" for d in windows],
+            np.where(surprise[best, feeders] > 1e-6, best, -1),
+            *(part[best, feeders] / np.maximum(among, 1) for part in (seen, usual)),
+        )
+
+    def _own_rate(self, table: str) -> Floats:
+        """Events a day before the latest month; the fleet's rate for a feeder that is newer."""
+        whole = self._counts(table, self._reach(table))
+        seen, watched = np.subtract(whole, self._counts(table, _RECENT_DAYS))
+        fleet = whole[0].sum() / max(whole[1].sum(), 1)
+        return np.where(watched >= _RECENT_DAYS, seen / np.maximum(watched, 1), fleet)
+
+    def _last_work(self, table: str) -> Evidence:
+        feeder, age = self._events(table)
+        reach = self._reach(table)
+        since = np.full(self._size, float(reach))
+        np.minimum.at(since, feeder, age)
+        usual = np.median(since)
+        ending = f"; usual is {_USUAL}" if usual < reach else "; most feeders have had none"
+        templates = [
+            f"{_VALUE} day{_PLURAL} since maintenance{ending}",
+            f"no maintenance on record in {_period(reach)}",
+        ]
+        return Evidence(
+            templates, (since >= reach) * 1, np.floor(since), np.full(self._size, np.floor(usual))
+        )
+
+
+def _measured(feature: Feature, values: Floats) -> Evidence:
+    label, unknown = _plain(feature.label), np.isnan(values)
+    templates, known = [f"{label} is not recorded"], values[~unknown]
+    if feature.measure == "category":
+        chosen = np.where(unknown, 0, values + 2).astype(np.int64)
+        templates.append(f"{label} is of a kind that the model has not seen")
+        templates += [f"{label} is {_plain(v)}, as on {_USUAL}%% of feeders" for v in feature.levels]
+        percent = 100 * np.bincount(chosen)[chosen] / len(chosen)
+        return Evidence(templates, chosen, np.zeros(len(values)), percent)
+    unit = f" {_plain(feature.unit)}" if feature.unit else ""
+    templates.append(f"{label} is {_VALUE}{unit}; usual is {_USUAL}")
+    usual = np.full(len(values), np.median(known) if len(known) else 0)
+    return Evidence(templates, ~unknown * 1, np.nan_to_num(values), usual)
+
+
+def rounded(values: Floats, digits: int) -> Floats:
+    """To so many significant digits, but never coarser than whole numbers: 1962 is a year."""
+    series = pl.Series(values)
+    large = np.abs(values) >= 10**digits
+    return np.where(large, np.round(values), series.round_sig_figs(digits).to_numpy())
+
+
+def _plain(text: str | None) -> str:
+    return str(text).replace("%", "%%")
+
+
+def _period(days: int) -> str:
+    years, rest = divmod(days, 365)
+    if years and not rest:
+        return "a year" if years == 1 else f"{years} years"
+    return "a day" if days == 1 else f"{days} days"

@@ -1,0 +1,125 @@
+"""A slot's rows for the planning tables, which store/schema/planning.py describes."""
+
+import numpy as np
+import polars as pl
+
+from gridjob.planning.causes import cause_shares
+from gridjob.planning.evidence import Facts
+from gridjob.planning.impact import Impact, usual_impact
+from gridjob.planning.past import Past
+from gridjob.planning.ranges import AreaRanges, clumping, fault_range
+from gridjob.planning.reasons import reasons
+from gridjob.settings import Settings
+from gridjob.states.clock import Floats, Ints
+from gridjob.states.records import Records
+from gridjob.states.state import State
+
+_PAIRING_DAYS = 90  # the horizon nearest to maintenance_outcome's follow-up pairs the feeders
+
+
+def outlook(
+    records: Records,
+    state: State,
+    forecasts: pl.DataFrame,
+    contributions: dict[int, Floats],
+    level_variances: dict[int, float],
+    settings: Settings,
+) -> dict[str, pl.DataFrame]:
+    """Rows by table. Those of feeder_outlook are in the state's order."""
+    past, groups = Past.of(records, state, settings), settings.planning.groups
+    horizons = sorted(contributions)
+    forecasts = forecasts.sort("horizon_days", "feeder_id")
+    expected, probability = (
+        forecasts[name].cast(pl.Float64).to_numpy().reshape(len(horizons), -1)
+        for name in ("expected_faults", "probability")
+    )
+    spread = clumping(expected, probability)
+    impact, shares = usual_impact(past), cause_shares(past, len(groups))
+    why = reasons({days: contributions[days] for days in horizons}, state, Facts(records, state, past))
+    paired = int(np.abs(np.log(np.divide(horizons, _PAIRING_DAYS))).argmin())
+
+    ends = np.stack(fault_range(expected.T, (expected * spread).T), axis=2)
+    # Rounding the running total keeps the shares' sum exact.
+    parts = np.diff(np.round(10_000 * shares.cumsum(axis=1)), prepend=0)
+    feeders = why.feeders.with_columns(
+        feeder_id=state.feeder_ids,
+        customers_per_fault=pl.Series(impact.customers, dtype=pl.Float32, nan_to_null=True),
+        minutes_per_fault=pl.Series(impact.minutes, dtype=pl.Float32, nan_to_null=True),
+        loss_gap=pl.Series(impact.gap, nan_to_null=True).cast(pl.Int16),
+        like_feeder_id=state.feeder_ids.gather(_partners(probability[paired])),
+        cause_shares=_lists(parts.astype(np.int16)),
+        ranges=_lists(ends.clip(max=np.iinfo(np.int16).max)),
+    )
+    ranges, areas = AreaRanges(past, shares), []
+    for kind, members in past.areas.items():
+        moments = [
+            ranges.moments(kind, days, expected[place], spread[place], level_variances[days])
+            for place, days in enumerate(horizons)
+        ]
+        mean, variance = (np.hstack(part) for part in zip(*moments, strict=True))
+        low, high = fault_range(mean, variance)
+        areas.append(
+            members.names.to_frame("area").with_columns(
+                area_kind=pl.lit(kind),
+                n_feeders=np.bincount(members.of_feeder),
+                expected=_lists(mean.astype(np.float32)),
+                low=_lists(low),
+                high=_lists(high),
+            )
+        )
+    return {
+        "slot_horizon": _totals(past, impact, expected).with_columns(
+            horizon_days=pl.Series(horizons), n_groups=len(groups), pairs_feeders=pl.col("place") == paired
+        ),
+        "slot_cause": pl.DataFrame({"cause_group": groups}).with_row_index("place", offset=1),
+        "slot_phrase": why.phrases,
+        "feeder_outlook": feeders,
+        "area_outlook": pl.concat(areas),
+    }
+
+
+def with_precedents(
+    feeders: pl.DataFrame, patterns: pl.DataFrame, similar: pl.DataFrame
+) -> dict[str, pl.DataFrame]:
+    """feeder_outlook with the Forecaster's patterns and similar faults, and the faults named."""
+    fault = ("similar_feeder_id", "occurred_at", "pattern_id")
+    named = similar.select(fault).unique().sort(fault).with_row_index("place")
+    pairs = (
+        similar.join(named, fault, nulls_equal=True)
+        .sort("feeder_id", "rank")
+        .select("feeder_id", pair=pl.concat_list("place", (1000 * pl.col("dissimilarity")).round()))
+        .explode("pair")
+        .group_by("feeder_id")
+        .agg(similar_faults=pl.col("pair").cast(pl.Int16))
+    )
+    for columns in (patterns.select("feeder_id", "pattern_id"), pairs):
+        feeders = feeders.join(columns, "feeder_id", "left", maintain_order="left")
+    return {"feeder_outlook": feeders, "slot_precedent": named}
+
+
+def _totals(past: Past, impact: Impact, expected: Floats) -> pl.DataFrame:
+    def total(per_fault: Floats) -> pl.Series:
+        amounts = np.nansum(expected * per_fault, axis=1)
+        return pl.Series([None] * len(amounts) if np.isnan(per_fault).all() else amounts)
+
+    served = past.feeders["customers"]
+    return pl.DataFrame(
+        {
+            "n_feeders": expected.shape[1],
+            "typical_faults": expected.mean(axis=1),
+            "customers_out": total(impact.customers),
+            "customer_minutes": total(impact.minutes),
+            "customers": None if served.null_count() else served.sum(),
+        }
+    ).with_row_index("place")
+
+
+def _partners(probability: Floats) -> pl.Series:
+    """Feeders ranked 1 and 2 are a pair, then 3 and 4. So neither side is riskier on the whole."""
+    order = np.argsort(-probability, kind="stable")
+    partner = np.argsort(order) ^ 1
+    return pl.Series(np.append(order, np.nan)[partner], nan_to_null=True).cast(pl.Int64)
+
+
+def _lists(values: Floats | Ints) -> pl.Series:
+    return pl.Series(values.reshape(len(values), -1)).arr.to_list()

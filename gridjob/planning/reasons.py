@@ -1,0 +1,84 @@
+"""Each feeder's few strongest reasons, as codes and numbers for the view forecast_reason."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gridjob.planning.evidence import Facts, rounded
+from gridjob.planning.topics import Topic, topics_of
+from gridjob.states.clock import Floats, Ints, Mask
+from gridjob.states.state import State
+
+_MOST_REASONS = 5
+_LEAST_LOG_FACTOR = 0.03
+_LOWERING_WEIGHT = 0.5  # the question is why a risk is high
+_REMAINDER = (0, "all else", "all else together")
+
+
+@dataclass(frozen=True)
+class Reasons:
+    phrases: pl.DataFrame  # phrase, topic, template
+    feeders: pl.DataFrame  # phrases, evidence, log_factors
+
+
+def reasons(contributions: dict[int, Floats], state: State, facts: Facts) -> Reasons:
+    """`contributions` has, by rising horizon, each feature's part in each feeder's log-risk."""
+    topics = topics_of(state.features)
+    parts = np.array([by_topic(part, topics) for part in contributions.values()])
+    strengths = next(iter(contributions.values())).std(axis=0)
+
+    phrases = [_REMAINDER]
+    codes = np.zeros(parts.shape[1:], np.int64)
+    evidence = np.zeros((*codes.shape, 2))
+    for place, (topic, members) in enumerate(topics.items()):
+        part = parts[:, :, place]
+        if np.abs(part).max() < _LEAST_LOG_FACTOR:
+            continue
+        raises = np.where(part.sum(axis=0) > 0, 1.0, -1.0)
+        found = facts.about(topic, members[strengths[members].argmax()], raises)
+        # What the facts would seem to contradict stays in the remainder.
+        part *= (found.chosen >= 0) & ((part * raises > 0) | (topic.kind == "column"))
+        codes[:, place] = len(phrases) + found.chosen
+        evidence[:, place] = np.column_stack([found.value, found.usual])
+        phrases += [(code, topic.name, t) for code, t in enumerate(found.templates, len(phrases))]
+
+    parts[np.abs(parts) < _LEAST_LOG_FACTOR] = 0
+    order, n_kept = _strongest(parts)
+    rows = np.arange(len(order))[:, None]
+    kept = np.arange(order.shape[1]) < n_kept[:, None]
+    codes, evidence = codes[rows, order], evidence[rows, order]
+    for side, digits in enumerate((3, 2)):
+        evidence[:, :, side][kept] = rounded(evidence[:, :, side][kept], digits)
+    thousandths = np.round(1000 * parts[:, rows, order].transpose(1, 0, 2)).clip(-32e3, 32e3)
+    table = pl.DataFrame(phrases, ["phrase", "topic", "template"], orient="row")
+    return Reasons(
+        table.filter(pl.col("phrase").is_in([0, *np.unique(codes[kept])])),
+        pl.DataFrame(
+            {
+                "phrases": _lists(codes, kept, pl.Int16()),
+                "evidence": _lists(evidence, kept[:, :, None], pl.Float32()),
+                "log_factors": _lists(thousandths, kept[:, None, :], pl.Int16()),
+            }
+        ),
+    )
+
+
+def by_topic(contributions: Floats, topics: dict[Topic, list[int]]) -> Floats:
+    return np.column_stack([contributions[:, members].sum(axis=1) for members in topics.values()])
+
+
+def _strongest(parts: Floats) -> tuple[Ints, Ints]:
+    """Each feeder's topics, strongest first, and how many of them are worth telling."""
+    weight = np.maximum(parts, -_LOWERING_WEIGHT * parts).max(axis=0)
+    # What raises any horizon's forecast most is always among them.
+    is_top = ((parts == parts.max(axis=2, keepdims=True)) & (parts > 0)).any(axis=0)
+    order = np.argsort(-(weight + 100 * is_top), axis=1, kind="stable")[:, :_MOST_REASONS]
+    return order, np.count_nonzero(weight, axis=1).clip(max=_MOST_REASONS)
+
+
+def _lists(values: Floats | Ints, kept: Mask, kind: pl.DataType) -> pl.Series:
+    """Each feeder's kept values, in one flat list."""
+    flat = np.where(kept, values, np.nan).reshape(len(values), -1)
+    items = pl.Series(flat.ravel(), nan_to_null=True).cast(kind).reshape(flat.shape)
+    return items.arr.to_list().list.drop_nulls()

@@ -1,0 +1,42 @@
+"""What a reason can be about. Features that tell one story share their credit, so they are summed."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from gridjob.inputs import ALARM, FAULT, MAINTENANCE
+from gridjob.states.features import Feature
+
+NOUNS = {FAULT.name: "fault", ALARM.name: "alarm", MAINTENANCE.name: "maintenance job"}
+
+
+class Topic(NamedTuple):
+    name: str
+    kind: str  # recent, record, nearby, maintenance, position, season or column
+    table: str
+    column: str | None = None
+
+
+def topics_of(features: tuple[Feature, ...]) -> dict[Topic, list[int]]:
+    """Each topic's features, by their places."""
+    members = defaultdict(list)
+    for place, feature in enumerate(features):
+        members[_topic(feature)].append(place)
+    return dict(members)
+
+
+def _topic(feature: Feature) -> Topic:
+    table, column = feature.table, feature.column
+    if feature.measure == "peers" and table in NOUNS:
+        return Topic(f"{NOUNS[table]}s in its {column}", "nearby", table, column)
+    if table == MAINTENANCE.name:
+        return Topic("maintenance", "maintenance", table)
+    if table in NOUNS and feature.is_lasting:
+        return Topic(f"{NOUNS[table]} record", "record", table)
+    if table in NOUNS:
+        return Topic(f"recent {NOUNS[table]}s", "recent", table)
+    if feature.group == "season":
+        return Topic("time of year", "season", table)
+    if feature.group == "place" and column in ("latitude", "longitude"):
+        return Topic("position", "position", table)
+    name = feature.label if table == "feeder" or column is None else column
+    return Topic(name, "column", table, column)

@@ -1,0 +1,150 @@
+"""Views of why a forecast is what it is, and how far to trust it."""
+
+from psycopg import sql
+
+from gridjob.forecasting.flags import MEANINGS
+from gridjob.store.views.forecasts import FORECAST_COMMENTS, NEWEST_SLOT
+from gridjob.store.views.view import View
+
+KEYS = "s.as_of, f.horizon_days::int, f.feeder_id"
+# A forecast f of slot s, with what was stored about its horizon h and its feeder o.
+OUTLOOKS = """
+    gridjob_store.slot s
+    JOIN gridjob_store.forecast f USING (slot_id)
+    JOIN gridjob_store.slot_horizon h USING (slot_id, horizon_days)
+    JOIN gridjob_store.feeder_outlook o USING (slot_id, feeder_id)
+"""
+# Reason i of such a forecast. There is no element 0, which is how the remainder is told.
+LOG_FACTOR = "o.log_factors[h.place * cardinality(o.phrases) + i] / 1000::float8"
+SENTENCE = """(
+    SELECT format(template, o.evidence[2 * i - 1]::numeric, o.evidence[2 * i]::numeric,
+                  CASE WHEN o.evidence[2 * i - 1] <> 1 THEN 's' END)
+    FROM gridjob_store.slot_phrase
+    WHERE slot_id = o.slot_id AND phrase = coalesce(o.phrases[i], 0)
+)"""
+
+_MEANINGS = sql.SQL(", ").join(sql.SQL("({}, {})").format(*pair) for pair in MEANINGS.items())
+_FLAG_COMMENTS = {"flag": "The flag, as in a forecast's flags.", "meaning": "What it means."}
+_PATTERN_COMMENTS = {
+    "pattern_id": "The failure pattern's number within its model. 1 has the most faults.",
+    "description": "How feeders stood out from the rest before the pattern's faults.",
+}
+
+VIEWS = (
+    View(
+        "newest_slot",
+        "The slot that current_risk shows. Filter other views by its as_of.",
+        f"SELECT as_of, model_id FROM gridjob_store.slot WHERE slot_id = {NEWEST_SLOT}",
+    ),
+    View(
+        "forecast_reason",
+        "Why a forecast is high or low: up to five reasons, then the remainder. "
+        "typical_faults times all of its factors is the forecast's expected_faults.",
+        f"""
+        SELECT {KEYS}, r.rank::int, {SENTENCE} AS reason,
+               (SELECT topic FROM gridjob_store.slot_phrase
+                WHERE slot_id = o.slot_id AND phrase = coalesce(o.phrases[i], 0)) AS topic,
+               r.factor, h.typical_faults
+        FROM {OUTLOOKS}, LATERAL (
+            SELECT i, row_number() OVER w AS rank, coalesce(
+                exp(part), f.expected_faults / h.typical_faults / exp(coalesce(sum(part) OVER w, 0))
+            ) AS factor
+            FROM generate_series(0, cardinality(o.phrases)) i,
+                 LATERAL (SELECT CASE WHEN i > 0 THEN {LOG_FACTOR} END AS part) given
+            WHERE part IS DISTINCT FROM 0
+            WINDOW w AS (ORDER BY part DESC NULLS LAST, i)
+        ) r
+        WHERE s.is_current
+        """,
+        {
+            "rank": "1 for the largest factor. The remainder comes last.",
+            "reason": "The facts behind the factor, in the records' own units.",
+            "topic": "What the reason is about, such as recent alarms. The remainder is all else.",
+            "factor": "How many times this multiplies the expected faults. Below 1 lowers them.",
+            "typical_faults": "The expected faults of the average feeder, in this slot and horizon.",
+        },
+    ),
+    View(
+        "fault_pattern",
+        "The grid's typical ways of failing: the one-class classifier's clusters, for each model.",
+        """
+        SELECT m.model_id, p.pattern_id, p.n_faults, p.share, p.description
+        FROM gridjob_store.model m, jsonb_to_recordset(m.card -> 'patterns')
+             AS p(pattern_id int, n_faults int, share float8, description text)
+        """,
+        _PATTERN_COMMENTS
+        | {
+            "n_faults": "How many of the latest faults before the model's cut-off fall in it.",
+            "share": "Their share of those faults.",
+        },
+    ),
+    View(
+        "feeder_pattern",
+        "The failure pattern that each feeder is nearest to. Nearest need not mean near.",
+        """
+        SELECT s.as_of, o.feeder_id, s.model_id, p.pattern_id, p.description
+        FROM gridjob_store.slot s JOIN gridjob_store.feeder_outlook o USING (slot_id)
+        JOIN gridjob.fault_pattern p ON p.model_id = s.model_id AND p.pattern_id = o.pattern_id
+        WHERE s.is_current
+        """,
+        _PATTERN_COMMENTS,
+    ),
+    View(
+        "similar_fault",
+        "The past faults before which a feeder looked most as this one does at the slot.",
+        """
+        SELECT s.as_of, o.feeder_id, rank, p.similar_feeder_id, p.occurred_at,
+               (SELECT min(cause) FROM gridjob.counted_fault c
+                WHERE c.feeder_id = p.similar_feeder_id AND c.occurred_at = p.occurred_at) AS cause,
+               o.similar_faults[2 * rank] / 1000::float8 AS dissimilarity, p.pattern_id::int
+        FROM gridjob_store.slot s JOIN gridjob_store.feeder_outlook o USING (slot_id)
+        CROSS JOIN generate_series(1, cardinality(o.similar_faults) / 2) rank
+        JOIN gridjob_store.slot_precedent p
+          ON p.slot_id = s.slot_id AND p.place = o.similar_faults[2 * rank - 1]
+        WHERE s.is_current
+        """,
+        {
+            "rank": "1 for the most alike.",
+            "similar_feeder_id": "The feeder that had the fault. It may be this same one.",
+            "occurred_at": "When that fault began.",
+            "cause": "Its recorded cause.",
+            "dissimilarity": "From 0 for equal states to 1 for opposite ones.",
+            "pattern_id": "That fault's pattern: see fault_pattern.",
+        },
+    ),
+    View(
+        "feature_importance",
+        "Which features tell this grid's feeders apart, for each model at its shortest horizon.",
+        """
+        SELECT m.model_id, i.rank::int, i.feature, i.label, i.feature_group, i.importance
+        FROM gridjob_store.model m,
+             ROWS FROM (jsonb_to_recordset(m.card -> 'importances')
+                        AS (feature text, label text, "group" text, share float8))
+             WITH ORDINALITY AS i(feature, label, feature_group, importance, rank)
+        """,
+        {
+            "rank": "1 for the most important.",
+            "feature": "The feature's name in the model.",
+            "label": "The feature in words.",
+            "feature_group": "Its kind, such as alarms or asset.",
+            "importance": "Its share in how the forecasts differ. A model's shares add up to 1.",
+        },
+    ),
+    View(
+        "flag_meaning",
+        "Every flag that can mark a forecast as weaker.",
+        f"SELECT * FROM (VALUES {_MEANINGS.as_string()}) AS known(flag, meaning)",
+        _FLAG_COMMENTS,
+    ),
+    View(
+        "forecast_flag",
+        "Which forecasts to trust less, and why: one row per forecast and flag.",
+        """
+        SELECT f.as_of, f.horizon_days, f.feeder_id, f.probability, f.rank, flag, m.meaning
+        FROM gridjob.feeder_forecast f CROSS JOIN unnest(f.flags) flag
+        LEFT JOIN gridjob.flag_meaning m USING (flag)
+        WHERE f.flags <> '{}'
+        """,
+        FORECAST_COMMENTS | _FLAG_COMMENTS,
+    ),
+)
