@@ -1,16 +1,84 @@
-"""What the job reads and writes for the planning views, besides a slot's rows."""
+"""The newest slot's priorities, priced by the settings, and the job's own planning queries."""
 
 from datetime import datetime
+from typing import Any, Literal
 
 from gridjob.settings import Settings
 from gridjob.settings.planning import Planning
 from gridjob.store.database import Connection, value
+from gridjob.store.views.forecasts import NEWEST_SLOT
+from gridjob.store.views.planning_priorities import priorities_query
 
-COSTS = """(
+Order = Literal["probability", "expected_faults", "expected_customer_minutes", "expected_cost"]
+
+_COSTS = """(
     SELECT %(currency)s::text AS currency, %(cost_per_fault)s::float8 AS per_fault,
            %(cost_per_customer_out)s::float8 AS per_customer_out,
            %(cost_per_customer_minute)s::float8 AS per_customer_minute
 )"""
+
+
+_CHOSEN = f"""
+    ({priorities_query(_COSTS)}) p
+    WHERE (%(days)s::int IS NULL OR horizon_days = %(days)s)
+      AND (%(district)s::text IS NULL OR district = %(district)s)
+      AND (%(substation)s::text IS NULL OR substation = %(substation)s)
+      AND (%(feeder_id)s::text IS NULL OR feeder_id = %(feeder_id)s)
+"""
+_ANYWHERE = dict.fromkeys(("district", "substation", "feeder_id"))
+
+
+def priorities(
+    connection: Connection,
+    planning: Planning,
+    horizon_days: int | None = None,
+    *,
+    by: Order = "probability",
+    limit: int | None = None,
+    **where: str | None,
+) -> list[Any]:
+    """Rows of current_priority at these costs. `where` is a district, substation or feeder_id."""
+    return connection.execute(
+        f"SELECT * FROM {_CHOSEN} ORDER BY horizon_days, {by} DESC NULLS LAST, rank LIMIT %(limit)s",
+        {**dict(planning), **_ANYWHERE, **where, "days": horizon_days, "limit": limit},
+    ).fetchall()
+
+
+def stakes(
+    connection: Connection, planning: Planning, horizon_days: int, **where: str | None
+) -> list[Any]:
+    """What a plan chooses among: each feeder's expected losses, and its shares by cause group."""
+    return connection.execute(
+        f"""
+        SELECT p.*, shares FROM (
+            SELECT feeder_id, name, district, length_km, rank, flags, expected_faults,
+                   expected_customer_minutes, expected_cost FROM {_CHOSEN}
+        ) p JOIN (
+            SELECT feeder_id, json_object_agg(cause_group, share) AS shares
+            FROM gridjob.feeder_cause
+            WHERE as_of = (SELECT as_of FROM gridjob.newest_slot) AND horizon_days = %(days)s
+            GROUP BY feeder_id
+        ) causes USING (feeder_id) ORDER BY rank
+        """,
+        {**dict(planning), **_ANYWHERE, **where, "days": horizon_days},
+    ).fetchall()
+
+
+def newest_slot(connection: Connection) -> Any:
+    """as_of, is_stale and horizons; None before the first slot."""
+    return connection.execute(
+        f"""
+        SELECT as_of, now() > stale_at AS is_stale,
+               array_agg(horizon_days ORDER BY horizon_days) AS horizons
+        FROM gridjob_store.slot JOIN gridjob_store.slot_horizon USING (slot_id)
+        WHERE slot_id = {NEWEST_SLOT} GROUP BY slot_id
+        """
+    ).fetchone()
+
+
+def feeder_names(connection: Connection, column: Literal["district", "substation", "feeder_id"]) -> list[str]:
+    query = f"SELECT DISTINCT {column} FROM gridjob.feeder WHERE {column} IS NOT NULL ORDER BY 1"
+    return [name for (name,) in connection.execute(query)]
 
 
 def save_costs(connection: Connection, planning: Planning) -> None:
@@ -18,7 +86,7 @@ def save_costs(connection: Connection, planning: Planning) -> None:
     connection.execute(
         f"""
         INSERT INTO gridjob_store.cost
-        SELECT true, * FROM {COSTS} wanted EXCEPT SELECT * FROM gridjob_store.cost
+        SELECT true, * FROM {_COSTS} wanted EXCEPT SELECT * FROM gridjob_store.cost
         ON CONFLICT (is_only_row) DO UPDATE
         SET (currency, per_fault, per_customer_out, per_customer_minute) = (excluded.currency,
             excluded.per_fault, excluded.per_customer_out, excluded.per_customer_minute)
