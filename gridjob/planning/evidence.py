@@ -74,7 +74,7 @@ class Facts:
         watched = np.zeros(self._size)
         for first, last in self._state.coverage[table].spans:
             watched += np.maximum(ticks(last) - np.maximum(start, ticks(first)), 0) / DAY
-        return np.bincount(feeder[age <= days], minlength=self._size) * 1.0, watched
+        return np.bincount(feeder[age <= days], minlength=self._size).astype(float), watched
 
     def _reach(self, table: str) -> int:
         """How many days back the feed's rows go."""
@@ -138,7 +138,9 @@ def _measured(feature: Feature, values: Floats) -> Evidence:
     if feature.measure == "category":
         chosen = np.where(unknown, 0, values + 2).astype(np.int64)
         templates.append(f"{label} is of a kind that the model has not seen")
-        templates += [f"{label} is {_plain(v)}, as on {_USUAL}%% of feeders" for v in feature.levels]
+        templates += [
+            f"{label} is {_plain(v)}, as on {_USUAL}%% of feeders" for v in feature.levels
+        ]
         percent = 100 * np.bincount(chosen)[chosen] / len(chosen)
         return Evidence(templates, chosen, np.zeros(len(values)), percent)
     unit = f" {_plain(feature.unit)}" if feature.unit else ""

@@ -39,7 +39,7 @@ def best_choices(
     close = np.argsort(margin, kind="stable")[:_CLOSE_CALLS]
     better = choice.copy()
     better[close] = -1
-    left = budget - _total(costs, better), visits - np.count_nonzero(better >= 0)
+    left = budget - _total(costs, better), visits - int((better >= 0).sum())
     better[close], exact_bound = _solved(gains[close], costs[close], *left)
     if _total(costs, better) <= budget and _total(gains, better) > _total(gains, choice):
         choice = better

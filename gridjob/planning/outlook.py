@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from gridjob.planning.causes import cause_shares
 from gridjob.planning.evidence import Facts
@@ -10,7 +11,7 @@ from gridjob.planning.past import Past
 from gridjob.planning.ranges import AreaRanges, clumping, fault_range
 from gridjob.planning.reasons import reasons
 from gridjob.settings import Settings
-from gridjob.states.clock import Floats, Ints
+from gridjob.states.clock import Floats
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
@@ -35,7 +36,9 @@ def outlook(
     )
     spread = clumping(expected, probability)
     impact, shares = usual_impact(past), cause_shares(past, len(groups))
-    why = reasons({days: contributions[days] for days in horizons}, state, Facts(records, state, past))
+    why = reasons(
+        {days: contributions[days] for days in horizons}, state, Facts(records, state, past)
+    )
     paired = int(np.abs(np.log(np.divide(horizons, _PAIRING_DAYS))).argmin())
 
     ends = np.stack(fault_range(expected.T, (expected * spread).T), axis=2)
@@ -69,7 +72,9 @@ def outlook(
         )
     return {
         "slot_horizon": _totals(past, impact, expected).with_columns(
-            horizon_days=pl.Series(horizons), n_groups=len(groups), pairs_feeders=pl.col("place") == paired
+            horizon_days=pl.Series(horizons),
+            n_groups=len(groups),
+            pairs_feeders=pl.col("place") == paired,
         ),
         "slot_cause": pl.DataFrame({"cause_group": groups}).with_row_index("place", offset=1),
         "slot_phrase": why.phrases,
@@ -121,5 +126,5 @@ def _partners(probability: Floats) -> pl.Series:
     return pl.Series(np.append(order, np.nan)[partner], nan_to_null=True).cast(pl.Int64)
 
 
-def _lists(values: Floats | Ints) -> pl.Series:
+def _lists(values: NDArray[np.number]) -> pl.Series:
     return pl.Series(values.reshape(len(values), -1)).arr.to_list()

@@ -81,7 +81,7 @@ def plan(
             _known(losses["expected_cost"][row] * removed[row, remedy]),
             stakes[row].flags,
         )
-        for row, remedy in zip(rows, choice[rows], strict=True)
+        for row, remedy in zip(rows.tolist(), choice[rows].tolist(), strict=True)
     ]
     assumptions = [*(_described(r, planning.currency) for r in remedies), *_prices(planning)]
     assumptions.append("One remedy a feeder. Its effect starts at once and lasts the horizon.")
@@ -91,7 +91,9 @@ def plan(
         assumptions.append(f"Feeders with no length, so no remedy priced per km: {n_unknown:,}.")
     total = float(gains[rows, choice[rows]].sum())
     spent = _known(costs[rows, choice[rows]].sum())
-    return Plan(by, chosen, spent, total, float(np.nansum(losses[by])), max(at_most, total), assumptions)
+    return Plan(
+        by, chosen, spent, total, float(np.nansum(losses[by])), max(at_most, total), assumptions
+    )
 
 
 def _check(stakes: Sequence[Any], planning: Planning, budget: float | None) -> None:
@@ -134,7 +136,9 @@ def _amounts(currency: str, **per: float | None) -> str:
 def _described(remedy: Remedy, currency: str) -> str:
     price = _amounts(currency, visit=remedy.cost, km=remedy.cost_per_km)
     effects = ", ".join(f"{100 * share:.4g}% of {group}" for group, share in remedy.removes.items())
-    return f"{remedy.name}: {f'costs {price}' if price else 'no cost set'}; removes {effects} faults."
+    return (
+        f"{remedy.name}: {f'costs {price}' if price else 'no cost set'}; removes {effects} faults."
+    )
 
 
 def _prices(planning: Planning) -> list[str]:

@@ -76,8 +76,10 @@ def newest_slot(connection: Connection) -> Any:
     ).fetchone()
 
 
-def feeder_names(connection: Connection, column: Literal["district", "substation", "feeder_id"]) -> list[str]:
-    query = f"SELECT DISTINCT {column} FROM gridjob.feeder WHERE {column} IS NOT NULL ORDER BY 1"
+def feeder_names(
+    connection: Connection, column: Literal["district", "substation", "feeder_id"]
+) -> list[str]:
+    query = f"SELECT DISTINCT {column} FROM grid.feeder WHERE {column} IS NOT NULL ORDER BY 1"
     return [name for (name,) in connection.execute(query)]
 
 
