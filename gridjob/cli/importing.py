@@ -21,32 +21,39 @@ def _option(metavar: str, meaning: str) -> Any:
     return typer.Option(metavar=metavar, help=meaning, show_default=False)
 
 
+Encoding = Annotated[str | None, _option("NAME", "Of text files, such as cp1252. Default: UTF-8.")]
+DateOrder = Annotated[
+    Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read 03/04/2024.")
+]
+Decimal = Annotated[
+    Literal["point", "comma"] | None, typer.Option(help="The decimal mark, to read 1.234.")
+]
+Sheet = Annotated[str | None, _option("NAME", "The workbook's sheet.")]
+Table = Annotated[str | None, _option("NAME", "What files of any name hold, such as faults.")]
+Columns = Annotated[
+    list[str] | None,
+    _option("OURS=THEIRS", "A column's header. Twice for a date and its time of day."),
+]
+
+
 def import_files(
     paths: Annotated[
         list[Path], typer.Argument(metavar="PATH...", help="Files or folders, oldest first.")
     ],
-    table: Annotated[
-        str | None, _option("NAME", "What files of any name hold, such as faults.")
-    ] = None,
-    column: Annotated[
-        list[str] | None, _option("OURS=THEIRS", "A column's header in the file. Repeatable.")
-    ] = None,
-    sheet: Annotated[str | None, _option("NAME", "The workbook's sheet.")] = None,
-    encoding: Annotated[
-        str, _option("NAME", "Of text files, such as cp1252. Default: UTF-8.")
-    ] = "utf-8-sig",
-    date_order: Annotated[
-        Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read 03/04/2024.")
-    ] = None,
-    decimal: Annotated[
-        Literal["point", "comma"] | None, typer.Option(help="The decimal mark, to read 1.234.")
-    ] = None,
+    table: Table = None,
+    column: Columns = None,
+    skip: Annotated[list[str] | None, _option("HEADER", "A column not to load.")] = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+    decimal: Decimal = None,
     timezone: Annotated[
         str | None, _option("ZONE", "Of times without an offset. Default: the settings' zone.")
     ] = None,
-    keep_last: Annotated[
-        bool, typer.Option("--keep-last", help="Of a file's rows that disagree, load the last.")
-    ] = False,
+    repeats: Annotated[
+        Literal["refuse", "last", "combine"] | None,
+        typer.Option(help="For a file's rows that have the same id and time, but disagree."),
+    ] = None,
     rejects: Annotated[
         Path | None, _option("FILE", "Load the good rows, and write the rest to this CSV file.")
     ] = None,
@@ -54,46 +61,57 @@ def import_files(
         bool, typer.Option("--split", help="Split outages into faults, alarms and maintenance.")
     ] = False,
     planned: Annotated[
-        list[str] | None, _option("COLUMN=VALUE", "What marks planned work in --split. Repeatable.")
+        list[str] | None, _option("COLUMN=VALUE", "What marks planned work in --split.")
+    ] = None,
+    momentary: Annotated[
+        list[str] | None, _option("COLUMN=VALUE", "What marks a momentary outage in --split.")
     ] = None,
     add_feeders: Annotated[
         bool, typer.Option("--add-feeders", help="Add unknown feeders instead of refusing them.")
     ] = False,
     config: Config = None,
 ) -> None:
-    """Load CSV, TSV, xlsx or Parquet files: all or nothing, and safe to repeat."""
+    """Load CSV, TSV, xlsx or Parquet files: all or nothing, and safe to repeat.
+
+    Options win over the file's [[files]] entry in the settings.
+    """
     from gridjob.importing.load import import_paths
     from gridjob.importing.options import ImportOptions
 
-    options = ImportOptions(
-        table=table,
-        columns=dict(_pairs("--column", column)),
+    format = given(
+        columns=grouped("--column", column),
+        skip=skip,
         sheet=sheet,
         encoding=encoding,
         date_order=date_order,
         decimal=decimal,
         timezone=timezone,
-        keep_last=keep_last,
-        rejects=rejects,
+        repeats=repeats,
         split=split,
-        planned=_pairs("--planned", planned),
+        planned=grouped("--planned", planned),
+        momentary=grouped("--momentary", momentary),
         add_feeders=add_feeders,
     )
     job = open_job(config)
+    options = ImportOptions(table, rejects, format)
     imported = import_paths(job.database, job.settings, paths, options)
     print_imported(imported)
     if imported.rejected:
         print(f"{counted(imported.rejected, 'bad row')} not loaded: see {rejects}.")
 
 
-def _pairs(flag: str, given: list[str] | None) -> tuple[tuple[str, str], ...]:
-    pairs = []
-    for text in given or ():
+def given(**options: object) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value}
+
+
+def grouped(flag: str, pairs: list[str] | None) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for text in pairs or ():
         left, _, right = (part.strip() for part in text.partition("="))
         if not (left and right):
             raise InputError(f"{flag} {text}: write two parts with = between them.")
-        pairs.append((left, right))
-    return tuple(pairs)
+        groups.setdefault(left, []).append(right)
+    return groups
 
 
 def print_imported(imported: "Imported") -> None:
@@ -101,7 +119,7 @@ def print_imported(imported: "Imported") -> None:
         line = f"{table}: {changes.added:,} added, {changes.updated:,} updated, "
         line += f"{changes.unchanged:,} unchanged"
         if changes.repeated:
-            line += f", {changes.repeated:,} given again further on"
+            line += f", {changes.repeated:,} repeated"
         if changes.moved:
             line += f", {changes.moved:,} moved to another table"
         print(line)
@@ -114,6 +132,15 @@ def print_imported(imported: "Imported") -> None:
         )
     _print_causes("Causes counted as faults", imported.counted_causes)
     _print_causes("Causes not counted", imported.excluded_causes)
+    if imported.undated_faults:
+        print(
+            f"No recorded_at on {counted(imported.undated_faults, 'fault row')}: a backtest takes "
+            "them as known at once, so it has hindsight."
+        )
+    if imported.unread:
+        log.info(
+            "Not read, as their names are no input's: %s", ", ".join(map(repr, imported.unread))
+        )
     for warning in imported.warnings:
         log.warning("Warning: %s", warning)
 

@@ -2,23 +2,38 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 
 import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing import limits
-from gridjob.importing.numbers import read_numbers
+from gridjob.importing.numbers import read_clock_lengths, read_numbers
+from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.problems import Problems, describe
 from gridjob.importing.sheet import MISFIT, ROW, as_text
 from gridjob.importing.survey import Spelling
 from gridjob.importing.times import moments, read_times
 from gridjob.inputs import GRID_STATE, WEATHER, ColumnType, InputTable
 
-_RANGES = {"latitude": (-90, 90), "longitude": (-180, 360)}
-_NOT_NEGATIVE = ("length_km", "customers", "customers_out", "duration_s")
-_ENDS = {"restored_at": "occurred_at", "in_service_to": "in_service_from"}
+RANGES = {"latitude": (-90, 90), "longitude": (-180, 360)}
+NOT_NEGATIVE = ("length_km", "customers", "customers_out", *DURATIONS)
+ENDS = {"restored_at": "occurred_at", "in_service_to": "in_service_from"}
+# Systems that allow no empty date write their first day for an end that has not come.
+_NO_END = datetime(1900, 1, 2, tzinfo=UTC)
+_LONGEST_OUTAGE = 10 * 365 * 86400
+_NO_TEXT = ["NULL", "(null)", "<Null>", r"\N", "#N/A", "#REF!"]
+_ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
+_MISFIT = (
+    "it has more or fewer cells than the header. Look for a missing cell, a separator in a value "
+    "without quotes, a note below the table, or a file that was cut short."
+)
 _SERIAL_DATE = r"^[1-7]\d{4}(?:[.,]\d+)?$"
+
+
+def loosely(ids: pl.Series) -> pl.Series:
+    """Ids without what typing and spreadsheets change in them."""
+    return ids.str.to_lowercase().str.replace_all(r"^0+|\.0$|[\s_-]", "")
 
 
 @dataclass
@@ -36,11 +51,11 @@ class Conversion:
 
     def good_rows(self) -> Iterator[pl.DataFrame]:
         for batch in self.problems.sheet.batches:
-            self._bad = pl.repeat(False, len(batch), eager=True)
-            self._cells = batch
-            self._set_aside_other_rows()
+            self._cells, self._bad = batch, batch[MISFIT]
+            # Their cells would only give misleading messages.
+            self._flag(batch[MISFIT], None, _MISFIT)
             self._cells = batch = batch.filter(~self._bad)
-            self._bad = pl.repeat(False, len(batch), eager=True)
+            self._bad = batch[MISFIT]
             rows = batch.select(ROW)
             # In the table's order, so that an id and a start are there before what needs them.
             for name in dict.fromkeys([*self.table.columns, *self.kinds]):
@@ -54,47 +69,47 @@ class Conversion:
             self.problems.add(self._cells[ROW].filter(where), column, what)
             self._bad |= where.fill_null(False)
 
-    def _set_aside_other_rows(self) -> None:
-        """Rows whose cells would only give misleading messages."""
-        owner = self.table.owner
-        ids = as_text(self._cells[owner])
-        self._flag(
-            ids.str.contains(r"^(?i:(?:grand |sub)?totals?|sum):?$"),
-            owner,
-            "starts a row of totals. Remove the row.",
-        )
-        self._flag(
-            ids == self.problems.sheet.header.labels[owner],
-            owner,
-            "repeats the header. Remove the row.",
-        )
-        self._flag(
-            self._cells[MISFIT] & ~self._bad,
-            None,
-            "it has more or fewer cells than the header. Look for a missing cell, a separator "
-            "in a value without quotes, a note below the table, or a file that was cut short.",
-        )
-
     def _column(self, name: str, earlier: pl.DataFrame) -> pl.Series:
         cells = self._cells[name]
         if self.kinds[name] == "time":
             return self._times(name, earlier)
         if self.kinds[name] == "number":
             numbers, unread = read_numbers(cells, self.spelling.decimal_marks[name])
+            if name in DURATIONS and unread.any():
+                numbers = numbers.fill_null(read_clock_lengths(cells) / DURATIONS[name])
+                unread &= numbers.is_null()
             advice = "Write it without words or units, or leave the cell empty."
-            if name not in self.table.columns:
-                advice += " If a new column holds categories, list it in [features] nominal."
+            if name not in (*self.table.columns, *DURATIONS):
+                advice += " If the column holds text, list it in [features] nominal or ignore."
             self._flag(unread, name, f"is not a number. {advice}")
             return numbers
+        text = as_text(cells)
         if name == self.table.owner:
-            self._flag(cells.is_null(), name, "is empty. Fill it in, or remove the row.")
-        return as_text(cells)
+            self._flag(text.is_null(), name, "is empty. Fill it in, or remove the row.")
+            self._check_ids(text)
+        return text.set(text.is_in(_NO_TEXT), None)
+
+    def _check_ids(self, ids: pl.Series) -> None:
+        distinct = ids.unique()
+        for is_bad, what in (
+            (distinct.is_in(_NO_TEXT), "is no id. Fill it in, or remove the row."),
+            (
+                distinct.str.contains(_ROUNDED_ID),
+                "was rounded by a spreadsheet. Export it again, with the column as text.",
+            ),
+            (
+                distinct.str.len_chars() > limits.KEY_CHARACTERS,
+                f"is over {limits.KEY_CHARACTERS} characters long.",
+            ),
+        ):
+            if is_bad.any():
+                self._flag(ids.is_in(distinct.filter(is_bad).implode()), ids.name, what)
 
     def _times(self, name: str, earlier: pl.DataFrame) -> pl.Series:
         cells = self._cells[name]
         if cells.dtype.is_numeric():
             cells = as_text(cells)
-        times = read_times(cells, self.spelling.date_order)
+        times = read_times(cells, self.spelling.date_order, self.zone)
         if times["doubtful"].any():
             what = (
                 "can be read as more than one date, and the file's other dates do not agree on "
@@ -118,6 +133,8 @@ class Conversion:
             f"was skipped when clocks went forward in {self.zone}. Correct it or, if the file "
             "keeps another zone's time, name that zone with --timezone.",
         )
+        if name in ENDS:
+            first = first.set((first < _NO_END).fill_null(False), None)
         if not (first != last).any():
             return first
         return last.zip_with(self._in_second_pass(name, first, last, earlier), first)
@@ -137,7 +154,7 @@ class Conversion:
                 answers.append((reading in self._read_once) != newest_first)
                 self._read_once.add(reading)
             return second.scatter(places, answers)
-        start = _ENDS.get(name, self.table.clock if name == "recorded_at" else None)
+        start = ENDS.get(name, self.table.clock if name == "recorded_at" else None)
         if start in earlier.columns:
             second = (first < earlier[start]).fill_null(False)
         if not self.warning and (repeats & ~second).any():
@@ -153,33 +170,36 @@ class Conversion:
         return describe(self.problems.sheet, row, name, value, what)
 
     def _check(self, rows: pl.DataFrame) -> None:
-        for name in (name for name in self.table.columns if name in rows.columns):
+        durations = (name for name in DURATIONS if self.kinds.get(name) == "number")
+        for name in dict.fromkeys([*self.table.columns, *durations]):
+            if name not in rows.columns:
+                continue
             values = rows[name]
-            if name in _RANGES:
-                low, high = _RANGES[name]
+            if name in RANGES:
+                low, high = RANGES[name]
                 self._flag(~values.is_between(low, high), name, f"is not from {low} to {high}.")
-            if name in _NOT_NEGATIVE:
+            if name in NOT_NEGATIVE:
                 self._flag(values < 0, name, "is negative. If it is unknown, leave it empty.")
-            if _ENDS.get(name) in rows.columns:
-                what = f"is before the row's {_ENDS[name]}. Correct one of the two."
-                self._flag(values < rows[_ENDS[name]], name, what)
-            if name == self.table.owner:
-                too_long = values.str.len_chars() > limits.KEY_CHARACTERS
-                self._flag(too_long, name, f"is over {limits.KEY_CHARACTERS} characters long.")
+            if ENDS.get(name) in rows.columns:
+                what = f"is before the row's {ENDS[name]}. Correct one of the two."
+                self._flag(values < rows[ENDS[name]], name, what)
+            if name in DURATIONS:
+                self._flag(values * DURATIONS[name] > _LONGEST_OUTAGE, name, "is over ten years.")
         if self.feeders is not None:
             self._check_feeders(rows["feeder_id"], self.feeders)
 
     def _check_feeders(self, ids: pl.Series, known: pl.Series) -> None:
-        unknown = ~ids.is_in(known.implode())
+        unknown = ~ids.is_in(known.implode()) & ~ids.is_in(_NO_TEXT)
         if not unknown.any():
             return
-        bare, bare_known = (s.str.to_lowercase().str.strip_chars_start("0") for s in (ids, known))
+        bare, bare_known = loosely(ids), loosely(known)
         alike = bare.is_in(bare_known.implode())
         self._flag(
             unknown & alike,
             "feeder_id",
-            "is not a known feeder, though one differs from it only in leading zeros or letter "
-            "case. Spell the id as in feeders.csv; in a spreadsheet, format the column as text.",
+            "is not a known feeder, though one differs from it only in leading zeros, letter "
+            "case or spacing. Spell the id as in feeders.csv; in a spreadsheet, format the column "
+            "as text.",
         )
         self._flag(
             unknown & ~alike,

@@ -12,14 +12,14 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing import limits
-from gridjob.importing.headers import Header, Naming
+from gridjob.importing.headers import Header, HeaderFinder
 from gridjob.importing.sheet import MISFIT, ROW, Sheet
 
 _SEPARATORS = ",;\t|"
 BLOCK_CHARACTERS = 8_000_000
 
 
-def read_delimited(path: Path, naming: Naming, encoding: str) -> Sheet:
+def read_delimited(path: Path, finder: HeaderFinder, encoding: str) -> Sheet:
     """The separator is the one under which a row names the required columns."""
     with _opened(path, encoding) as file:
         start = file.read(limits.LINE_CHARACTERS).replace("\0", "")
@@ -27,10 +27,10 @@ def read_delimited(path: Path, naming: Naming, encoding: str) -> Sheet:
     headers = {
         separator: header
         for separator, rows in tops.items()
-        if (header := naming.find(rows, path.name))
+        if (header := finder.find(rows, path.name))
     }
     if not headers:
-        raise naming.not_found(chain(*tops.values()), path.name)
+        raise finder.not_found(chain(*tops.values()), path.name)
     separator = max(headers, key=lambda separator: headers[separator].n_known)
     header = headers[separator]
     width = max(at for at, cell in enumerate(tops[separator][header.row - 1], 1) if cell.strip())
@@ -74,16 +74,26 @@ def _batches(
             rest = next(lines, "")
             limits.refuse_beyond(limits.LINE_CHARACTERS, len(rest) + 1, "characters a row", path)
             block = block.replace("\0", "") + rest
-            if '"' in block:
-                cells = _split_quoted(block, lines, separator, path, row)
-            else:
-                rows = pl.Series([block.removesuffix("\n")]).str.split("\n").explode()
-                cells = rows.str.split(separator)
-            yield _named(cells, header, width).with_row_index(ROW, row)
-            row += len(cells)
+            batch = _read_regular(block, separator, header, width)
+            if batch is None:
+                batch = _named(_split(block, lines, separator, path, row), header, width)
+            yield batch.with_row_index(ROW, row)
+            row += len(batch)
 
 
-def _split_quoted(
+def _read_regular(block: str, separator: str, header: Header, width: int) -> pl.DataFrame | None:
+    """The quick way, if each line is a full row. Polars would not say where one is not."""
+    cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{separator}]*)'
+    rows = f"^(?:{cell}(?:[{separator}]{cell}){{{width - 1}}}\\n)*$"
+    if width == 1 or not pl.Series([block]).str.contains(rows).item():
+        return None
+    schema = {str(at): pl.String for at in range(width)}
+    cells = pl.read_csv(block.encode(), has_header=False, separator=separator, schema=schema)
+    named = (pl.nth(at).alias(name) for name, at in header.positions.items())
+    return cells.select(*named, pl.lit(False).alias(MISFIT))
+
+
+def _split(
     block: str, later_lines: Iterator[str], separator: str, path: Path, first_row: int
 ) -> pl.Series:
     """The last row's quotes may hold line breaks, and so reach into the later lines."""

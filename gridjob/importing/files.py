@@ -1,53 +1,93 @@
-"""Which files an import reads, and the table that each is for."""
+"""Which files an import reads, the table that each is for, and how it is to be read."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
+from unicodedata import normalize
 
 from gridjob.errors import InputError
 from gridjob.importing.options import ImportOptions
-from gridjob.inputs import TABLES
+from gridjob.inputs import FAULT, TABLES, InputTable
+from gridjob.settings.files import TABLE_NAMES, FileEntry, FileFormat, Files
 
 WORKBOOKS = (".xlsx", ".xlsm")
-_ENDINGS = (".csv", ".tsv", ".parquet", *WORKBOOKS)
-_BY_FILE = {table.file: table for table in TABLES}
-_BY_ANY_NAME = _BY_FILE | {table.name: table for table in TABLES}
-_NAMES = ", ".join(_BY_FILE)
+UNREAD_ENDINGS = (".xls", ".xlsb", ".ods", ".gz", ".zip")
+_ENDINGS = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOKS, *UNREAD_ENDINGS)
+_NAMES = ", ".join(table.file for table in TABLES)
 
 
-def find_files(paths: Iterable[Path], options: ImportOptions) -> dict[str, list[Path]]:
-    """Each table's files, in the order in which they were given."""
-    if options.table and options.table.lower() not in _BY_ANY_NAME:
+@dataclass(frozen=True)
+class InputFile:
+    path: Path
+    table: InputTable
+    format: FileFormat
+
+
+def data_files(path: Path) -> list[Path]:
+    """A file itself, or a folder's files that may hold a table, by name."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if not path.is_dir():
+        return [path]
+    return [
+        file
+        for file in sorted(path.iterdir())
+        # Excel keeps a ~$ file beside every workbook that is open.
+        if file.suffix.lower() in _ENDINGS and not file.name.startswith(("~$", "."))
+    ]
+
+
+def find_files(
+    paths: Iterable[Path], declared: Files, options: ImportOptions
+) -> tuple[list[InputFile], list[Path]]:
+    """The files to read, in the order given, and those in a folder that are not read."""
+    if options.table and options.table.lower() not in TABLE_NAMES:
         raise InputError(f"--table {options.table}: write one of {_NAMES}.")
-    found: dict[str, list[Path]] = {table.name: [] for table in TABLES}
+    found: list[InputFile] = []
+    others: list[Path] = []
     for path in paths:
-        if not path.exists():
-            raise InputError(f"{path} does not exist.")
         if path.is_dir() and options.table:
             raise InputError(f"{path} is a folder. With --table, name the files themselves.")
-        for file in _in_folder(path) if path.is_dir() else [path]:
-            table = _BY_ANY_NAME.get((options.table or file.stem).lower())
-            if not table:
-                raise InputError(f"{file}: say what it holds with --table, one of {_NAMES}.")
-            if options.rejects and options.rejects.exists() and options.rejects.samefile(file):
-                raise InputError(f"--rejects would overwrite {file}. Name another file.")
-            found[table.name].append(file)
-    return {table: files for table, files in found.items() if files}
+        uses = {file: _uses(file, declared.root, options) for file in data_files(path)}
+        if not any(uses.values()):
+            raise InputError(
+                f"{path}: nothing is named {_NAMES}, or listed under [[files]] in the settings. "
+                "Run gridjob init, or name a file and say what it holds with --table."
+            )
+        _refuse_twins([file for file in uses if uses[file]])
+        found += [use for file in uses for use in uses[file]]
+        others += [file for file in uses if not uses[file] and file.suffix.lower() != ".txt"]
+    if options.rejects and any(file.path.resolve() == options.rejects.resolve() for file in found):
+        raise InputError(f"--rejects would overwrite {options.rejects}. Name another file.")
+    if options.format.get("split") and not any(file.table is FAULT for file in found):
+        raise InputError("--split needs an outage log: faults.csv, or a file with --table faults.")
+    return found, others
 
 
-def _in_folder(folder: Path) -> list[Path]:
-    files: dict[str, Path] = {}
-    for file in sorted(folder.iterdir()):
-        name = file.stem.lower()
-        if name in _BY_FILE and file.suffix.lower() in _ENDINGS:
-            if name in files:
-                raise InputError(
-                    f"{folder} holds both {files[name].name} and {file.name}. "
-                    "Remove one, or name the files to import, oldest first."
-                )
-            files[name] = file
-    if not files:
-        raise InputError(
-            f"{folder} holds no file named {_NAMES} with an ending of {', '.join(_ENDINGS)}. "
-            "To import a file of another name, name it and give --table."
-        )
-    return list(files.values())
+def _uses(path: Path, entries: tuple[FileEntry, ...], options: ImportOptions) -> list[InputFile]:
+    """Several entries can name one workbook, each for another sheet."""
+    name = _plain(path.name)
+    matching = [e for e in entries if fnmatchcase(name, _plain(e.name).replace("[", "[[]"))]
+    table = TABLE_NAMES.get((options.table or path.stem).lower())
+    if table and options.table:
+        # Next month's export, or a corrected rejects file, is read like the others.
+        like = [entry for entry in entries if entry.table == table.file]
+        matching = [entry for entry in matching if entry in like] or like[:1]
+    if matching:
+        return [InputFile(path, TABLE_NAMES[e.table], options.over(e)) for e in matching]
+    return [InputFile(path, table, options.over(FileFormat()))] if table else []
+
+
+def _plain(name: str) -> str:
+    return normalize("NFC", name).lower()
+
+
+def _refuse_twins(files: list[Path]) -> None:
+    by_stem: dict[str, Path] = {}
+    for file in files:
+        if (twin := by_stem.setdefault(file.stem.lower(), file)) != file:
+            raise InputError(
+                f"{file.parent} holds both {twin.name} and {file.name}. "
+                "Remove one, or name the files to import, oldest first."
+            )

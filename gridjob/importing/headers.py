@@ -3,17 +3,21 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from gridjob.errors import InputError
 from gridjob.importing import limits
 from gridjob.inputs import InputTable
+from gridjob.settings.files import FileFormat
 
 Row = Sequence[str | None]
 
 # What the rejects file adds, so that it can be corrected and imported as it is.
 REJECT_COLUMNS = ("gridjob_file", "gridjob_row", "gridjob_problem")
+# Ends the name of the column that holds the time of day to another column's date.
+TIME_OF_DAY = " GRIDJOB TIME"
 _RESERVED = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", "*")
 _LONGEST_NAME = 63  # bytes, in PostgreSQL
 
@@ -38,80 +42,106 @@ def own_name(label: str) -> str:
     return f"{start}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def _letters(label: str) -> str:
+def letters(label: str) -> str:
     return re.sub(r"[\s_.()\[\]\ufeff-]", "", unicodedata.normalize("NFKC", label).lower())
+
+
+class HeaderFinder(Protocol):
+    def find(self, rows: Sequence[Row], where: str) -> Header | None:
+        """The header among a sheet's first rows."""
+
+    def not_found(self, rows: Iterable[Row], where: str) -> InputError: ...
+
+
+def filled_cells(row: Row, where: str) -> dict[int, str]:
+    cells = {at: text for at, cell in enumerate(row) if (text := (cell or "").strip())}
+    limits.refuse_beyond(limits.COLUMNS, len(cells), "columns", where)
+    return cells
 
 
 @dataclass(frozen=True)
 class Naming:
-    """How the headers of one table's files become column names."""
+    """How the headers of one file become a table's column names."""
 
     table: InputTable
     stored: Collection[str]
-    mapping: Mapping[str, str]
+    format: FileFormat
+    also_known: tuple[str, ...] = ()
 
-    def find(self, rows: Iterable[Row], where: str) -> Header | None:
-        """Of the rows that name the required columns, the one that names most known ones."""
-        known = {_letters(name): name for name in self.table.columns}
-        mapped = {
-            _letters(theirs): known.get(_letters(ours), own_name(ours))
-            for ours, theirs in self.mapping.items()
+    @property
+    def _known(self) -> dict[str, str]:
+        return {letters(name): name for name in (*self.table.columns, *self.also_known)}
+
+    @property
+    def _mapping(self) -> dict[str, str]:
+        """The header that the user gave for each of our names."""
+        return {
+            self._known.get(letters(ours), own_name(ours)) + part: theirs
+            for ours, headers in self.format.columns.items()
+            for part, theirs in zip(("", TIME_OF_DAY), headers, strict=False)
         }
+
+    def find(self, rows: Sequence[Row], where: str) -> Header | None:
+        """Of the rows that name the required columns, the one that names most known ones."""
+        mapped = {ours: letters(theirs) for ours, theirs in self._mapping.items()}
+        skipped = {letters(label) for label in self.format.skip}
         headers = []
         for number, row in enumerate(rows, 1):
-            labels = {at: cell.strip() for at, cell in enumerate(row) if cell and cell.strip()}
-            limits.refuse_beyond(limits.COLUMNS, len(labels), "columns", where)
-            letters = {at: _letters(label) for at, label in labels.items()}
-            names = {at: mapped[text] for at, text in letters.items() if text in mapped}
-            taken = set(names.values())
-            for at, text in letters.items():
-                if text in known and text not in mapped and known[text] not in taken:
-                    names[at] = known[text]
-            if set(self.table.required) <= set(names.values()):
-                headers.append(self._header(number, labels, names, where))
+            labels = filled_cells(row, where)
+            spelled = {at: letters(label) for at, label in labels.items()}
+            names = [(ours, at) for ours in mapped for at in spelled if spelled[at] == mapped[ours]]
+            taken = {ours for ours, _ in names}
+            free = {at for at in spelled if spelled[at] not in {*mapped.values(), *skipped}}
+            for at in sorted(free):
+                if (ours := self._known.get(spelled[at])) and ours not in taken:
+                    names.append((ours, at))
+                    free.remove(at)
+            if set(self.table.required) <= {ours for ours, _ in names}:
+                headers.append(self._header(number, labels, names, sorted(free), where))
         return max(headers, key=lambda header: header.n_known, default=None)
 
     def _header(
-        self, row: int, labels: dict[int, str], known: dict[int, str], where: str
+        self,
+        row: int,
+        labels: dict[int, str],
+        known: list[tuple[str, int]],
+        others: list[int],
+        where: str,
     ) -> Header:
         stored = {own_name(name): name for name in self.stored}
         positions: dict[str, int] = {}
-        for at, name in known.items():
-            if name in positions:
+        for name, at in known:
+            if positions.setdefault(name, at) != at:
                 raise InputError(
                     f"{where}, row {row}: columns {positions[name] + 1} and {at + 1} are both "
-                    f"{name}. Rename or remove one."
+                    f"{name.removesuffix(TIME_OF_DAY)}. Rename or remove one."
                 )
-            positions[name] = at
-        for at, label in labels.items():
-            if at in known or label in REJECT_COLUMNS:
-                continue
-            name, copy = own_name(label), 1
+        for at in (at for at in others if labels[at] not in REJECT_COLUMNS):
+            name, copy = own_name(labels[at]), 1
             while stored.get(name, name) in positions:
                 copy += 1
-                name = own_name(f"{label}_{copy}")
+                name = own_name(f"{labels[at]}_{copy}")
             positions[stored.get(name, name)] = at
         positions = dict(sorted(positions.items(), key=lambda item: item[1]))
         return Header(row, positions, {n: labels[at] for n, at in positions.items()}, len(known))
 
     def not_found(self, rows: Iterable[Row], where: str) -> InputError:
-        filled = ([cell.strip() for cell in row if cell and cell.strip()] for row in rows)
-        widest = max(filled, key=len, default=[])
+        widest = max((list(filled_cells(row, where).values()) for row in rows), key=len, default=[])
         if not widest:
             return InputError(f"{where} is empty. Export it again, or leave it out.")
-        present = {_letters(cell) for cell in widest}
-        missing = [
-            name
-            for name in self.table.required
-            if _letters(self.mapping.get(name, name)) not in present
-        ] or list(self.table.required)
+        present = {letters(cell) for cell in widest}
+        wanted = {name: self._mapping.get(name, name) for name in self.table.required}
+        missing = [name for name in wanted if letters(wanted[name]) not in present] or [*wanted]
         return InputError(
-            f"{where} has no column {' or '.join(self.mapping.get(n, n) for n in missing)}. "
+            f"{where} has no column {' or '.join(wanted[name] for name in missing)}. "
             f"Its header seems to be: {', '.join(repr(cell[:40]) for cell in widest[:30])}. "
-            f"Say which column to use, as in --column {missing[0]}=HEADER."
+            f"Say which column to use, as in --column {missing[0]}=HEADER, or run gridjob init."
         )
 
-    def unused(self, headers: Iterable[Header]) -> set[str]:
-        """The mapped headers that none of these files has."""
-        present = {_letters(label) for header in headers for label in header.labels.values()}
-        return {theirs for theirs in self.mapping.values() if _letters(theirs) not in present}
+    def require_mapped(self, header: Header, where: str) -> None:
+        """A file may use our own name in place of the header that was given for it."""
+        for ours, theirs in self._mapping.items():
+            whole = ours.removesuffix(TIME_OF_DAY)
+            as_ours = letters(header.labels.get(whole, "")) == letters(whole)
+            if ours not in header.positions and not as_ours:
+                raise InputError(f"{where} has no column {theirs!r}, which is given for {whole}.")

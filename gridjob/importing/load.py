@@ -7,10 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
-from gridjob.errors import InputError
+from gridjob.errors import JobError
 from gridjob.importing import outage_log
-from gridjob.importing.files import find_files
-from gridjob.importing.headers import Naming
+from gridjob.importing.files import InputFile, find_files
 from gridjob.importing.options import ImportOptions
 from gridjob.importing.problems import refusal, write_rejects
 from gridjob.importing.reading import Reading
@@ -22,13 +21,17 @@ from gridjob.store import loading, loading_feeders, loading_tables
 from gridjob.store.database import Connection, Database, lock
 from gridjob.store.loading import Changes
 
+Columns = dict[str, dict[str, ColumnType]]  # by table
+
 
 @dataclass
 class Imported:
     changes: dict[str, Changes] = field(default_factory=dict)  # by table
-    new_columns: dict[str, dict[str, ColumnType]] = field(default_factory=dict)
+    new_columns: Columns = field(default_factory=dict)
     inferred_feeders: int = 0
     rejected: int = 0
+    unread: list[str] = field(default_factory=list)  # a folder's other files
+    undated_faults: int = 0  # stored without a recorded_at
     counted_causes: dict[str | None, int] = field(default_factory=dict)  # over all stored faults
     excluded_causes: dict[str | None, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -42,73 +45,78 @@ def import_paths(
 ) -> Imported:
     """Load files and folders. Raises InputError, having loaded nothing, if any is bad."""
     options = options or ImportOptions()
-    files = find_files(paths, options)
-    if options.split and FAULT.name not in files:
-        raise InputError("--split needs an outage log: faults.csv, or a file with --table faults.")
-    with (
-        tempfile.TemporaryDirectory(prefix="gridjob-import-") as scratch,
-        database.transaction() as connection,
-    ):
-        lock(connection, "import")
-        reading = Reading(settings, options, Path(scratch))
-        infers_feeders = options.add_feeders or not (
-            FEEDER.name in files or loading_feeders.any_listed(connection)
-        )
-        rows = _read(connection, reading, files, check_feeders=not infers_feeders)
+    files, unread = find_files(paths, settings.files, options)
+    with database.snapshot() as connection:
+        stored = _stored_columns(connection)
+        has_list = any(f.table is FEEDER for f in files) or loading_feeders.any_listed(connection)
+        feeders = loading_feeders.stored_ids(connection) if has_list else None
+
+    with tempfile.TemporaryDirectory(prefix="gridjob-import-") as scratch:
+        # Outside any transaction, which a server might end for being idle.
+        reading = Reading(settings, Path(scratch))
+        rows = _read(reading, files, stored, feeders, loads_good_rows=bool(options.rejects))
         imported = Imported(new_columns=reading.new_columns, warnings=reading.warnings)
+        imported.unread = [path.name for path in unread]
         imported.rejected = sum(file.n_rows for file in reading.files)
         if reading.unreadable or (imported.rejected and not options.rejects):
             raise refusal(reading.unreadable, reading.files)
-        if unused := Naming(FEEDER, (), options.columns).unused(
-            file.sheet.header for file in reading.files
-        ):
-            raise InputError(f"--column: no file has a column {' or '.join(sorted(unused))}.")
 
-        _store(connection, rows, imported, split=options.split)
-        if infers_feeders:
-            feeds = [table for table in TABLES if table.name in rows and _is_feeders_feed(table)]
-            imported.inferred_feeders = loading_feeders.infer(connection, feeds)
-        if FAULT.name in rows:
-            _list_causes(connection, settings.faults, imported)
-        if options.rejects:
-            write_rejects(options.rejects, reading.files)
+        with database.transaction() as connection:
+            lock(connection, "import")
+            _add_columns(connection, stored, imported.new_columns)
+            _store(connection, rows, imported, split=any(file.format.split for file in files))
+            if not has_list or any(file.format.add_feeders for file in files):
+                feeds = [table for table in TABLES if table.name in rows and _names_feeders(table)]
+                imported.inferred_feeders = loading_feeders.infer(connection, feeds)
+            if FAULT.name in rows:
+                _describe_faults(connection, settings.faults, imported)
+            if options.rejects:
+                write_rejects(options.rejects, reading.files)
     return imported
 
 
-def _is_feeders_feed(table: InputTable) -> bool:
+def _stored_columns(connection: Connection) -> Columns:
+    return {table.name: loading_tables.stored_columns(connection, table) for table in TABLES}
+
+
+def _names_feeders(table: InputTable) -> bool:
     return table.clock is not None and table.owner == FEEDER.owner
 
 
 def _read(
-    connection: Connection, reading: Reading, files: dict[str, list[Path]], *, check_feeders: bool
+    reading: Reading,
+    files: list[InputFile],
+    stored: Columns,
+    feeders: pl.Series | None,
+    loads_good_rows: bool,
 ) -> dict[str, list[WithoutRepeats]]:
-    feeders = loading_feeders.stored_ids(connection) if check_feeders else None
     rows = {}
     for table in TABLES:
-        if table.name in files:
-            stored = loading_tables.stored_columns(connection, table)
-            known = feeders if _is_feeders_feed(table) else None
-            reading.read(table, files[table.name], stored, known)
-        if table.name in files or table.name in reading.deliveries:
+        if own := [file for file in files if file.table is table]:
+            reading.read(table, own, stored[table.name], feeders if _names_feeders(table) else None)
+        if table.name in reading.deliveries:
             rows[table.name] = [
-                drop_repeats(delivery.rows, table, reading.files, reading.options.keep_last)
+                drop_repeats(delivery.rows, table, reading.files, reading.scratch)
                 for delivery in reading.deliveries[table.name]
             ]
         if table is FEEDER and feeders is not None:
-            feeders = _with_new_feeders(feeders, reading, rows.get(FEEDER.name, []))
+            # A feeder's bad row is one problem, not one more for each of its faults.
+            everything = [file.sheet.batches for file in reading.files]
+            lists = rows.get(FEEDER.name, []) if loads_good_rows else everything
+            ids = [as_text(batch["feeder_id"]) for batches in lists for batch in batches]
+            feeders = None if reading.unreadable else pl.concat([feeders, *ids]).drop_nulls()
     return rows
 
 
-def _with_new_feeders(
-    stored: pl.Series, reading: Reading, good: list[WithoutRepeats]
-) -> pl.Series | None:
-    """A feeder's bad row is one problem, not one more for each of its faults."""
-    if reading.unreadable:
-        return None
-    everything = [file.sheet.batches for file in reading.files]
-    sources = good if reading.options.rejects else everything
-    ids = [as_text(batch["feeder_id"]) for source in sources for batch in source]
-    return pl.concat([stored, *ids]).drop_nulls()
+def _add_columns(connection: Connection, seen: Columns, new: Columns) -> None:
+    now = _stored_columns(connection)
+    for table in TABLES:
+        wanted, stored = new.get(table.name, {}), now[table.name]
+        for name in stored:
+            if stored[name] not in (wanted.get(name, stored[name]), seen[table.name].get(name)):
+                raise JobError(f"Another import has just added {table.name}.{name}. Import again.")
+        changed = {name: kind for name, kind in wanted.items() if stored.get(name) != kind}
+        loading_tables.set_columns(connection, table, changed, stored)
 
 
 def _store(
@@ -118,7 +126,6 @@ def _store(
         if table.name not in rows:
             continue
         deliveries = rows[table.name]
-        loading_tables.add_columns(connection, table, imported.new_columns.get(table.name, {}))
         if table is FEEDER:
             for batch in (batch for delivery in deliveries for batch in delivery):
                 loading_feeders.mark_listed(connection, batch)
@@ -130,7 +137,8 @@ def _store(
             imported.changes[name].moved = moved
 
 
-def _list_causes(connection: Connection, faults: Faults, imported: Imported) -> None:
+def _describe_faults(connection: Connection, faults: Faults, imported: Imported) -> None:
+    imported.undated_faults = loading_tables.undated_faults(connection)
     for cause, n_rows in loading_tables.causes(connection):
         is_excluded = cause in faults.exclude_causes
         (imported.excluded_causes if is_excluded else imported.counted_causes)[cause] = n_rows

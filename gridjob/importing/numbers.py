@@ -4,13 +4,19 @@ Most spellings can mean one thing only: 12,5 and 1.234,5 and 1 234.5. A single m
 three digits cannot, so 1.234 and 1,234 are read by the decimal mark that other numbers show.
 """
 
+from datetime import date
+
 import polars as pl
 
-from gridjob.importing.options import DecimalMark
 from gridjob.importing.sheet import is_missing
+from gridjob.settings.files import DecimalMark
 
 _DOUBTFUL = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _GROUPED = r"^[+-]?(?:\d*|[1-9]\d{{0,2}}(?:[{0} ']\d{{3}})+)(?:{1}\d*)?(?:[eE][+-]?\d+)?$"
+_CLOCK_LENGTH = r"""(?x) ^
+    (?: (?<date>1899-12-31|1900-0[12]-[0-9]{2})\  | (?<days>[0-9]{1,4})\ ?(?:d|days?,?)?\  )?
+    (?<hours>[0-9]{1,5}) : (?<minutes>[0-5][0-9])
+    (?: : (?<seconds>[0-5][0-9](?:\.[0-9]+)?) )? $"""
 _SPELLING = {"point": _GROUPED.format(",", r"\."), "comma": _GROUPED.format(".", ",")}
 
 
@@ -46,11 +52,23 @@ def read_numbers(cells: pl.Series, mark: DecimalMark | None) -> tuple[pl.Series,
     return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series(), unread
 
 
-def decimal_marks(text: pl.Series) -> set[DecimalMark]:
-    """The decimal marks that these cells show beyond doubt."""
+def read_clock_lengths(cells: pl.Series) -> pl.Series:
+    """Seconds, where a length is written 1:30 (hours and minutes), 1:30:00 or 2d 01:30:00."""
+    parts = cells.cast(pl.String).str.extract_groups(_CLOCK_LENGTH).struct.unnest()
+    # A workbook gives a length as a moment so long after the last day of 1899.
+    workbook_days = pl.col("date").str.to_date("%F", strict=False) - date(1899, 12, 31)
+    days = pl.coalesce(pl.col("days").cast(int), workbook_days.dt.total_days(), 0)
+    minutes = (24 * days + pl.col("hours").cast(int)) * 60 + pl.col("minutes").cast(int)
+    return parts.select(60 * minutes + pl.col("seconds").cast(float).fill_null(0)).to_series()
+
+
+def decimal_marks(text: pl.Series, known: set[DecimalMark]) -> set[DecimalMark]:
+    """The known decimal marks, and those that these cells show beyond doubt."""
     shown: dict[DecimalMark, str] = {"point": ".", "comma": ","}
-    marks = set()
+    marks = set(known)
     for mark, sign in shown.items():
+        if mark in marks or not text.str.contains(sign, literal=True).any():
+            continue
         ending = rf"\d[{sign}](?:\d\d?|\d{{4,}})\)?-?$|(?:^-?0|\d{{4}}|[., ]\d{{3}})[{sign}]\d+$"
         # A few are enough, and they may be dates or other text.
         likely = _plain(text.filter(text.str.contains(ending)).head(100))

@@ -1,47 +1,33 @@
-"""What the user can say about the files of one import."""
+"""What the command line says about one import."""
 
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
-from zoneinfo import ZoneInfo
+from typing import Any
+
+from pydantic import ValidationError
 
 from gridjob.errors import InputError
-
-DateOrder = Literal["dmy", "mdy", "ymd"]
-DecimalMark = Literal["point", "comma"]
+from gridjob.settings.files import FileFormat
 
 
 @dataclass(frozen=True)
 class ImportOptions:
-    """docs/inputs.md describes each, under its command option."""
-
     table: str | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)  # our name to the file's header
-    sheet: str | None = None
-    encoding: str = "utf-8-sig"
-    date_order: DateOrder | None = None
-    decimal: DecimalMark | None = None
-    timezone: str | None = None
-    keep_last: bool = False
     rejects: Path | None = None
-    split: bool = False
-    planned: tuple[tuple[str, str], ...] = ()  # a column, and a value that marks planned work
-    add_feeders: bool = False
+    format: Mapping[str, Any] = field(default_factory=dict)  # keys of FileFormat
 
-    def __post_init__(self) -> None:
+    def over(self, declared: FileFormat) -> FileFormat:
+        """A file's format: what the command line gives wins over the settings."""
+        keys = declared.model_dump(include=set(FileFormat.model_fields)) | dict(self.format)
+        keys["columns"] = {**declared.columns, **keys["columns"]}
         try:
-            io.TextIOWrapper(io.BytesIO(), self.encoding)
-        except LookupError:
-            raise InputError(
-                f"--encoding {self.encoding}: write a name such as cp1252 or utf-16."
-            ) from None
-        try:
-            ZoneInfo(self.timezone or "UTC")
-        except (KeyError, ValueError, OSError):
-            raise InputError(
-                f"--timezone {self.timezone}: write a name such as Europe/Rome or UTC."
-            ) from None
-        if self.planned and not self.split:
-            raise InputError("--planned is a rule for --split. Give both.")
+            format = FileFormat.model_validate(keys)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            option = str(problem["loc"][0]).replace("_", "-")
+            why = problem["msg"].removeprefix("Value error, ")
+            raise InputError(f"--{option} {problem['input']}: {why}.") from None
+        if (format.planned or format.momentary) and not format.split:
+            raise InputError("--planned and --momentary are rules for --split. Give that too.")
+        return format

@@ -1,61 +1,105 @@
-"""Splitting one log of outages into faults, alarms and maintenance."""
+"""Outage logs: each outage's length, and splitting them into faults, alarms and maintenance."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.importing.headers import own_name
+from gridjob.importing.headers import Header, own_name
 from gridjob.importing.sheet import FILE, ROW, as_text
 from gridjob.inputs import ALARM, FAULT, MAINTENANCE, InputTable
+from gridjob.settings.files import FileFormat
 
 MOMENTARY_SECONDS = 300  # IEEE 1366
 # The kind is part of a row's identity, so it must survive a correction of the cause.
 KINDS = {ALARM.name: "momentary", MAINTENANCE.name: "planned"}
-DURATIONS = {"duration_s": 1, "duration_min": 60}
-_PLANNED = (("cause", "planned"), ("cause", "scheduled"))
+# Seconds in each unit. These columns are not stored: they give restored_at.
+DURATIONS = {"duration_s": 1, "duration_min": 60, "duration_h": 3600}
+_PLANNED = {"cause": ("planned", "scheduled")}
 
-Rules = tuple[tuple[str, str], ...]
-
-
-def planned_rules(labels: dict[str, str], given: Rules, where: str) -> Rules:
-    """The rules under our column names. Raises InputError if the log cannot be split."""
-    if not {"restored_at", *DURATIONS} & set(labels):
-        raise InputError(
-            f"{where} cannot be split without each outage's length. Name its column, as in "
-            "--column restored_at=HEADER, or duration_min or duration_s."
-        )
-    names = {own_name(label): name for name, label in labels.items()} | {n: n for n in labels}
-    for column, _ in given:
-        if own_name(column) not in names:
-            raise InputError(f"--planned: {where} has no column {column}.")
-    return tuple((names[own_name(column)], value) for column, value in given) or _PLANNED
+Marks = Mapping[str, tuple[str, ...]]  # by column, the values that mark a row
 
 
-def split(rows: pl.DataFrame, rules: Rules) -> Iterator[tuple[InputTable, pl.DataFrame]]:
-    """An outage of unknown length is a fault."""
-    planned = pl.repeat(False, len(rows), eager=True)
-    for column, value in rules:
+def has_durations(table: InputTable, format: FileFormat) -> bool:
+    return table is FAULT and (format.split or bool(DURATIONS.keys() & format.columns.keys()))
+
+
+def with_ends(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows with a restored_at in place of their duration."""
+    stated = _stated_seconds(rows)
+    if stated is None:
+        return rows
+    end = pl.col("occurred_at") + pl.duration(microseconds=(stated * 1e6).round())
+    given = pl.col("restored_at") if "restored_at" in rows.columns else end
+    return rows.with_columns(restored_at=pl.coalesce(given, end)).drop(DURATIONS, strict=False)
+
+
+def _stated_seconds(rows: pl.DataFrame) -> pl.Expr | None:
+    lengths = [pl.col(name) * unit for name, unit in DURATIONS.items() if name in rows.columns]
+    return pl.coalesce(lengths) if lengths else None
+
+
+@dataclass(frozen=True)
+class Splitting:
+    planned: Marks
+    momentary: Marks
+    zone: str
+
+    @classmethod
+    def of(cls, header: Header, format: FileFormat, zone: str, where: str) -> "Splitting":
+        """The rules under our column names. Raises InputError if the log cannot be split."""
+        labels = header.labels
+        if not ({"restored_at", *DURATIONS} & set(labels) or format.planned or format.momentary):
+            raise InputError(
+                f"{where} cannot be split without each outage's length. Name its column, as in "
+                "--column restored_at=HEADER, or duration_min, duration_s or duration_h."
+            )
+        names = {own_name(label): name for name, label in labels.items()} | {n: n for n in labels}
+
+        def renamed(option: str, marks: Marks) -> Marks:
+            for column in (column for column in marks if own_name(column) not in names):
+                raise InputError(f"--{option}: {where} has no column {column}.")
+            return {names[own_name(column)]: values for column, values in marks.items()}
+
+        planned = renamed("planned", format.planned) or _PLANNED
+        return cls(planned, renamed("momentary", format.momentary), zone)
+
+    def split(self, rows: pl.DataFrame) -> Iterator[tuple[InputTable, pl.DataFrame]]:
+        """An outage of unknown length is a fault."""
+        seconds = rows.with_columns(self._seconds(rows).alias(ROW))[ROW]
+        planned = _marked(rows, self.planned)
+        is_brief = (seconds <= MOMENTARY_SECONDS).fill_null(False)
+        momentary = (is_brief | _marked(rows, self.momentary)) & ~planned
+        yield FAULT, with_ends(rows.filter(~planned & ~momentary))
+
+        kept = [FILE, ROW, "feeder_id", "occurred_at", "recorded_at"]
+        events = rows.select(name for name in kept if name in rows.columns)
+        alarms = events.with_columns(kind=pl.lit(KINDS[ALARM.name]), duration_s=seconds)
+        yield ALARM, alarms.filter(momentary)
+        work = events.rename({"occurred_at": "performed_at"})
+        yield MAINTENANCE, work.with_columns(kind=pl.lit(KINDS[MAINTENANCE.name])).filter(planned)
+
+    def _seconds(self, rows: pl.DataFrame) -> pl.Expr:
+        between = pl.lit(None, pl.Float64)
+        if "restored_at" in rows.columns:
+            start, end = pl.col("occurred_at"), pl.col("restored_at")
+            local = start.dt.convert_time_zone(self.zone).dt.replace_time_zone(None)
+            # From a date to the same date is any length up to a day.
+            only_dates = (start == end) & (local == local.dt.truncate("1d"))
+            between = pl.when(~only_dates).then((end - start).dt.total_microseconds() / 1e6)
+        stated = _stated_seconds(rows)
+        if stated is None:
+            return between
+        # Times may be rounded to the minute, and a duration to 0 whole hours or before the end.
+        return pl.when(between > stated + 60).then(between).otherwise(pl.coalesce(stated, between))
+
+
+def _marked(rows: pl.DataFrame, marks: Marks) -> pl.Series:
+    found = pl.repeat(False, len(rows), eager=True)
+    for column, values in marks.items():
         if column in rows.columns:
-            planned |= as_text(rows[column]).str.to_lowercase().eq_missing(value.lower())
-    rows = rows.with_columns(_seconds(rows.columns).alias("GRIDJOB SECONDS"))
-    seconds = rows.drop_in_place("GRIDJOB SECONDS")
-    momentary = seconds.is_between(0, MOMENTARY_SECONDS).fill_null(False) & ~planned
-    yield FAULT, rows.filter(~planned & ~momentary)
-
-    kept = [FILE, ROW, "feeder_id", "occurred_at", "recorded_at"]
-    events = rows.select(name for name in kept if name in rows.columns)
-    alarms = events.with_columns(kind=pl.lit(KINDS[ALARM.name]), duration_s=seconds)
-    yield ALARM, alarms.filter(momentary)
-    work = events.rename({"occurred_at": "performed_at"})
-    yield MAINTENANCE, work.with_columns(kind=pl.lit(KINDS[MAINTENANCE.name])).filter(planned)
-
-
-def _seconds(columns: Collection[str]) -> pl.Expr:
-    # A stated duration comes first: the times may be rounded to the minute or the day.
-    lengths = [pl.col(name) * seconds for name, seconds in DURATIONS.items() if name in columns]
-    if "restored_at" in columns:
-        lengths.append(
-            (pl.col("restored_at") - pl.col("occurred_at")).dt.total_microseconds() / 1e6
-        )
-    return pl.coalesce(*lengths, pl.lit(None, pl.Float64))
+            wanted = as_text(pl.Series(values, dtype=pl.String)).str.to_lowercase()
+            text = as_text(rows[column]).str.to_lowercase()
+            found |= text.is_in(wanted.implode()).fill_null(False)
+    return found

@@ -8,20 +8,20 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing import limits
-from gridjob.importing.headers import Header, Naming
+from gridjob.importing.headers import Header, HeaderFinder
 from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet
 
 
-def read_parquet(path: Path, naming: Naming) -> Sheet:
+def read_parquet(path: Path, finder: HeaderFinder) -> Sheet:
     with _readable(path):
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         schema, n_rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
     limits.refuse_beyond(limits.ROWS, n_rows, "rows", path.name)
     # pandas saves its row numbers under such a name.
     labels = [None if label.startswith("__index_level_") else label for label in schema]
-    header = naming.find([labels], path.name)
+    header = finder.find([labels], path.name)
     if not header:
-        raise naming.not_found([labels], path.name)
+        raise finder.not_found([labels], path.name)
     for label, kind in schema.items():
         if kind.is_nested() or kind == pl.Duration:
             raise InputError(

@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.importing.headers import REJECT_COLUMNS
+from gridjob.importing.headers import REJECT_COLUMNS, TIME_OF_DAY
 from gridjob.importing.sheet import ROW, Sheet, as_text
+from gridjob.settings.files import FileFormat
 
-_SHOWN_OF_A_KIND = 10
+_SHOWN_OF_A_KIND = 20
 _LINES_SHOWN = 100
 
 
@@ -19,14 +21,15 @@ def describe(sheet: Sheet, row: int, column: str | None, value: object, what: st
         return f"{sheet.path.name}, row {row}: {what}"
     text = "" if value is None else str(value)
     shown = repr(text if len(text) <= 60 else f"{text[:60]}...")
-    return f"{sheet.path.name}, row {row}, column {sheet.header.labels[column]}: {shown} {what}"
+    label = repr(sheet.header.labels[column])[1:-1]  # without control characters
+    return f"{sheet.path.name}, row {row}, column {label}: {shown} {what}"
 
 
 class Problems:
     """One file's bad rows, by column and by what is wrong."""
 
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet = sheet
+    def __init__(self, sheet: Sheet, format: FileFormat) -> None:
+        self.sheet, self.format = sheet, format
         self._rows: dict[tuple[str | None, str], list[pl.Series]] = defaultdict(list)
 
     def add(self, rows: pl.Series, column: str | None, what: str) -> None:
@@ -38,11 +41,12 @@ class Problems:
         parts = [rows for parts in self._rows.values() for rows in parts]
         return pl.concat(parts).n_unique() if parts else 0
 
-    def lines(self) -> list[str]:
+    def lines(self, most: int = _SHOWN_OF_A_KIND) -> list[str]:
+        """Every kind of problem, with its first rows."""
         if not self._rows:
             return []
         kinds = {kind: pl.concat(parts).sort() for kind, parts in self._rows.items()}
-        shown = pl.concat(rows.head(_SHOWN_OF_A_KIND) for rows in kinds.values()).implode()
+        shown = pl.concat(rows.head(most) for rows in kinds.values()).implode()
         cells = {
             row[ROW]: row
             for batch in self.sheet.batches
@@ -50,10 +54,10 @@ class Problems:
         }
         lines = []
         for (column, what), rows in kinds.items():
-            for row in rows.head(_SHOWN_OF_A_KIND):
+            for row in rows.head(most):
                 lines.append(describe(self.sheet, row, column, cells[row].get(column or ""), what))
-            if len(rows) > _SHOWN_OF_A_KIND:
-                lines.append(f"... and {len(rows) - _SHOWN_OF_A_KIND:,} more like that.")
+            if len(rows) > most:
+                lines.append(f"... and {len(rows) - most:,} more like that.")
         return lines
 
     def rejected(self) -> Iterable[pl.DataFrame]:
@@ -82,9 +86,10 @@ def _text(batch: pl.DataFrame) -> pl.DataFrame:
 
 
 def refusal(unreadable: list[str], problems: list[Problems]) -> InputError:
-    lines = unreadable + [line for file in problems for line in file.lines()]
-    if len(lines) > _LINES_SHOWN:
-        lines[_LINES_SHOWN:] = ["... and more."]
+    each = [file.lines() for file in problems]
+    if sum(map(len, each)) > _LINES_SHOWN:
+        each = [file.lines(1) for file in problems]
+    lines = unreadable + [line for lines in each for line in lines]
     ending = "Nothing was loaded."
     if not unreadable:
         ending += (
@@ -95,18 +100,20 @@ def refusal(unreadable: list[str], problems: list[Problems]) -> InputError:
 
 
 def write_rejects(path: Path, problems: list[Problems]) -> None:
-    columns = [name for file in problems if file.n_rows for name in file.sheet.header.positions]
+    bad = [file for file in problems if file.n_rows]
+    columns = [n for file in bad for n in file.sheet.header.positions if TIME_OF_DAY not in n]
     empty = pl.DataFrame(schema=dict.fromkeys([*REJECT_COLUMNS, *columns], pl.String))
+    header = pl.DataFrame([empty.columns], schema=empty.schema, orient="row")
+    # In the files' own encoding, so that their settings also read it once it is corrected.
+    encodings = {file.format.encoding for file in bad}
+    encoding = encodings.pop() if len(encodings) == 1 else "utf-8-sig"
     # A spreadsheet would run a cell that starts like a formula.
     formula = r"^([=@]|[+-].*[^0-9.,eE +-])"
     try:
-        with path.open("wb") as file:
-            header = pl.DataFrame([empty.columns], schema=empty.schema, orient="row")
-            rows = (batch for source in problems for batch in source.rejected())
-            file.write("\ufeff".encode())
-            for batch in (part for parts in ([header], rows) for part in parts):
+        with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
+            for batch in chain([header], *(source.rejected() for source in bad)):
                 cells = pl.concat([empty, batch], how="diagonal_relaxed").select(empty.columns)
                 guarded = cells.select(pl.all().str.replace(formula, "'$1"))
-                guarded.write_csv(file, include_header=False)
+                file.write(guarded.write_csv(include_header=False))
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Nothing was loaded.") from None

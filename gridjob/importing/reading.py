@@ -1,9 +1,10 @@
 """From files to checked rows, ready to be stored. Nothing here touches the database."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -12,17 +13,34 @@ from gridjob.errors import InputError
 from gridjob.importing import limits, outage_log
 from gridjob.importing.convert import Conversion
 from gridjob.importing.delimited import read_delimited
-from gridjob.importing.files import WORKBOOKS
-from gridjob.importing.headers import Naming
-from gridjob.importing.options import ImportOptions
+from gridjob.importing.files import UNREAD_ENDINGS, WORKBOOKS, InputFile
+from gridjob.importing.headers import TIME_OF_DAY, HeaderFinder, Naming
+from gridjob.importing.layout import layout_rows
 from gridjob.importing.parquet import read_parquet
 from gridjob.importing.problems import Problems
-from gridjob.importing.sheet import FILE, MISFIT, Sheet, tidy
+from gridjob.importing.sheet import FILE, MISFIT, ROW, Sheet, tidy
 from gridjob.importing.spool import Spool
-from gridjob.importing.survey import NewColumns, find_spelling
+from gridjob.importing.survey import OwnColumns, find_spelling
+from gridjob.importing.times import join_date_and_time
 from gridjob.importing.workbook import read_workbook
-from gridjob.inputs import FAULT, ColumnType, InputTable
+from gridjob.inputs import ColumnType, InputTable
 from gridjob.settings import Settings
+from gridjob.settings.files import FileFormat
+
+_ROWS_NAMED = 5
+
+
+def open_sheet(path: Path, format: FileFormat, finder: HeaderFinder) -> Sheet:
+    """A file's header, and its cells to be read once."""
+    limits.refuse_beyond(limits.FILE_BYTES, path.stat().st_size, "bytes", path.name)
+    ending = path.suffix.lower()
+    if ending in WORKBOOKS:
+        return read_workbook(path, finder, format.sheet)
+    if ending == ".parquet":
+        return read_parquet(path, finder)
+    if ending in UNREAD_ENDINGS:
+        raise InputError(f"{path.name}: {ending} files are not read. Save it as CSV or xlsx.")
+    return read_delimited(path, finder, format.encoding)
 
 
 @dataclass(frozen=True)
@@ -38,8 +56,8 @@ class Reading:
     """All that one import has read so far."""
 
     settings: Settings
-    options: ImportOptions
     scratch: Path
+    most_batches: int | None = None  # of each file, where a sample is enough
     deliveries: dict[str, list[Delivery]] = field(default_factory=lambda: defaultdict(list))
     new_columns: dict[str, dict[str, ColumnType]] = field(default_factory=dict)
     files: list[Problems] = field(default_factory=list)
@@ -49,31 +67,26 @@ class Reading:
     def read(
         self,
         table: InputTable,
-        paths: list[Path],
+        files: Sequence[InputFile],
         stored: Mapping[str, ColumnType],
         feeders: pl.Series | None,
     ) -> None:
         """Goes on after a file that cannot be read, so that one pass shows every problem."""
-        naming = Naming(table, stored, self.options.columns)
-        new = NewColumns(self.settings.features)
-        sheets: list[Sheet] = []
+        own = OwnColumns(table, stored, self.settings.features)
+        sheets: list[tuple[InputFile, Sheet]] = []
         n_rows = 0
-        for path in paths:
-            with self._noting_failure(path):
-                sheet, cells = self._open(path, naming), Spool(self.scratch)
-                for batch in map(tidy, sheet.batches):
-                    n_rows += len(batch)
-                    limits.refuse_beyond(limits.ROWS, n_rows, "rows", f"The {table.file} input")
-                    cells.append(batch)
-                    for name in sheet.header.positions:
-                        if name not in stored:
-                            new.add(batch[name].filter(~batch[MISFIT]))
-                sheets.append(replace(sheet, batches=cells))
-        self.warnings += new.warnings()
-        self.new_columns[table.name] = new.kinds()
-        for sheet in sheets:
-            with self._noting_failure(sheet.path):
-                self._convert(sheet, table, {**stored, **new.kinds()}, feeders)
+        for file in files:
+            with self._noting_failure(file.path):
+                sheet, cells = self._spooled(file, own, n_rows)
+                n_rows += cells.n_rows
+                sheets.append((file, replace(sheet, batches=cells)))
+        self.warnings += own.warnings()
+        self.new_columns[table.name] = own.kinds()
+        kinds = {**stored, **own.kinds()}
+        limits.refuse_beyond(limits.COLUMNS, len(kinds), "columns", f"The {table.file} input")
+        for file, sheet in sheets:
+            with self._noting_failure(file.path):
+                self._convert(file, sheet, kinds, None if file.format.add_feeders else feeders)
 
     @contextmanager
     def _noting_failure(self, path: Path) -> Iterator[None]:
@@ -84,46 +97,58 @@ class Reading:
         except (PermissionError, IsADirectoryError) as error:
             self.unreadable.append(f"Cannot read {path}: {error.strerror}.")
 
-    def _open(self, path: Path, naming: Naming) -> Sheet:
-        limits.refuse_beyond(limits.FILE_BYTES, path.stat().st_size, "bytes", path.name)
-        ending = path.suffix.lower()
-        if ending in WORKBOOKS:
-            return read_workbook(path, naming, self.options.sheet)
-        if ending == ".parquet":
-            return read_parquet(path, naming)
-        if ending in (".xls", ".xlsb", ".ods", ".gz", ".zip"):
-            raise InputError(f"{path.name}: {ending} files are not read. Save it as CSV or xlsx.")
-        return read_delimited(path, naming, self.options.encoding)
+    def _spooled(self, file: InputFile, own: OwnColumns, n_before: int) -> tuple[Sheet, Spool]:
+        table = file.table
+        durations = _durations(file)
+        naming = Naming(table, own.stored, file.format, tuple(durations))
+        sheet, cells = open_sheet(file.path, file.format, naming), Spool(self.scratch)
+        naming.require_mapped(sheet.header, file.path.name)
+        passed_over: list[pl.Series] = []
+        for batch in map(tidy, islice(sheet.batches, self.most_batches)):
+            n_rows = n_before + cells.n_rows + len(batch)
+            limits.refuse_beyond(limits.ROWS, n_rows, "rows", f"The {table.file} input")
+            if len(layout := layout_rows(batch, table, sheet.header)):
+                passed_over.append(layout)
+                batch = batch.filter(~pl.col(ROW).is_in(layout.implode()))
+            for part in (name for name in batch.columns if name.endswith(TIME_OF_DAY)):
+                dates = batch[part.removesuffix(TIME_OF_DAY)]
+                batch = batch.with_columns(join_date_and_time(dates, batch[part])).drop(part)
+            cells.append(batch)
+            own.add(batch.filter(~pl.col(MISFIT)).drop(ROW, MISFIT, *durations, strict=False))
+        if passed_over:
+            rows = pl.concat(passed_over)
+            named = ", ".join(map(str, rows[:_ROWS_NAMED])) + (", ..." * (len(rows) > _ROWS_NAMED))
+            self.warnings.append(
+                f"{file.path.name}: passed over totals, units, headers or footers in "
+                f"{'row' if len(rows) == 1 else 'rows'} {named}."
+            )
+        return sheet, cells
 
     def _convert(
         self,
+        file: InputFile,
         sheet: Sheet,
-        table: InputTable,
         known: Mapping[str, ColumnType],
         feeders: pl.Series | None,
     ) -> None:
+        table, format = file.table, file.format
+        known = {**known, **_durations(file)}
         kinds = {name: known[name] for name in sheet.header.positions if name in known}
-        rules = None
-        if self.options.split and table is FAULT:
-            rules = outage_log.planned_rules(
-                sheet.header.labels, self.options.planned, sheet.path.name
-            )
-            for name in outage_log.DURATIONS:
-                if kinds.get(name, "number") != "number":
-                    raise InputError(f"{sheet.path.name}: column {name} must hold numbers.")
-        self.files.append(Problems(sheet))
-        conversion = Conversion(
-            table,
-            kinds,
-            find_spelling(sheet, kinds, self.options),
-            self.options.timezone or self.settings.timezone,
-            feeders,
-            self.files[-1],
-        )
+        zone = format.timezone or self.settings.timezone
+        splitting = None
+        if _durations(file) and format.split:
+            splitting = outage_log.Splitting.of(sheet.header, format, zone, sheet.path.name)
+        spelling = find_spelling(sheet, kinds, format)
+        self.files.append(Problems(sheet, format))
+        conversion = Conversion(table, kinds, spelling, zone, feeders, self.files[-1])
+        self.deliveries.setdefault(table.name, [])
         for rows in conversion.good_rows():
             rows = rows.with_columns(pl.lit(len(self.files) - 1, pl.UInt32).alias(FILE))
-            for target, part in outage_log.split(rows, rules) if rules else [(table, rows)]:
-                self._deliver(target, part)
+            if splitting:
+                for target, part in splitting.split(rows):
+                    self._deliver(target, part)
+            else:
+                self._deliver(table, outage_log.with_ends(rows) if _durations(file) else rows)
         if conversion.warning:
             self.warnings.append(conversion.warning)
 
@@ -133,3 +158,8 @@ class Reading:
         if not deliveries or deliveries[-1].columns != columns:
             deliveries.append(Delivery(columns, Spool(self.scratch)))
         deliveries[-1].rows.append(rows.select(columns))
+
+
+def _durations(file: InputFile) -> dict[str, ColumnType]:
+    is_log = outage_log.has_durations(file.table, file.format)
+    return dict.fromkeys(outage_log.DURATIONS if is_log else (), "number")

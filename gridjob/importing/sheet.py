@@ -15,6 +15,10 @@ MISFIT = "GRIDJOB MISFIT"  # the row has more or fewer cells than the header
 
 CELLS_PER_BATCH = 1_000_000
 
+_SPACE = " \t\r\n\x1a\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
+_MISSING = r"""(?ix) ^(?: n[/.]?a\.? | na[nt] | null | \(null\) | <null> | none | --?
+    | [\u2013\u2014] | \\n | \#(?:n/a|div/0!|value!|ref!|num!|name\?|null!) )$"""
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -27,9 +31,18 @@ class Sheet:
 
 def tidy(batch: pl.DataFrame) -> pl.DataFrame:
     """Without space around values, and without empty rows. An empty cell is null."""
-    stripped = batch.with_columns(pl.col(pl.String).str.strip_chars())
-    cells = stripped.with_columns(pl.when(pl.col(pl.String) != "").then(pl.col(pl.String)))
+    cells = batch.with_columns(_bare(column) for column in batch if column.dtype == pl.String)
     return cells.filter(pl.any_horizontal(pl.exclude(ROW, MISFIT).is_not_null()) | pl.col(MISFIT))
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    # Files that were joined end to end have byte-order marks in the middle.
+    text = text.str.strip_chars(_SPACE)
+    # Exports write ="007" so that a spreadsheet keeps the zeros.
+    if text.str.starts_with('="').any():
+        text = text.str.replace(r'^="([^"]*)"$', "$1")
+    is_empty = text == ""
+    return text.set(is_empty, None) if is_empty.any() else text
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -44,19 +57,4 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def is_missing(text: pl.Series) -> pl.Series:
     """What people and programs write for a number or a time that is not there."""
-    words = [
-        "na",
-        "n/a",
-        "n.a.",
-        "nan",
-        "nat",
-        "null",
-        "none",
-        "-",
-        "--",
-        "\u2013",
-        "\u2014",
-        r"\n",
-    ]
-    errors = ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
-    return text.str.to_lowercase().is_in(words + errors).fill_null(True)
+    return text.str.contains(_MISSING).fill_null(True)

@@ -8,12 +8,12 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.importing.headers import own_name
 from gridjob.importing.numbers import decimal_marks, is_code, is_doubtful, read_numbers
-from gridjob.importing.options import DateOrder, DecimalMark, ImportOptions
 from gridjob.importing.problems import describe
 from gridjob.importing.sheet import MISFIT, ROW, Sheet
 from gridjob.importing.times import date_orders, read_times
-from gridjob.inputs import ColumnType
+from gridjob.inputs import ColumnType, InputTable
 from gridjob.settings import Features
+from gridjob.settings.files import DateOrder, DecimalMark, FileFormat
 
 # Above this share of numbers or dates, a column's other values are mistakes, not categories.
 _NEARLY_ALL = 0.9
@@ -56,27 +56,42 @@ class Tally:
 
 
 @dataclass
-class NewColumns:
+class OwnColumns:
     """The user's own columns that one table's files bring."""
 
+    table: InputTable
+    stored: Mapping[str, ColumnType]
     features: Features
     tallies: dict[str, Tally] = field(default_factory=dict)
 
-    def add(self, cells: pl.Series) -> None:
-        self.tallies.setdefault(cells.name, Tally()).add(cells)
+    def add(self, batch: pl.DataFrame) -> None:
+        for cells in batch.drop(self.table.columns, strict=False):
+            if cells.name not in self.stored or self._may_be_text(cells.name):
+                self.tallies.setdefault(cells.name, Tally()).add(cells)
+
+    def _may_be_text(self, name: str) -> bool:
+        return name in map(own_name, (*self.features.nominal, *self.features.ignore))
 
     def _declared(self, name: str) -> ColumnType | None:
         if name in map(own_name, self.features.numeric):
             return "number"
-        return "text" if name in map(own_name, self.features.nominal) else None
+        tally = self.tallies[name]
+        is_mixed = tally.values not in (tally.numbers, tally.times)
+        is_nominal = name in map(own_name, self.features.nominal)
+        return "text" if is_nominal or (is_mixed and self._may_be_text(name)) else None
 
     def kinds(self) -> dict[str, ColumnType]:
-        """A column with no value yet waits for one, which will show its type."""
-        return {
-            name: self._declared(name) or tally.kind
-            for name, tally in self.tallies.items()
-            if tally.values or self._declared(name)
-        }
+        """The columns to add, and those to turn into text.
+
+        A column with no value yet waits for one, which will show its type.
+        """
+        kinds: dict[str, ColumnType] = {}
+        for name, tally in self.tallies.items():
+            if name not in self.stored and (tally.values or self._declared(name)):
+                kinds[name] = self._declared(name) or tally.kind
+            elif self.stored.get(name) == "number" and (tally.odd_one or tally.has_codes):
+                kinds[name] = "text"
+        return kinds
 
     def warnings(self) -> list[str]:
         return [
@@ -93,9 +108,7 @@ class Spelling:
     decimal_marks: Mapping[str, DecimalMark | None]  # by column
 
 
-def find_spelling(
-    sheet: Sheet, kinds: Mapping[str, ColumnType], options: ImportOptions
-) -> Spelling:
+def find_spelling(sheet: Sheet, kinds: Mapping[str, ColumnType], format: FileFormat) -> Spelling:
     """Raises InputError if a date or a number could be read in two ways."""
     orders: set[DateOrder] = set()
     marks: dict[str, set[DecimalMark]] = {name: set() for name in kinds if kinds[name] == "number"}
@@ -103,18 +116,36 @@ def find_spelling(
     for batch in sheet.batches:
         for cells in batch.filter(~pl.col(MISFIT)).select(pl.col(pl.String)):
             if cells.name in times:
-                orders |= date_orders(cells.unique())
+                distinct = cells.unique()
+                orders |= date_orders(distinct)
+                _refuse_half_converted(sheet, distinct)
             elif cells.name in marks:
-                marks[cells.name] |= decimal_marks(cells)
+                marks[cells.name] = decimal_marks(cells, marks[cells.name])
 
     in_file = set[DecimalMark]().union(*marks.values())
     spelling = Spelling(
-        options.date_order or (orders.pop() if len(orders) == 1 else None),
-        {name: options.decimal or _only(shown or in_file) for name, shown in marks.items()},
+        format.date_order or (orders.pop() if len(orders) == 1 else None),
+        {name: format.decimal or _only(shown or in_file) for name, shown in marks.items()},
     )
     undecided = [name for name, mark in spelling.decimal_marks.items() if not mark]
     _refuse_doubtful_numbers(sheet, undecided, sheet.point_is_decimal and "comma" not in in_file)
     return spelling
+
+
+def _refuse_half_converted(sheet: Sheet, text: pl.Series) -> None:
+    """A spreadsheet set to the other order swaps 03/04/2024, and leaves 25/04/2024 as text."""
+    slashed = text.filter(text.str.contains(r"^\d\d?/\d\d?/\d"))
+    converted = text.filter(text.str.contains(r"^\d{4}-\d\d-\d\d"))
+    if min(len(slashed), len(converted)) < 3:
+        return
+    past_12 = "(?:1[3-9]|[23][0-9])"
+    could_not_swap = slashed.str.contains(rf"^(?:\d\d?/)?{past_12}/").all()
+    if could_not_swap and not converted.str.contains(rf"^\d{{4}}-\d\d-{past_12}").any():
+        raise InputError(
+            f"{sheet.path.name}, column {sheet.header.labels[text.name]}: a spreadsheet seems to "
+            f"have swapped day and month in dates like {converted.min()!r}, as it left those like "
+            f"{slashed.min()!r} as text. Import the export that was opened in it."
+        )
 
 
 def _only(marks: set[DecimalMark]) -> DecimalMark | None:

@@ -1,11 +1,12 @@
 """Dates and times as people write them, and local time across clock changes."""
 
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from gridjob.importing.options import DateOrder
-from gridjob.importing.sheet import is_missing
+from gridjob.importing.sheet import as_text, is_missing
+from gridjob.settings.files import DateOrder
 
 _ISO = r"^\d{4}-\d\d-\d\d"
 _ISO_FORMATS = ("%FT%T%.f%#z", "%F %T%.f%#z", "%F %T%.f", "%FT%T%.f", "%F")
@@ -18,6 +19,9 @@ _SPELLING = r"""(?x) ^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?
         \ ? (?<utc>z|utc|gmt)?
         (?: (?<sign>[+-]) (?<zone_hour>[01]?[0-9]) :? (?<zone_minute>[0-5][0-9])? )?
     )? $"""
+# Seconds or milliseconds from 2001 to 2030, which no other spelling resembles.
+_UNIX = r"^(1[0-8][0-9]{8}(?:[0-9]{3})?)$"
+_ZEROS = r"^00[-/.0: ]{6,}$"
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
     name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)
@@ -38,7 +42,21 @@ def date_orders(text: pl.Series) -> set[DateOrder]:
     return {order for order, form in forms.items() if text.str.contains(form).any()}
 
 
-def read_times(cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
+def join_date_and_time(dates: pl.Series, times: pl.Series) -> pl.Series:
+    """One column of text from two. A workbook gives both as whole moments."""
+    day = as_text(dates).str.replace(r"(?i)[t ](?:0?0:00(?::00[.0]*)?|12:00(?::00)? ?am)$", "")
+    time = (
+        as_text(times)
+        .str.replace(r"^(?:1899-12-3[01]|19[07]0-01-01)[T ]", "")
+        .str.replace(r"^(\d?\d)(\d\d)$", "$1:$2")
+        .str.replace(r"^(\d\d)(\d\d)(\d\d)$", "$1:$2:$3")
+    )
+    parts = (pl.when(~is_missing(part)).then(part) for part in (day, time))
+    text = pl.concat_str(*parts, separator=" ", ignore_nulls=True).replace("", None)
+    return pl.select(text.alias(dates.name)).to_series()
+
+
+def read_times(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> pl.DataFrame:
     """For each cell: `clock`, `is_utc` (else it is local), `unread` and `doubtful`."""
     if cells.dtype.is_temporal():
         is_utc = getattr(cells.dtype, "time_zone", None) is not None
@@ -50,7 +68,7 @@ def read_times(cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
         distinct = text.unique().drop_nulls()
         read = _read_iso(distinct)
         if read is None:
-            read = _read_spelled(distinct, order)
+            read = _read_spelled(distinct, order, zone)
         times = text.to_frame().join(read, on="text", how="left", maintain_order="left")
     year = pl.col("clock").dt.year()
     plausible = year.is_between(_FIRST_YEAR, _LAST_YEAR)
@@ -76,25 +94,41 @@ def _read_iso(text: pl.Series) -> pl.DataFrame | None:
     return None
 
 
-def _read_spelled(text: pl.Series, order: DateOrder | None) -> pl.DataFrame:
+def _read_spelled(text: pl.Series, order: DateOrder | None, zone: str) -> pl.DataFrame:
     spelled = (
         text.str.normalize("NFKC")
         .str.to_lowercase()
         .str.replace_all(r"\s+", " ")
         .str.replace(r"^(\d{4})(\d\d)(\d\d)[t ]?(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6")
         .str.replace(r"^(\d{4})(\d\d)(\d\d)( |$)", "$1-$2-$3$4")
+        .str.replace(r"^(\d\d)([a-z]{3})(\d{2,4})", "$1-$2-$3")
+        .str.replace(r"( \d\d?) ?([ap]m)\b", "$1:00 $2")
     )
+    for name, offset in _zone_names(zone).items():
+        spelled = spelled.str.replace(rf" {name}$", offset)
     parts = spelled.str.extract_groups(_SPELLING).struct.unnest()
     day, doubtful = _day(order)
     sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     offset = pl.duration(minutes=sign * (60 * _int("zone_hour") + _int("zone_minute")))
+    millis = text.str.extract(_UNIX).str.pad_end(13, "0").cast(pl.Int64)
+    since_1970 = (millis * 1000).cast(_NAIVE)
     read = parts.select(
         text=text,
-        clock=day + _time_of_day() - offset,
-        is_utc=pl.col("utc").is_not_null() | pl.col("sign").is_not_null(),
+        clock=pl.coalesce(day + _time_of_day() - offset, since_1970),
+        is_utc=pl.col("utc").is_not_null()
+        | pl.col("sign").is_not_null()
+        | since_1970.is_not_null(),
         doubtful=doubtful,
     )
-    return read.with_columns(unread=pl.col("clock").is_null() & ~is_missing(text))
+    return read.with_columns(
+        unread=pl.col("clock").is_null() & ~is_missing(text) & ~text.str.contains(_ZEROS)
+    )
+
+
+def _zone_names(zone: str) -> dict[str, str]:
+    """The offsets of PST and PDT, say. Another zone's names can mean several things."""
+    seasons = (datetime.now(ZoneInfo(zone)).replace(month=month, day=1) for month in (1, 7))
+    return {f"{at:%Z}".lower(): f"{at:%z}" for at in seasons if f"{at:%Z}".isalpha()}
 
 
 def _int(part: str) -> pl.Expr:

@@ -9,19 +9,19 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing import limits
-from gridjob.importing.headers import Header, Naming, Row
+from gridjob.importing.headers import Header, HeaderFinder, Row
 from gridjob.importing.numbers import without_doubt
 from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet
 
 
-def read_workbook(path: Path, naming: Naming, wanted: str | None) -> Sheet:
+def read_workbook(path: Path, finder: HeaderFinder, wanted: str | None) -> Sheet:
     """The sheet is the one that names the required columns."""
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
         limits.refuse_beyond(limits.WORKBOOK_BYTES, unpacked, "bytes when unpacked", path.name)
         book = fastexcel.read_excel(path.read_bytes())
-        return _read_sheet(path, book, *_find_sheet(path, book, naming, wanted))
+        return _read_sheet(path, book, *_find_sheet(path, book, finder, wanted))
     except (zipfile.BadZipFile, fastexcel.FastExcelError):
         raise InputError(
             f"{path.name} is empty, damaged, locked with a password or not an xlsx workbook. "
@@ -36,7 +36,7 @@ def _cells(
 
 
 def _find_sheet(
-    path: Path, book: fastexcel.ExcelReader, naming: Naming, wanted: str | None
+    path: Path, book: fastexcel.ExcelReader, finder: HeaderFinder, wanted: str | None
 ) -> tuple[str, pl.DataFrame, Header]:
     if wanted and wanted not in book.sheet_names:
         raise InputError(f"{path.name} has no sheet {wanted!r}, only {book.sheet_names}.")
@@ -46,13 +46,13 @@ def _find_sheet(
         text = _cells(book, sheet, "string")
         top = text.head(limits.TITLE_ROWS + 1).rows()
         seen += top
-        if header := naming.find(top, path.name):
+        if header := finder.find(top, path.name):
             found.append((sheet, text, header))
     if not found:
-        raise naming.not_found(seen, path.name)
+        raise finder.not_found(seen, path.name)
     if len(found) > 1:
         raise InputError(
-            f"{path.name} has several sheets that could be {naming.table.file}: "
+            f"{path.name} has several sheets that could be meant: "
             f"{[sheet for sheet, _, _ in found]}. Choose one with --sheet."
         )
     return found[0]

@@ -1,7 +1,65 @@
-"""How to read the files that are imported."""
+"""How to read the files that are imported. docs/inputs.md describes every key."""
 
-from gridjob.settings.types import Section
+import io
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, RootModel
+
+from gridjob.inputs import TABLES
+from gridjob.settings.types import Section, ZoneName
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal["point", "comma"]
+Repeats = Literal["refuse", "last", "combine"]
+
+TABLE_NAMES = {name: table for table in TABLES for name in (table.name, table.file)}
 
 
-class Files(Section):
-    pass
+def _table_name(name: str) -> str:
+    if name.lower() not in TABLE_NAMES:
+        raise ValueError(f"write one of {', '.join(table.file for table in TABLES)}")
+    return TABLE_NAMES[name.lower()].file
+
+
+def _encoding(name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise ValueError("write the name of an encoding, such as cp1252 or utf-16") from None
+    return name
+
+
+TableName = Annotated[str, AfterValidator(_table_name)]
+Texts = Annotated[
+    tuple[str, ...], BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)
+]
+# One header, or two: a date and a time of day.
+Headers = Annotated[Texts, Field(min_length=1, max_length=2)]
+
+
+class FileFormat(Section):
+    """What a file cannot say for itself."""
+
+    columns: dict[str, Headers] = Field(default_factory=dict)  # by our name
+    skip: Texts = ()
+    sheet: str | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    timezone: ZoneName | None = None
+    repeats: Repeats = "refuse"
+    add_feeders: bool = False
+    split: bool = False
+    planned: dict[str, Texts] = Field(default_factory=dict)  # by column, the values that mark it
+    momentary: dict[str, Texts] = Field(default_factory=dict)
+
+
+class FileEntry(FileFormat):
+    name: Annotated[str, Field(min_length=1)]  # may hold * and ?
+    table: TableName
+
+
+class Files(RootModel[tuple[FileEntry, ...]]):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    root: tuple[FileEntry, ...] = ()

@@ -1,11 +1,11 @@
 """The columns of the input tables, and the causes that they hold."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from psycopg import sql
 
 from gridjob.inputs import ColumnType, InputTable
-from gridjob.store.database import Connection
+from gridjob.store.database import Connection, value
 
 _TYPES = {"text": "text", "number": "float8", "time": "timestamptz"}
 
@@ -24,13 +24,24 @@ def stored_columns(connection: Connection, table: InputTable) -> dict[str, Colum
     return dict(found.fetchall())
 
 
-def add_columns(connection: Connection, table: InputTable, kinds: Mapping[str, ColumnType]) -> None:
+def set_columns(
+    connection: Connection,
+    table: InputTable,
+    kinds: Mapping[str, ColumnType],
+    stored: Collection[str],
+) -> None:
+    """Add columns, or change the type of those that are stored."""
     for name, kind in kinds.items():
+        change = "ALTER TABLE {} ALTER {} TYPE {}" if name in stored else "ALTER TABLE {} ADD {} {}"
         connection.execute(
-            sql.SQL("ALTER TABLE {} ADD {} {}").format(
+            sql.SQL(change).format(
                 sql.Identifier("grid", table.name), sql.Identifier(name), sql.SQL(_TYPES[kind])
             )
         )
+
+
+def undated_faults(connection: Connection) -> int:
+    return value(connection, "SELECT count(*) FROM grid.fault WHERE recorded_at IS NULL")
 
 
 def causes(connection: Connection) -> list[tuple[str | None, int]]:
