@@ -1,17 +1,19 @@
 """Calibrators: from a model's log-odds, or any score that rises with risk, to a probability."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import minimize
 from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.isotonic import IsotonicRegression
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from gridjob.learning.blas import one_blas_thread
 from gridjob.learning.columns import DataError
 from gridjob.learning.storage import storable
 
@@ -23,6 +25,7 @@ LEAST_SLOPE = 1e-4
 FAR_LOG_ODDS = 15.0
 # The largest log-odds whose probability is still below 1 as a float.
 LAST_LOG_ODDS = 36.0
+NEWTON_STEPS = 100
 
 
 def probabilities(log_odds: Floats) -> Floats:
@@ -38,32 +41,19 @@ def softplus(log_odds: Floats) -> Floats:
     return np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
 
 
-class Calibrator(ClassifierMixin, BaseEstimator):
-    """What the calibrators share. `X` is one score per row, as a vector or a single column."""
+def two_classes(labels: NDArray[Any]) -> NDArray[Any]:
+    """The label of normal states, then that of faults."""
+    classes = np.unique(labels)
+    if len(classes) != 2:
+        raise DataError(
+            "Only binary classification is supported: both faults and normal states are needed, "
+            f"but y has {len(classes)} class(es)."
+        )
+    return classes
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """A row of weight 3 counts as three rows. Labels that are all 0, or all 1, are allowed."""
-        scores = _as_scores(X)
-        labels = column_or_1d(y, warn=True)
-        check_classification_targets(labels)
-        weights = np.ones(len(labels)) if sample_weight is None else _as_weights(sample_weight)
-        check_consistent_length(scores, labels, weights)
 
-        self.classes_ = np.unique(labels)
-        if set(self.classes_) <= {0, 1}:
-            self.classes_ = np.array([0, 1], dtype=labels.dtype)
-        if len(self.classes_) != 2:
-            raise DataError(
-                f"Only binary classification is supported. y has {len(self.classes_)} class(es)."
-            )
-        counted = weights > 0
-        self._fit(scores[counted], labels[counted] == self.classes_[1], weights[counted])
-        return self
-
-    def decision_function(self, X: ArrayLike) -> Floats:
-        """Calibrated log-odds of a fault."""
-        check_is_fitted(self)
-        return self._log_odds(_as_scores(X))
+class LogOddsClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier of two classes whose `decision_function` is the log-odds of the second."""
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         return probabilities(self.decision_function(X))
@@ -72,17 +62,61 @@ class Calibrator(ClassifierMixin, BaseEstimator):
         likely = self.decision_function(X) > 0
         return self.classes_[likely.astype(int)]
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+class Calibrator(LogOddsClassifier):
+    """What the calibrators share. `X` is a column of scores, or several to be blended into one.
+
+    A curve fitted to probabilities overstates small risks severalfold, so they are first turned
+    into log-odds. With `scores="auto"`, a column that lies within 0 to 1 holds probabilities.
+    """
+
+    def __init__(self, scores: Literal["auto", "log_odds"] = "auto") -> None:
+        self.scores = scores
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """A row of weight 3 counts as three rows. Labels that are all 0, or all 1, are allowed."""
+        if self.scores not in ("auto", "log_odds"):
+            raise DataError(f"scores must be 'auto' or 'log_odds', not {self.scores!r}.")
+        columns, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        weights = np.ones(len(labels)) if sample_weight is None else _as_weights(sample_weight)
+        check_consistent_length(labels, weights)
+        is_zero_one = set(np.unique(labels)) <= {0, 1}
+        self.classes_ = np.array([0, 1], labels.dtype) if is_zero_one else two_classes(labels)
+
+        columns, labels, weights = (part[weights > 0] for part in (columns, labels, weights))
+        faulted = labels == self.classes_[1]
+        self.holds_probabilities_ = _are_probabilities(columns) & (self.scores == "auto")
+        columns = self._as_log_odds(columns)
+        self.blend_ = _blend(columns, faulted, weights)
+        self._fit((columns * self.blend_).sum(axis=1), faulted, weights)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Calibrated log-odds of a fault."""
+        check_is_fitted(self)
+        columns = self._as_log_odds(validate_data(self, X, dtype=np.float64, reset=False))
+        return self._log_odds((columns * self.blend_).sum(axis=1))
+
+    def _as_log_odds(self, columns: Floats) -> Floats:
+        if not _are_probabilities(columns)[self.holds_probabilities_].all():
+            raise DataError(
+                "The calibrator was fitted on probabilities, but these scores are not from 0 to 1. "
+                "If all of them are log-odds, fit with scores='log_odds'."
+            )
+        log_odds = np.clip(logit(columns), -LAST_LOG_ODDS, LAST_LOG_ODDS)
+        return np.ascontiguousarray(np.where(self.holds_probabilities_, log_odds, columns))
+
     def _fit(self, scores: Floats, faulted: NDArray[np.bool_], weights: Floats) -> None:
         raise NotImplementedError
 
     def _log_odds(self, scores: Floats) -> Floats:
         raise NotImplementedError
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.one_d_array = True
-        return tags
 
 
 @storable("platt_calibrator")
@@ -126,11 +160,17 @@ class IsotonicCalibrator(Calibrator):
         return logit(np.interp(scores, self.scores_, self.rates_))
 
 
-def _as_scores(X: ArrayLike) -> Floats:
-    scores = check_array(X, ensure_2d=False, dtype=np.float64, input_name="X")
-    if scores.ndim == 2 and scores.shape[1] != 1:
-        raise DataError(f"A calibrator takes one score per row, not {scores.shape[1]} features.")
-    return scores.ravel()
+def _are_probabilities(columns: Floats) -> NDArray[np.bool_]:
+    return ((columns >= 0) & (columns <= 1)).all(axis=0)
+
+
+def _blend(columns: Floats, faulted: NDArray[np.bool_], weights: Floats) -> Floats:
+    """The weight of each column in their linear discriminant. A lone column stays as it is."""
+    if columns.shape[1] == 1:
+        return np.ones(1)
+    scaler = StandardScaler().fit(columns, sample_weight=weights)
+    direction = Ridge().fit(scaler.transform(columns), faulted, weights).coef_
+    return direction / scaler.scale_ / (np.abs(direction / scaler.scale_).sum() or 1.0)
 
 
 def _as_weights(sample_weight: ArrayLike) -> Floats:
@@ -147,6 +187,7 @@ def _halves(log_odds: Floats) -> Floats:
     return np.array([-softplus(-log_odds), softplus(log_odds)])
 
 
+@one_blas_thread()
 def fit_rising_sigmoid(
     terms: Floats, faulted: NDArray[np.bool_], weights: Floats
 ) -> tuple[Floats, float]:
@@ -162,26 +203,32 @@ def fit_rising_sigmoid(
     spread = np.sqrt((centred.sum(axis=0) ** 2 * share).sum()) if varies else 1.0
     standard = centred / spread
 
-    def loss(parameters: Floats) -> tuple[float, Floats]:
-        slopes, intercept = parameters[:-1], parameters[-1]
-        log_odds = (slopes[:, None] * standard).sum(axis=0) + intercept
-        error = (expit(log_odds) - target) * share
-        # A slope that the data cannot settle, as for positive log-odds when faults are rare,
-        # follows the other one.
-        apart = slopes - slopes.mean()
-        value = ((softplus(log_odds) - target * log_odds) * share).sum()
-        return (
-            value + 0.5 * (apart**2).sum() / total,
-            np.append((standard * error).sum(axis=1) + apart / total, error.sum()),
-        )
+    design = np.vstack([standard, np.ones(len(target))])
+    # A slope that the data cannot settle, as for positive log-odds when faults are rare, follows
+    # the other one.
+    tie = np.zeros((len(design), len(design)))
+    tie[:-1, :-1] = (np.eye(len(terms)) - 1 / len(terms)) / total
+    least = np.r_[np.full(len(terms), LEAST_SLOPE), -np.inf]
 
-    best = minimize(
-        loss,
-        np.r_[np.full(len(terms), LEAST_SLOPE), logit((target * share).sum())],
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(LEAST_SLOPE, None)] * len(terms) + [(None, None)],
-        options={"ftol": 1e-14, "gtol": 1e-10},
-    ).x
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        log_odds = parameters @ design
+        misfit = (softplus(log_odds) - target * log_odds) @ share
+        return misfit + 0.5 * parameters @ tie @ parameters, log_odds
+
+    # Newton's method. A general minimiser would take most of the time of a small GMM search.
+    best = np.r_[least[:-1], logit(target @ share)]
+    value, log_odds = loss(best)
+    for _ in range(NEWTON_STEPS):
+        p = expit(log_odds)
+        gradient = design @ ((p - target) * share) + tie @ best
+        free = (best > least) | (gradient < 0)
+        curvature = (design * (p * (1 - p) * share)) @ design.T + tie + 1e-18 * np.eye(len(best))
+        step = np.zeros(len(best))
+        step[free] = np.linalg.solve(curvature[free][:, free], gradient[free])
+        if gradient @ step < 1e-14:
+            break
+        while (after := loss(np.maximum(best - step, least)))[0] > value:
+            step /= 2
+        best, (value, log_odds) = np.maximum(best - step, least), after
     slopes = best[:-1] / spread
     return slopes, float(best[-1] - (slopes * centre).sum())

@@ -1,6 +1,6 @@
 """States as points, from their dissimilarities to a few landmark states."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -70,16 +70,18 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self
 
     def transform(self, X: Any) -> Floats:
+        return self.map_points(X, lambda points: points)
+
+    @one_blas_thread()
+    def map_points(self, X: Any, function: Callable[[Floats], Floats]) -> Floats:
+        """`function` of the states' points, which are made a chunk at a time to bound memory."""
         check_is_fitted(self)
         encoded = self.space_.encode(X)
-        points = np.empty((len(encoded), self.n_dimensions_))
-
-        def embed(rows: slice) -> None:
-            points[rows] = self._project(self._squares(encoded[rows]))
-
-        with one_blas_thread():
-            thread_map(embed, chunks(len(encoded), ROWS_PER_TASK))
-        return points
+        parts = thread_map(
+            lambda rows: function(self._project(self._squares(encoded[rows]))),
+            chunks(len(encoded), ROWS_PER_TASK) or [slice(0)],
+        )
+        return np.concatenate(parts)
 
     def _fit_landmarks(self, squares: Floats) -> int:
         """Learn from the landmarks' squared dissimilarities, and return the dimensions kept."""

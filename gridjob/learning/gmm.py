@@ -1,18 +1,19 @@
 """The GMM classifier: states embedded as points, and a Gaussian mixture for each class."""
 
 from collections.abc import Iterable, Sequence
+from itertools import product
+from math import ceil
 from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.utils import Tags, assert_all_finite, check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from gridjob.learning.blas import one_blas_thread
-from gridjob.learning.calibration import probabilities
+from gridjob.learning.calibration import LogOddsClassifier, two_classes
 from gridjob.learning.columns import DataError
 from gridjob.learning.embedding import (
     FeatureWeights,
@@ -21,8 +22,9 @@ from gridjob.learning.embedding import (
     check_count,
 )
 from gridjob.learning.gmm_grid import Grid
-from gridjob.learning.gmm_search import Fold, Search, Training, Trial, split
-from gridjob.learning.kernels import chunks, thread_map
+from gridjob.learning.gmm_search import Fold, Search, Training, Trial, log_odds_of, split
+from gridjob.learning.gmm_vote import Voter, vote
+from gridjob.learning.kernels import thread_map
 from gridjob.learning.mixture import Mixture
 from gridjob.learning.space import FeatureSpace
 from gridjob.learning.storage import storable
@@ -37,53 +39,48 @@ CHOICES = {
     "search": ("halving", "exhaustive"),
     "embedding": tuple(EMBEDDINGS),
 }
+DIMENSIONS, COMPONENTS = tuple(range(1, 51)), tuple(range(1, 21))
 EM_STEPS = 100
-# The halving search limits the rows of each class and the EM steps. Its choice then carries on
-# with every row until it converges.
+# The halving search limits the rows of each class and the EM steps. Its choices then carry on
+# with every row.
 SEARCH_ROWS = 3000
 SEARCH_STEPS = 5
-ROWS_PER_TASK = 4096
+FINAL_STEPS = 20
+
+
+def paper_settings(covariance: str) -> dict[str, Any]:
+    """The method as printed. It goes with FeatureSpace(scaling="range", count_events=False)."""
+    return {
+        "covariance": covariance,
+        "scoring": "accuracy",
+        "search": "exhaustive",
+        "n_voters": 1,
+        "pooling": 0.0,
+        "ridge": 0.01 if covariance == "separate" else 1e-6,
+        "n_landmarks": None,
+        "feature_weights": None,
+    }
 
 
 @storable("gmm")
-class GMMClassifier(ClassifierMixin, BaseEstimator):
+class GMMClassifier(LogOddsClassifier):
     """Tells fault states from normal ones by which class's mixture makes them likelier.
 
-    Parameters
-    ----------
-    space : the dissimilarity. Without one, every column of `X` is a number.
-    n_dimensions, n_components : the sizes of embedding and mixture to search, or one of each.
-    covariance : whether a class's components have one covariance or one each.
-    selection : what picks the components: the validation score (one number for both classes),
-        or BIC or AIC (a number for each). The validation score always picks the rest.
-    scoring : the validation score: Brier or log-loss after Platt scaling, or plain accuracy.
-    search : "halving" tries a small part of the grid; "exhaustive" tries all of it.
-    n_init : EM starts for the chosen mixtures, and for every cell of an exhaustive search.
-    pooling : how far, from 0 to 1, covariances move towards the one pooled over both classes.
-    ridge : what is added to every variance. Like `pooling`, it is searched if several are given.
-    embedding, n_landmarks, feature_weights : see `Embedding`.
-    n_folds : if `fit` is given no validation set, the rows are dealt into this many folds. The
-        search is judged on the first, and a halving search's finalists on all.
-
-    Attributes
-    ----------
-    n_dimensions_, n_components_, pooling_, ridge_ : the choice; components are for each class.
-    search_results_ : a row for each trial, the chosen one first. Its columns are those four,
-        `n_validated` (rows judged on), `accuracy`, `brier` and `log_loss`.
-    embedding_, mixtures_, log_prior_odds_ : the model.
+    docs/gmm.md describes the parameters and the fitted attributes.
     """
 
     def __init__(
         self,
         space: FeatureSpace | None = None,
-        n_dimensions: int | Sequence[int] = range(1, 51),
-        n_components: int | Sequence[int] = range(1, 21),
+        n_dimensions: int | Sequence[int] = DIMENSIONS,
+        n_components: int | Sequence[int] = COMPONENTS,
         covariance: Literal["shared", "separate"] = "shared",
         selection: Literal["validation", "bic", "aic"] = "validation",
         *,
         scoring: Literal["brier", "log_loss", "accuracy"] = "brier",
         search: Literal["halving", "exhaustive"] = "halving",
         n_init: int = 10,
+        n_voters: int = 5,
         pooling: float | Sequence[float] = (0.0, 0.5, 1.0),
         ridge: float | Sequence[float] = (0.001, 0.003, 0.01, 0.03, 0.1),
         embedding: Literal["pseudo_euclidean", "prototype"] = "pseudo_euclidean",
@@ -100,6 +97,7 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
         self.scoring = scoring
         self.search = search
         self.n_init = n_init
+        self.n_voters = n_voters
         self.pooling = pooling
         self.ridge = ridge
         self.embedding = embedding
@@ -112,7 +110,11 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: ArrayLike, validation: tuple[Any, ArrayLike] | None = None) -> Self:
         """`validation` is `(X, y)` for the search to be judged on. It is never trained on."""
         grid = self._checked_grid()
-        faulted = self._learn_classes(X, y)
+        labels = column_or_1d(y, warn=True)
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels)
+        self.classes_ = two_classes(labels)
+        faulted = labels == self.classes_[1]
         random = check_random_state(self.random_state)
         seed = int(random.randint(2**31))
         self.embedding_ = EMBEDDINGS[self.embedding](
@@ -127,56 +129,57 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
         grid = grid._replace(
             n_dimensions=sorted({min(d, points.shape[1]) for d in grid.n_dimensions})
         )
-        self.log_prior_odds_ = float(np.log(faulted.sum() / (~faulted).sum()))
+        self.log_prior_odds_ = log_odds_of(faulted)
 
-        classes = [random.permutation(points[faulted == label]) for label in (False, True)]
-        most = SEARCH_ROWS if self.search == "halving" else None
-        sample = Training([own[:most] for own in classes])
+        everything = Training([random.permutation(points[faulted == f]) for f in (False, True)])
+        exhaustive = self.search == "exhaustive"
+        most = None if exhaustive else SEARCH_ROWS
+        sample = everything.head(most)
         search = Search(
             grid,
-            split(classes, self.n_folds, most)
+            sample,
+            split(everything.classes, self.n_folds, most)
             if validation is None
             else [Fold(sample, *self._embed_validation(*validation))],
             self.log_prior_odds_,
             shared=self.covariance == "shared",
             selection=self.selection,
             scoring=self.scoring,
-            max_iter=SEARCH_STEPS if self.search == "halving" else EM_STEPS,
+            exhaustive=exhaustive,
+            n_init=self.n_init if exhaustive else 1,
+            max_iter=EM_STEPS if exhaustive else SEARCH_STEPS,
             seed=seed,
         )
-        ranking = search.halving() if self.search == "halving" else search.exhaustive(self.n_init)
-
-        def fit_class(label: int) -> Mixture:
-            cell, everything = ranking[0].cells[label], Training(classes)
-            mixture = search.mixture(sample, cell, label, self.n_init)
-            own = everything.points(cell, label)
-            mixture.set_params(max_iter=EM_STEPS)
-            return mixture.fit_from(mixture.memberships(own), own, everything.prior(cell))
-
-        self.mixtures_ = thread_map(fit_class, (0, 1))
+        ranking = search.run()
+        self.voters_ = self._voters(search, ranking, everything)
         self._record(ranking)
         return self
 
-    @one_blas_thread()
     def decision_function(self, X: Any) -> Floats:
-        """Log-odds of a fault at the training set's fault rate, before any calibration."""
-        check_is_fitted(self)
-        points = self.embedding_.transform(X)[:, : self.n_dimensions_]
-        log_odds = np.full(len(points), self.log_prior_odds_)
-        quiet, fault = self.mixtures_
+        """Log-odds of a fault, at the training set's fault rate."""
+        check_is_fitted(self, "voters_")
+        evidence = self.embedding_.map_points(X, lambda points: vote(self.voters_, points))
+        return evidence + self.log_prior_odds_
 
-        def score(rows: slice) -> None:
-            log_odds[rows] += fault.score_samples(points[rows]) - quiet.score_samples(points[rows])
+    def _voters(self, search: Search, ranking: list[Trial], everything: Training) -> list[Voter]:
+        """The leading trials, each from starts of its own, fitted to the end on every row."""
+        leaders = [t for t in ranking[: self.n_voters] if t.is_close_behind(ranking[0])]
+        n_init = max(search.n_init, ceil(self.n_init / len(leaders)))
 
-        thread_map(score, chunks(len(points), ROWS_PER_TASK))
-        return log_odds
+        def fit(task: tuple[int, int]) -> Mixture:
+            place, label = task
+            cell, sample = leaders[place].cells[label], search.training
+            mixture = search.mixture(cell)
+            mixture.set_params(n_init=n_init, random_state=search.seed + place)
+            mixture.fit(sample.points(cell, label), sample.prior(cell))
+            if search.exhaustive:
+                return mixture
+            own = everything.points(cell, label)
+            mixture.set_params(max_iter=FINAL_STEPS)
+            return mixture.fit_from(mixture.memberships(own), own, everything.prior(cell))
 
-    def predict_proba(self, X: Any) -> Floats:
-        return probabilities(self.decision_function(X))
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        likely = self.decision_function(X) > 0
-        return self.classes_[likely.astype(int)]
+        fits = thread_map(fit, product(range(len(leaders)), (0, 1)))
+        return [Voter(fits[2 * i], fits[2 * i + 1], t.scale) for i, t in enumerate(leaders)]
 
     def _checked_grid(self) -> Grid:
         for name, choices in CHOICES.items():
@@ -184,6 +187,7 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
                 raise DataError(f"{name} must be one of {choices}, not {value!r}.")
         check_count("n_folds", self.n_folds, least=2)
         check_count("n_init", self.n_init)
+        check_count("n_voters", self.n_voters)
         grid = Grid(*(_values(name, getattr(self, name)) for name in Grid._fields))
         for name in ("n_dimensions", "n_components"):
             for value in getattr(grid, name):
@@ -194,37 +198,29 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
             raise DataError(f"ridge must be above 0, not {self.ridge!r}.")
         return grid
 
-    def _learn_classes(self, X: Any, y: ArrayLike) -> NDArray[np.bool_]:
-        labels = column_or_1d(y, warn=True)
-        check_classification_targets(labels)
-        self.classes_ = np.unique(labels)
-        if len(self.classes_) != 2:
-            raise DataError(
-                "Only binary classification is supported: the GMM needs fault states and normal "
-                f"states, but y has {len(self.classes_)} class(es)."
-            )
-        return labels == self.classes_[1]
-
     def _embed_validation(self, X: Any, y: ArrayLike) -> tuple[Floats, NDArray[np.bool_]]:
         labels = column_or_1d(y)
         check_consistent_length(X, labels)
-        if not len(labels) or not np.isin(labels, self.classes_).all():
-            raise DataError(f"The validation set needs rows labelled {self.classes_.tolist()}.")
+        if set(labels.tolist()) != set(self.classes_.tolist()):
+            raise DataError(
+                f"The validation set needs rows of both classes, {self.classes_.tolist()}, "
+                "and of no other."
+            )
         return self.embedding_.transform(X), labels == self.classes_[1]
 
     def _record(self, ranking: list[Trial]) -> None:
         self.n_dimensions_, self.pooling_, self.ridge_, _ = ranking[0].cells[0]
-        self.n_components_ = [len(mixture.weights_) for mixture in self.mixtures_]
+        self.n_components_ = [len(mixture.weights_) for mixture in self.voters_[0][:2]]
         results = {"n_components": [[cell.n_components for cell in t.cells] for t in ranking]}
         for name in ("n_dimensions", "pooling", "ridge"):
             results[name] = [getattr(trial.cells[0], name) for trial in ranking]
-        for name in ("n_validated", "accuracy", "brier", "log_loss"):
+        results["n_validated"] = [len(trial.losses) for trial in ranking]
+        for name in ("accuracy", "brier", "log_loss"):
             results[name] = [getattr(trial, name) for trial in ranking]
         self.search_results_ = {name: np.array(column) for name, column in results.items()}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = True
         return tags
 

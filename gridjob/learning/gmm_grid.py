@@ -1,6 +1,7 @@
 """The settings that the GMM's search chooses among, and how it moves between them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -51,6 +52,22 @@ class Grid(NamedTuple):
             step = max(1, int(place * stride))
             for other in (max(place - step, 0), min(place + step, len(values) - 1)):
                 yield cell._replace(**{name: values[other]})
+
+
+def descend(values: list[int], cost: Callable[[int], float]) -> int:
+    """A value that costs less than its neighbours, found from a few spread over the list."""
+    cost_at = cache(lambda place: cost(values[place]))
+    best = 0
+    for value in _spread(values, SURVEYED_COMPONENTS):
+        if cost_at(place := values.index(value)) > cost_at(best):
+            break
+        best = place
+    step = max(1, best // 4)
+    while step:
+        near = (best, max(best - step, 0), min(best + step, len(values) - 1))
+        best = min(near, key=cost_at)
+        step = step // 2 if best == near[0] else step
+    return values[best]
 
 
 def _spread(values: list[int], count: int) -> list[int]:

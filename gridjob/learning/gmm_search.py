@@ -1,9 +1,8 @@
 """The search for the GMM's embedding dimension, components and shrinkage."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -11,19 +10,21 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from gridjob.learning.calibration import fit_rising_sigmoid, softplus
-from gridjob.learning.gmm_grid import Cell, Grid
+from gridjob.learning.gmm_grid import Cell, Grid, descend
+from gridjob.learning.gmm_vote import Scale, tame
 from gridjob.learning.kernels import thread_map
 from gridjob.learning.mixture import Mixture
 
 Floats = NDArray[np.float64]
-Pair = tuple[Cell, ...]  # a cell for normal states and one for faults
 
 STRIDES = (1 / 4, 1 / 8, 1 / 16)  # one round of the halving search each
 LEADERS = 2  # trials whose neighbours are tried in each round
 FINALISTS = 6  # trials that are judged again, on every fold
-# With few faults some cell always beats the plainest by luck, so a trial's score is raised by
+# With few faults some cell always beats the plainest by luck, so a trial's loss is raised by
 # this many standard errors of its lead.
 CAUTION = 1.5
+# A trial more than this many standard errors behind the best one gets no vote.
+FURTHEST_BEHIND = 2.0
 
 
 @dataclass
@@ -40,6 +41,9 @@ class Training:
     def points(self, cell: Cell, label: int) -> Floats:
         return self.classes[label][:, : cell.n_dimensions]
 
+    def head(self, n_rows: int | None) -> "Training":
+        return Training([points[:n_rows].copy() for points in self.classes])
+
     @cached_property
     def _pooled(self) -> Floats:
         centred = np.vstack([points - points.mean(axis=0) for points in self.classes])
@@ -52,119 +56,139 @@ class Fold(NamedTuple):
     faulted: NDArray[np.bool_]
 
 
-class Fit(NamedTuple):
-    """What the search keeps of a class's mixtures, which would themselves fill the memory."""
-
-    log_densities: Floats  # at every fold's validation points
-    information: float
-
-
 class Trial(NamedTuple):
-    cells: Pair
-    n_validated: int
+    """What the search keeps of a pair of mixtures, which would themselves fill the memory."""
+
+    cells: tuple[Cell, ...]  # for normal states and for faults
+    scale: Scale | None
+    losses: Floats  # of each validation point, by the search's scoring
     accuracy: float
     brier: float
     log_loss: float
-    loss: float  # what the search minimises
+
+    def error_of_lead(self, other: "Trial") -> float:
+        return float((self.losses - other.losses).std() / np.sqrt(len(self.losses)))
+
+    def is_close_behind(self, best: "Trial") -> bool:
+        if len(self.losses) != len(best.losses):  # It was not among the finalists.
+            return False
+        lag = self.losses.mean() - best.losses.mean()
+        return bool(lag <= FURTHEST_BEHIND * self.error_of_lead(best))
 
 
 @dataclass
 class Search:
     grid: Grid
+    training: Training
     folds: list[Fold]
     log_prior_odds: float
     shared: bool
     selection: str
     scoring: str
+    exhaustive: bool
+    n_init: int
     max_iter: int
     seed: int
 
-    _fits: dict[Cell, list[Fit]] = field(default_factory=dict, init=False)
-    _trials: dict[Pair, Trial] = field(default_factory=dict, init=False)
+    _chosen: dict[Cell, tuple[Cell, ...]] = field(default_factory=dict)  # by BIC or AIC
+    _trials: dict[Cell, Trial] = field(default_factory=dict, init=False)
 
-    def exhaustive(self, n_init: int) -> list[Trial]:
-        """Every cell on the first fold, best first."""
-        return replace(self, folds=self.folds[:1])._rank(self.grid.cells(), n_init)
-
-    def halving(self) -> list[Trial]:
-        """Survey the grid, then look round the leaders in steps that halve. Best first."""
+    def run(self) -> list[Trial]:
+        """Every trial, best first."""
         scout = replace(self, folds=self.folds[:1])
-        ranking = scout._rank(self.grid.survey())
+        if self.exhaustive:
+            return list(scout._rank(self._judged.cells()).values())
+        # Survey the grid, then look round the leaders in steps that halve.
+        ranking = scout._rank(self._judged.survey())
         for stride in STRIDES:
-            leaders = [cell for trial in ranking[:LEADERS] for cell in trial.cells]
-            ranking = scout._rank(c for at in leaders for c in self.grid.neighbours(at, stride))
-        if len(self.folds) == 1:
-            return ranking
-        final = self._rank(cell for trial in ranking[:FINALISTS] for cell in trial.cells)
-        return final + [trial for trial in ranking if trial.cells not in self._trials]
+            leaders = list(ranking)[:LEADERS]
+            ranking = scout._rank(c for at in leaders for c in self._judged.neighbours(at, stride))
+        final = self._rank(list(ranking)[:FINALISTS]) if len(self.folds) > 1 else {}
+        return [*final.values(), *(trial for at, trial in ranking.items() if at not in final)]
 
-    def mixture(self, training: Training, cell: Cell, label: int, n_init: int) -> Mixture:
-        mixture = Mixture(
+    def mixture(self, cell: Cell) -> Mixture:
+        return Mixture(
             cell.n_components,
             shared=self.shared,
             pooling=cell.pooling,
-            n_init=n_init,
+            n_init=self.n_init,
             max_iter=self.max_iter,
             random_state=self.seed,
         )
-        return mixture.fit(training.points(cell, label), training.prior(cell))
 
-    def _rank(self, cells: Iterable[Cell], n_init: int = 1) -> list[Trial]:
-        """Try `cells`, and rank them among all that were tried before."""
-        new = sorted(
-            {*cells, self.grid.plainest()} - set(self._fits), reverse=True
-        )  # slowest first
-        fits = thread_map(lambda cell: [self._fit(cell, label, n_init) for label in (0, 1)], new)
-        self._fits.update(zip(new, fits, strict=True))
-        pairs = list(self._pairs())
-        self._trials.update({pair: self._trial(pair) for pair in pairs if pair not in self._trials})
-        return sorted((self._trials[pair] for pair in pairs), key=lambda t: (t.loss, t.brier))
-
-    def _fit(self, cell: Cell, label: int, n_init: int) -> Fit:
-        log_densities, information = [], 0.0
-        for fold in self.folds:
-            mixture = self.mixture(fold.training, cell, label, n_init)
-            log_densities.append(mixture.score_samples(fold.validation[:, : cell.n_dimensions]))
-            information += mixture.information(self.selection)
-        return Fit(np.concatenate(log_densities), information)
-
-    def _pairs(self) -> Iterator[Pair]:
+    @property
+    def _judged(self) -> Grid:
+        """The axes that validation decides. Likelihoods in different dimensions do not compare,
+        so BIC and AIC take over the components only."""
         if self.selection == "validation":
-            yield from ((cell, cell) for cell in sorted(self._fits))
-            return
-        # Likelihoods in different dimensions do not compare, so BIC and AIC pick components only.
-        for _, group in groupby(sorted(self._fits), key=lambda cell: cell[:-1]):
-            cells = list(group)
-            scores = [[fit.information for fit in self._fits[cell]] for cell in cells]
-            yield tuple(cells[best] for best in np.argmin(scores, axis=0))
+            return self.grid
+        return self.grid._replace(n_components=self.grid.n_components[:1])
 
-    def _trial(self, pair: Pair) -> Trial:
-        losses = self._losses(pair)
-        error, brier, log_loss = (float(values.mean()) for values in losses.values())
-        scored = losses[self.scoring]
-        loss = scored.mean()
-        if self.scoring != "accuracy":
-            lead = scored - self._plainest_losses[self.scoring]
-            loss += CAUTION * lead.std() / np.sqrt(len(lead))
-        return Trial(pair, len(scored), 1 - error, brier, log_loss, float(loss))
+    def _rank(self, cells: Iterable[Cell]) -> dict[Cell, Trial]:
+        """Try `cells`, and rank them among all that were tried before."""
+        slowest_first = sorted({*cells, self.grid.plainest()} - set(self._trials), reverse=True)
+        self._trials.update(zip(slowest_first, thread_map(self._try, slowest_first), strict=True))
+        plainest = self._trials[self.grid.plainest()]
+        caution = 0 if self.scoring == "accuracy" else CAUTION
 
-    def _losses(self, pair: Pair) -> dict[str, Floats]:
-        """Each validation point's loss by each scoring. The proper scores come after Platt."""
-        quiet, fault = (self._fits[cell][label].log_densities for label, cell in enumerate(pair))
-        log_odds = fault - quiet + self.log_prior_odds
+        def order(item: tuple[Cell, Trial]) -> tuple[float, float, Cell]:
+            cell, trial = item
+            return trial.losses.mean() + caution * trial.error_of_lead(plainest), trial.brier, cell
+
+        return dict(sorted(self._trials.items(), key=order))
+
+    def _fit(self, training: Training, cell: Cell, label: int) -> Mixture:
+        return self.mixture(cell).fit(training.points(cell, label), training.prior(cell))
+
+    def _pair(self, cell: Cell) -> tuple[Cell, ...]:
+        if self.selection == "validation":
+            return cell, cell
+        if cell not in self._chosen:
+            self._chosen[cell] = tuple(self._most_informative(cell, label) for label in (0, 1))
+        return self._chosen[cell]
+
+    def _most_informative(self, cell: Cell, label: int) -> Cell:
+        def criterion(k: int) -> float:
+            mixture = self._fit(self.training, cell._replace(n_components=k), label)
+            return mixture.information(self.selection)
+
+        counts = self.grid.n_components
+        best = min(counts, key=criterion) if self.exhaustive else descend(counts, criterion)
+        return cell._replace(n_components=best)
+
+    def _try(self, cell: Cell) -> Trial:
+        cells = self._pair(cell)
+        quiet, fault = (
+            np.concatenate(
+                [
+                    self._fit(fold.training, own, label).score_samples(
+                        fold.validation[:, : cell.n_dimensions]
+                    )
+                    for fold in self.folds
+                ]
+            )
+            for label, own in enumerate(cells)
+        )
         faulted = np.concatenate([fold.faulted for fold in self.folds])
-        (slope,), intercept = fit_rising_sigmoid(log_odds[None], faulted, np.ones(len(faulted)))
-        calibrated = slope * log_odds + intercept
-        against = np.where(faulted, -calibrated, calibrated)
-        return {
+        scale, log_odds = None, fault - quiet + self.log_prior_odds
+        if self.scoring != "accuracy":
+            tamed = tame(fault - quiet)
+            (slope,), intercept = fit_rising_sigmoid(tamed[None], faulted, np.ones(len(faulted)))
+            log_odds = slope * tamed + intercept
+            # The validation set's own fault rate is no part of the model.
+            scale = Scale(float(slope), intercept - log_odds_of(faulted))
+        against = np.where(faulted, -log_odds, log_odds)
+        losses = {
             "accuracy": ((log_odds > 0) != faulted).astype(float),
             "brier": expit(against) ** 2,
             "log_loss": softplus(against),
         }
+        error, brier, log_loss = (float(values.mean()) for values in losses.values())
+        return Trial(cells, scale, losses[self.scoring], 1 - error, brier, log_loss)
 
-    @cached_property
-    def _plainest_losses(self) -> dict[str, Floats]:
-        return self._losses((self.grid.plainest(),) * 2)
+
+def log_odds_of(faulted: NDArray[np.bool_]) -> float:
+    return float(np.log(faulted.sum() / (~faulted).sum()))
 
 
 def split(classes: list[Floats], n_folds: int, most_rows: int | None) -> list[Fold]:
@@ -176,7 +200,6 @@ def split(classes: list[Floats], n_folds: int, most_rows: int | None) -> list[Fo
             np.delete(points, np.s_[fold::n_folds], axis=0) if len(points) > 1 else points
             for points in classes
         ]
-        training = Training([points[:most_rows].copy() for points in rest])
         faulted = np.repeat([False, True], [len(points) for points in held])
-        folds.append(Fold(training, np.vstack(held), faulted))
+        folds.append(Fold(Training(rest).head(most_rows), np.vstack(held), faulted))
     return folds

@@ -1,0 +1,48 @@
+"""From pairs of mixtures to the log-odds of a fault."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridjob.learning.mixture import Mixture
+from gridjob.learning.storage import storable
+
+Floats = NDArray[np.float64]
+
+# Log density ratios count in full up to about this size, and logarithmically beyond.
+KNEE = 4.0
+
+
+def tame(evidence: Floats) -> Floats:
+    """Gaussian tails are too thin: far from the data they give odds that nothing supports."""
+    return KNEE * np.arcsinh(evidence / KNEE)
+
+
+@storable("gmm_scale")
+class Scale(NamedTuple):
+    """How far a voter's tamed evidence held up on validation."""
+
+    slope: float
+    intercept: float
+
+
+@storable("gmm_voter")
+class Voter(NamedTuple):
+    normal: Mixture
+    fault: Mixture
+    scale: Scale | None
+
+    def evidence(self, points: Floats) -> Floats:
+        """The log of how much likelier each point is as a fault."""
+        own = points[:, : len(self.fault.centre_)]
+        ratio = self.fault.score_samples(own) - self.normal.score_samples(own)
+        return (
+            ratio if self.scale is None else self.scale.slope * tame(ratio) + self.scale.intercept
+        )
+
+
+def vote(voters: Sequence[Voter], points: Floats) -> Floats:
+    """The voters' mean evidence."""
+    return sum(voter.evidence(points) for voter in voters) / len(voters)
