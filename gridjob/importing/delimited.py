@@ -16,7 +16,7 @@ from gridjob.importing.headers import Header, HeaderFinder
 from gridjob.importing.sheet import MISFIT, ROW, Sheet
 
 _SEPARATORS = ",;\t|"
-BLOCK_CHARACTERS = 8_000_000
+BLOCK_CHARACTERS = 2_000_000
 
 
 def read_delimited(path: Path, finder: HeaderFinder, encoding: str) -> Sheet:

@@ -8,7 +8,7 @@ from datetime import date
 
 import polars as pl
 
-from gridjob.importing.sheet import is_missing
+from gridjob.importing.sheet import as_text, is_missing
 from gridjob.settings.files import DecimalMark
 
 _DOUBTFUL = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -77,6 +77,15 @@ def decimal_marks(text: pl.Series, known: set[DecimalMark]) -> set[DecimalMark]:
     return marks
 
 
+def marks_of_counts(text: pl.Series) -> set[DecimalMark]:
+    """In a count, beside the likes of 519, the mark in 1,124 can only be for thousands."""
+    if not text.str.contains(r"^[1-9][0-9]*$").any():
+        return set()
+    doubtful = text.filter(is_doubtful(text))
+    other: dict[DecimalMark, str] = {"point": ",", "comma": "."}
+    return {mark for mark in other if doubtful.str.contains(other[mark], literal=True).any()}
+
+
 def is_doubtful(text: pl.Series) -> pl.Series:
     return _plain(text).str.contains(_DOUBTFUL).fill_null(False)
 
@@ -88,4 +97,4 @@ def is_code(text: pl.Series) -> pl.Series:
 
 def without_doubt(numbers: pl.Series) -> pl.Series:
     """Numbers as text that means the same under either decimal mark, and shows neither."""
-    return numbers.cast(pl.String).str.replace(r"^([^e]*)$", "${1}e0")
+    return as_text(numbers).str.replace(r"^([^e]*\.[^e]*)$", "${1}e0")

@@ -7,7 +7,13 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing.headers import own_name
-from gridjob.importing.numbers import decimal_marks, is_code, is_doubtful, read_numbers
+from gridjob.importing.numbers import (
+    decimal_marks,
+    is_code,
+    is_doubtful,
+    marks_of_counts,
+    read_numbers,
+)
 from gridjob.importing.problems import describe
 from gridjob.importing.sheet import MISFIT, ROW, Sheet
 from gridjob.importing.times import date_orders, read_times
@@ -17,6 +23,7 @@ from gridjob.settings.files import DateOrder, DecimalMark, FileFormat
 
 # Above this share of numbers or dates, a column's other values are mistakes, not categories.
 _NEARLY_ALL = 0.9
+_COUNTS = ("customers", "customers_out")
 
 
 @dataclass
@@ -112,6 +119,7 @@ def find_spelling(sheet: Sheet, kinds: Mapping[str, ColumnType], format: FileFor
     """Raises InputError if a date or a number could be read in two ways."""
     orders: set[DateOrder] = set()
     marks: dict[str, set[DecimalMark]] = {name: set() for name in kinds if kinds[name] == "number"}
+    counts: dict[str, set[DecimalMark]] = {name: set() for name in _COUNTS}
     times = [name for name in kinds if kinds[name] == "time"]
     for batch in sheet.batches:
         for cells in batch.filter(~pl.col(MISFIT)).select(pl.col(pl.String)):
@@ -121,11 +129,16 @@ def find_spelling(sheet: Sheet, kinds: Mapping[str, ColumnType], format: FileFor
                 _refuse_half_converted(sheet, distinct)
             elif cells.name in marks:
                 marks[cells.name] = decimal_marks(cells, marks[cells.name])
+                if cells.name in counts:
+                    counts[cells.name] |= marks_of_counts(cells)
 
     in_file = set[DecimalMark]().union(*marks.values())
     spelling = Spelling(
         format.date_order or (orders.pop() if len(orders) == 1 else None),
-        {name: format.decimal or _only(shown or in_file) for name, shown in marks.items()},
+        {
+            name: format.decimal or _only(shown or counts.get(name) or in_file)
+            for name, shown in marks.items()
+        },
     )
     undecided = [name for name, mark in spelling.decimal_marks.items() if not mark]
     _refuse_doubtful_numbers(sheet, undecided, sheet.point_is_decimal and "comma" not in in_file)

@@ -11,7 +11,7 @@ from gridjob.errors import InputError
 from gridjob.importing import limits
 from gridjob.importing.headers import Header, HeaderFinder, Row
 from gridjob.importing.numbers import without_doubt
-from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet
+from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet, as_text
 
 
 def read_workbook(path: Path, finder: HeaderFinder, wanted: str | None) -> Sheet:
@@ -71,10 +71,12 @@ def _read_sheet(
         is_number = flag.is_not_null() & ~words.is_in(["true", "false"]).fill_null(False)
         if (is_number | words.is_null()).all():
             columns[name] = number
-        elif words.filter(~is_number).str.contains(r"\d,\d").any():
+        elif words.filter(~is_number).str.contains(r"\d,\d|\d\.\d{3}$").any():
             columns[name] = without_doubt(number).zip_with(is_number, words)
         else:
-            columns[name] = number.cast(pl.String).str.strip_suffix(".0").zip_with(is_number, words)
+            columns[name] = as_text(number).zip_with(is_number, words)
     rows = pl.DataFrame(columns).with_row_index(ROW, header.row + 1)
     rows = rows.with_columns(pl.lit(False).alias(MISFIT))
-    return Sheet(path, header, rows.iter_slices(CELLS_PER_BATCH // rows.width))
+    return Sheet(
+        path, header, rows.iter_slices(CELLS_PER_BATCH // rows.width), point_is_decimal=False
+    )
