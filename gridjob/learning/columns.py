@@ -18,10 +18,7 @@ def numbers(frame: Any, name: str) -> NDArray[np.float64]:
     """The column as floats. Missing and infinite values become NaN."""
     column = _column(frame, name)
     try:
-        if isinstance(column, pl.Series):
-            values = column.cast(pl.Float64).to_numpy()
-        else:
-            values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        values = _floats(column)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise DataError(
             f"Column {name!r} must hold numbers. If it holds categories, declare it as nominal. "
@@ -33,19 +30,22 @@ def numbers(frame: Any, name: str) -> NDArray[np.float64]:
 def categories(frame: Any, name: str) -> tuple[list[str], NDArray[np.int64]]:
     """The column's distinct values as text, and each row's place among them. Missing is ""."""
     values = _objects(_column(frame, name))
-    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    try:
+        places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    except TypeError as error:
+        raise DataError(f"Column {name!r} must hold one category in each row. ({error})") from error
     rows = np.fromiter(map(places.__getitem__, values), np.int64, len(values))
     return [_label(value) for value in places], rows
 
 
 def events(frame: Any, name: str) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[Any]]:
-    """A column of lists: all finite values in row order, each row's count, and missing rows."""
+    """A column of lists: the finite values, sorted row by row, each row's count, and missing rows."""
     column = _column(frame, name)
     try:
         if isinstance(column, pl.Series) and isinstance(column.dtype, pl.List):
             missing = column.is_null().to_numpy()
             counts = column.list.len().fill_null(0).to_numpy().astype(np.int64)
-            values = column.filter(counts > 0).explode().cast(pl.Float64).to_numpy()
+            values = _floats(column.filter(counts > 0).explode())
         else:
             cells = _objects(column)
             missing = np.array([cell is None for cell in cells], dtype=bool)
@@ -53,24 +53,65 @@ def events(frame: Any, name: str) -> tuple[NDArray[np.float64], NDArray[np.int64
             if any(isinstance(cell, str) for cell in lists):
                 raise TypeError("found text")
             counts = np.fromiter(map(len, lists), np.int64, len(lists))
-            values = np.array(list(chain.from_iterable(lists)), dtype=np.float64)
+            values = joined(lists)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise DataError(
             f"Column {name!r} must hold a list of numbers in each row. ({error})"
         ) from error
-    finite = np.isfinite(values)
-    if not finite.all():
-        owners = np.repeat(np.arange(len(counts)), counts)
-        values, counts = values[finite], np.bincount(owners[finite], minlength=len(counts))
+    owners, finite = np.repeat(np.arange(len(counts)), counts), np.isfinite(values)
+    values, owners = values[finite], owners[finite]
+    counts = np.bincount(owners, minlength=len(counts))
+    if ((np.diff(values) < 0) & (np.diff(owners) == 0)).any():
+        rows = pl.DataFrame({"owner": owners, "value": values})
+        values = rows.sort("owner", "value")["value"].to_numpy()
     return values, counts, missing
 
 
+def joined(lists: list[Any]) -> NDArray[np.float64]:
+    """The numbers of many lists or arrays, end to end."""
+    filled = [values for values in lists if len(values)]
+    if filled and isinstance(filled[0], np.ndarray):
+        numbers = np.concatenate(filled)
+        if numbers.ndim > 1 or numbers.dtype.kind in "mM":
+            raise TypeError(f"found {numbers.ndim}-dimensional arrays of {numbers.dtype}")
+        return numbers.astype(np.float64)
+    return np.fromiter(chain.from_iterable(filled), np.float64)
+
+
+def pieces(frame: Any, size: int) -> list[Any]:
+    """The frame, cut into runs of at most `size` rows."""
+    _check_frame(frame)
+    rows = frame if isinstance(frame, pl.DataFrame) else frame.iloc
+    return [rows[start : start + size] for start in range(0, max(len(frame), 1), size)]
+
+
+def _check_frame(frame: Any) -> None:
+    if not isinstance(frame, pl.DataFrame) and not (hasattr(frame, "iloc") and frame.ndim == 2):
+        raise DataError(
+            "A feature space with declared columns needs a pandas or polars DataFrame, "
+            f"not a {type(frame).__name__}."
+        )
+
+
 def _column(frame: Any, name: str) -> Any:
-    if not hasattr(frame, "columns"):
-        raise DataError("A feature space with declared columns needs a pandas or polars frame.")
-    if name not in frame.columns:
-        raise DataError(f"The feature space declares column {name!r}, which the data lacks.")
+    _check_frame(frame)
+    n_found = list(frame.columns).count(name)
+    if n_found != 1:
+        raise DataError(
+            f"The feature space declares column {name!r}, which the data "
+            + (f"has {n_found} times." if n_found else "lacks.")
+        )
     return frame[name]
+
+
+def _floats(column: Any) -> NDArray[np.float64]:
+    is_polars = isinstance(column, pl.Series)
+    if column.dtype.is_temporal() if is_polars else column.dtype.kind in "mM":
+        # Their unit is hidden in the type, so it could change between fitting and scoring.
+        raise TypeError("convert times and durations to numbers first, such as days")
+    if is_polars:
+        return column.cast(pl.Float64).to_numpy()
+    return column.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
 def _objects(column: Any) -> list[Any]:

@@ -1,13 +1,12 @@
 """Dynamic time warping (DTW): the root of the summed squared gaps along the best alignment."""
 
 from collections.abc import Iterable
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridjob.learning.columns import DataError
+from gridjob.learning.columns import DataError, joined
 from gridjob.learning.kernels import chunks, kernel, thread_map
 
 # One sequence is warped against this many others at once, side by side in SIMD registers.
@@ -59,7 +58,7 @@ def squared_dtw(a: Sequences, b: Sequences | None = None) -> NDArray[Any]:
 
 def _pack(sequences: list[Any]) -> Sequences:
     lengths = np.array([len(s) for s in sequences], dtype=np.int64)
-    values = np.fromiter(chain.from_iterable(sequences), np.float64, lengths.sum())
+    values = joined(sequences)
     if not np.isfinite(values).all():
         raise DataError("A sequence holds NaN or infinity, for which DTW is undefined.")
     return Sequences(values, np.cumsum(lengths) - lengths, lengths)

@@ -144,9 +144,6 @@ class EventAges:
 
     def encode(self, column: Events) -> Floats:
         ages, counts, missing = column
-        owners = np.repeat(np.arange(len(counts)), counts)
-        if ((np.diff(ages) < 0) & (np.diff(owners) == 0)).any():
-            ages = ages[np.lexsort((ages, owners))]
         kept = np.minimum(counts, self.max_events)
         rows = np.repeat(np.arange(len(counts)), kept)
         steps = np.arange(len(rows)) - (np.cumsum(kept) - kept)[rows]
@@ -163,6 +160,14 @@ class EventAges:
         """The newest, the middle and the oldest age."""
         ranks = np.rint((encoded[:, :1] - 1) * [0, 0.5, 1]).astype(int)
         return np.take_along_axis(encoded, 1 + ranks, axis=1)
+
+
+def spaced_ages(column: Events) -> Floats:
+    """The age in the middle of each quarter of a row's events. NaN where it has none."""
+    ages, counts, _ = column
+    ranks = (counts[:, None] * np.array([1, 3, 5, 7])) // 8
+    picks = np.where(counts[:, None] > 0, (np.cumsum(counts) - counts)[:, None] + ranks, -1)
+    return np.append(ages, np.nan)[picks]
 
 
 def on_globe(latitudes: Floats, longitudes: Floats) -> Floats:

@@ -1,7 +1,5 @@
 """k-medoids: grid states have no mean, so each cluster is represented by one of its members."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,18 +10,11 @@ Rows = NDArray[np.int64]
 _MAX_ROUNDS = 50
 
 
-def k_medoids(
-    distances: NDArray[np.float32], starts: Rows, remoteness: NDArray[Any] | None = None
-) -> tuple[Rows, NDArray[np.float64]]:
+def k_medoids(distances: NDArray[np.float32], starts: Rows) -> tuple[Rows, NDArray[np.float64]]:
     """Cluster once from each row of `starts`. Gives the medoids and their members' mean distance.
 
     `distances` is square and symmetric. Clusters come largest first, so that a cluster's number
     means much the same under slightly different distances.
-
-    `remoteness` is each state's distance from normal operation. With it, a finished cluster is
-    represented by the member with the least ratio of distance from the rest to remoteness, and
-    by one that no earlier run chose. In a tight cluster that is near the centre. Where faults
-    overlap normal states it is far out on the risky side, so that the score rises with risk.
     """
     medoids = starts.copy()
     sums = np.empty(starts.shape)
@@ -31,14 +22,8 @@ def k_medoids(
     members = np.empty((starts.shape[1], len(distances)), np.uint32)
     labels = np.empty(len(distances), np.int32)
     nearest = np.empty(len(distances), np.float32)
-    no_preference = np.ones(len(distances))
-    preference = None if remoteness is None else remoteness.astype(np.float64) + 1e-9
     for run in range(len(starts)):
-        clusters = (medoids[run], members, sizes[run], sums[run])
-        _alternate(distances, *clusters, no_preference, labels, nearest)
-        if preference is not None:
-            _move_medoids(distances, *clusters, preference)
-            preference[medoids[run]] *= 1e-3
+        _alternate(distances, medoids[run], sizes[run], sums[run], members, labels, nearest)
     largest_first = np.arange(len(starts))[:, None], np.lexsort((medoids, -sizes))
     return medoids[largest_first], (sums / np.maximum(sizes - 1, 1))[largest_first]
 
@@ -47,10 +32,9 @@ def k_medoids(
 def _alternate(
     distances: NDArray[np.float32],
     medoids: Rows,
-    members: NDArray[np.uint32],
     sizes: Rows,
     sums: NDArray[np.float64],
-    preference: NDArray[np.float64],
+    members: NDArray[np.uint32],
     labels: NDArray[np.int32],
     nearest: NDArray[np.float32],
 ) -> None:
@@ -70,29 +54,15 @@ def _alternate(
         for state in range(len(labels)):
             members[labels[state], sizes[labels[state]]] = state
             sizes[labels[state]] += 1
-        if not _move_medoids(distances, medoids, members, sizes, sums, preference):
+        moved = False
+        for cluster in range(len(medoids)):
+            before, sums[cluster] = medoids[cluster], np.inf
+            for i in range(sizes[cluster]):
+                candidate, total = members[cluster, i], 0.0
+                for j in range(sizes[cluster]):
+                    total += distances[candidate, members[cluster, j]]
+                if total < sums[cluster]:
+                    medoids[cluster], sums[cluster] = candidate, total
+            moved |= medoids[cluster] != before
+        if not moved:
             break
-
-
-@kernel
-def _move_medoids(
-    distances: NDArray[np.float32],
-    medoids: Rows,
-    members: NDArray[np.uint32],
-    sizes: Rows,
-    sums: NDArray[np.float64],
-    preference: NDArray[np.float64],
-) -> bool:
-    moved = False
-    for cluster in range(len(medoids)):
-        before, least = medoids[cluster], np.inf
-        for i in range(sizes[cluster]):
-            candidate = members[cluster, i]
-            total = 0.0
-            for j in range(sizes[cluster]):
-                total += distances[candidate, members[cluster, j]]
-            if total / preference[candidate] < least:
-                least = total / preference[candidate]
-                medoids[cluster], sums[cluster] = candidate, total
-        moved |= medoids[cluster] != before
-    return moved

@@ -10,10 +10,10 @@ from gridjob.learning.columns import DataError
 from gridjob.learning.genetic import evolve
 from gridjob.learning.kernels import chunks, thread_map
 from gridjob.learning.medoids import k_medoids
-from gridjob.learning.regions import Ballot, Fitness, Floats, Labelled, Regions, merit
+from gridjob.learning.regions import Ballot, Fitness, Floats, Labelled, Regions, distinct, merit
 from gridjob.learning.space import Encoded, FeatureSpace
 
-_INDIVIDUALS_PER_TASK = 8
+_INDIVIDUALS_PER_TASK = 12
 _SEED_SAMPLE = 200
 _VALIDATION_SAMPLE = 400
 # The table of gaps: sampling keeps it to 256 MB, and without sampling 2 GB is refused.
@@ -28,7 +28,6 @@ class SearchPlan:
     ballot: Ballot
     n_voters: int
     full_matrix: bool
-    medoids: Literal["distinctive", "central"]
     thresholds: Literal["shared", "per_cluster"]
     fitness: Fitness
     threshold_penalty: float
@@ -68,13 +67,15 @@ class MetricSearch:
         self.starts = np.array(
             [random.permutation(len(self.faults))[:n_clusters] for _ in range(plan.n_voters)]
         )
-        normal = random.permutation(training.states[~training.is_fault])[:_SEED_SAMPLE]
+        normal = training.draw(False, _SEED_SAMPLE, random)
         self.seed = _separation(space, self.faults[:_SEED_SAMPLE], normal)
         self.among_faults = self._terms(space.squared_by_feature(self.faults))
         self.to_validation = self._terms(
             space.squared_by_feature(self.faults, self.validation.states)
         )
-        self.to_normal = self._terms(space.squared_by_feature(self.faults, normal)).mean(axis=2)
+        self.to_normal = self._terms(
+            space.squared_by_feature(self.faults[:_SEED_SAMPLE], normal)
+        ).mean(axis=(1, 2))
 
     def run(self) -> tuple[Regions, Floats]:
         """The best individual's model, and the best fitness of each generation."""
@@ -85,11 +86,14 @@ class MetricSearch:
             self.plan.stall_generations,
             self.random,
         )
-        matrix = self._matrices(genes[None])
         [(medoids, bounds, _)] = self._cluster(genes[None])
-        weights = np.tile(np.linalg.norm(matrix[0], axis=0), (*bounds.shape, 1))
-        full = matrix[0] if self.plan.full_matrix else None
-        return Regions(self.faults[medoids], weights, bounds, full), history
+        matrix = self._weights(genes)
+        if self.pairs is None:
+            return Regions(
+                self.faults[medoids], np.tile(matrix, (*bounds.shape, 1)), bounds
+            ), history
+        weights = np.tile(np.linalg.norm(matrix, axis=0), (*bounds.shape, 1))
+        return Regions(self.faults[medoids], weights, bounds, matrix), history
 
     def fitness(self, population: Floats) -> Floats:
         """Each individual's merit on the validation states, less the penalty on its thresholds."""
@@ -105,38 +109,34 @@ class MetricSearch:
 
     def _cluster(self, genes: Floats) -> list[tuple[NDArray[np.int64], Floats, Encoded]]:
         """For each individual: the medoids, their bounds, and their `d^2` to validation states."""
-        matrices = self._matrices(genes)
-        factors = self._factors(matrices)
+        factors = np.array([self._factors(self._weights(row)) for row in genes], np.float32)
         distances = _lengths(factors, self.among_faults)
         remoteness = _lengths(factors, self.to_normal)
         to_validation = np.tensordot(factors, self.to_validation, 1)
         models = []
         for i, thresholds in enumerate(genes[:, self.n_terms :]):
-            distinctive = remoteness[i] if self.plan.medoids == "distinctive" else None
-            medoids, radii = k_medoids(distances[i], self.starts, distinctive)
+            medoids, radii = k_medoids(distances[i], self.starts)
             # Thresholds are shares of the way to normal states. One-member clusters need the floor.
-            bounds = np.maximum(radii + 0.5 * thresholds * remoteness[i].mean(), 1e-6)
+            bounds = np.maximum(radii + 0.5 * thresholds * remoteness[i], 1e-6)
             models.append((medoids, bounds, np.abs(to_validation[i, medoids])))
         return models
 
-    def _matrices(self, genes: Floats) -> Floats:
-        """Each individual's symmetric W, of length 1: scaling it would only rescale the bounds."""
-        matrices = np.zeros((len(genes), self.n_features, self.n_features))
-        diagonal = np.arange(self.n_features)
-        matrices[:, diagonal, diagonal] = genes[:, : self.n_features] + 1e-6
+    def _weights(self, genes: Floats) -> Floats:
+        """The symmetric W, or its diagonal, of length 1: scaling it would only scale the bounds."""
+        weights = genes[: self.n_features] + 1e-6
         if self.plan.full_matrix:
+            weights = np.diag(weights)
             rows, columns = np.triu_indices(self.n_features, 1)
-            couplings = (2 * genes[:, self.n_features : self.n_terms] - 1) / self.n_features**0.5
-            matrices[:, rows, columns] = matrices[:, columns, rows] = couplings
-        return matrices / np.linalg.norm(matrices, axis=(1, 2), keepdims=True)
+            couplings = (2 * genes[self.n_features : self.n_terms] - 1) / self.n_features**0.5
+            weights[rows, columns] = weights[columns, rows] = couplings
+        return weights / np.linalg.norm(weights)
 
-    def _factors(self, matrices: Floats) -> Encoded:
+    def _factors(self, weights: Floats) -> Floats:
         """What each term is multiplied by: the entries of `W'W`."""
         if self.pairs is None:
-            return (matrices.diagonal(axis1=1, axis2=2) ** 2).astype(np.float32)
+            return weights**2
         rows, columns = self.pairs
-        products = (matrices @ matrices)[:, rows, columns] * np.where(rows == columns, 1, 2)
-        return products.astype(np.float32)
+        return (weights @ weights)[rows, columns] * np.where(rows == columns, 1, 2)
 
     def _terms(self, squared: Encoded) -> Encoded:
         """Each `d_r^2`, or for a full matrix each `d_r * d_s`."""
@@ -160,7 +160,7 @@ class MetricSearch:
     def _choose_states(
         self, training: Labelled, validation: Labelled, n_clusters: int
     ) -> tuple[Encoded, Labelled]:
-        faults = self.random.permutation(np.unique(training.states[training.is_fault], axis=0))
+        faults = distinct(training.draw(True, len(training.states), self.random))[0]
         if not self.plan.subsample:
             cells = self.n_terms * len(faults) * (len(faults) + len(validation.states))
             if cells > _MOST_CELLS:

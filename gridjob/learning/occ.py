@@ -17,16 +17,16 @@ from gridjob.learning.examples import Examples, read_examples
 from gridjob.learning.kernels import chunks, thread_map
 from gridjob.learning.metric_search import MetricSearch, SearchPlan
 from gridjob.learning.novelty import Landmarks
+from gridjob.learning.reclustering import recluster
 from gridjob.learning.regions import Ballot, Fitness, Floats, Regions, membership
 from gridjob.learning.space import Encoded, FeatureSpace
 from gridjob.learning.storage import storable
-from gridjob.learning.tuning import tune
+from gridjob.learning.tuning import Tuning, choose_penalty
 
 # The method as printed. It goes with FeatureSpace(scaling="range", count_events=False).
 PAPER_SETTINGS: dict[str, Any] = {
     "n_clusters": (15, 30, 100),
     "weights": "diagonal",
-    "medoids": "central",
     "thresholds": "per_cluster",
     "nearest": "absolute",
     "vote": "majority",
@@ -39,11 +39,12 @@ PAPER_SETTINGS: dict[str, Any] = {
 FORECAST_SETTINGS: dict[str, Any] = {
     "n_clusters": (1, 3),
     "n_voters": 5,
-    "population_size": 18,
-    "max_generations": 4,
+    "population_size": 12,
+    "max_generations": 1,
 }
 
 _STATES_PER_TASK = 2048
+_NORMAL_SAMPLE = 400
 
 
 @storable("occ_cluster")
@@ -73,14 +74,13 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         *,
         n_voters: int = 3,
         weights: Literal["per_cluster", "diagonal", "full"] = "per_cluster",
-        medoids: Literal["distinctive", "central"] = "distinctive",
         thresholds: Literal["shared", "per_cluster"] = "shared",
         nearest: Literal["relative", "absolute"] = "relative",
         vote: Literal["mean", "majority"] = "mean",
         fitness: Fitness = "balanced_accuracy",
         threshold_penalty: float = 0.02,
         population_size: int = 50,
-        stall_generations: int | None = 15,
+        stall_generations: int | None = 5,
         seeded: bool = True,
         subsample: bool = True,
         validation_fraction: float = 0.2,
@@ -91,7 +91,6 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         self.max_generations = max_generations
         self.n_voters = n_voters
         self.weights = weights
-        self.medoids = medoids
         self.thresholds = thresholds
         self.nearest = nearest
         self.vote = vote
@@ -128,10 +127,13 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
 
         trials = [self._try(k, examples, random) for k in cluster_counts]
         self.validation_scores_ = {k: t[2] for k, t in zip(cluster_counts, trials, strict=True)}
-        self.regions_, self.fitness_history_, _ = max(trials, key=lambda trial: trial[2])
+        best, self.fitness_history_, _ = max(trials, key=lambda trial: trial[2])
+        if isinstance(best, Tuning):
+            best = best.regions(self.space_, examples.everything, random)
+        self.regions_ = best
         self.n_clusters_ = self.regions_.bounds.shape[1]
         self.n_generations_ = len(self.fitness_history_) - 1
-        self._summarise(X, examples)
+        self._summarise(X, examples, random)
         self.landmarks_ = Landmarks.learn(
             self.space_, examples.everything.states, self.feature_importances_, random
         )
@@ -200,7 +202,7 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
 
     def _try(
         self, n_clusters: int, examples: Examples, random: np.random.Generator
-    ) -> tuple[Regions, Floats, float]:
+    ) -> tuple[Regions | Tuning, Floats, float]:
         """The model for one number of clusters, its fitness history and its validation score."""
         given = vars(self) | {"ballot": self.ballot_, "full_matrix": self.weights == "full"}
         plan = SearchPlan(**{field.name: given[field.name] for field in fields(SearchPlan)})
@@ -209,11 +211,14 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         ).run()
         if self.weights != "per_cluster":
             return regions, history, float(history[-1])
-        regions, log_loss = tune(regions, self.space_, *examples, random)
-        return regions, history, -log_loss
+        clusters = recluster(regions, self.space_, examples.training, random)
+        tuning = choose_penalty(
+            clusters, regions.weights, self.space_, examples.training, examples.validation, random
+        )
+        return tuning, history, -tuning.log_loss
 
-    def _summarise(self, X: Any, examples: Examples) -> None:
-        """Describe the clusters, and rank the features by their weight where the faults are."""
+    def _summarise(self, X: Any, examples: Examples, random: np.random.Generator) -> None:
+        """Describe the clusters, and rank the features."""
         regions, (states, is_fault, _) = self.regions_, examples.everything
 
         def homes(part: Encoded) -> NDArray[np.int64]:
@@ -230,12 +235,16 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
             for rows in (is_fault, ~is_fault)
         )
         weights, bounds = regions.weights.reshape(regions.bounds.size, -1), regions.bounds.ravel()
-        importances = (n_faults + 1e-9) / bounds**2 @ weights**2
+        medoids = regions.medoids.reshape(len(bounds), -1)
+        normal = examples.everything.draw(False, _NORMAL_SAMPLE, random)
+        # Each feature's part in keeping normal states out.
+        parts = weights**2 * (self.space_.mean_squares(medoids, normal) + 1e-9)
+        importances = (n_faults + 1e-9) @ (parts / parts.sum(axis=1, keepdims=True))
         self.feature_importances_ = importances / importances.sum()
 
         fault_rows = np.flatnonzero(is_fault)[::-1]  # Reversed, so that rows of X win ties.
         row_of = {states[row].tobytes(): row for row in fault_rows}
-        rows = [row_of[medoid.tobytes()] for medoid in regions.medoids.reshape(len(bounds), -1)]
+        rows = [row_of[medoid.tobytes()] for medoid in medoids]
         self.clusters_ = [
             Cluster(
                 voter=i // self.n_clusters_,

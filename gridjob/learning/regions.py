@@ -31,6 +31,17 @@ class Labelled(NamedTuple):
         rows = np.concatenate(kept)
         return Labelled(self.states[rows], self.is_fault[rows], np.concatenate(shares))
 
+    def draw(self, is_fault: bool, size: int, random: np.random.Generator) -> Encoded:
+        """At most `size` states of one class, in random order."""
+        return self.states[random.permutation(np.flatnonzero(self.is_fault == is_fault))[:size]]
+
+
+def distinct(states: Encoded) -> tuple[Encoded, NDArray[np.int64]]:
+    """The different states in order of appearance, and each given state's place among them."""
+    seen: dict[bytes, int] = {}
+    places = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in states + np.float32(0)])
+    return states[np.unique(places, return_index=True)[1]], places
+
 
 def labelled(states: Encoded, is_fault: NDArray[np.bool_], balanced: bool) -> Labelled:
     """With `balanced`, the two classes count the same however rare faults are."""
@@ -86,7 +97,7 @@ class Regions(NamedTuple):
 
 def membership(reach: Floats) -> Floats:
     """The Gaussian membership: 1 at a medoid and 0.5 on its bound."""
-    return np.exp2(-reach)
+    return np.exp2(-np.minimum(reach, 1000))  # Never quite 0.
 
 
 def merit(reach: Floats, judged: Labelled, fitness: Fitness) -> float:

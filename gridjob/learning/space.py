@@ -1,6 +1,7 @@
 """The dissimilarity between grid states, shared by the OCC and the GMM."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain, count
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,7 +12,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gridjob.learning import columns
 from gridjob.learning.columns import DataError
 from gridjob.learning.dtw import Sequences, squared_dtw
-from gridjob.learning.features import CIRCLE, Category, Cycle, EventAges, Number, on_globe
+from gridjob.learning.features import (
+    CIRCLE,
+    Category,
+    Cycle,
+    EventAges,
+    Number,
+    on_globe,
+    spaced_ages,
+)
 from gridjob.learning.kernels import chunks, kernel, thread_map
 from gridjob.learning.storage import storable
 
@@ -19,6 +28,8 @@ Encoded = NDArray[np.float32]
 
 _SCALE_SAMPLE = 256
 _PAIRS_PER_TASK = 1 << 19
+_CELLS_PER_TASK = 1 << 22
+_ROWS_PER_TASK = 1 << 13
 _FAR = 1e30
 
 
@@ -33,7 +44,8 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
     location : the latitude and longitude columns, in degrees.
     scaling : "robust" tames long tails and gives each feature a mean `d_r^2` of about 1.
         "range" is the paper's: each `d_r` is a share of the training range, at most 1.
-    count_events : give each sequence a second feature, `<name>_count`, which DTW barely sees.
+    count_events : DTW barely sees how many events there are, or where they crowd, so add two
+        features for each sequence: `<name>_count` and `<name>_timing`.
     max_events : longer sequences are thinned to this many events, at evenly spaced ranks.
 
     With no columns declared, every column of `X` is numeric.
@@ -68,17 +80,17 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         self._check_parameters()
         read = self._read(X, reset=True)
-        self.feature_names_ = [name for name, _, _ in read]
+        if hasattr(X, "columns") and not len(X):
+            raise DataError("A feature space cannot be fitted on no rows.")
+        self.feature_names_ = _told_apart([name for name, _, _ in read])
         self.features_ = [self._learn(*feature) for feature in read]
         blocks = self._encode_each(read)
-        if not len(blocks[0]):
-            raise DataError("A feature space cannot be fitted on no rows.")
         self.offsets_ = np.cumsum([0, *(block.shape[1] for block in blocks)])
         self.scales_ = np.ones(len(blocks))
         if self.scaling == "robust":
             rows = np.linspace(0, len(blocks[0]) - 1, min(len(blocks[0]), _SCALE_SAMPLE))
             sample = np.hstack([block[rows.astype(int)] for block in blocks], dtype=np.float32)
-            mean_squares = self.squared_by_feature(sample).mean(axis=(1, 2), dtype=np.float64)
+            mean_squares = self.mean_squares(sample, sample).mean(axis=0, dtype=np.float64)
             # The floor keeps a rare value in a nearly constant column from outweighing all else.
             self.scales_ = np.maximum(mean_squares, 0.15) ** -0.5
         return self
@@ -86,7 +98,12 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
     def encode(self, X: Any) -> Encoded:
         """One compact float32 row for each state, to subset, store and compare."""
         check_is_fitted(self)
-        return np.hstack(self._encode_each(self._read(X, reset=False)), dtype=np.float32)
+        parts = columns.pieces(X, _ROWS_PER_TASK) if any(self._declared()) else [X]
+
+        def encode_part(part: Any) -> Encoded:
+            return np.hstack(self._encode_each(self._read(part, reset=False)), dtype=np.float32)
+
+        return np.vstack(thread_map(encode_part, parts))
 
     def squared_dissimilarity(
         self, a: Encoded, b: Encoded | None = None, weights: ArrayLike | None = None
@@ -107,9 +124,26 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
         self._add_squares(a, b, self.scales_**2, np.arange(len(out)), out)
         return out
 
+    def mean_squares(self, a: Encoded, b: Encoded) -> NDArray[np.float32]:
+        """Each `d_r^2` averaged over the rows of `b`, shaped (row of `a`, feature)."""
+        parts = chunks(len(a), 1 + _CELLS_PER_TASK // (len(b) * len(self.scales_)))
+        means = thread_map(lambda rows: self.squared_by_feature(a[rows], b).mean(axis=2).T, parts)
+        return np.vstack(means)
+
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Plain coordinates with no gaps, for estimators that cannot use a dissimilarity."""
         return self.coordinates(self.encode(X))[0]
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The names of `transform`'s columns. A feature with several has them numbered."""
+        check_is_fitted(self)
+        widths = np.bincount(self.coordinates(np.ones((0, self.offsets_[-1]), np.float32))[1])
+        names = [
+            name if width == 1 else f"{name}_{column}"
+            for name, width in zip(self.feature_names_, widths, strict=True)
+            for column in range(width)
+        ]
+        return np.array(names, dtype=object)
 
     def coordinates(self, encoded: Encoded) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         """Coordinates whose distances are close to `d`, and the feature that each belongs to."""
@@ -189,6 +223,7 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
             if self.count_events:
                 log_counts = np.where(missing, np.nan, np.log1p(counts))
                 read.append((f"{name}_count", Number, log_counts[:, None]))
+                read.append((f"{name}_timing", Number, spaced_ages(events)))
         if reset:  # Columns are found by name later, so their number and order are free to change.
             validate_data(self, X, skip_check_array=True)
         return read
@@ -238,6 +273,15 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
             lambda part: _add_gaps(rows, row_factors, targets, table, part.start, part.stop, out),
             chunks(len(a), 1 + _PAIRS_PER_TASK // max(out.shape[2], 1)),
         )
+
+
+def _told_apart(names: list[str]) -> list[str]:
+    """A column may be declared twice, or be called like a derived feature: number the later."""
+    unique: dict[str, None] = {}
+    for name in names:
+        numbered = (f"{name}_{n}" for n in count(2))
+        unique[next(n for n in chain([name], numbered) if n not in unique)] = None
+    return list(unique)
 
 
 def _sequences(block: Encoded) -> Sequences:
