@@ -41,11 +41,10 @@ CHOICES = {
 }
 DIMENSIONS, COMPONENTS = tuple(range(1, 51)), tuple(range(1, 21))
 EM_STEPS = 100
-# The halving search limits the rows of each class and the EM steps. Its choices then carry on
-# with every row.
+# The halving search limits the rows of each class and the EM steps. More steps raise the
+# likelihood, but tell the classes apart no better.
 SEARCH_ROWS = 3000
-SEARCH_STEPS = 5
-FINAL_STEPS = 20
+SEARCH_STEPS = 4
 
 
 def paper_settings(covariance: str) -> dict[str, Any]:
@@ -162,7 +161,7 @@ class GMMClassifier(LogOddsClassifier):
         return evidence + self.log_prior_odds_
 
     def _voters(self, search: Search, ranking: list[Trial], everything: Training) -> list[Voter]:
-        """The leading trials, each from starts of its own, fitted to the end on every row."""
+        """The leading trials, each from starts of its own, with a last EM step on every row."""
         leaders = [t for t in ranking[: self.n_voters] if t.is_close_behind(ranking[0])]
         n_init = max(search.n_init, ceil(self.n_init / len(leaders)))
 
@@ -175,7 +174,7 @@ class GMMClassifier(LogOddsClassifier):
             if search.exhaustive:
                 return mixture
             own = everything.points(cell, label)
-            mixture.set_params(max_iter=FINAL_STEPS)
+            mixture.set_params(max_iter=1)
             return mixture.fit_from(mixture.memberships(own), own, everything.prior(cell))
 
         fits = thread_map(fit, product(range(len(leaders)), (0, 1)))

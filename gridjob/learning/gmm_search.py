@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 
 STRIDES = (1 / 4, 1 / 8, 1 / 16)  # one round of the halving search each
 LEADERS = 2  # trials whose neighbours are tried in each round
-FINALISTS = 6  # trials that are judged again, on every fold
+FINALISTS = 8  # trials that are judged again, on every fold
 # With few faults some cell always beats the plainest by luck, so a trial's loss is raised by
 # this many standard errors of its lead.
 CAUTION = 1.5
