@@ -39,7 +39,7 @@ def categories(frame: Any, name: str) -> tuple[list[str], NDArray[np.int64]]:
 
 
 def events(frame: Any, name: str) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[Any]]:
-    """A column of lists: the finite values, sorted row by row, each row's count, and missing rows."""
+    """A column of lists: the finite values sorted in each row, the counts, and missing rows."""
     column = _column(frame, name)
     try:
         if isinstance(column, pl.Series) and isinstance(column.dtype, pl.List):

@@ -169,7 +169,7 @@ class MetricSearch:
                     "and the limit is 2 GB. Set subsample=True."
                 )
             return faults, validation
-        n_faults = min(len(faults), int(np.clip(16 * n_clusters, 160, 1000)))
+        n_faults = min(len(faults), int(np.clip(12 * n_clusters, 160, 1000)))
         cells = self.n_terms * n_faults * (n_faults + _VALIDATION_SAMPLE)
         share = min(1.0, _SAMPLED_CELLS / cells) ** 0.5
         return (

@@ -1,4 +1,4 @@
-"""The paper's one-class classifier (OCC): a state is a fault if it lies near a cluster of faults."""
+"""The paper's one-class classifier (OCC): a fault is a state near a cluster of faults."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -21,7 +21,7 @@ from gridjob.learning.reclustering import recluster
 from gridjob.learning.regions import Ballot, Fitness, Floats, Regions, membership
 from gridjob.learning.space import Encoded, FeatureSpace
 from gridjob.learning.storage import storable
-from gridjob.learning.tuning import Tuning, choose_penalty
+from gridjob.learning.tuning import Tuning
 
 # The method as printed. It goes with FeatureSpace(scaling="range", count_events=False).
 PAPER_SETTINGS: dict[str, Any] = {
@@ -129,7 +129,7 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         self.validation_scores_ = {k: t[2] for k, t in zip(cluster_counts, trials, strict=True)}
         best, self.fitness_history_, _ = max(trials, key=lambda trial: trial[2])
         if isinstance(best, Tuning):
-            best = best.regions(self.space_, examples.everything, random)
+            best = best.regions(examples.everything)
         self.regions_ = best
         self.n_clusters_ = self.regions_.bounds.shape[1]
         self.n_generations_ = len(self.fitness_history_) - 1
@@ -212,10 +212,8 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         if self.weights != "per_cluster":
             return regions, history, float(history[-1])
         clusters = recluster(regions, self.space_, examples.training, random)
-        tuning = choose_penalty(
-            clusters, regions.weights, self.space_, examples.training, examples.validation, random
-        )
-        return tuning, history, -tuning.log_loss
+        tuning = Tuning(clusters, self.space_, regions.weights, random)
+        return tuning, history, -tuning.log_loss(examples.training, examples.validation)
 
     def _summarise(self, X: Any, examples: Examples, random: np.random.Generator) -> None:
         """Describe the clusters, and rank the features."""

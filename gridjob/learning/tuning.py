@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from gridjob.learning.kernels import thread_map
 from gridjob.learning.reclustering import Clusters, precisions
 from gridjob.learning.regions import Floats, Labelled, Regions
 from gridjob.learning.space import FeatureSpace
 
-# Lasso penalties to try, in standard errors of a useless feature's gradient. The first is usual.
-_PENALTIES = (0.015, 0.005, 0.05, 0.15)
+# The lasso penalty, in standard errors of a useless feature's gradient.
+_PENALTY = 0.015
 # Some faults come out of the blue, and some near misses look like faults. Allowing for this share
 # of each keeps them from dragging the bounds.
 _SURPRISES = 0.02
@@ -29,55 +28,39 @@ _MOST_STATES = 10_000
 
 
 class Tuning(NamedTuple):
-    """Clusters with the penalty that suits them, and their log-loss on the validation states."""
-
     clusters: Clusters
-    start: Floats
-    penalty: float
-    log_loss: float
+    space: FeatureSpace
+    shared_weights: Floats  # From the genetic search.
+    random: np.random.Generator
 
-    def regions(self, space: FeatureSpace, data: Labelled, random: np.random.Generator) -> Regions:
-        regression = _Regression(self.clusters, space, data, random)
-        coefficients, intercept = regression.fit(self.start, self.penalty)
+    def log_loss(self, training: Labelled, validation: Labelled) -> float:
+        """On `validation`, after learning from `training`."""
+        coefficients, intercept = self._fit(training)
+        judging = self._regression(validation)
+        return float(judging.shares @ judging.losses(intercept - judging.costs(coefficients)))
+
+    def regions(self, data: Labelled) -> Regions:
+        coefficients, intercept = self._fit(data)
         totals = coefficients.sum(axis=2)
         weights = np.sqrt(coefficients / totals[..., None])
         return Regions(self.clusters.medoids, weights, np.sqrt(max(intercept, 0.1) / totals))
 
+    def _fit(self, data: Labelled) -> tuple[Floats, float]:
+        own = precisions(self.clusters.to_members, self.clusters.to_normal) + 1e-6
+        # Steps multiply, so a coefficient that started at zero would stay there.
+        start = own / own.sum(axis=2, keepdims=True) + 0.1 * self.shared_weights**2
+        return self._regression(data).fit(start)
 
-def choose_penalty(
-    clusters: Clusters,
-    shared_weights: Floats,
-    space: FeatureSpace,
-    training: Labelled,
-    validation: Labelled,
-    random: np.random.Generator,
-) -> Tuning:
-    own = precisions(clusters.to_members, clusters.to_normal) + 1e-6
-    # Steps multiply, so a coefficient that started at zero would stay there.
-    start = own / own.sum(axis=2, keepdims=True) + 0.1 * shared_weights**2
-    fitting = _Regression(clusters, space, training, random)
-    judging = _Regression(clusters, space, validation, random)
-
-    def losses(penalty: float) -> Floats:
-        coefficients, intercept = fitting.fit(start, penalty)
-        return judging.losses(intercept - judging.costs(coefficients))
-
-    by_state = np.array(thread_map(losses, _PENALTIES))
-    # Few states judge badly, so another penalty must beat the usual one by a standard error.
-    excess = by_state - by_state[0]
-    means = excess @ judging.shares
-    best = (means + np.sqrt((excess - means[:, None]) ** 2 @ judging.shares**2)).argmin()
-    return Tuning(clusters, start, _PENALTIES[best], float(by_state[best] @ judging.shares))
+    def _regression(self, data: Labelled) -> "Regression":
+        size = np.clip(_MOST_CELLS // self.shared_weights.size, 200, _MOST_STATES)
+        return Regression(self.clusters, self.space, data.sample(int(size), self.random))
 
 
-class _Regression:
-    """A sample of states, as their `d_r^2` to each medoid, by (voter, cluster, feature, state)."""
+class Regression:
+    """Some states, as their `d_r^2` to each medoid, by (voter, cluster, feature, state)."""
 
-    def __init__(
-        self, clusters: Clusters, space: FeatureSpace, data: Labelled, random: np.random.Generator
-    ) -> None:
+    def __init__(self, clusters: Clusters, space: FeatureSpace, data: Labelled) -> None:
         medoids, to_members, to_normal = clusters
-        data = data.sample(int(np.clip(_MOST_CELLS // to_normal.size, 200, _MOST_STATES)), random)
         squares = space.squared_by_feature(medoids.reshape(-1, medoids.shape[2]), data.states)
         self.squares = np.moveaxis(squares.reshape(len(squares), *medoids.shape[:2], -1), 0, 2)
         self.is_fault, self.shares = data.is_fault, data.shares
@@ -90,7 +73,7 @@ class _Regression:
         looseness = to_members / to_normal
         self.prices = np.sqrt(self.n_effective * variances * looseness / looseness.mean())
 
-    def fit(self, start: Floats, penalty: float) -> tuple[Floats, float]:
+    def fit(self, start: Floats) -> tuple[Floats, float]:
         """The coefficients and `c`, by Adam on the coefficients' logarithms."""
         n_voters, n_clusters, _ = start.shape
         # A cluster that begins wide would claim every state, so each begins by admitting few.
@@ -107,7 +90,7 @@ class _Regression:
             costs, claims = self.soft_costs(coefficients)
             intercept = self._intercept(costs, intercept, 3)
             pulls = self.n_effective * self.shares * self.slopes(intercept - costs)
-            gradient = coefficients * (penalty * self.prices / n_voters - self.back(claims, pulls))
+            gradient = coefficients * (_PENALTY * self.prices / n_voters - self.back(claims, pulls))
             drift, power = 0.8 * drift + 0.2 * gradient, 0.95 * power + 0.05 * gradient**2
             direction = drift / (1 - 0.8 ** (step + 1))
             direction /= np.sqrt(power / (1 - 0.95 ** (step + 1))) + 1e-3
