@@ -16,7 +16,9 @@ class Source(Section):
     query: Text | None = None
     where: Text | None = None
     # Ours to theirs. Their order must not change the settings hash.
-    columns: Annotated[dict[Text, Text], AfterValidator(lambda c: dict(sorted(c.items())))] = {}
+    columns: Annotated[dict[Text, Text], AfterValidator(lambda c: dict(sorted(c.items())))] = Field(
+        default={}
+    )
     other_columns: bool = True
     timezone: ZoneName | None = None
     # How a database is reached changes no result, so these two stay out of the hash.

@@ -1,15 +1,28 @@
-"""Frames to and from PostgreSQL, with COPY."""
+"""Frames to and from PostgreSQL."""
 
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
-from psycopg import sql
+from numpy.typing import NDArray
+from psycopg import ClientCursor, sql
+from psycopg.rows import tuple_row
 
 from gridjob.store.database import Connection
 
 TIME = pl.Datetime("us", "UTC")
-_ROWS_PER_WRITE = 100_000
+_ROWS_AT_ONCE = 100_000
+# How to send a value, and what to put between two. No text can hold a zero byte.
+_PACKED: dict[Any, str] = {
+    pl.String: "textsend({}::text), decode('00', 'hex')",
+    pl.Float64: "float8send({}::float8), ''",
+    pl.Int64: "int8send({}::int8), ''",
+    pl.Boolean: "int8send({}::int), ''",
+    pl.Date: "int8send({}::date - date '1970-01-01'), ''",
+    TIME: "timestamptz_send({}), ''",
+}
+_YEAR_2000 = 946_684_800_000_000  # where PostgreSQL's microseconds start
 
 
 def read_frame(
@@ -18,22 +31,63 @@ def read_frame(
     schema: Mapping[str, Any],
     parameters: Any = None,
 ) -> pl.DataFrame:
-    """The query's rows. `schema` names its columns in order; a timestamptz is a TIME."""
+    """The query's rows. `schema` names its columns in order; a timestamptz is a TIME.
+
+    COPY would cost Python a call for each row. Instead the server packs each column of many rows
+    into one binary value, and the places of its nulls into another.
+    """
     select = sql.SQL(query) if isinstance(query, str) else query
-    text = bytearray()
-    statement = sql.SQL("COPY ({}) TO STDOUT (FORMAT csv)").format(select)
-    with connection.cursor().copy(statement, parameters) as copy:
-        for row in copy:
-            text += row
-    if not text:
-        return pl.DataFrame(schema=dict(schema))
-    times = [name for name, kind in schema.items() if kind == TIME]
-    spelled = {name: pl.String if name in times else kind for name, kind in schema.items()}
-    frame = pl.read_csv(bytes(text), has_header=False, schema=spelled)
-    return frame.with_columns(
-        frame[name].str.to_datetime("%Y-%m-%d %H:%M:%S%.f+00", time_unit="us", time_zone="UTC")
-        for name in times
+    if parameters is not None:
+        select = sql.SQL(ClientCursor(connection).mogrify(select, parameters))  # type: ignore[arg-type]
+    sent = [_sent_as(kind) for kind in schema.values()]
+    packed = ", ".join(
+        f"string_agg({_PACKED[kind].format(f'c{place}')}), "
+        f"string_agg(int8send(n), '') FILTER (WHERE c{place} IS NULL)"
+        for place, kind in enumerate(sent)
     )
+    names = ", ".join(f"c{place}" for place in range(len(sent)))
+    statement = sql.SQL(
+        f"""
+        SELECT min(n), count(*), {packed}
+        FROM (SELECT {names}, row_number() OVER () AS n FROM ({{}}) AS q ({names})) AS q
+        GROUP BY n / {_ROWS_AT_ONCE}
+        """
+    ).format(select)
+    parts = {0: pl.DataFrame(schema=dict(schema))}
+    with connection.cursor(binary=True, row_factory=tuple_row) as cursor:
+        for first, size, *values in cursor.stream(statement):
+            columns = [
+                _with_nulls(_unpacked(data, kind), np.frombuffer(nulls or b"", ">i8") - first, size)
+                for kind, data, nulls in zip(sent, values[::2], values[1::2], strict=True)
+            ]
+            parts[first] = pl.DataFrame(dict(zip(schema, columns, strict=True))).cast(dict(schema))
+    return pl.concat(parts[first] for first in sorted(parts))
+
+
+def _sent_as(kind: Any) -> Any:
+    if kind.is_float():
+        return pl.Float64
+    if kind.is_integer():
+        return pl.Int64
+    return kind if kind in (TIME, pl.Date, pl.Boolean) else pl.String
+
+
+def _unpacked(data: bytes | None, kind: Any) -> pl.Series:
+    if data is None:
+        return pl.Series(dtype=kind)
+    if kind == pl.String:
+        return pl.Series([data.decode()]).str.split("\0")[0]
+    if kind == pl.Float64:
+        return pl.Series(np.frombuffer(data, ">f8").astype(np.float64))
+    return pl.Series(np.frombuffer(data, ">i8") + (_YEAR_2000 if kind == TIME else 0)).cast(kind)
+
+
+def _with_nulls(values: pl.Series, nulls: NDArray[np.int64], size: int) -> pl.Series:
+    if not len(nulls) or not len(values):
+        return values.extend_constant(None, len(nulls))
+    is_filled = np.ones(size, dtype=bool)
+    is_filled[nulls] = False
+    return values.gather(pl.Series(is_filled.cumsum() - 1).scatter(nulls, None))
 
 
 def write_frame(connection: Connection, table: sql.Identifier, frame: pl.DataFrame) -> None:
@@ -41,7 +95,7 @@ def write_frame(connection: Connection, table: sql.Identifier, frame: pl.DataFra
     columns = sql.SQL(", ").join(map(sql.Identifier, frame.columns))
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(table, columns)
     with connection.cursor().copy(statement) as copy:
-        for part in frame.iter_slices(_ROWS_PER_WRITE):
+        for part in frame.iter_slices(_ROWS_AT_ONCE):
             # Quoted, so that no text can pass for a null or for COPY's end marker.
             copy.write(part.write_csv(include_header=False, quote_style="non_numeric"))
 

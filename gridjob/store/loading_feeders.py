@@ -9,7 +9,7 @@ from gridjob.inputs import FEEDER, UNDATED, InputTable
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
 from gridjob.store.records import read_rows
-from gridjob.store.sources import open_inputs
+from gridjob.store.sources import first_known, open_inputs
 
 
 def stored_ids(connection: Connection, settings: Settings | None = None) -> pl.Series:
@@ -42,22 +42,14 @@ def mark_listed(connection: Connection, feeders: pl.DataFrame) -> None:
 
 
 def infer(connection: Connection, feeds: Sequence[InputTable]) -> int:
-    """Add the feeders that only these feeds name, and return how many.
-
-    Each is in service from just after its first row was known. Listed any earlier, it would tell
-    a backtest which feeders are going to fault.
-    """
+    """Add the feeders that only these feeds name, each from its first row, and return how many."""
     if not feeds:
         return 0
-    rows = sql.SQL(" UNION ALL ").join(
-        sql.SQL("SELECT feeder_id, greatest({} + '1s', recorded_at) AS at FROM {}").format(
-            sql.Identifier(str(feed.clock)), sql.Identifier("grid", feed.name)
-        )
-        for feed in feeds
-    )
+    with open_inputs(connection, Settings()) as inputs:
+        rows = first_known([inputs.rows(feed) for feed in feeds])
     statement = sql.SQL(
         """
-        WITH seen AS (SELECT feeder_id, min(at) AS known_from FROM ({}) AS feeds GROUP BY 1),
+        WITH seen AS ({}),
         added AS (
             INSERT INTO grid.feeder (feeder_id, in_service_from) TABLE seen
             ON CONFLICT DO NOTHING RETURNING feeder_id, in_service_from
@@ -123,3 +115,14 @@ def date_asset_changes(connection: Connection) -> int:
         SELECT count(DISTINCT feeder_id) FROM dated
         """,
     )
+
+
+def undate_asset_changes(connection: Connection, feeder_ids: Sequence[str]) -> int:
+    """Drop the changes that imports dated by their own time, so the values hold for the past."""
+    return connection.execute(
+        """
+        DELETE FROM grid.asset_change
+        WHERE feeder_id = ANY(%s) AND changed_at IN (SELECT loaded_at FROM gridjob_store.load)
+        """,
+        [list(feeder_ids)],
+    ).rowcount

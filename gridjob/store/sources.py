@@ -14,7 +14,7 @@ import psycopg
 from psycopg import sql
 
 from gridjob.errors import InputError, JobError
-from gridjob.inputs import FAULT, FEEDER, ColumnType, InputTable
+from gridjob.inputs import FAULT, FEEDER, FEEDS, ColumnType, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.sources import Source
 from gridjob.store.database import Connection, Database, value
@@ -105,7 +105,9 @@ class Inputs:
             self._tables[table.name] = self._locate(table)
         rows = replace(self._tables[table.name], as_of=as_of)
         if table.clock:
-            rows = rows.since(_FIRST).before(as_of or _LAST)
+            # A change holds from its very moment on, as a feeder's service does.
+            ends = rows.clock.compared("<" if table in FEEDS else "<=", as_of or _LAST)
+            rows = rows.since(_FIRST).where(ends)
         if as_of is None:
             return rows
         if table.clock:

@@ -73,6 +73,10 @@ def upgrade() -> None:
         CREATE INDEX grid_state_by_time ON grid.grid_state (observed_at);
         CREATE INDEX weather_by_time ON grid.weather (observed_at);
         CREATE INDEX maintenance_by_time ON grid.maintenance (performed_at);
+        CREATE INDEX alarm_event_by_recording ON grid.alarm_event (recorded_at)
+            WHERE recorded_at IS NOT NULL;
+        CREATE INDEX grid_state_by_recording ON grid.grid_state (recorded_at)
+            WHERE recorded_at IS NOT NULL;
         CREATE INDEX maintenance_by_feeder ON grid.maintenance (feeder_id, performed_at);
 
         CREATE TABLE gridjob_store.load (

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, func
 from sqlalchemy.dialects.postgresql import JSONB
 
-from gridjob.inputs import ALL_TABLES, FEEDER
+from gridjob.inputs import ALARM, ALL_TABLES, FEEDER, GRID_STATE
 from gridjob.store.schema.base import TIME, metadata, required
 
 _TYPES: dict[str, Any] = {"text": Text, "number": Double, "time": TIME}
@@ -24,6 +24,9 @@ for spec in ALL_TABLES:
     table = Table(spec.name, metadata, *columns, schema="grid")
     if spec.clock:
         Index(f"{spec.name}_by_time", table.c[spec.clock])
+    if spec in (ALARM, GRID_STATE):
+        recorded = table.c["recorded_at"]
+        Index(f"{spec.name}_by_recording", recorded, postgresql_where=recorded.is_not(None))
 
 Index("maintenance_by_feeder", *metadata.tables["grid.maintenance"].c["feeder_id", "performed_at"])
 
