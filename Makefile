@@ -1,7 +1,7 @@
 # Each target works in a fresh clone. It needs only Python 3.11 or newer.
 
-# Programs besides PostgreSQL that tests use, of: pgbouncer chromium
-TEST_PROGRAMS ?=
+# Programs besides PostgreSQL that tests use. Without one, its tests are skipped.
+TEST_PROGRAMS ?= pgbouncer chromium faketime systemd
 # More arguments for pytest, as in: make test ARGS="-k cluster"
 ARGS ?=
 
@@ -9,6 +9,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -qq
 # Debian keeps pgbouncer there.
 export PATH := $(PATH):/usr/sbin
+# The tests start many processes, and each would compile the same modules again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help install demo test lint format constraints
 

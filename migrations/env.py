@@ -5,7 +5,7 @@ import sys
 from alembic import context
 
 from gridjob.errors import JobError
-from gridjob.settings import find_settings
+from gridjob.settings import find_settings, load_settings
 from gridjob.store.migrate import run_migrations
 from gridjob.store.project import find_database
 
@@ -13,7 +13,8 @@ if database := context.config.attributes.get("database"):
     run_migrations(context, database)
 else:
     try:
-        database = find_database(find_settings(None))
+        path = find_settings(None)
+        database = find_database(load_settings(path), path)
         print(f"Database: {database.address.public}", file=sys.stderr)
         run_migrations(context, database)
     except JobError as error:

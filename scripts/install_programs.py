@@ -63,7 +63,9 @@ PROGRAMS = {
         lambda: not _why_no_postgresql(), "postgresql", "postgresql@17", "postgresql", required=True
     ),
     "pgbouncer": Program(lambda: _on_path("pgbouncer"), "pgbouncer", "pgbouncer"),
-    "chromium": Program(lambda: _on_path("chromium"), "chromium"),
+    "chromium": Program(lambda: _on_path("chromedriver"), "chromium-driver"),
+    "faketime": Program(lambda: _on_path("faketime"), "faketime"),
+    "systemd": Program(lambda: _on_path("systemd-analyze"), "systemd"),
 }
 
 

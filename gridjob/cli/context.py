@@ -4,12 +4,16 @@ Command modules import the rest of gridjob inside their functions, so that --hel
 """
 
 import logging
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gridjob.cli.logs import progress_bar
+from gridjob.errors import JobError
 
 if TYPE_CHECKING:
     from gridjob.jobs.job import Job
@@ -23,12 +27,17 @@ Config = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would be done.")]
 Workers = Annotated[
     int, typer.Option(min=1, max=256, metavar="N", help="Work on this many local processes.")
 ]
 Cluster = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask scheduler's workers.")
 ]
+
+
+def day_option(flag: str, meaning: str) -> Any:
+    return typer.Option(flag, formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help=meaning)
 
 
 def open_job(config: Path | None, *, migrated: bool = True, quiet: bool = False) -> "Job":
@@ -40,14 +49,27 @@ def open_job(config: Path | None, *, migrated: bool = True, quiet: bool = False)
 
     path = find_settings(config)
     settings = load_settings(path)
-    database = find_database(path)
+    database = find_database(settings, path)
     if not quiet:
         kind = "Database" if configured_url() else "Private database"
         log.info("%s: %s", kind, database.address.public)
+    job = Job(database, settings, progress_bar)
     if migrated:
-        with database.snapshot() as connection:
+        with job.deadline.enforced(settings.operations.deadline), database.snapshot() as connection:
             require_current_schema(connection)
-    return Job(database, settings, progress_bar)
+    return job
+
+
+@contextmanager
+def working(config: Path | None, *, quiet: bool = False) -> Iterator["Job"]:
+    """A job for unattended work: each step has a deadline, and SIGTERM stops it as Ctrl-C does."""
+    job = open_job(config, quiet=quiet)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with job.deadline.enforced(job.settings.operations.deadline):
+            yield job
+    except KeyboardInterrupt:
+        raise JobError("Stopped. What is published is whole; run again to resume.") from None
 
 
 def counted(number: int, noun: str) -> str:

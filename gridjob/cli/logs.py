@@ -1,32 +1,19 @@
-"""Logs and progress bars, on stderr."""
+"""Progress bars, on a terminal's stderr."""
 
-import logging
-import os
 import sys
-from collections.abc import Iterable, Sequence
-from datetime import datetime
+from collections.abc import Iterable
+from typing import TypeVar
 
-from gridjob.store.address import redact
-
-
-class _Stderr(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        # sys.stderr is looked up each time: a progress bar swaps it to keep lines above itself.
-        print(redact(self.format(record)), file=sys.stderr, flush=True)
+Item = TypeVar("Item")
 
 
-def start_logging() -> None:
-    logging.basicConfig(handlers=[_Stderr()], format="%(message)s", force=True)
-    logging.getLogger("gridjob").setLevel("DEBUG" if os.environ.get("GRIDJOB_DEBUG") else "INFO")
-
-
-def progress_bar(slots: Sequence[datetime], title: str) -> Iterable[datetime]:
+def progress_bar(items: Iterable[Item], title: str, total: int | None = None) -> Iterable[Item]:
     if not sys.stderr.isatty():
-        yield from slots
+        yield from items
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        yield from bar.track(slots, description=title)
+        yield from bar.track(items, total, description=title)

@@ -12,16 +12,18 @@ from gridjob.cli import (
     database,
     demo,
     importing,
+    models,
     onboarding,
     planning,
     report,
     scheduled,
     simulate,
     status,
+    upkeep,
 )
 from gridjob.cli.context import Config
-from gridjob.cli.logs import start_logging
 from gridjob.errors import JobError
+from gridjob.jobs.logs import describe_failure, start_logging
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +68,10 @@ app.add_typer(planning.commands)
 app.add_typer(report.commands)
 app.add_typer(onboarding.commands)
 app.add_typer(compare.commands)
+app.command()(models.train)
+app.add_typer(models.models, name="models")
+app.command()(upkeep.verify)
+app.command()(upkeep.prune)
 app.command()(simulate.simulate)
 app.add_typer(database.db, name="db")
 
@@ -75,8 +81,6 @@ def main() -> None:
     try:
         app(prog_name="gridjob")
     except Exception as error:
-        from gridjob.store.runs import describe_failure
-
         log.debug("Where it failed:", exc_info=True)
         log.error("Error: %s", describe_failure(error))
         sys.exit(error.exit_code if isinstance(error, JobError) else 1)

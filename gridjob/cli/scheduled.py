@@ -1,20 +1,26 @@
 """`gridjob run`, `serve` and `backfill`."""
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gridjob.cli.context import Config, counted, open_job
+from gridjob.cli.context import (
+    Cluster,
+    Config,
+    DryRun,
+    Workers,
+    counted,
+    day_option,
+    open_job,
+    working,
+)
 from gridjob.errors import JobError
 
 if TYPE_CHECKING:
+    from gridjob.jobs.backfill import Plan
     from gridjob.jobs.job import Job
     from gridjob.jobs.work import Outcome
-
-
-def _day(flag: str, meaning: str) -> Any:
-    return typer.Option(flag, formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help=meaning)
 
 
 def run(
@@ -26,8 +32,8 @@ def run(
     """Do what is due now (train, score, evaluate), and exit."""
     from gridjob.jobs import run as scheduled
 
-    job = open_job(config, quiet=quiet)
-    outcome = scheduled.run(job, datetime.now(UTC))
+    with working(config, quiet=quiet) as job:
+        outcome = scheduled.run(job, lambda: datetime.now(UTC))
     if outcome.published or outcome.failed or not quiet:
         _conclude(job, outcome)
 
@@ -43,33 +49,39 @@ def serve(config: Config = None) -> None:
 
 
 def backfill(
-    first: Annotated[datetime, _day("--from", "The first day.")],
-    last: Annotated[datetime, _day("--to", "The last day, included.")],
+    first: Annotated[datetime, day_option("--from", "The first day.")],
+    last: Annotated[datetime, day_option("--to", "The last day, included.")],
     restate: Annotated[
         bool, typer.Option("--restate", help="Redo published slots, as new revisions.")
     ] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only say what would be done.")
-    ] = False,
+    dry_run: DryRun = False,
+    workers: Workers = 1,
+    cluster: Cluster = None,
     config: Config = None,
 ) -> None:
     """Forecast every slot in a range of days, with models trained as of then."""
     from gridjob.jobs.backfill import plan_backfill
-    from gridjob.jobs.work import do_slots
+    from gridjob.jobs.spread import spread_slots
+    from gridjob.jobs.workers import Pool
 
-    job = open_job(config)
-    plan = plan_backfill(job, first.date(), last.date(), datetime.now(UTC), restate=restate)
+    pool = Pool(workers, cluster)
+    with working(config) as job:
+        plan = plan_backfill(job, first.date(), last.date(), datetime.now(UTC), restate=restate)
+        _print_plan(job, plan)
+        if dry_run:
+            rows, where = counted(plan.rows, "row"), job.database.address.public
+            print(f"Would publish {_slots(job, plan.slots)}, {rows}, in {where}")
+        else:
+            _conclude(job, spread_slots(job, plan.slots, pool, restate=restate))
+
+
+def _print_plan(job: "Job", plan: "Plan") -> None:
     for reason, slots in plan.skipped.items():
         print(f"Skipping {_slots(job, slots)}: {reason}.")
     if not plan.slots and not plan.skipped:
         print(f"No slot starts in that range: there is one a {job.settings.schedule.score_every}.")
     if plan.replacing:
         print(f"{counted(plan.replacing, 'published slot')} may get a new revision.")
-    if dry_run:
-        where = job.database.address.public
-        print(f"Would publish {_slots(job, plan.slots)}, {counted(plan.rows, 'row')}, in {where}")
-    else:
-        _conclude(job, do_slots(job, plan.slots, restate=restate))
 
 
 def _slots(job: "Job", slots: "list[datetime] | tuple[datetime, ...]") -> str:
@@ -84,3 +96,8 @@ def _conclude(job: "Job", outcome: "Outcome") -> None:
         print("Nothing to publish.")
     if outcome.failed:
         raise JobError(f"{_slots(job, outcome.failed)} failed. The view run_log says why.")
+    if outcome.on_older_model:
+        raise JobError(
+            f"Training failed, so an older model served {_slots(job, outcome.on_older_model)}. "
+            "The view run_log says why."
+        )

@@ -9,6 +9,7 @@ from gridjob.jobs.job import Job
 from gridjob.jobs.run import require_feeders
 from gridjob.slots import day_start, latest_due, slots_between
 from gridjob.store import extent, ledger
+from gridjob.store.readiness import is_ready
 
 MOST_SLOTS = 200_000
 YEARS = range(1900, 2200)
@@ -35,16 +36,19 @@ def plan_backfill(job: Job, first: date, last: date, now: datetime, *, restate: 
     expected = slots_between(start, end, settings)
     latest = latest_due(now, settings)
     with job.database.snapshot() as connection:
-        require_feeders(connection)
+        require_feeders(connection, settings)
         published = ledger.published_slots(connection, start, end)
-        first_fault = extent.first_fault_at(connection)
-        in_service = extent.feeders_in_service(connection, expected)
+        is_waiting = latest in expected and not is_ready(connection, latest, settings)
+        first_fault = extent.first_fault_at(connection, settings)
+        in_service = extent.feeders_in_service(connection, expected, settings)
 
     def reason_to_skip(as_of: datetime) -> str | None:
         if as_of > latest:
             return "not yet due"
         if published.get(as_of) == settings.hash and not restate:
             return "already done (--restate does them again)"
+        if as_of == latest and is_waiting:
+            return "waiting for operations.ready_when"
         if first_fault and as_of <= first_fault:
             return f"before the fault records begin ({job.local(first_fault)})"
         return None if in_service[as_of] else "with no feeder in service"

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from gridjob.jobs.notify import Notifier
 from gridjob.settings import Settings
 from gridjob.slots import latest_due, next_due_at
 
@@ -46,12 +47,14 @@ class Daemon:
         self._scheduler = BackgroundScheduler(timezone=UTC)
         self._awake = threading.Event()
         self._stopping = False
+        self._systemd = Notifier()
 
     def serve(self) -> None:
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, lambda *_: setattr(self, "_stopping", True))
         self._scheduler.start()
         log.info("Serving: one slot a %s.", self._settings.schedule.score_every)
+        self._systemd.send("READY=1")
         failures = 0
         while not self._stopping:
             began = datetime.now(UTC)
@@ -60,12 +63,14 @@ class Daemon:
             if failures and not self._stopping:
                 log.warning("The run failed. Trying again in %.0f s.", pause.total_seconds())
             self._sleep(pause)
+        self._systemd.send("STOPPING=1")
         self._scheduler.shutdown(wait=False)
         log.info("Stopped.")
 
     def _run(self) -> bool:
         with subprocess.Popen(self._command, stdin=subprocess.DEVNULL) as run:
             while run.poll() is None and not self._stopping:
+                self._systemd.beat()
                 time.sleep(0.2)
             run.terminate()
             try:
@@ -87,4 +92,4 @@ class Daemon:
         # APScheduler follows the wall clock, and would oversleep if that were set back.
         latest = time.monotonic() + pause.total_seconds() + 1
         while not (self._awake.wait(0.2) or self._stopping or time.monotonic() > latest):
-            pass
+            self._systemd.beat()

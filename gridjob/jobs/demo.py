@@ -44,5 +44,5 @@ def forecast_folder(job: Job, folder: Path, now: datetime) -> None:
     import_paths(job.database, job.settings, [folder])
     latest = latest_due(now, job.settings).date()
     plan = plan_backfill(job, latest - BACKTEST, latest - timedelta(days=1), now, restate=False)
-    if do_slots(job, plan.slots).failed or run(job, now).failed:
+    if do_slots(job, plan.slots).failed or run(job, lambda: now).failed:
         raise JobError("Some of the demo's slots failed.")

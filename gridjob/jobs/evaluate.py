@@ -12,7 +12,7 @@ def evaluate(job: Job) -> None:
     for _ in range(_MOST_PASSES):
         with job.database.snapshot() as connection:
             inputs = unevaluated_inputs(connection, job.settings)
-        if inputs is None:
+        if inputs is None or job.must_give_way():
             return
         # NumPy and polars take longer to import than an idle run may last.
         from gridjob.jobs.evaluate_slots import evaluate_slots

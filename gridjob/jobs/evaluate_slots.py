@@ -9,6 +9,7 @@ from gridjob.evaluation.archive import Archive
 from gridjob.evaluation.evidence import Evidence, Ledger, digest, input_marks, rewound
 from gridjob.evaluation.report import report
 from gridjob.inputs import FAULT, FEEDER
+from gridjob.jobs.attempts import attempt
 from gridjob.jobs.job import Job
 from gridjob.store import evaluations, runs
 from gridjob.store.evaluations import Stamp
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 def evaluate_slots(job: Job, newest_slot: datetime) -> None:
     database, settings, rules = job.database, job.settings, evaluations.rules(job.settings)
-    with runs.attempt(database, "evaluate", newest_slot, settings) as run_id:
+    with attempt(job, "evaluate", newest_slot) as run_id:
         with database.snapshot() as connection:
             inputs = evaluations.unevaluated_inputs(connection, settings)
             if inputs:
@@ -41,7 +42,7 @@ def evaluate_slots(job: Job, newest_slot: datetime) -> None:
         shelf = StoredShelf(database, settings)
         archive = Archive(shelf, rules)
         written = []
-        for as_of in job.progress(_outdated(wanted, stored), "Evaluating"):
+        for as_of in job.each(_outdated(wanted, stored), "Evaluating"):
             evidence = Evidence(ledger, rewound(records, as_of, settings), settings)
             stamp = Stamp(wanted[as_of], digest(rules, evidence.digest()))
             stands = as_of in stored and stored[as_of].evidence == stamp.evidence
@@ -57,7 +58,7 @@ def evaluate_slots(job: Job, newest_slot: datetime) -> None:
                 evaluations.mark_evaluated(connection, inputs, settings)
             runs.finish(connection, run_id, changed=bool(written))
         if written:
-            log.info("Wrote %s evaluation(s), up to %s.", len(written), job.local(written[-1]))
+            log.info("Evaluations written: %s, up to %s.", len(written), job.local(written[-1]))
 
 
 def _outdated(wanted: dict[datetime, str], stored: dict[datetime, Stamp]) -> list[datetime]:

@@ -1,24 +1,34 @@
 """What every step of the job is given."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
+from gridjob.jobs.deadline import Deadline
 from gridjob.settings import Settings
 from gridjob.store.database import Database
 
-Progress = Callable[[Sequence[datetime], str], Iterable[datetime]]
 
-
-def _silently(slots: Sequence[datetime], _title: str) -> Iterable[datetime]:
-    return slots
+def _silently(items: Iterable[Any], _title: str, _total: int) -> Iterable[Any]:
+    return items
 
 
 @dataclass(frozen=True)
 class Job:
     database: Database
     settings: Settings
-    progress: Progress = _silently  # wraps each long loop over slots
+    progress: Callable[[Iterable[Any], str, int], Iterable[Any]] = _silently
+    deadline: Deadline = field(default_factory=Deadline)
+    must_give_way: Callable[[], bool] = lambda: False  # to more urgent work
+
+    def each(self, slots: Sequence[datetime], title: str) -> Iterator[datetime]:
+        """For every long loop. It may end early, but never before the first slot is done."""
+        for as_of in self.progress(slots, title, len(slots)):
+            self.deadline.restart()
+            yield as_of
+            if self.must_give_way():
+                return
 
     def local(self, moment: datetime) -> str:
         """A moment as the operator reads it: on the grid's calendar."""

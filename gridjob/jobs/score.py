@@ -1,59 +1,60 @@
 """Computing one slot's forecasts and publishing them."""
 
 import logging
-from dataclasses import dataclass
 from datetime import datetime
 
 import polars as pl
 
-from gridjob.forecasting.forecaster import Forecaster
-from gridjob.jobs.explain import explanations
+from gridjob.forecasting import flags
+from gridjob.jobs.attempts import attempt
+from gridjob.jobs.choice import Model, Models
+from gridjob.jobs.digests import input_digests
+from gridjob.jobs.explain import by_earlier_model, explanations
 from gridjob.jobs.job import Job
-from gridjob.settings import Settings
-from gridjob.states.coverage import coverage
-from gridjob.states.records import Records
+from gridjob.states.state import State
 from gridjob.store import runs
 from gridjob.store.forecasts import SlotResult, publish
-from gridjob.store.models import load_model
 from gridjob.store.records import read_records
 
 log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Model:
-    model_id: int
-    forecaster: Forecaster
+_FLAGS = {"own": [], "pinned": [flags.PINNED_MODEL], "older": [flags.OLDER_MODEL]}
 
 
-def open_model(job: Job, model_id: int) -> Model:
-    """Even a model just trained is read back, so that a slot never depends on who trained it."""
-    with job.database.snapshot() as connection:
-        plain = load_model(connection, model_id)
-    return Model(model_id, Forecaster.from_plain(plain.document, dict(plain.arrays)))
-
-
-def compute_slot(job: Job, as_of: datetime, model: Model) -> SlotResult:
-    with job.database.snapshot() as connection:
-        records = read_records(connection, as_of, job.settings)
+def compute_slot(
+    job: Job, as_of: datetime, model: Model, earlier: Model | None = None
+) -> SlotResult:
     forecaster, settings = model.forecaster, job.settings
+    with job.database.snapshot() as connection:
+        records = read_records(connection, as_of, settings)
     state = forecaster.state(records, settings)
     forecasts = forecaster.predict(state, settings.forecast.horizons_days)
+    for flag in _FLAGS[model.choice]:
+        forecasts = forecasts.with_columns(pl.concat_list("flags", pl.lit(flag)))
+    drift = forecaster.drift(state).drop_nulls("psi").select("feature", stability_index="psi")
     tables = {
         "forecast": _ranked(forecasts),
-        "slot_feed": _feeds(records, settings),
+        "slot_feed": _feeds(state),
+        "slot_drift": drift,
         **explanations(forecaster, records, state, forecasts, settings),
     }
-    return SlotResult(as_of, model.model_id, tables)
+    if earlier:
+        tables |= by_earlier_model(earlier.model_id, earlier.forecaster, records, settings)
+    return SlotResult(as_of, model.model_id, model.choice, input_digests(records), tables)
 
 
-def _feeds(records: Records, settings: Settings) -> pl.DataFrame:
-    rows = []
-    for feed, activity in records.activity.items():
-        known = coverage(activity, feed, records.as_of, settings)
-        if not known.is_absent:
-            rows.append((feed, known.last_row_at, known.silent_since is not None))
-    return pl.DataFrame(rows, ["feed", "last_row_at", "is_silent"], orient="row")
+def _feeds(state: State) -> pl.DataFrame:
+    rows = [
+        (
+            feed,
+            known.last_row_at,
+            known.silent_since is not None,
+            f"{getattr(known, 'silent_after', __import__('datetime').timedelta(days=60 if feed in ('fault', 'maintenance') else 2)).total_seconds()} s",
+        )
+        for feed, known in state.coverage.items()
+        if not known.is_absent
+    ]
+    return pl.DataFrame(rows, ["feed", "last_row_at", "is_silent", "silent_after"], orient="row")
 
 
 def _ranked(forecasts: pl.DataFrame) -> pl.DataFrame:
@@ -63,10 +64,13 @@ def _ranked(forecasts: pl.DataFrame) -> pl.DataFrame:
     return stored.sort("feeder_id", "horizon_days").with_columns(rank=rank)
 
 
-def score(job: Job, as_of: datetime, model: Model, *, is_live: bool, restate: bool) -> bool:
-    """Publish the slot. False if it turned out to be published already."""
-    with runs.attempt(job.database, "score", as_of, job.settings) as run_id:
-        result = compute_slot(job, as_of, model)
+def score(
+    job: Job, as_of: datetime, models: Models, *, is_live: bool, restate: bool
+) -> Model | None:
+    """Publish the slot, and return the model used. None if it was published already."""
+    with attempt(job, "score", as_of) as run_id:
+        model = models.for_slot(as_of)
+        result = compute_slot(job, as_of, model, models.before(as_of, model))
         with job.database.transaction() as connection:
             revision = publish(
                 connection, result, job.settings, run_id, is_live=is_live, restate=restate
@@ -74,7 +78,7 @@ def score(job: Job, as_of: datetime, model: Model, *, is_live: bool, restate: bo
             runs.finish(connection, run_id, changed=revision is not None)
         if revision is None:
             log.info("Slot %s is published already.", job.local(as_of))
-        else:
-            rows = result.tables["forecast"].height
-            log.info("Published slot %s, revision %s: %s rows.", job.local(as_of), revision, rows)
-    return revision is not None
+            return None
+        rows = result.tables["forecast"].height
+        log.info("Published slot %s, revision %s: %s rows.", job.local(as_of), revision, rows)
+    return model

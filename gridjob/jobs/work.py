@@ -3,15 +3,19 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import partial
 
 import psycopg
 
 from gridjob.errors import InputError
+from gridjob.jobs.attempts import reconnecting
 from gridjob.jobs.evaluate import evaluate
 from gridjob.jobs.job import Job
-from gridjob.slots import cutoff_of
-from gridjob.store.runs import describe_failure
+from gridjob.jobs.logs import describe_failure
+from gridjob.store import runs
+from gridjob.store.copies import refresh_copies
+from gridjob.store.planning import save_costs
 
 log = logging.getLogger(__name__)
 
@@ -20,34 +24,51 @@ log = logging.getLogger(__name__)
 class Outcome:
     published: list[datetime] = field(default_factory=list)
     failed: list[datetime] = field(default_factory=list)
+    on_older_model: list[datetime] = field(default_factory=list)  # because training failed
+
+    def add(self, other: "Outcome") -> None:
+        self.published += other.published
+        self.failed = sorted({*self.failed, *other.failed} - {*self.published})
+        self.on_older_model += other.on_older_model
 
 
 def do_slots(
     job: Job, slots: Sequence[datetime], *, live: datetime | None = None, restate: bool = False
 ) -> Outcome:
     """Train and score for each slot in the order given, then bring evaluations up to date."""
-    outcome = _publish_slots(job, slots, live, restate) if slots else Outcome()
-    evaluate(job)
+    reconnecting(partial(_refresh_views, job))
+    outcome = publish_slots(job, slots, live=live, restate=restate) if slots else Outcome()
+    reconnecting(partial(_tidy_up, job))
     return outcome
 
 
-def _publish_slots(
-    job: Job, slots: Sequence[datetime], live: datetime | None, restate: bool
+def _refresh_views(job: Job) -> None:
+    """What the views show of the inputs and the costs follows every run, not only every slot."""
+    with job.database.transaction() as connection:
+        refresh_copies(connection, job.settings, datetime.now(UTC))
+        save_costs(connection, job.settings.planning)
+
+
+def _tidy_up(job: Job) -> None:
+    evaluate(job)
+    with job.database.transaction() as connection:
+        runs.close_dead_attempts(connection)
+
+
+def publish_slots(
+    job: Job, slots: Sequence[datetime], *, live: datetime | None = None, restate: bool = False
 ) -> Outcome:
     # The models take seconds to import, and most runs have nothing to do.
-    from gridjob.jobs.score import open_model, score
-    from gridjob.jobs.train import ensure_model
+    from gridjob.jobs.choice import Models
+    from gridjob.jobs.score import score
 
-    outcome = Outcome()
-    model, model_cutoff = None, None
-    for as_of in job.progress(slots, "Forecasting"):
+    outcome, models = Outcome(), Models(job, retrain=restate)
+    for as_of in job.each(slots, "Forecasting"):
+        work = partial(score, job, as_of, models, is_live=as_of == live, restate=restate)
         try:
-            cutoff = cutoff_of(as_of, job.settings)
-            if model is None or cutoff != model_cutoff:
-                model = open_model(job, ensure_model(job, cutoff, retrain=restate))
-                model_cutoff = cutoff
-            if score(job, as_of, model, is_live=as_of == live, restate=restate):
+            if model := reconnecting(work):
                 outcome.published.append(as_of)
+                outcome.on_older_model += [as_of] * (model.choice == "older")
         except (psycopg.OperationalError, InputError):
             raise  # every other slot would meet the same
         except Exception as error:

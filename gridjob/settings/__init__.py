@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import tomllib
 from datetime import date, timedelta
 from pathlib import Path
@@ -16,6 +17,8 @@ from gridjob.settings.operations import Operations, Report
 from gridjob.settings.planning import Planning
 from gridjob.settings.sources import Sources
 from gridjob.settings.types import AsSet, Cause, Duration, FeedName, Horizon, Section, ZoneName
+
+_SECRET = re.compile(r"(?i)://|password")
 
 
 class Features(Section):
@@ -103,7 +106,8 @@ def load_settings(path: Path | None) -> Settings:
     if path is None:
         return Settings()
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Settings.model_validate(document, context={"folder": path.parent})
     except OSError as error:
         raise InputError(f"Cannot read the settings file {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -122,5 +126,7 @@ def _problems(path: Path, error: ValidationError) -> list[str]:
             lines.append(f"{path}: {key} is not a setting. Check its spelling and its [section].")
         else:
             why = problem["msg"].removeprefix("Value error, ")
-            lines.append(f"{path}: {key} = {problem['input']!r}: {why}.")
+            given = repr(problem["input"])
+            may_be_secret = isinstance(problem["input"], dict) or _SECRET.search(given)
+            lines.append(f"{path}: {key}{'' if may_be_secret else f' = {given}'}: {why}.")
     return lines

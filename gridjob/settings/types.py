@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 Period = Literal["hour", "day", "week", "month", "quarter", "year"]
 FeedName = Literal["fault", "alarm_event", "grid_state", "weather", "maintenance"]
@@ -16,7 +16,7 @@ _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 def _duration(value: object) -> timedelta:
     if isinstance(value, timedelta):
         return value
-    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(s|m|min|h|d)", str(value).strip().lower())
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(s|m|min|h|d)", str(value).strip().lower())
     if not match:
         raise ValueError('write a number and a unit (s, m, h or d), such as "90m" or "2h"')
     return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
@@ -35,7 +35,13 @@ def _in_order(values: tuple[object, ...]) -> tuple[object, ...]:
 
 
 ZoneName = Annotated[str, AfterValidator(_zone_name)]
-Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Duration = Annotated[
+    timedelta,
+    Field(le=timedelta(days=3660)),
+    BeforeValidator(_duration),
+    # Stored settings are read back as a file's are.
+    PlainSerializer(lambda duration: f"{duration.total_seconds()}s", when_used="json"),
+]
 Cause = Annotated[str, AfterValidator(lambda cause: cause.strip().lower())]
 Horizon = Annotated[int, Field(ge=1, le=3660, strict=True)]
 # Order and repeats mean nothing in these lists, so they must not change the settings hash.

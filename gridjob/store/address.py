@@ -14,6 +14,7 @@ _URL = re.compile(
     r"(?P<place>[^?@]*)"
     r"(?:\?(?P<options>[^@]*))?",
 )
+_SCHEMES = ("postgres://", "postgresql://")
 _SECRET_OPTIONS = ("password", "sslpassword")
 _BAD_ESCAPE = re.compile(r"%(?![0-9a-fA-F]{2})|%00")
 
@@ -48,13 +49,14 @@ class Address:
 
 
 def redact(text: str) -> str:
-    """The text without the configured database password, plain or escaped."""
+    """The text without any database password in the environment, plain or escaped."""
     secrets = [os.environ.get("PGPASSWORD", "")]
-    if url := os.environ.get("GRIDJOB_DATABASE_URL"):
-        try:
-            secrets += Address.parse(url).secrets
-        except InputError:
-            secrets.append(url)
+    for name, url in os.environ.items():
+        if name == "GRIDJOB_DATABASE_URL" or url.lstrip().startswith(_SCHEMES):
+            try:
+                secrets += Address.parse(url).secrets
+            except InputError:
+                secrets.append(url.strip())
     forms = {form for s in secrets for form in (s, unquote(s), quote(unquote(s), safe=""))}
     for form in sorted(filter(None, forms), key=len, reverse=True):
         text = text.replace(form, "***")

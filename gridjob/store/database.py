@@ -6,6 +6,7 @@ restart or a transaction pooler between two transactions goes unnoticed.
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from datetime import timedelta
 from typing import Any
 
 import psycopg
@@ -26,20 +27,23 @@ _CONNECTION_DEFAULTS = {
     "fallback_application_name": "gridjob",
     "client_encoding": "UTF8",
 }
-# The formats are fixed because frames are read as text.
-TRANSACTION_SETTINGS = """
-    SET LOCAL statement_timeout = '30min';
+# The formats are fixed because frames are read as text. A frozen client must not keep its locks.
+_LIMITS = """
+    SET LOCAL statement_timeout = {};
     SET LOCAL lock_timeout = '2min';
     SET LOCAL TimeZone = 'UTC';
     SET LOCAL DateStyle = 'ISO';
     SET LOCAL extra_float_digits = 3;
-    SET LOCAL jit = off
+    SET LOCAL jit = off;
+    SELECT set_config('idle_in_transaction_session_timeout', '10min', true)
+    WHERE current_setting('idle_in_transaction_session_timeout') = '0'
 """
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, longest_statement: timedelta = timedelta(minutes=30)) -> None:
         self.address = Address.parse(url)
+        self.limits = _LIMITS.format(round(1000 * longest_statement.total_seconds()))
 
     def connect(self) -> Connection:
         options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(self.address.url)
@@ -49,7 +53,7 @@ class Database:
     def _begin(self, mode: str) -> Iterator[Connection]:
         with self.connect() as connection:
             connection.row_factory = namedtuple_row
-            connection.execute(f"SET TRANSACTION {mode}; {TRANSACTION_SETTINGS}")
+            connection.execute(f"SET TRANSACTION {mode}; {self.limits}")
             yield connection
 
     def snapshot(self) -> AbstractContextManager[Connection]:
@@ -60,6 +64,19 @@ class Database:
         """Commits if the block ends well, else rolls back."""
         # A statement that follows a lock must see what the lock's last holder committed.
         return self._begin("ISOLATION LEVEL READ COMMITTED")
+
+
+def is_lost_connection(error: BaseException) -> bool:
+    """Whether the server went away or turned us away, rather than refused a statement."""
+    if not isinstance(error, psycopg.OperationalError):
+        return False
+    return error.sqlstate is None or error.sqlstate.startswith(("08", "57P", "53300"))
+
+
+def identity(connection: Connection) -> str:
+    """The same for every route to one database, and different for a restored copy of it."""
+    query = "SELECT system_identifier || ' ' || current_database() FROM pg_control_system()"
+    return value(connection, query)
 
 
 def lock(connection: Connection, name: str) -> None:

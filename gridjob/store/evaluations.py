@@ -1,14 +1,12 @@
 """Which evaluations are stored, and whether they still stand."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import datetime
 
-from psycopg import sql
-
-from gridjob.inputs import FAULT, FEEDER
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, lock, value
-from gridjob.store.sources import known_rows
+from gridjob.store.extent import outcomes_digest
 
 # Raise it when a release computes the report differently: every evaluation is then redone.
 FORMAT = 1
@@ -43,17 +41,10 @@ def unevaluated_inputs(connection: Connection, settings: Settings) -> Inputs | N
     ).fetchall()[0]
     if newest is None:
         return None
-    faults, feeders = (known_rows(connection, table, newest, settings) for table in (FAULT, FEEDER))
-    query = sql.SQL(
-        """
-        SELECT md5(concat_ws(' ', {}, {},
-                   (SELECT sum(hashtextextended(ROW({})::text, 0)) {}),
-                   (SELECT sum(hashtextextended(ROW(feeder_id, in_service_from)::text, 0)) {}))),
-               (SELECT digest FROM gridjob_store.evaluated_inputs WHERE settings_hash = {})
-        """
-    ).format(rules(settings), slots, faults.select, faults.source, feeders.source, settings.hash)
-    digest, evaluated = connection.execute(query).fetchall()[0]
-    return None if digest == evaluated else Inputs(newest, digest)
+    parts = rules(settings), slots, outcomes_digest(connection, newest, settings)
+    digest = hashlib.sha256(repr(parts).encode()).hexdigest()
+    query = "SELECT digest FROM gridjob_store.evaluated_inputs WHERE settings_hash = %s"
+    return None if digest == value(connection, query, [settings.hash]) else Inputs(newest, digest)
 
 
 def stamps(connection: Connection, settings: Settings) -> dict[datetime, Stamp]:

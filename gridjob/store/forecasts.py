@@ -4,14 +4,17 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 import polars as pl
 from psycopg import sql
+from psycopg.types.json import Jsonb
 
 from gridjob.settings import Settings
 from gridjob.slots import next_due_at
+from gridjob.store.catalogue import Choice
 from gridjob.store.database import Connection, lock, value
-from gridjob.store.frames import array_literal, write_frame
+from gridjob.store.frames import array_literal, read_frame, write_frame
 
 # Time for the next run to finish before this slot is called stale.
 STALE_GRACE = timedelta(hours=1)
@@ -21,6 +24,8 @@ STALE_GRACE = timedelta(hours=1)
 class SlotResult:
     as_of: datetime
     model_id: int
+    model_choice: Choice
+    inputs: Mapping[str, Any]  # digests of the rows that were read
     tables: Mapping[str, pl.DataFrame]  # rows by table in gridjob_store, without their slot_id
 
     def digest(self) -> str:
@@ -63,15 +68,23 @@ def publish(
         connection,
         """
         INSERT INTO gridjob_store.slot (as_of, revision, is_current, is_live, settings_hash,
-                                        model_id, run_id, digest, published_at, stale_at)
-        VALUES (%s, %s, true, %s, %s, %s, %s, %s, now(), %s) RETURNING slot_id
+                                        model_id, run_id, digest, published_at, stale_at,
+                                        model_choice, inputs)
+        VALUES (%s, %s, true, %s, %s, %s, %s, %s, now(), %s, %s, %s) RETURNING slot_id
         """,
         [
             *(result.as_of, revision, is_live, settings.hash, result.model_id, run_id, digest),
             next_due_at(result.as_of, settings) + STALE_GRACE,
+            *(result.model_choice, Jsonb(result.inputs)),
         ],
     )
     for table, frame in result.tables.items():
         rows = _flat(frame).with_columns(pl.repeat(slot_id, pl.len()).alias("slot_id"))
         write_frame(connection, sql.Identifier("gridjob_store", table), rows)
     return revision
+
+
+def stored_forecasts(connection: Connection, slot_id: int) -> pl.DataFrame:
+    schema = {"feeder_id": pl.String, "horizon_days": pl.Int32, "probability": pl.Float32}
+    query = f"SELECT {', '.join(schema)} FROM gridjob_store.forecast WHERE slot_id = %s"
+    return read_frame(connection, query, schema, [slot_id])

@@ -42,3 +42,14 @@ def live_since(connection: Connection, settings: Settings) -> datetime | None:
         "SELECT live_since FROM gridjob_store.calendar WHERE (timezone, score_every) = (%s, %s)",
         [settings.timezone, settings.schedule.score_every],
     )
+
+
+def last_change(connection: Connection) -> datetime | None:
+    """When a slot was last published or evaluated."""
+    return value(
+        connection,
+        """
+        SELECT greatest((SELECT max(published_at) FROM gridjob_store.slot),
+                        (SELECT max(evaluated_at) FROM gridjob_store.evaluation))
+        """,
+    )

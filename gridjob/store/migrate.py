@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from gridjob.errors import JobError
 from gridjob.store import schema, views
-from gridjob.store.database import TRANSACTION_SETTINGS, Connection, Database, lock, value
+from gridjob.store.database import Connection, Database, lock, value
 from gridjob.store.schema.base import metadata
 from gridjob.store.version import HEAD, MIGRATIONS, refuse_newer_schema, schema_version
 
@@ -40,7 +40,7 @@ def run_migrations(context: EnvironmentContext, database: Database) -> None:
     try:
         with engine.begin() as wrapped:
             connection: Any = wrapped.connection.driver_connection
-            before = _prepare(connection)
+            before = _prepare(connection, database.limits)
             context.configure(
                 wrapped,
                 target_metadata=declared_tables(),
@@ -62,11 +62,11 @@ def run_migrations(context: EnvironmentContext, database: Database) -> None:
         raise cause from None
 
 
-def _prepare(connection: Connection) -> str | None:
+def _prepare(connection: Connection, limits: str) -> str | None:
     """Take the lock, make the schemas, and return the version found."""
     if connection.info.server_version < OLDEST_POSTGRESQL * 10_000:
         raise JobError(f"gridjob needs PostgreSQL {OLDEST_POSTGRESQL} or newer.")
-    connection.execute(f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; {TRANSACTION_SETTINGS}")
+    connection.execute(f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; {limits}")
     lock(connection, "migrate")
     connection.execute(f"SET LOCAL lock_timeout = '{LOCK_WAIT_SECONDS}s'")
     for name in SCHEMAS:

@@ -27,19 +27,21 @@ class PlainModel:
         return digest.hexdigest()
 
 
+@dataclass(frozen=True)
+class TrainedModel:
+    plain: PlainModel
+    card: Mapping[str, Any]
+    cutoff: datetime
+    fingerprint: str  # of the inputs, as the database can work it out
+    inputs: Mapping[str, Any]  # digests of the rows that were read
+
+
 def save_model(
-    connection: Connection,
-    model: PlainModel,
-    *,
-    card: Mapping[str, Any],
-    cutoff: datetime,
-    fingerprint: str,
-    settings: Settings,
-    run_id: int,
+    connection: Connection, model: TrainedModel, settings: Settings, run_id: int
 ) -> tuple[int, bool]:
     """The model's id, and whether it is new. An identical model is not stored twice."""
     lock(connection, "models")
-    key = [settings.hash, cutoff, fingerprint, model.digest()]
+    key = [settings.hash, model.cutoff, model.fingerprint, model.plain.digest()]
     twin = value(
         connection,
         """
@@ -50,16 +52,17 @@ def save_model(
     )
     if twin:
         return twin, False
-    arrays = io.BytesIO()
-    np.savez_compressed(arrays, allow_pickle=False, **model.arrays)
+    document, arrays = Json(model.plain.document), io.BytesIO()
+    np.savez_compressed(arrays, allow_pickle=False, **model.plain.arrays)
     model_id = value(
         connection,
         """
         INSERT INTO gridjob_store.model
-            (settings_hash, cutoff, input_fingerprint, digest, run_id, card, document, arrays)
-        VALUES (%s, %s, %s, %s, %s, %s, %s, %b) RETURNING model_id
+            (settings_hash, cutoff, input_fingerprint, digest, run_id,
+             inputs, card, document, arrays)
+        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %b) RETURNING model_id
         """,
-        [*key, run_id, Jsonb(card), Json(model.document), arrays.getvalue()],
+        [*key, run_id, Jsonb(model.inputs), Jsonb(model.card), document, arrays.getvalue()],
     )
     return model_id, True
 

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from gridjob.errors import InputError
+from gridjob.settings import Settings
 from gridjob.store.cluster import PrivateCluster
 from gridjob.store.database import Database
 
@@ -16,9 +18,11 @@ def private_cluster(settings_file: Path | None) -> PrivateCluster:
     return PrivateCluster(Path(os.environ.get("GRIDJOB_HOME") or beside / ".gridjob").absolute())
 
 
-def find_database(settings_file: Path | None) -> Database:
+def find_database(settings: Settings, settings_file: Path | None) -> Database:
     if url := configured_url():
-        return Database(url)
+        return Database(url, settings.operations.deadline)
+    if settings.operations.require_database_url:
+        raise InputError(f"GRIDJOB_DATABASE_URL is not set, and {settings_file} requires it.")
     cluster = private_cluster(settings_file)
     cluster.start()
-    return Database(cluster.url)
+    return Database(cluster.url, settings.operations.deadline)

@@ -50,6 +50,12 @@ Table(
     Column("error", Text),
     required("version", Text),
     Index("run_by_work", "kind", "as_of"),
+    Index(
+        "run_unsettled",
+        "status",
+        "started_at",
+        postgresql_where=text("status IN ('running', 'failed')"),
+    ),
 )
 Table(
     "model",
@@ -60,6 +66,7 @@ Table(
     required("run_id", ForeignKey("run.run_id")),
     required("input_fingerprint", Text),
     required("digest", Text),
+    required("inputs", JSONB),
     required("card", JSONB),
     # JSON rather than JSONB, which would reorder the keys.
     required("document", JSON),
@@ -87,6 +94,8 @@ Table(
     required("digest", Text),
     required("published_at", TIME),
     required("stale_at", TIME),
+    required("model_choice", Text),
+    required("inputs", JSONB),
     UniqueConstraint("as_of", "revision"),
     Index("slot_current", "as_of", unique=True, postgresql_where=text("is_current")),
 )
@@ -97,6 +106,15 @@ Table(
     Column("feed", Text, primary_key=True),
     required("last_row_at", TIME),
     required("is_silent", Boolean),
+    required("silent_after", Interval),
+)
+Table(
+    "feed",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    required("last_row_at", TIME),
+    required("is_silent", Boolean),
+    required("is_retired", Boolean),
 )
 Table(
     "slot_drift",

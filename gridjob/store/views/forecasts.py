@@ -50,10 +50,13 @@ VIEWS = (
         "One row per horizon and feeder, for the newest slot.",
         f"""
         SELECT {_COLUMNS}, d.name, d.substation, d.district,
-               (SELECT max(performed_at) FROM grid.maintenance m
-                WHERE m.feeder_id = f.feeder_id AND performed_at <= now()) AS last_maintenance_at,
+               -- Work that a loader has added to schema grid shows before the next run.
+               greatest(d.last_maintenance_at, (
+                   SELECT max(performed_at) FROM grid.maintenance m
+                   WHERE m.feeder_id = f.feeder_id AND performed_at <= now()
+               )) AS last_maintenance_at,
                now() > s.stale_at AS is_stale
-        FROM {_JOINED} LEFT JOIN grid.feeder d USING (feeder_id)
+        FROM {_JOINED} LEFT JOIN gridjob_store.feeder d USING (feeder_id)
         WHERE s.slot_id = {NEWEST_SLOT}
         """,
         FORECAST_COMMENTS

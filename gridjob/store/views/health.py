@@ -1,5 +1,6 @@
 """The view that says whether the job is doing its work. Ages are worked out when it is queried."""
 
+from gridjob.store.runs import SAME_WORK
 from gridjob.store.views.view import View
 
 _NEWEST = "SELECT * FROM gridjob_store.slot WHERE is_current ORDER BY as_of DESC LIMIT 1"
@@ -28,32 +29,37 @@ _MISSED = """
         WHERE is_current AND s.as_of BETWEEN as_of.as_of - least(step / 2, '1 hour') AND as_of.as_of
     )
 """
+# As the last run found them, or else as the newest backfilled slot did.
 _FEEDS = """
-    SELECT 'feed', feed, NOT is_silent, last_row_at, NULL,
-           CASE WHEN is_silent THEN 'Silent, so forecasts are flagged. Check its loader.'
-                ELSE 'Delivering.' END
-    FROM newest JOIN gridjob_store.slot_feed USING (slot_id)
+    SELECT 'feed', feed, NOT k.is_silent OR is_retired IS TRUE,
+           coalesce(f.last_row_at, s.last_row_at), NULL,
+           CASE WHEN NOT k.is_silent THEN 'Delivering.' WHEN is_retired THEN 'Retired.'
+                ELSE 'Silent, so forecasts are flagged. Check its loader.' END
+    FROM newest JOIN gridjob_store.slot_feed s USING (slot_id)
+    LEFT JOIN gridjob_store.feed f USING (feed),
+    LATERAL (SELECT coalesce(f.is_silent, s.is_silent)) AS k(is_silent)
 """
 _MODEL = """
-    SELECT 'model', model_id::text, true, cutoff, NULL, 'In use.'
+    SELECT 'model', model_id::text, model_choice <> 'older', cutoff, NULL,
+           CASE model_choice WHEN 'own' THEN 'In use.' WHEN 'pinned' THEN 'In use, by a pin.'
+                ELSE 'In use because training failed. Run: gridjob train' END
     FROM newest JOIN gridjob_store.model USING (model_id)
 """
-_FAILURES = """
+_FAILURES = f"""
     SELECT 'failures', NULL, count(*) = 0, max(started_at), count(*),
            coalesce((array_agg(kind || ' failed: ' || error ORDER BY run_id DESC))[1],
                     'No failed work is outstanding.')
-    FROM gridjob_store.run r
+    FROM gridjob_store.run
     WHERE status = 'failed' AND started_at > now() - interval '7 days' AND NOT EXISTS (
-        SELECT FROM gridjob_store.run later
-        WHERE later.kind = r.kind AND (later.as_of = r.as_of OR r.kind = 'evaluate')
-          AND later.status IN ('succeeded', 'skipped')
-          AND (later.run_id > r.run_id OR later.finished_at > r.started_at)
+        SELECT FROM gridjob_store.run other
+        WHERE {SAME_WORK} AND other.status IN ('succeeded', 'skipped')
+          AND (other.run_id > run.run_id OR other.finished_at > run.started_at)
     )
 """
 # Only a leak counts against health: the other verdicts are for planners, not for a pager.
 _CALIBRATION = """
     SELECT 'calibration', horizon_days || ' days', warning IS NULL, as_of, n_forecasts,
-           concat_ws(' ', warning, verdict)
+           concat_ws(' ', warning, verdict), verdict_code
     FROM gridjob.calibration_report
     WHERE as_of = (SELECT as_of FROM newest) AND model = 'published' AND segment = 'all'
 """
@@ -64,8 +70,13 @@ VIEWS = (
         "One row per thing that can go wrong. The job is healthy when every row is.",
         f"""
         WITH newest AS ({_NEWEST})
-        SELECT item, subject, is_healthy, happened_at, now() - happened_at AS age, n, detail
-        FROM ({" UNION ALL ".join((_SLOT, _MISSED, _FAILURES, _FEEDS, _MODEL, _CALIBRATION))}) AS t
+        SELECT item, subject, is_healthy, happened_at, now() - happened_at AS age, n, detail,
+               verdict_code
+        FROM (
+            SELECT *, NULL::text AS verdict_code
+            FROM ({" UNION ALL ".join((_SLOT, _MISSED, _FAILURES, _FEEDS, _MODEL))}) AS checks
+            UNION ALL {_CALIBRATION}
+        ) AS t
         """,
         {
             "item": "slot (the last good one), missed_slots, failures, feed, model or calibration.",
@@ -76,6 +87,7 @@ VIEWS = (
             "age": "How long ago that was.",
             "n": "How many slots are missed, attempts failed, or forecasts judged.",
             "detail": "The state in words, with the remedy.",
+            "verdict_code": "For calibration, the verdict_code of calibration_report.",
         },
     ),
 )

@@ -1,0 +1,79 @@
+"""Doing a past run again, without storing anything, to see whether it comes out the same."""
+
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Any
+
+import polars as pl
+
+from gridjob.errors import InputError
+from gridjob.jobs.choice import open_model
+from gridjob.jobs.digests import changes
+from gridjob.jobs.job import Job
+from gridjob.jobs.score import compute_slot
+from gridjob.jobs.train import compute_model
+from gridjob.settings import Settings
+from gridjob.store.forecasts import stored_forecasts
+from gridjob.store.runs import find_run
+
+
+@dataclass(frozen=True)
+class Verification:
+    subject: str
+    matches: bool
+    details: list[str]
+
+
+def verify(job: Job, run_id: int) -> Verification:
+    with job.database.snapshot() as connection:
+        run = find_run(connection, run_id)
+    if run is None:
+        raise InputError(f"There is no run {run_id}. The view run_log lists them.")
+    if run.model_id is None:
+        raise InputError(
+            f"Run {run_id} ({run.kind}, {run.status}) holds no forecasts or model to verify. "
+            "Take a run_id from feeder_forecast or model_card."
+        )
+    if run.settings_hash != job.settings.hash:
+        job = replace(job, settings=_as_they_were(run.settings, job.settings))
+
+    when, details = job.local(run.as_of), []
+    if run.kind == "train":
+        model = compute_model(job, run.as_of)
+        subject = f"model {run.model_id}, trained as of {when}"
+        digest, inputs = model.plain.digest(), model.inputs
+    else:
+        slot = compute_slot(job, run.as_of, open_model(job, run.model_id, run.model_choice))
+        subject = f"slot {when}, scored with model {run.model_id}"
+        digest, inputs = slot.digest(), slot.inputs
+        if digest != run.digest:
+            details.append(_difference(job, run, slot.tables["forecast"]))
+
+    changed = changes(run.inputs, dict(inputs))
+    details += [f"Input changed. {change}" for change in changed]
+    if digest != run.digest and not changed:
+        details.append(
+            f"No changed input was found. The run was made by gridjob {run.version} and this is "
+            f"{version('gridjob')}; a library's version or the processor may also differ."
+        )
+    return Verification(subject, digest == run.digest, details)
+
+
+def _as_they_were(stored: dict[str, Any], today: Settings) -> Settings:
+    """The way to another database is not stored, so today's is taken."""
+    for table, source in stored.get("sources", {}).items():
+        if current := today.sources.of(table):
+            source |= {"url_variable": current.url_variable, "service": current.service}
+    return Settings.model_validate(stored)
+
+
+def _difference(job: Job, run: Any, now: pl.DataFrame) -> str:
+    with job.database.snapshot() as connection:
+        then = stored_forecasts(connection, run.slot_id)
+    both = then.join(now, on=["feeder_id", "horizon_days"], suffix="_now")
+    gaps = (both["probability_now"] - both["probability"]).abs().to_numpy()
+    return (
+        f"{(gaps > 0).sum():,} of {then.height:,} probabilities differ, by at most "
+        f"{gaps.max(initial=0):.2g}. Rows gone: {then.height - both.height:,}; "
+        f"new: {now.height - both.height:,}."
+    )
