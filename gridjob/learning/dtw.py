@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from gridjob.learning.columns import DataError, joined
 from gridjob.learning.kernels import chunks, kernel, thread_map
+from gridjob.learning.lanes import LANES, warp_step
 
-# One sequence is warped against this many others at once, side by side in SIMD registers.
-LANES = 64
-_ROWS_PER_TASK = 4 * LANES
+_ROWS_PER_TASK = 256
+_CELLS_PER_TASK = 1 << 24
 
 
 class Sequences(NamedTuple):
@@ -70,7 +70,7 @@ def _warp_distinct(
     """Squared DTW between the distinct sequences, and each given sequence's place in it."""
     rows, row_places = _distinct_by_length(a)
     columns, column_places = (rows, row_places) if b is None else _distinct_by_length(b)
-    if b is not None and len(b.lengths) < min(len(a.lengths), 4 * LANES):
+    if b is not None and len(b.lengths) < min(len(a.lengths), 8 * LANES):
         # So few columns would leave lanes idle or padded.
         return np.ascontiguousarray(_warp_all(columns, rows, False).T), row_places, column_places
     return _warp_all(rows, columns, b is None), row_places, column_places
@@ -92,53 +92,50 @@ def _distinct_by_length(sequences: Sequences) -> tuple[Sequences, NDArray[np.uin
 
 def _warp_all(rows: Sequences, columns: Sequences, symmetric: bool) -> NDArray[Any]:
     out = np.empty((len(rows.lengths), len(columns.lengths)), rows.values.dtype)
+    longest = columns.lengths.max(initial=1)
 
-    def warp_block(block: slice) -> None:
-        lengths = columns.lengths[block]
-        steps = np.minimum(np.arange(lengths[-1])[:, None], lengths - 1)
-        lanes = np.zeros((lengths[-1] + 1, LANES), out.dtype)
-        lanes[1:, : len(lengths)] = columns.values[columns.starts[block] + steps]
-        needed = slice(block.stop if symmetric else None)
-        scratch = np.empty((2, lanes.size), out.dtype)
-        _warp(*rows.take(needed), lanes.ravel(), lengths, *scratch, out, block.start)
-        if symmetric:
-            out[block, : block.start] = out[: block.start, block].T
+    def warp_part(part: slice) -> None:
+        scratch = np.zeros((2, longest * LANES), out.dtype)
+        _warp(*rows, *columns, part.start, part.stop, symmetric, *scratch, out)
 
-    # Blocks end at the longest sequence, so the part-filled one is the cheapest. Longest first.
-    ends = range(out.shape[1], 0, -LANES)
-    thread_map(warp_block, [slice(max(end - LANES, 0), end) for end in ends])
+    # Parts end at the longest sequence, so the part-filled lanes are the cheapest. Longest first.
+    size = LANES * (1 + _CELLS_PER_TASK // (LANES * longest * rows.lengths.sum(initial=1)))
+    thread_map(warp_part, [slice(max(end - size, 0), end) for end in range(out.shape[1], 0, -size)])
     return out
 
 
-@kernel(fastmath={"nnan", "nsz"})
+@kernel
 def _warp(
     values: NDArray[Any],
     starts: NDArray[np.int64],
     lengths: NDArray[np.int64],
+    column_values: NDArray[Any],
+    column_starts: NDArray[np.int64],
+    column_lengths: NDArray[np.int64],
+    first_column: int,
+    end_column: int,
+    symmetric: bool,
     lanes: NDArray[Any],
-    lane_lengths: NDArray[np.int64],
-    above: NDArray[Any],
     costs: NDArray[Any],
     out: NDArray[Any],
-    first_column: int,
 ) -> None:
-    """Warp each sequence against all lanes. Step `j` of lane `l` is at `(j + 1) * LANES + l`."""
-    for row in range(len(starts)):
-        for cell in range(len(above)):
-            above[cell] = np.inf
-        for lane in range(LANES):
-            above[lane] = 0
-        for step in range(lengths[row]):
-            value = values[starts[row] + step]
-            for lane in range(LANES):
-                costs[lane] = np.inf
-            for left in range(len(lanes) - LANES):
-                cell = left + LANES
-                gap = value - lanes[cell]
-                costs[cell] = gap * gap + min(min(above[cell], above[left]), costs[left])
-            above, costs = costs, above
-        for lane in range(len(lane_lengths)):
-            out[row, first_column + lane] = above[lane_lengths[lane] * LANES + lane]
+    """Warp each row against LANES columns at a time. Lane `l`'s step `j` is at `j * LANES + l`."""
+    for end in range(end_column, first_column, -LANES):
+        first = end - LANES if end - LANES > first_column else first_column
+        n_steps = column_lengths[end - 1]
+        for column in range(first, end):
+            for step in range(column_lengths[column]):
+                lanes[step * LANES + column - first] = column_values[column_starts[column] + step]
+        for row in range(end if symmetric else len(starts)):
+            for cell in range(n_steps * LANES):
+                costs[cell] = np.inf
+            for step in range(lengths[row]):
+                corner = np.inf if step else 0.0
+                warp_step(costs, lanes, n_steps, values[starts[row] + step], corner, np.inf)
+            for column in range(first, end):
+                out[row, column] = costs[(column_lengths[column] - 1) * LANES + column - first]
+                if symmetric:
+                    out[column, row] = out[row, column]
 
 
 @kernel

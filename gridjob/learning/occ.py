@@ -80,7 +80,7 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         fitness: Fitness = "balanced_accuracy",
         threshold_penalty: float = 0.02,
         population_size: int = 50,
-        stall_generations: int | None = 5,
+        stall_generations: int | Literal["auto"] | None = "auto",
         seeded: bool = True,
         subsample: bool = True,
         validation_fraction: float = 0.2,
@@ -186,7 +186,7 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
             ("n_voters", self.n_voters, 1),
             ("population_size", self.population_size, 3),
         ]
-        if self.stall_generations is not None:
+        if self.stall_generations not in (None, "auto"):
             wholes.append(("stall_generations", self.stall_generations, 1))
         for name, value, least in wholes:
             if not isinstance(value, Integral) or int(value) < least:
@@ -205,6 +205,8 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[Regions | Tuning, Floats, float]:
         """The model for one number of clusters, its fitness history and its validation score."""
         given = vars(self) | {"ballot": self.ballot_, "full_matrix": self.weights == "full"}
+        if self.stall_generations == "auto":  # Tuning needs only a rough metric to start from.
+            given["stall_generations"] = 5 if self.weights == "per_cluster" else 50
         plan = SearchPlan(**{field.name: given[field.name] for field in fields(SearchPlan)})
         regions, history = MetricSearch(
             plan, self.space_, examples.training, examples.validation, n_clusters, random
