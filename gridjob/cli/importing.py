@@ -69,6 +69,9 @@ def import_files(
     add_feeders: Annotated[
         bool, typer.Option("--add-feeders", help="Add unknown feeders instead of refusing them.")
     ] = False,
+    corrections: Annotated[
+        bool, typer.Option("--corrections", help="Feeder values that change were always so.")
+    ] = False,
     config: Config = None,
 ) -> None:
     """Load CSV, TSV, xlsx or Parquet files: all or nothing, and safe to repeat.
@@ -93,7 +96,7 @@ def import_files(
         add_feeders=add_feeders,
     )
     job = open_job(config)
-    options = ImportOptions(table, rejects, format)
+    options = ImportOptions(table, rejects, format, corrections)
     imported = import_paths(job.database, job.settings, paths, options)
     print_imported(imported)
     if imported.rejected:
@@ -129,6 +132,12 @@ def print_imported(imported: "Imported") -> None:
         print(
             f"Added {counted(imported.inferred_feeders, 'feeder')} that no list names, "
             "each in service from its first row."
+        )
+    if imported.changed_feeders:
+        print(
+            f"{counted(imported.changed_feeders, 'feeder')} changed. Slots before now keep the old "
+            "values. To date a change, give asset_changes.csv; to correct the past, import with "
+            "--corrections."
         )
     _print_causes("Causes counted as faults", imported.counted_causes)
     _print_causes("Causes not counted", imported.excluded_causes)

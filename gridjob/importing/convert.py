@@ -8,13 +8,14 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing import limits
+from gridjob.importing.asset_changes import typed_changes
 from gridjob.importing.numbers import read_clock_lengths, read_numbers
 from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.problems import Problems, describe
 from gridjob.importing.sheet import MISFIT, ROW, as_text
 from gridjob.importing.survey import Spelling
 from gridjob.importing.times import moments, read_times
-from gridjob.inputs import GRID_STATE, WEATHER, ColumnType, InputTable
+from gridjob.inputs import ASSET_CHANGE, READINGS, ColumnType, InputTable
 
 RANGES = {"latitude": (-90, 90), "longitude": (-180, 360)}
 NOT_NEGATIVE = ("length_km", "customers", "customers_out", *DURATIONS)
@@ -45,6 +46,7 @@ class Conversion:
     spelling: Spelling
     zone: str
     feeders: pl.Series | None  # the ids that rows may have, if that is to be checked
+    feeder_columns: Mapping[str, ColumnType]
     problems: Problems
     warning: str | None = None
     _read_once: set[tuple[str, datetime]] = field(default_factory=set)
@@ -62,6 +64,9 @@ class Conversion:
                 if name in self.kinds:
                     rows = rows.with_columns(self._column(name, rows).alias(name))
             self._check(rows)
+            if self.table is ASSET_CHANGE:
+                format = self.problems.format
+                rows = typed_changes(rows, self.feeder_columns, format, self.zone, self._flag)
             yield rows.filter(~self._bad)
 
     def _flag(self, where: pl.Series, column: str | None, what: str) -> None:
@@ -84,7 +89,7 @@ class Conversion:
             self._flag(unread, name, f"is not a number. {advice}")
             return numbers
         text = as_text(cells)
-        if name == self.table.owner:
+        if name in self.table.required:
             self._flag(text.is_null(), name, "is empty. Fill it in, or remove the row.")
             self._check_ids(text)
         return text.set(text.is_in(_NO_TEXT), None)
@@ -145,7 +150,7 @@ class Conversion:
         """Which times lie in the second pass through the hour that repeats in autumn."""
         repeats = (first != last).fill_null(False)
         second = pl.repeat(False, len(first), eager=True)
-        if name == self.table.clock and self.table in (GRID_STATE, WEATHER):
+        if name == self.table.clock and self.table in READINGS:
             known = first.drop_nulls()
             newest_first = known[0] > known[-1]
             places, owners = repeats.arg_true(), earlier[self.table.owner]
@@ -185,8 +190,10 @@ class Conversion:
                 self._flag(values < rows[ENDS[name]], name, what)
             if name in DURATIONS:
                 self._flag(values * DURATIONS[name] > _LONGEST_OUTAGE, name, "is over ten years.")
-        if self.feeders is not None:
-            self._check_feeders(rows["feeder_id"], self.feeders)
+            if name == "share":
+                self._flag(~values.is_between(0, 1, "right"), name, "is not above 0 and up to 1.")
+            if name in ("feeder_id", "predecessor_id") and self.feeders is not None:
+                self._check_feeders(values, self.feeders)
 
     def _check_feeders(self, ids: pl.Series, known: pl.Series) -> None:
         unknown = ~ids.is_in(known.implode()) & ~ids.is_in(_NO_TEXT)
@@ -196,13 +203,13 @@ class Conversion:
         alike = bare.is_in(bare_known.implode())
         self._flag(
             unknown & alike,
-            "feeder_id",
+            ids.name,
             "is not a known feeder, though one differs from it only in leading zeros, letter "
             "case or spacing. Spell the id as in feeders.csv; in a spreadsheet, format the column "
             "as text.",
         )
         self._flag(
             unknown & ~alike,
-            "feeder_id",
+            ids.name,
             "is not a known feeder. Correct the id or add it to feeders.csv, then import again.",
         )

@@ -73,7 +73,7 @@ def _batches(
         while block := file.read(BLOCK_CHARACTERS):
             rest = next(lines, "")
             limits.refuse_beyond(limits.LINE_CHARACTERS, len(rest) + 1, "characters a row", path)
-            block = block.replace("\0", "") + rest
+            block = (block.replace("\0", "") + rest).removesuffix("\x1a")  # DOS ends files so
             batch = _read_regular(block, separator, header, width)
             if batch is None:
                 batch = _named(_split(block, lines, separator, path, row), header, width)

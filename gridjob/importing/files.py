@@ -8,13 +8,13 @@ from unicodedata import normalize
 
 from gridjob.errors import InputError
 from gridjob.importing.options import ImportOptions
-from gridjob.inputs import FAULT, TABLES, InputTable
+from gridjob.inputs import ALL_TABLES, FAULT, InputTable
 from gridjob.settings.files import TABLE_NAMES, FileEntry, FileFormat, Files
 
 WORKBOOKS = (".xlsx", ".xlsm")
 UNREAD_ENDINGS = (".xls", ".xlsb", ".ods", ".gz", ".zip")
 _ENDINGS = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOKS, *UNREAD_ENDINGS)
-_NAMES = ", ".join(table.file for table in TABLES)
+_NAMES = ", ".join(table.file for table in ALL_TABLES)
 
 
 @dataclass(frozen=True)

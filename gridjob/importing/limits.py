@@ -1,10 +1,13 @@
 """The largest input that is accepted. docs/inputs.md states the same figures."""
 
 from gridjob.errors import InputError
+from gridjob.inputs import FAULT, FEEDER, InputTable
 
 FILE_BYTES = 10 * 10**9
 WORKBOOK_BYTES = 400 * 10**6  # unpacked; a sheet is read whole
 ROWS = 50_000_000  # for one table in one import
+# These tables are held in memory whole, by import or by every run.
+FEWER_ROWS = {FEEDER.name: 2_000_000, FAULT.name: 5_000_000}
 COLUMNS = 500
 LINE_CHARACTERS = 1_000_000
 KEY_CHARACTERS = 200
@@ -13,7 +16,9 @@ TITLE_ROWS = 50
 
 def refuse_beyond(limit: int, found: int, unit: str, where: object) -> None:
     if found > limit:
-        raise InputError(
-            f"{where} has more than {limit:,} {unit}, which is the limit. "
-            "Import it in smaller parts."
-        )
+        raise InputError(f"{where} has more than {limit:,} {unit}, which is the limit.")
+
+
+def refuse_rows(table: InputTable, n_rows: int) -> None:
+    limit = FEWER_ROWS.get(table.name, ROWS)
+    refuse_beyond(limit, n_rows, "rows in one import", f"The {table.file} input")

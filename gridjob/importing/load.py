@@ -3,11 +3,12 @@
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
 
-from gridjob.errors import JobError
+from gridjob.errors import InputError, JobError
 from gridjob.importing import outage_log
 from gridjob.importing.files import InputFile, find_files
 from gridjob.importing.options import ImportOptions
@@ -15,11 +16,13 @@ from gridjob.importing.problems import refusal, write_rejects
 from gridjob.importing.reading import Reading
 from gridjob.importing.repeats import WithoutRepeats, drop_repeats
 from gridjob.importing.sheet import as_text
-from gridjob.inputs import FAULT, FEEDER, TABLES, ColumnType, InputTable
+from gridjob.inputs import ALL_TABLES, FAULT, FEEDER, FEEDS, ColumnType, InputTable
 from gridjob.settings import Faults, Settings
 from gridjob.store import loading, loading_feeders, loading_tables
+from gridjob.store.copies import refresh_copies
 from gridjob.store.database import Connection, Database, lock
 from gridjob.store.loading import Changes
+from gridjob.store.sources import open_inputs
 
 Columns = dict[str, dict[str, ColumnType]]  # by table
 
@@ -29,6 +32,7 @@ class Imported:
     changes: dict[str, Changes] = field(default_factory=dict)  # by table
     new_columns: Columns = field(default_factory=dict)
     inferred_feeders: int = 0
+    changed_feeders: int = 0  # whose old values were kept for earlier slots
     rejected: int = 0
     unread: list[str] = field(default_factory=list)  # a folder's other files
     undated_faults: int = 0  # stored without a recorded_at
@@ -46,14 +50,22 @@ def import_paths(
     """Load files and folders. Raises InputError, having loaded nothing, if any is bad."""
     options = options or ImportOptions()
     files, unread = find_files(paths, settings.files, options)
-    with database.snapshot() as connection:
+    _refuse_sourced(files, settings)
+    with database.snapshot() as connection, open_inputs(connection, settings) as inputs:
         stored = _stored_columns(connection)
-        has_list = any(f.table is FEEDER for f in files) or loading_feeders.any_listed(connection)
-        feeders = loading_feeders.stored_ids(connection) if has_list else None
+        feeder_columns = inputs.rows(FEEDER).columns
+        has_list = (
+            any(file.table is FEEDER for file in files)
+            or settings.sources.feeder is not None
+            or loading_feeders.any_listed(connection)
+        )
+        feeders = loading_feeders.stored_ids(connection, settings) if has_list else None
+    # Feeders that come from a source of faults are inferred when it is read.
+    infers = not (has_list or settings.sources.fault) or any(f.format.add_feeders for f in files)
 
     with tempfile.TemporaryDirectory(prefix="gridjob-import-") as scratch:
         # Outside any transaction, which a server might end for being idle.
-        reading = Reading(settings, Path(scratch))
+        reading = Reading(settings, Path(scratch), feeder_columns)
         rows = _read(reading, files, stored, feeders, loads_good_rows=bool(options.rejects))
         imported = Imported(new_columns=reading.new_columns, warnings=reading.warnings)
         imported.unread = [path.name for path in unread]
@@ -63,11 +75,16 @@ def import_paths(
 
         with database.transaction() as connection:
             lock(connection, "import")
+            if FEEDER.name in rows:
+                loading_feeders.note_assets(connection)
             _add_columns(connection, stored, imported.new_columns)
             _store(connection, rows, imported, split=any(file.format.split for file in files))
-            if not has_list or any(file.format.add_feeders for file in files):
-                feeds = [table for table in TABLES if table.name in rows and _names_feeders(table)]
+            if FEEDER.name in rows:
+                _date_changes(connection, rows[FEEDER.name], imported, options.corrections)
+            if infers:
+                feeds = [table for table in FEEDS if table.name in rows and _names_feeders(table)]
                 imported.inferred_feeders = loading_feeders.infer(connection, feeds)
+            refresh_copies(connection, settings, datetime.now(UTC))
             if FAULT.name in rows:
                 _describe_faults(connection, settings.faults, imported)
             if options.rejects:
@@ -75,8 +92,20 @@ def import_paths(
     return imported
 
 
+def _refuse_sourced(files: list[InputFile], settings: Settings) -> None:
+    for file in files:
+        tables = [file.table.name]
+        tables += outage_log.KINDS if file.table is FAULT and file.format.split else ()
+        tables += [FEEDER.name] * file.format.add_feeders
+        for table in filter(settings.sources.of, tables):
+            raise InputError(
+                f"{file.path.name} would add rows to grid.{table}, which is never read, because "
+                f"the settings have [sources.{table}]. Leave out the file or that section."
+            )
+
+
 def _stored_columns(connection: Connection) -> Columns:
-    return {table.name: loading_tables.stored_columns(connection, table) for table in TABLES}
+    return {table.name: loading_tables.stored_columns(connection, table) for table in ALL_TABLES}
 
 
 def _names_feeders(table: InputTable) -> bool:
@@ -91,7 +120,7 @@ def _read(
     loads_good_rows: bool,
 ) -> dict[str, list[WithoutRepeats]]:
     rows = {}
-    for table in TABLES:
+    for table in ALL_TABLES:
         if own := [file for file in files if file.table is table]:
             reading.read(table, own, stored[table.name], feeders if _names_feeders(table) else None)
         if table.name in reading.deliveries:
@@ -110,7 +139,7 @@ def _read(
 
 def _add_columns(connection: Connection, seen: Columns, new: Columns) -> None:
     now = _stored_columns(connection)
-    for table in TABLES:
+    for table in ALL_TABLES:
         wanted, stored = new.get(table.name, {}), now[table.name]
         for name in stored:
             if stored[name] not in (wanted.get(name, stored[name]), seen[table.name].get(name)):
@@ -122,7 +151,7 @@ def _add_columns(connection: Connection, seen: Columns, new: Columns) -> None:
 def _store(
     connection: Connection, rows: dict[str, list[WithoutRepeats]], imported: Imported, split: bool
 ) -> None:
-    for table in TABLES:
+    for table in ALL_TABLES:
         if table.name not in rows:
             continue
         deliveries = rows[table.name]
@@ -135,6 +164,16 @@ def _store(
     if split:
         for name, moved in loading.remove_reclassified(connection, rows, outage_log.KINDS).items():
             imported.changes[name].moved = moved
+
+
+def _date_changes(
+    connection: Connection, lists: list[WithoutRepeats], imported: Imported, corrections: bool
+) -> None:
+    if corrections:
+        ids = [id for rows in lists for batch in rows for id in batch["feeder_id"]]
+        loading_feeders.undate_asset_changes(connection, ids)
+    else:
+        imported.changed_feeders = loading_feeders.date_asset_changes(connection)
 
 
 def _describe_faults(connection: Connection, faults: Faults, imported: Imported) -> None:

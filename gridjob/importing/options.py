@@ -16,6 +16,7 @@ class ImportOptions:
     table: str | None = None
     rejects: Path | None = None
     format: Mapping[str, Any] = field(default_factory=dict)  # keys of FileFormat
+    corrections: bool = False  # feeder values that change were always so
 
     def over(self, declared: FileFormat) -> FileFormat:
         """A file's format: what the command line gives wins over the settings."""

@@ -1,6 +1,6 @@
 """Outage logs: each outage's length, and splitting them into faults, alarms and maintenance."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -93,6 +93,26 @@ class Splitting:
             return between
         # Times may be rounded to the minute, and a duration to 0 whole hours or before the end.
         return pl.when(between > stated + 60).then(between).otherwise(pl.coalesce(stated, between))
+
+
+def last_word(
+    rows: Sequence[tuple[InputTable, Iterable[pl.DataFrame]]], last_row_wins: Sequence[int]
+) -> dict[str, pl.DataFrame]:
+    """Each table's outages, by the last export that has them.
+
+    One that was still open in March's export is a fault there, but April's may show it momentary.
+    """
+    row = pl.when(pl.col(FILE).is_in(last_row_wins)).then(ROW).otherwise(0)
+    place = pl.col(FILE).cast(pl.UInt64) * 2**32 + row
+    outages = pl.concat(
+        batch.select("feeder_id", at=table.clock, place=place, table=pl.lit(table.name))
+        for table, batches in rows
+        for batch in batches
+    ).filter(pl.col("place") == pl.col("place").max().over("feeder_id", "at"))
+    return {
+        table.name: outages.filter(table=table.name).select("feeder_id", **{str(table.clock): "at"})
+        for table, _ in rows
+    }
 
 
 def _marked(rows: pl.DataFrame, marks: Marks) -> pl.Series:

@@ -23,7 +23,7 @@ from gridjob.importing.spool import Spool
 from gridjob.importing.survey import OwnColumns, find_spelling
 from gridjob.importing.times import join_date_and_time
 from gridjob.importing.workbook import read_workbook
-from gridjob.inputs import ColumnType, InputTable
+from gridjob.inputs import ALARM, FAULT, FEEDER, MAINTENANCE, ColumnType, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.files import FileFormat
 
@@ -43,7 +43,7 @@ def open_sheet(path: Path, format: FileFormat, finder: HeaderFinder) -> Sheet:
     return read_delimited(path, finder, format.encoding)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Delivery:
     """Good rows for one table, from files in a row that have the same columns."""
 
@@ -57,6 +57,7 @@ class Reading:
 
     settings: Settings
     scratch: Path
+    feeder_columns: dict[str, ColumnType] = field(default_factory=dict)
     most_batches: int | None = None  # of each file, where a sample is enough
     deliveries: dict[str, list[Delivery]] = field(default_factory=lambda: defaultdict(list))
     new_columns: dict[str, dict[str, ColumnType]] = field(default_factory=dict)
@@ -84,9 +85,30 @@ class Reading:
         self.new_columns[table.name] = own.kinds()
         kinds = {**stored, **own.kinds()}
         limits.refuse_beyond(limits.COLUMNS, len(kinds), "columns", f"The {table.file} input")
+        if table is FEEDER:
+            self.feeder_columns = kinds
         for file, sheet in sheets:
             with self._noting_failure(file.path):
                 self._convert(file, sheet, kinds, None if file.format.add_feeders else feeders)
+        if table is FAULT and any(file.format.split for file in files):
+            self._keep_last_class()
+
+    def _keep_last_class(self) -> None:
+        """Faults are read before alarms and maintenance, so all rows of those came from a log."""
+        parts = [
+            (table, delivery)
+            for table in (FAULT, ALARM, MAINTENANCE)
+            for delivery in self.deliveries.get(table.name, ())
+            if delivery.rows.n_rows
+        ]
+        if not parts:
+            return
+        last_row_wins = [n for n, file in enumerate(self.files) if file.format.repeats == "last"]
+        outages = outage_log.last_word([(table, d.rows) for table, d in parts], last_row_wins)
+        for table, delivery in parts:
+            batches, delivery.rows = delivery.rows, Spool(self.scratch)
+            for batch in batches:
+                delivery.rows.append(batch.join(outages[table.name], table.required, "semi"))
 
     @contextmanager
     def _noting_failure(self, path: Path) -> Iterator[None]:
@@ -106,7 +128,7 @@ class Reading:
         passed_over: list[pl.Series] = []
         for batch in map(tidy, islice(sheet.batches, self.most_batches)):
             n_rows = n_before + cells.n_rows + len(batch)
-            limits.refuse_beyond(limits.ROWS, n_rows, "rows", f"The {table.file} input")
+            limits.refuse_rows(table, n_rows)
             if len(layout := layout_rows(batch, table, sheet.header)):
                 passed_over.append(layout)
                 batch = batch.filter(~pl.col(ROW).is_in(layout.implode()))
@@ -140,7 +162,9 @@ class Reading:
             splitting = outage_log.Splitting.of(sheet.header, format, zone, sheet.path.name)
         spelling = find_spelling(sheet, kinds, format)
         self.files.append(Problems(sheet, format))
-        conversion = Conversion(table, kinds, spelling, zone, feeders, self.files[-1])
+        conversion = Conversion(
+            table, kinds, spelling, zone, feeders, self.feeder_columns, self.files[-1]
+        )
         self.deliveries.setdefault(table.name, [])
         for rows in conversion.good_rows():
             rows = rows.with_columns(pl.lit(len(self.files) - 1, pl.UInt32).alias(FILE))

@@ -15,7 +15,7 @@ MISFIT = "GRIDJOB MISFIT"  # the row has more or fewer cells than the header
 
 CELLS_PER_BATCH = 1_000_000
 
-_SPACE = " \t\r\n\x1a\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
+_SPACE = " \t\r\n\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 _MISSING = r"""(?ix) ^(?: n[/.]?a\.? | na[nt] | null | \(null\) | <null> | none | --?
     | [\u2013\u2014] | \\n | \#(?:n/a|div/0!|value!|ref!|num!|name\?|null!) )$"""
 

@@ -5,19 +5,19 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, RootModel
 
-from gridjob.inputs import TABLES
+from gridjob.inputs import ALL_TABLES
 from gridjob.settings.types import Section, ZoneName
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
 Repeats = Literal["refuse", "last", "combine"]
 
-TABLE_NAMES = {name: table for table in TABLES for name in (table.name, table.file)}
+TABLE_NAMES = {name: table for table in ALL_TABLES for name in (table.name, table.file)}
 
 
 def _table_name(name: str) -> str:
     if name.lower() not in TABLE_NAMES:
-        raise ValueError(f"write one of {', '.join(table.file for table in TABLES)}")
+        raise ValueError(f"write one of {', '.join(table.file for table in ALL_TABLES)}")
     return TABLE_NAMES[name.lower()].file
 
 
