@@ -2,46 +2,33 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-
-import polars as pl
+from typing import Any
 
 from gridjob.errors import JobError
+from gridjob.reports import wording
 from gridjob.settings import Settings
 from gridjob.store import results
 from gridjob.store.database import Connection
-from gridjob.store.frames import TIME
-
-_RANKING = {
-    "as_of": TIME,
-    "horizon_days": pl.Int64,
-    "rank": pl.Int64,
-    "feeder_id": pl.String,
-    "name": pl.String,
-    "substation": pl.String,
-    "district": pl.String,
-    "probability": pl.Float64,
-    "flags": pl.List(pl.String),
-    "latitude": pl.Float64,
-    "longitude": pl.Float64,
-}
+from gridjob.store.planning import priorities
 
 
 @dataclass(frozen=True)
 class Edition:
     as_of: datetime
     model_id: int
+    is_live: bool
     stale_at: datetime
     is_stale: bool
     read_at: datetime
     # Today's settings, but with the calendar and the causes that the slot was made under.
     settings: Settings
     settings_changed: bool
-    ranking: pl.DataFrame  # by horizon and rank
+    ranking: list[Any]  # rows of current_priority, by horizon and rank
 
     @property
     def cautions(self) -> list[str]:
         """What a reader must know before using any of the numbers."""
-        day = self.as_of.astimezone(self.settings.zone).date()
+        day = wording.day(self.as_of, self.settings.zone)
         cautions = {
             "Simulated data: these feeders and their faults are invented.": self.settings.simulated,
             f"Out of date: this forecast is from {day}, and a newer one is overdue.": self.is_stale,
@@ -55,14 +42,22 @@ def read_edition(connection: Connection, settings: Settings) -> Edition:
         raise JobError("There are no forecasts yet. Run: gridjob run")
     then = Settings.model_validate(slot.settings)
     kept = {name: getattr(then, name) for name in ("timezone", "schedule", "faults")}
-    rows = results.current_risk(connection)
     return Edition(
         slot.as_of,
         slot.model_id,
+        slot.is_live,
         slot.stale_at,
         slot.is_stale,
         slot.read_at,
         settings.model_copy(update=kept),
         slot.settings_hash != settings.hash,
-        pl.DataFrame({name: [getattr(r, name, None) for r in rows] for name in _RANKING}, _RANKING),
+        [_on_the_globe(row) for row in priorities(connection, settings.planning)],
     )
+
+
+def _on_the_globe(row: Any) -> Any:
+    """Half a position, or one in a national grid's metres, is no position."""
+    latitude, longitude = row.latitude, row.longitude
+    if None not in (latitude, longitude) and abs(latitude) <= 90 and abs(longitude) <= 180:
+        return row
+    return row._replace(latitude=None, longitude=None)

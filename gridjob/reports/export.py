@@ -15,11 +15,31 @@ from gridjob.reports.edition import Edition, read_edition
 from gridjob.reports.files import replacing
 from gridjob.reports.spreadsheets import csv_file, xlsx_file
 from gridjob.settings import Settings
+from gridjob.store import results
 from gridjob.store.database import Database
+from gridjob.store.frames import TIME
 
 log = logging.getLogger(__name__)
 
 _MOST_CHOICES_NAMED = 20
+# Named as in the views current_priority and current_risk.
+_COLUMNS: dict[str, Any] = {
+    "as_of": TIME,
+    **dict.fromkeys(("horizon_days", "rank"), pl.Int64),
+    **dict.fromkeys(("feeder_id", "name", "substation", "district"), pl.String),
+    **dict.fromkeys(("probability", "expected_faults"), pl.Float64),
+    "top_reason": pl.String,
+    "flags": pl.List(pl.String),
+    **dict.fromkeys(("faults_low", "faults_high"), pl.Int64),
+    **dict.fromkeys(("expected_customers_out", "expected_customer_minutes"), pl.Float64),
+    **dict.fromkeys(("saifi_share", "saidi_share", "expected_cost"), pl.Float64),
+    **dict.fromkeys(("currency", "loss_unknown_because", "main_cause"), pl.String),
+    **dict.fromkeys(("failure_rate_per_year", "probability_low", "probability_high"), pl.Float64),
+    **dict.fromkeys(("p_occ", "p_gmm", "p_history", "p_boosted"), pl.Float64),
+    **dict.fromkeys(("length_km", "customers", "latitude", "longitude"), pl.Float64),
+    "last_maintenance_at": TIME,
+    **dict.fromkeys(("model_id", "run_id"), pl.Int64),
+}
 
 
 @dataclass(frozen=True)
@@ -69,7 +89,8 @@ def export_ranking(
     with replacing(path) as draft:
         with database.snapshot() as connection:
             edition = read_edition(connection, settings)
-        rows = (selection or Selection()).of(edition.ranking)
+            risks = results.current_risk(connection)
+        rows = (selection or Selection()).of(_joined(edition.ranking, risks))
         rows = rows.with_columns(
             pl.col(pl.Datetime).dt.convert_time_zone(edition.settings.timezone),
             is_stale=edition.is_stale,
@@ -79,6 +100,14 @@ def export_ranking(
     for caution in edition.cautions:
         log.warning(caution)
     return rows.height
+
+
+def _joined(priorities: Sequence[Any], risks: Sequence[Any]) -> pl.DataFrame:
+    by_key = {(row.horizon_days, row.feeder_id): row for row in risks}
+    matched = [by_key[row.horizon_days, row.feeder_id] for row in priorities]
+    sources = {name: priorities if name in priorities[0]._fields else matched for name in _COLUMNS}
+    columns = {name: [getattr(row, name) for row in rows] for name, rows in sources.items()}
+    return pl.DataFrame(columns, _COLUMNS)
 
 
 def _parquet_file(rows: pl.DataFrame, _edition: Edition) -> bytes:

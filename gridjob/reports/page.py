@@ -1,37 +1,71 @@
-"""The HTML report."""
+"""The HTML report: one file that needs no network."""
 
+import base64
+import hashlib
+from collections.abc import Iterable
+from functools import partial
+from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from gridjob.errors import JobError
+from gridjob.forecasting.flags import MEANINGS
+from gridjob.reports import answers, payload, plots, wording
+from gridjob.reports.chapters import Chapter
 from gridjob.reports.files import replacing
-from gridjob.reports.plots import reliability_diagram
+from gridjob.reports.findings import Findings, read_findings
 from gridjob.settings import Settings
-from gridjob.store import loading_tables, results
 from gridjob.store.database import Database
+
+_STYLES = ("page", "tables", "detail", "print")
+_SCRIPTS = ("data", "elements", "ranking", "map", "timeline", "detail", "start")
+_FILTERS = ("amount", "chance", "counted", "likely", "rate", "sentence", "share", "whole")
 
 
 def write_report(database: Database, settings: Settings, path: Path) -> None:
-    with database.snapshot() as connection:
-        ranking = results.current_risk(connection)
-        calibration = results.latest_calibration(connection)
-        bins = results.latest_reliability(connection)
-        causes = loading_tables.causes(connection)
-    if not ranking:
-        raise JobError("There are no forecasts to report yet. Run: gridjob run")
-    templates = Environment(
-        loader=PackageLoader("gridjob.reports"), autoescape=True, undefined=StrictUndefined
-    )
-    page = templates.get_template("report.html").render(
-        settings=settings,
-        ranking=ranking,
-        calibration=calibration,
-        diagrams={
-            days: reliability_diagram([b for b in bins if b.horizon_days == days])
-            for days in sorted({b.horizon_days for b in bins})
-        },
-        causes=[cause for cause, _ in causes if cause not in settings.faults.exclude_causes],
-    )
     with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+        with database.snapshot() as connection:
+            findings = read_findings(connection, settings)
+        draft.write_bytes(render(findings).encode())
+
+
+def render(findings: Findings) -> str:
+    edition = findings.edition
+    templates = Environment(
+        loader=PackageLoader("gridjob.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {name: getattr(wording, name) for name in _FILTERS}
+    templates.filters["day"] = partial(wording.day, zone=edition.settings.zone)
+    templates.filters["day_and_time"] = partial(wording.day_and_time, zone=edition.settings.zone)
+    chapters = [Chapter(findings, days) for days in findings.horizons]
+    # Globals, so that the macros see them too.
+    templates.globals |= {
+        "findings": findings,
+        "edition": edition,
+        "settings": edition.settings,
+        "chapters": chapters,
+        "main": chapters[findings.horizons.index(findings.main_horizon)],
+        "answers": answers,
+        "payload": payload,
+        "wording": wording,
+        "flag_meanings": MEANINGS,
+        "fewest_in_bin": plots.FEWEST_IN_BIN,
+    }
+    script = _joined(f"scripts/{name}.js" for name in _SCRIPTS)
+    return templates.get_template("report.html").render(
+        style=_joined(f"styles/{name}.css" for name in _STYLES),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=version("gridjob"),
+    )
+
+
+def _joined(names: Iterable[str]) -> Markup:
+    folder = files("gridjob.reports") / "templates"
+    return Markup("\n".join((folder / name).read_text(encoding="utf-8") for name in names))

@@ -1,40 +1,101 @@
-"""Plots, as SVG to put inside a page."""
+"""Plots, as SVG to put inside a page. Lines differ in dash and marker as well as in colour."""
 
 import io
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
 from markupsafe import Markup
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+_BLUE, _ORANGE, _GREY, _FAINT = "#1c64a8", "#b85a10", "#556173", "#e6e9ee"
+_TICKS = (0.0001, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1)
+# A group with fewer forecasts than this says little, and must not set the scale.
+FEWEST_IN_BIN = 30
 
-def svg(figure: Figure) -> Markup:
+
+def svg(figure: Figure, name: str = "gridjob") -> Markup:
+    """Plots on one page that can be hidden separately need different names, for their ids."""
     text = io.StringIO()
     # A fixed salt and no date, so that the same results give the same file.
-    with matplotlib.rc_context({"svg.hashsalt": "gridjob", "svg.fonttype": "none"}):
+    with matplotlib.rc_context({"svg.hashsalt": name, "svg.fonttype": "none"}):
         figure.savefig(
             text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
-    return Markup(text.getvalue()[text.getvalue().index("<svg") :])
+    drawing = text.getvalue()[text.getvalue().index("<svg") :]
+    # Every plot numbers its groups from 1, and a page may hold an id only once.
+    return Markup(re.sub(r'<g id="[\w.]+_\d+"', "<g", drawing))
 
 
-def reliability_diagram(bins: Sequence[Any]) -> Markup:
+def _percent_axes(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
+    figure = Figure((5.6, 3.9))
+    axes = figure.add_axes((0.125, 0.135, 0.84, 0.84), xlabel=xlabel, ylabel=ylabel)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(_GREY)
+    axes.tick_params(length=0, pad=5, labelcolor=_GREY)
+    axes.grid(color=_FAINT)
+    axes.set_axisbelow(True)
+    return figure, axes
+
+
+def _mark_percents(axes: Axes, ticks: Sequence[float], top: float) -> None:
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(ticks)
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
+    axes.set(xlim=(0, top), ylim=(0, top))
+
+
+def rare_event_ticks(top: float) -> list[float]:
+    """Round shares up to `top`, far enough apart to read on a square-root axis."""
+    ticks = [0.0]
+    for tick in _TICKS:
+        if tick <= top and tick**0.5 - ticks[-1] ** 0.5 >= 0.095 * top**0.5:
+            ticks.append(tick)
+    return ticks
+
+
+def reliability_diagram(bins: Sequence[Any], name: str) -> Markup:
     """On square-root axes, which spread rare events out and still have a place for zero."""
-    figure = Figure((4.5, 4.2), layout="constrained")
-    axes = figure.add_subplot(xlabel="Forecast", ylabel="Share that had a fault")
-    said, seen = [b.mean_probability for b in bins], [b.observed_rate for b in bins]
-    top = min(1.0, 1.2 * max(*said, *seen))
-    axes.plot([0, top], [0, top], "--", color="grey", label="Perfect")
-    axes.vlines(said, [b.observed_rate_low for b in bins], [b.observed_rate_high for b in bins])
-    axes.plot(said, seen, "o", label="Published, with 95% range")
+    figure, axes = _percent_axes("Chance that was forecast", "Share that then had a fault")
     roots = (lambda share: abs(share) ** 0.5, lambda root: root**2)
     axes.set_xscale("function", functions=roots)
     axes.set_yscale("function", functions=roots)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_ticks([0, 0.01, 0.05, 0.1, 0.2, 0.5, 1])
-        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{share:.0%}"))
-    axes.set(xlim=(0, top), ylim=(0, top))
-    axes.legend(frameon=False)
-    return svg(figure)
+    top = min(1.0, 1.3 * max(max(b.mean_probability, b.observed_rate) for b in bins))
+    axes.plot([0, top], [0, top], "--", color=_GREY, linewidth=1, label="Exactly as forecast")
+    said, seen = [b.mean_probability for b in bins], [b.observed_rate for b in bins]
+    low, high = [b.observed_rate_low for b in bins], [b.observed_rate_high for b in bins]
+    axes.vlines(said, low, high, color=_BLUE, linewidth=1.4)
+    axes.plot(said, seen, "o", color=_BLUE, clip_on=False, label="What happened, with 95% range")
+    _mark_percents(axes, rare_event_ticks(top), top)
+    axes.legend(loc="upper left", frameon=False)
+    return svg(figure, name)
+
+
+def capture_diagram(points: Sequence[Any], name: str) -> Markup:
+    figure, axes = _percent_axes(
+        "Share of feeders, from the top of the ranking", "Share of faulted feeders among them"
+    )
+    lines = (
+        ("published", "This forecast", "o-", _BLUE, _BLUE, 3),
+        ("history", "Worst-feeder list", "s-.", _ORANGE, "white", 2),
+    )
+    for model, label, style, colour, face, layer in lines:
+        if own := [point for point in points if point.model == model]:
+            axes.plot(
+                [0, *(point.top_share for point in own), 1],
+                [0, *(point.fault_share for point in own), 1],
+                style,
+                color=colour,
+                markerfacecolor=face,
+                markersize=5,
+                markevery=slice(1, -1),
+                zorder=layer,
+                label=label,
+            )
+    axes.plot([0, 1], [0, 1], "--", color=_GREY, linewidth=1, label="Picking at random")
+    _mark_percents(axes, (0, 0.1, 0.2, 0.4, 0.6, 0.8, 1), 1)
+    axes.legend(loc="lower right", frameon=False)
+    return svg(figure, name)

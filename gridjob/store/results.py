@@ -16,7 +16,7 @@ def health(connection: Connection) -> list[Any]:
 def newest_slot(connection: Connection) -> Any:
     """None until a slot is published. `settings` are those that it was made under."""
     query = """
-        SELECT as_of, model_id, stale_at, now() > stale_at AS is_stale, now() AS read_at,
+        SELECT as_of, model_id, is_live, stale_at, now() > stale_at AS is_stale, now() AS read_at,
                settings_hash, document AS settings
         FROM gridjob_store.slot JOIN gridjob_store.settings USING (settings_hash)
         WHERE is_current ORDER BY as_of DESC LIMIT 1
@@ -33,13 +33,5 @@ def latest_calibration(connection: Connection) -> list[Any]:
     query = f"""
         SELECT * FROM gridjob.calibration_report WHERE {_LATEST_EVALUATION}
         ORDER BY horizon_days, model <> 'published', model LIKE '%raw', model
-    """
-    return connection.execute(query).fetchall()
-
-
-def latest_reliability(connection: Connection) -> list[Any]:
-    query = f"""
-        SELECT * FROM gridjob.reliability_bin WHERE {_LATEST_EVALUATION} AND model = 'published'
-        ORDER BY horizon_days, bin
     """
     return connection.execute(query).fetchall()

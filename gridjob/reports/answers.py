@@ -1,0 +1,155 @@
+"""The first screen, in words: how fresh, how trustworthy, and what to do."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+from gridjob.reports import wording
+from gridjob.reports.edition import Edition
+
+Tone = Literal["good", "unsure", "caution", "bad", "plain"]
+
+SHORTLIST = 20
+UNCHECKED = "Past forecasts have not been checked against faults yet."
+_NOT_YET: tuple[Tone, str] = ("unsure", "Too early to tell")
+_VERDICTS: Mapping[str, tuple[Tone, str]] = {
+    "well_calibrated": ("good", "Has held up"),
+    "unsettled": ("caution", "Useful, but uneven"),
+    "too_high": ("caution", "Chances have run high"),
+    "too_low": ("caution", "Chances have run low"),
+    "overconfident": ("caution", "Overstates differences"),
+    "underconfident": ("caution", "Understates differences"),
+    "unproven": ("unsure", "Not proven"),
+    "no_skill": ("bad", "Has not helped"),
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    tone: Tone
+    headline: str
+    sentences: Sequence[str]
+
+
+def is_judged(row: Any) -> bool:
+    """Whether a calibration row rests on enough faults for its figures to be quoted."""
+    return row is not None and row.verdict_code in _VERDICTS
+
+
+def is_amiss(row: Any) -> bool:
+    return is_judged(row) and _VERDICTS[row.verdict_code][0] in ("caution", "bad")
+
+
+def freshness(edition: Edition, health: Sequence[Any], days: int) -> Answer:
+    zone = edition.settings.zone
+    as_of, ends = edition.as_of, edition.as_of + timedelta(days=days)
+    sentences = [
+        f"Made from the records up to {wording.day_and_time(as_of, zone)}. "
+        f"It {'ran' if ends < edition.read_at else 'runs'} to {wording.day(ends, zone)}.",
+        f"The next forecast {'was' if edition.is_stale else 'is'} due by "
+        f"{wording.day(edition.stale_at, zone)}.",
+    ]
+    if not edition.is_live:
+        sentences.append("It was worked out afterwards, not by the scheduled job.")
+    silent = [row for row in health if row.item == "feed" and not row.is_healthy]
+    sentences += [
+        f"{wording.FEEDS[row.subject]}: no records since {wording.day(row.happened_at, zone)}."
+        for row in silent
+    ]
+    if edition.settings_changed:
+        sentences.append("The settings have changed since it was made.")
+    failing = any(row.item in ("failures", "missed_slots") and not row.is_healthy for row in health)
+    if failing:
+        sentences.append("Some scheduled work has failed or is missing: see gridjob status.")
+
+    if edition.is_stale:
+        return Answer("bad", "Out of date", sentences)
+    if silent:
+        return Answer("caution", "Current, but records are missing", sentences)
+    return Answer(
+        "caution" if failing or edition.settings_changed else "good", "Current", sentences
+    )
+
+
+def expired(edition: Edition) -> Answer:
+    """For a reader who opens the file after the next forecast was due."""
+    as_of, due = (
+        wording.day(at, edition.settings.zone) for at in (edition.as_of, edition.stale_at)
+    )
+    return Answer(
+        "bad",
+        "Out of date",
+        [f"Made from the records up to {as_of}.", f"A newer forecast was due by {due}."],
+    )
+
+
+def trust(
+    models: Mapping[str, Any], n_live: int, flags: Mapping[str, int], n_feeders: int
+) -> Answer:
+    """For one horizon: each model's calibration row, and how many feeders carry each flag."""
+    record = _record(models.get("published"), models.get("history"), n_live)
+    # The record is of past forecasts. It says less about one that was made with less to go on.
+    common = [wording.flag(flag) for flag, count in flags.items() if count > n_feeders / 2]
+    if not common:
+        return record
+    sentences = [*record.sentences, f"This forecast is weaker than usual: {', '.join(common)}."]
+    if record.tone == "good":
+        return Answer("caution", "Has held up, but weaker now", sentences)
+    return Answer(record.tone, record.headline, sentences)
+
+
+def _record(published: Any, history: Any, n_live: int) -> Answer:
+    if published is None:
+        return Answer(*_NOT_YET, [UNCHECKED])
+    if published.warning:
+        return Answer("bad", "Too good to be true", [published.warning])
+    if not is_judged(published):
+        return Answer(*_NOT_YET, [published.verdict, "Treat the chances as unchecked estimates."])
+    caught = f"The top 20% of the ranking held {published.capture_20:.0%} of the faulted feeders"
+    if is_judged(history):
+        caught += f"; a worst-feeder list held {history.capture_20:.0%}"
+    basis = f"Checked on {published.n_forecasts:,} past forecasts"
+    if n_live < published.n_forecasts:
+        basis += f", {'some' if n_live else 'all'} of them replayed afterwards"
+    return Answer(
+        *_VERDICTS[published.verdict_code], [published.verdict, f"{caught}.", f"{basis}."]
+    )
+
+
+def against_history(published: Any) -> str:
+    """Does it beat the worst-feeder list? Yes or no only if the whole 95% range agrees."""
+    if not is_judged(published) or published.skill_vs_history_low is None:
+        return "There is too little to compare it with a worst-feeder list."
+    if published.skill_vs_history_low > 0:
+        return "Yes: its chances were more accurate than the list's, by more than luck explains."
+    if published.skill_vs_history_high < 0:
+        return "No: its chances were less accurate than the list's, by more than luck explains."
+    return "Not clearly: any difference in accuracy from the list could be luck."
+
+
+def advice(edition: Edition, ranking: Sequence[Any], trusted: Answer) -> Answer:
+    """`ranking` is one horizon's."""
+    if is_flat(ranking):
+        return Answer(
+            "unsure",
+            "No feeder stands out",
+            ["Every feeder has the same chance, so the order of the ranking means nothing."],
+        )
+    top = ranking[: min(SHORTLIST, max(1, len(ranking) // 5))]
+    expected = sum(row.expected_faults for row in ranking)
+    held = (
+        f"{'The first feeder is' if len(top) == 1 else f'The first {len(top)} are'} "
+        f"{wording.share(len(top) / len(ranking))} of the grid, with "
+        f"{wording.share(sum(row.expected_faults for row in top) / expected)} "
+        f"of its {wording.amount(expected)} expected faults."
+    )
+    if edition.is_stale:
+        return Answer("caution", "Get a newer forecast first", [held])
+    if trusted.tone == "bad":
+        return Answer("caution", "Do not plan from this alone", [held])
+    return Answer("plain", "Look at these feeders first", [held])
+
+
+def is_flat(ranking: Sequence[Any]) -> bool:
+    return len(ranking) > 1 and ranking[0].probability == ranking[-1].probability

@@ -1,0 +1,111 @@
+"""Everything that the report shows, read from one snapshot."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from gridjob.errors import InputError
+from gridjob.inputs import ALARM, FAULT, MAINTENANCE
+from gridjob.planning.plan import Plan, plan
+from gridjob.reports.answers import SHORTLIST
+from gridjob.reports.edition import Edition, read_edition
+from gridjob.settings import Settings
+from gridjob.states.coverage import Coverage, coverage
+from gridjob.states.features import is_counted
+from gridjob.store import report_rows, results
+from gridjob.store.database import Connection
+from gridjob.store.planning import stakes
+from gridjob.store.records import read_records, read_rows
+from gridjob.store.report_rows import Tables
+from gridjob.store.sources import open_inputs
+
+# A feeder's past takes ten times the room of its place in the ranking. This keeps the file mailable.
+MOST_DETAILED = 1200
+_USUAL_DAYS, _PLANNING_DAYS = 30, 365
+
+
+@dataclass(frozen=True)
+class Findings:
+    edition: Edition
+    horizons: list[int]
+    main_horizon: int
+    health: list[Any]
+    grid: Tables
+    detailed: list[str]  # the ids of the feeders that `feeders` and `weekly` cover
+    feeders: Tables
+    weekly: Tables  # by feed: feeder_id, week and count
+    coverage: dict[str, Coverage]  # by feed
+    causes: pl.DataFrame  # cause, is_counted and n_rows, the commonest first
+    plan_horizon: int
+    plan: Plan | str | None  # or why the remedies give none; None without remedies
+
+
+def read_findings(connection: Connection, settings: Settings) -> Findings:
+    edition = read_edition(connection, settings)
+    as_of = edition.as_of
+    horizons = sorted({row.horizon_days for row in edition.ranking})
+    main_horizon, plan_horizon = (
+        min(horizons, key=lambda days: abs(days - usual)) for usual in (_USUAL_DAYS, _PLANNING_DAYS)
+    )
+    detailed = _most_wanted(edition.ranking)
+    feeders = report_rows.feeder_rows(connection, as_of, detailed)
+    weekly = {FAULT.name: feeders.pop("weekly_faults")}
+    with open_inputs(connection, settings) as inputs:
+        for feed in (ALARM, MAINTENANCE):
+            weekly[feed.name] = report_rows.weekly_counts(inputs.rows(feed, as_of), as_of, detailed)
+        causes = read_rows(inputs.rows(FAULT, as_of).only(["cause"]))
+    activity = read_records(
+        connection, as_of, settings, tables=(FAULT, ALARM, MAINTENANCE)
+    ).activity
+    return Findings(
+        edition,
+        horizons,
+        main_horizon,
+        results.health(connection),
+        report_rows.grid_rows(connection, as_of, edition.model_id),
+        detailed,
+        feeders,
+        weekly,
+        {feed: coverage(activity[feed], feed, as_of, settings) for feed in weekly},
+        _tallied(causes, edition.settings),
+        plan_horizon,
+        _plan(connection, settings, plan_horizon),
+    )
+
+
+def _most_wanted(ranking: Sequence[Any]) -> list[str]:
+    """The feeders that head a list: of any horizon, of the grid or a district, by chance or loss."""
+    by_horizon = defaultdict(list)
+    for row in ranking:
+        by_horizon[row.horizon_days].append(row)
+    best: dict[str, float] = {}
+    for rows in by_horizon.values():
+        n_districts = len({row.district for row in rows})
+        for measure in ("probability", "expected_customer_minutes", "expected_cost"):
+            known = [row for row in rows if getattr(row, measure) is not None]
+            seen: Counter[str | None] = Counter()
+            for place, row in enumerate(sorted(known, key=lambda row: -getattr(row, measure)), 1):
+                seen[row.district] += 1
+                standing = min(place, seen[row.district] * n_districts)
+                best[row.feeder_id] = min(standing, best.get(row.feeder_id, standing))
+    return sorted(best, key=best.__getitem__)[:MOST_DETAILED]
+
+
+def _tallied(faults: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    cause = pl.col("cause").str.strip_chars().str.to_lowercase().fill_null("")
+    tally = faults.group_by(cause, is_counted(settings).alias("is_counted")).len("n_rows")
+    return tally.sort("n_rows", "cause", descending=[True, False])
+
+
+def _plan(connection: Connection, settings: Settings, days: int) -> Plan | str | None:
+    if not settings.planning.remedies:
+        return None
+    try:
+        return plan(
+            stakes(connection, settings.planning, days), settings.planning, visits=SHORTLIST
+        )
+    except InputError as error:
+        return str(error)

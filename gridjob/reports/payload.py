@@ -1,0 +1,108 @@
+"""The data that the page's scripts show. Figures go as text, worded as in the rest of the page."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from gridjob.forecasting.flags import MEANINGS
+from gridjob.reports import wording
+from gridjob.reports.chapters import Chapter
+from gridjob.reports.details import detail_tables
+from gridjob.reports.findings import Findings
+from gridjob.reports.timeline import Timeline
+
+Record = dict[str, Any]
+
+
+def feeder_record(row: Any) -> Record:
+    return {
+        "feeder_id": row.feeder_id,
+        "name": row.name,
+        "substation": row.substation,
+        "district": row.district,
+        # To about ten metres.
+        "latitude": _known(round, row.latitude, 4),
+        "longitude": _known(round, row.longitude, 4),
+    }
+
+
+def forecast_record(chapter: Chapter, row: Any) -> Record:
+    change, per_km = chapter.changes.get(row.feeder_id), chapter.per_km.get(row.feeder_id)
+    own_flags = [flag for flag in row.flags if flag not in chapter.shared_flags]
+    return {
+        "rank": row.rank,
+        "chance": wording.chance(row.probability),
+        "bar": round(100 * row.probability / chapter.ranking[0].probability),
+        "change": change and _known(wording.points, change.change),
+        "faults": wording.amount(row.expected_faults),
+        "minutes": _known(wording.amount, row.expected_customer_minutes),
+        "cost": _known(wording.amount, row.expected_cost),
+        "length_verdict": per_km and per_km.verdict,
+        "times_peers": per_km and wording.times(per_km.times_peers),
+        "reason": _known(wording.sentence, row.top_reason),
+        "flags": ", ".join(map(wording.flag, own_flags)) or None,
+    }
+
+
+def _known(word: Callable[..., Any], value: Any, *more: Any) -> Any:
+    return None if value is None else word(value, *more)
+
+
+def districts(findings: Findings) -> list[str]:
+    return sorted({row.district for row in findings.edition.ranking if row.district})
+
+
+def payload(findings: Findings, chapters: Sequence[Chapter]) -> Markup:
+    """JSON that is safe inside a script element."""
+    fleet = chapters[0].ranking
+    places = {row.feeder_id: place for place, row in enumerate(fleet)}
+    forecasts = (
+        {"feeder": places[row.feeder_id], "horizon_days": chapter.days}
+        | forecast_record(chapter, row)
+        for chapter in chapters
+        for row in chapter.ranking
+    )
+    timeline = Timeline(findings)
+    details = detail_tables(findings, chapters) | timeline.tables()
+    flags = sorted({flag for chapter in chapters for flag in chapter.flags})
+    data = {
+        "main_horizon": findings.main_horizon,
+        "stale_at": findings.edition.stale_at.isoformat(),
+        "districts": districts(findings),
+        "flags": [
+            {
+                "label": wording.flag(flag),
+                "meaning": MEANINGS.get(flag),
+                "shared_in": [chapter.days for chapter in chapters if flag in chapter.shared_flags],
+            }
+            for flag in flags
+        ],
+        "feeders": _packed(map(feeder_record, fleet)),
+        "forecasts": _packed(forecasts),
+        "timeline": timeline.frame(),
+        "details": {
+            name: _packed({"feeder": places[feeder_id]} | record for feeder_id, record in rows)
+            for name, rows in details.items()
+        },
+    }
+    text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return Markup(text.replace("<", "\\u003c"))
+
+
+def _packed(records: Iterable[Record]) -> Record:
+    """By column, and with repeated texts held once."""
+    columns: dict[str, list[Any]] = {}
+    for record in records:
+        for name, value in record.items():
+            columns.setdefault(name, []).append(value)
+    return {name: _coded(values) for name, values in columns.items()}
+
+
+def _coded(values: list[Any]) -> Any:
+    if all(value is None or isinstance(value, str) for value in values):
+        codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+        if len(codes) < 0.9 * len(values):
+            return {"values": list(codes), "codes": [codes[value] for value in values]}
+    return values
