@@ -26,6 +26,22 @@ horizons_days = {horizons}
 
 [faults]
 exclude_causes = ["planned"]
+
+[planning]
+currency = "EUR"
+cost_per_fault = 4000
+cost_per_customer_minute = 0.2
+
+[[planning.remedies]]
+name = "trim trees"
+cost = 1000
+cost_per_km = 400
+removes = {{ trees = 0.6, weather = 0.2 }}
+
+[[planning.remedies]]
+name = "inspect and repair"
+cost = 6000
+removes = {{ equipment = 0.35, animals = 0.2 }}
 """
 _WEEKLY = Schedule(score_every="week", retrain_every="quarter")
 

@@ -108,6 +108,10 @@ class _Builder:
                 feature.measure != "count" or _is_covered(shares[table], feature.days)
             ):
                 column[:] = self.windows[table].values(feature, now)
+                if feature.measure == "since":
+                    # With no row yet, all that is known is that there was none while we watched.
+                    began = np.maximum(ticks(coverage[table].spans[0][0]), fleet.since)
+                    column[:] = np.minimum(column, np.maximum(now - began, 0) / DAY)
 
         def alarm_ages(chosen: Ints) -> Values:
             alarms = self.windows[ALARM.name]

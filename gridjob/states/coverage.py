@@ -28,6 +28,7 @@ class Coverage:
     last_row_at: datetime | None = None
     silent_since: datetime | None = None
     unknown: tuple[Span, ...] = ()  # declared gaps and outages that closed; sorted, disjoint
+    silent_after: timedelta = timedelta(days=2)  # so long without a row, and the feed is silent
 
     @property
     def is_absent(self) -> bool:
@@ -101,13 +102,15 @@ class Outline:
         gaps = first[1:] - last[:-1]
         for start, end in unknown:
             gaps -= np.clip(first[1:], start, end) - np.clip(last[:-1], start, end)
-        is_silent = now - last[-1] > max(2 * DAY, 2 * gaps.max(initial=0))
+        silent_after = int(max(2 * DAY, 2 * gaps.max(initial=0)))
+        is_silent = now - last[-1] > silent_after
         return Coverage(
             as_of,
             begins=moment(first[0]),
             last_row_at=moment(last[-1]),
             silent_since=moment(last[-1]) if is_silent else None,
             unknown=tuple((moment(a), moment(min(b, now))) for a, b in unknown if a < now),
+            silent_after=timedelta(microseconds=silent_after),
         )
 
 

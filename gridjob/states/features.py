@@ -69,7 +69,11 @@ _PLACES = ("substation", "district", "weather_area", "latitude", "longitude")
 _MOST_LEVELS = 40
 _MOST_KINDS = 6
 _FEWEST_ROWS_OF_A_KIND = 20
-_ID_NAME = re.compile(r"(?i)(^|[_ ])(id|uuid|guid)$")
+_ID_NAME = re.compile(
+    r"(?i)((^|[_ ])(id|uuid|guid|no\.?|nr\.?|num|number|ref|key|code|zip|postcode|ticket|order)"
+    r"|#|objectid)$"
+)
+_UNITS = (("year", 360), ("month", 28), ("week", 6), ("day", 1))
 _RATIO = "log of times the fleet's rate"
 
 
@@ -188,7 +192,15 @@ def _groupings(feeders: pl.DataFrame, settings: Settings) -> Iterator[str]:
 
 
 def _period(half_life: int) -> str:
-    return f"about {2 * half_life} days" if half_life < 365 else "recent years"
+    """Most of a decayed rate comes from the last two half-lives."""
+    days = 2 * half_life
+    unit, length = next(pair for pair in _UNITS if days >= pair[1])
+    count = days // length
+    return f"the last {count} {unit}s" if count > 1 else f"the last {unit}"
+
+
+def _of_kind(noun: str, column: str, value: str) -> str:
+    return f"{noun} ({value})" if column in ("kind", "cause") else f"{noun} ({column} {value})"
 
 
 def _of_events(
@@ -215,17 +227,17 @@ def _of_events(
         elif kind == "text":
             for value in _common_values(rows[name]):
                 for days in of_kinds:
-                    label = f"{noun} with {name} {value} in {_period(days)}"
+                    label = f"{_of_kind(noun, name, value)} in {_period(days)}"
                     yield _feature(table, "rate", label, _RATIO, days, name, value)
                 if table == ALARM:
-                    yield from _surges(f"alarms with {name} {value}", (3,), name, value)
+                    yield from _surges(_of_kind(noun, name, value), (3,), name, value)
 
 
 def _surges(
     noun: str, half_lives: tuple[int, ...], column: str | None = None, value: str | None = None
 ) -> Iterator[Feature]:
     for days in half_lives:
-        label = f"{noun} in {_period(days)}, with no fault since"
+        label = f"new {noun} in {_period(days)}"
         yield _feature(ALARM, "surge", label, "log of times its usual", days, column, value)
 
 
