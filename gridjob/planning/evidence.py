@@ -44,13 +44,17 @@ class Facts:
         self._size, self._now = len(state.places), ticks(state.as_of)
         self._events, self._counts = cache(self._read_events), cache(self._count)
 
-    def about(self, topic: Topic, lead: int, raises: Floats) -> Evidence:
-        """`lead` is the topic's strongest feature, and `raises` is 1 or -1 for each feeder."""
+    def about(self, topic: Topic, lead: int, log_factors: Floats) -> Evidence:
+        """`lead` is the topic's strongest feature."""
+        raises = np.sign(log_factors)
         match topic.kind:
             case "recent" | "record" | "nearby":
                 return self._counted(topic, raises)
             case "maintenance":
-                return self._last_work(topic.table)
+                # On some grids work wears off. On others, much work marks a troubled feeder.
+                last = self._last_work(topic.table)
+                wears_off = (last.value - last.value.mean()) @ log_factors > 0
+                return last if wears_off else self._counted(topic, raises)
             case "position" | "season":
                 none = np.zeros(self._size)
                 text = "its position on the map" if topic.kind == "position" else "the time of year"
@@ -103,10 +107,15 @@ class Facts:
             lead = f"the other feeders of its {_plain(topic.column)} averaged "
         surprise = (np.sqrt(seen) - np.sqrt(np.maximum(usual, 0))) * raises
         best, feeders = surprise.argmax(axis=0), np.arange(self._size)
+        counted = f"{lead}{_VALUE} {noun}{_PLURAL}"
+        templates = [f"{counted} in {_period(days)}; {whose} {_USUAL}" for days in windows]
+        templates.append(f"{counted} on record; usual for its short time in service is {_USUAL}")
+        is_younger = self._state.days_in_service < 0.9 * np.array(windows)[best]
+        chosen = np.where(is_younger & (topic.kind != "nearby"), len(windows), best)
         return Evidence(
-            [f"{lead}{_VALUE} {noun}{_PLURAL} in {_period(d)}; {whose} {_USUAL}" for d in windows],
-            np.where(surprise[best, feeders] > 1e-6, best, -1),
-            *(part[best, feeders] / np.maximum(among, 1) for part in (seen, usual)),
+            templates,
+            np.where(surprise[best, feeders] > 1e-6, chosen, -1),
+            *(_rounded(part[best, feeders] / np.maximum(among, 1)) for part in (seen, usual)),
         )
 
     def _own_rate(self, table: str) -> Floats:
@@ -142,18 +151,19 @@ def _measured(feature: Feature, values: Floats) -> Evidence:
             f"{label} is {_plain(v)}, as on {_USUAL}%% of feeders" for v in feature.levels
         ]
         percent = 100 * np.bincount(chosen)[chosen] / len(chosen)
-        return Evidence(templates, chosen, np.zeros(len(values)), percent)
+        return Evidence(templates, chosen, np.zeros(len(values)), _rounded(percent))
     unit = f" {_plain(feature.unit)}" if feature.unit else ""
     templates.append(f"{label} is {_VALUE}{unit}; usual is {_USUAL}")
-    usual = np.full(len(values), np.median(known) if len(known) else 0)
-    return Evidence(templates, ~unknown * 1, np.nan_to_num(values), usual)
+    low, usual, high = np.quantile(known, [0.1, 0.5, 0.9]) if len(known) else np.zeros(3)
+    # As many decimals as it takes to tell feeders apart.
+    decimals = max(0, 1 - int(np.floor(np.log10(high - low)))) if high > low else 6
+    shown = np.round(np.nan_to_num(values), decimals), np.full(len(values), round(usual, decimals))
+    return Evidence(templates, ~unknown * 1, *shown)
 
 
-def rounded(values: Floats, digits: int) -> Floats:
-    """To so many significant digits, but never coarser than whole numbers: 1962 is a year."""
-    series = pl.Series(values)
-    large = np.abs(values) >= 10**digits
-    return np.where(large, np.round(values), series.round_sig_figs(digits).to_numpy())
+def _rounded(values: Floats) -> Floats:
+    """Two significant digits, but never coarser than whole numbers."""
+    return np.where(values >= 10, np.round(values), pl.Series(values).round_sig_figs(2).to_numpy())
 
 
 def _plain(text: str | None) -> str:
@@ -161,7 +171,6 @@ def _plain(text: str | None) -> str:
 
 
 def _period(days: int) -> str:
-    years, rest = divmod(days, 365)
-    if years and not rest:
-        return "a year" if years == 1 else f"{years} years"
+    if days >= 365:
+        return "a year" if days < 383 else f"{days / 365:.2g} years"
     return "a day" if days == 1 else f"{days} days"

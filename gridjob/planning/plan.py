@@ -135,10 +135,9 @@ def _amounts(currency: str, **per: float | None) -> str:
 
 def _described(remedy: Remedy, currency: str) -> str:
     price = _amounts(currency, visit=remedy.cost, km=remedy.cost_per_km)
-    effects = ", ".join(f"{100 * share:.4g}% of {group}" for group, share in remedy.removes.items())
-    return (
-        f"{remedy.name}: {f'costs {price}' if price else 'no cost set'}; removes {effects} faults."
-    )
+    effects = ", ".join(f"{group} {100 * share:.4g}%" for group, share in remedy.removes.items())
+    cost = f"costs {price}" if price else "has no cost set"
+    return f"{remedy.name}: {cost}, and removes these shares of faults: {effects}."
 
 
 def _prices(planning: Planning) -> list[str]:
@@ -148,4 +147,4 @@ def _prices(planning: Planning) -> list[str]:
         customer_out=planning.cost_per_customer_out,
         customer_minute=planning.cost_per_customer_minute,
     )
-    return [f"Faults cost {prices}."] if prices else []
+    return [f"Losses are priced at {prices}."] if prices else []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gridjob.planning.evidence import Facts, rounded
+from gridjob.planning.evidence import Facts
 from gridjob.planning.topics import Topic, topics_of
 from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.state import State
@@ -25,7 +25,7 @@ class Reasons:
 def reasons(contributions: dict[int, Floats], state: State, facts: Facts) -> Reasons:
     """`contributions` has, by rising horizon, each feature's part in each feeder's log-risk."""
     topics = topics_of(state.features)
-    parts = np.array([by_topic(part, topics) for part in contributions.values()])
+    parts = np.array([_by_topic(part, topics) for part in contributions.values()])
     strengths = next(iter(contributions.values())).std(axis=0)
 
     phrases = [_REMAINDER]
@@ -35,10 +35,10 @@ def reasons(contributions: dict[int, Floats], state: State, facts: Facts) -> Rea
         part = parts[:, :, place]
         if np.abs(part).max() < _LEAST_LOG_FACTOR:
             continue
-        raises = np.where(part.sum(axis=0) > 0, 1.0, -1.0)
-        found = facts.about(topic, members[strengths[members].argmax()], raises)
+        overall = part.sum(axis=0)
+        found = facts.about(topic, members[strengths[members].argmax()], overall)
         # What the facts would seem to contradict stays in the remainder.
-        part *= (found.chosen >= 0) & ((part * raises > 0) | (topic.kind == "column"))
+        part *= (found.chosen >= 0) & ((part * overall > 0) | (topic.kind == "column"))
         codes[:, place] = len(phrases) + found.chosen
         evidence[:, place] = np.column_stack([found.value, found.usual])
         phrases += [(code, topic.name, t) for code, t in enumerate(found.templates, len(phrases))]
@@ -48,8 +48,6 @@ def reasons(contributions: dict[int, Floats], state: State, facts: Facts) -> Rea
     rows = np.arange(len(order))[:, None]
     kept = np.arange(order.shape[1]) < n_kept[:, None]
     codes, evidence = codes[rows, order], evidence[rows, order]
-    for side, digits in enumerate((3, 2)):
-        evidence[:, :, side][kept] = rounded(evidence[:, :, side][kept], digits)
     thousandths = np.round(1000 * parts[:, rows, order].transpose(1, 0, 2)).clip(-32e3, 32e3)
     table = pl.DataFrame(phrases, ["phrase", "topic", "template"], orient="row")
     return Reasons(
@@ -64,7 +62,7 @@ def reasons(contributions: dict[int, Floats], state: State, facts: Facts) -> Rea
     )
 
 
-def by_topic(contributions: Floats, topics: dict[Topic, list[int]]) -> Floats:
+def _by_topic(contributions: Floats, topics: dict[Topic, list[int]]) -> Floats:
     return np.column_stack([contributions[:, members].sum(axis=1) for members in topics.values()])
 
 

@@ -29,7 +29,7 @@ _QUERIES = {
     "flags": f"SELECT flag, meaning FROM gridjob.forecast_flag WHERE {_FORECAST} ORDER BY flag",
     "latest_faults": f"""
         SELECT c.occurred_at, c.cause, b.as_of, b.probability, b.rank, b.was_published_before
-        FROM (SELECT * FROM grid.fault WHERE {_FEEDER}
+        FROM (SELECT * FROM gridjob.counted_fault WHERE {_FEEDER}
               ORDER BY occurred_at DESC LIMIT 5) c
         LEFT JOIN gridjob.forecast_before_fault b ON b.{_FEEDER} AND b.horizon_days = %(days)s
              AND b.occurred_at = c.occurred_at

@@ -39,7 +39,10 @@ def priorities(
 ) -> list[Any]:
     """Rows of current_priority at these costs. `where` is a district, substation or feeder_id."""
     return connection.execute(
-        f"SELECT * FROM {_CHOSEN} ORDER BY horizon_days, {by} DESC NULLS LAST, rank LIMIT %(limit)s",
+        f"""
+        SELECT * FROM {_CHOSEN}
+        ORDER BY horizon_days, {by} DESC NULLS LAST, rank LIMIT %(limit)s
+        """,
         {**dict(planning), **_ANYWHERE, **where, "days": horizon_days, "limit": limit},
     ).fetchall()
 
@@ -79,7 +82,7 @@ def newest_slot(connection: Connection) -> Any:
 def feeder_names(
     connection: Connection, column: Literal["district", "substation", "feeder_id"]
 ) -> list[str]:
-    query = f"SELECT DISTINCT {column} FROM grid.feeder WHERE {column} IS NOT NULL ORDER BY 1"
+    query = f"SELECT DISTINCT {column} FROM gridjob.feeder WHERE {column} IS NOT NULL ORDER BY 1"
     return [name for (name,) in connection.execute(query)]
 
 

@@ -61,7 +61,7 @@ VIEWS = (
             "reason": "The facts behind the factor, in the records' own units.",
             "topic": "What the reason is about, such as recent alarms. The remainder is all else.",
             "factor": "How many times this multiplies the expected faults. Below 1 lowers them.",
-            "typical_faults": "The expected faults of the average feeder, in this slot and horizon.",
+            "typical_faults": "The average feeder's expected faults, in this slot and horizon.",
         },
     ),
     View(
@@ -94,7 +94,7 @@ VIEWS = (
         "The past faults before which a feeder looked most as this one does at the slot.",
         """
         SELECT s.as_of, o.feeder_id, rank, p.similar_feeder_id, p.occurred_at,
-               (SELECT min(cause) FROM grid.fault c
+               (SELECT min(cause) FROM gridjob.counted_fault c
                 WHERE c.feeder_id = p.similar_feeder_id AND c.occurred_at = p.occurred_at) AS cause,
                o.similar_faults[2 * rank] / 1000::float8 AS dissimilarity, p.pattern_id::int
         FROM gridjob_store.slot s JOIN gridjob_store.feeder_outlook o USING (slot_id)

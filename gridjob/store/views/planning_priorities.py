@@ -50,7 +50,7 @@ def priorities_query(costs: str) -> str:
                     WHERE {LOG_FACTOR} > 0 ORDER BY {LOG_FACTOR} DESC, i LIMIT 1
                ) top) AS top_reason
         FROM {OUTLOOKS}
-        LEFT JOIN grid.feeder d USING (feeder_id)
+        LEFT JOIN gridjob.feeder d USING (feeder_id)
         LEFT JOIN (SELECT * FROM {costs} one LIMIT 1) c ON true,
         LATERAL (
             SELECT f.expected_faults::float8 * o.customers_per_fault AS expected_customers_out,
@@ -123,7 +123,7 @@ VIEWS = (
                    END AS peers_rate
             FROM gridjob_store.slot s JOIN gridjob_store.forecast f USING (slot_id)
             JOIN gridjob_store.slot_horizon h USING (slot_id, horizon_days)
-            LEFT JOIN (SELECT feeder_id, length_km FROM grid.feeder
+            LEFT JOIN (SELECT feeder_id, length_km FROM gridjob.feeder
                        WHERE length_km > 0 AND length_km < 1e6) d USING (feeder_id),
             LATERAL (SELECT f.failure_rate_per_year::float8 AS rate) own
             WHERE s.slot_id = {NEWEST_SLOT}

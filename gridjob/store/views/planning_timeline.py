@@ -22,7 +22,7 @@ def _probability(slot: str, feeder: str) -> str:
 
 def _faults_after(feeder: str) -> str:
     return f"""(
-        SELECT count(*)::int FROM grid.fault c WHERE c.feeder_id = {feeder}
+        SELECT count(*)::int FROM gridjob.counted_fault c WHERE c.feeder_id = {feeder}
         AND c.occurred_at > m.performed_at AND c.occurred_at <= m.performed_at + {_FOLLOW_UP}
     )"""
 
@@ -92,7 +92,7 @@ VIEWS = (
         SELECT c.feeder_id, c.occurred_at, c.cause, f.horizon_days::int, s.as_of,
                f.probability::float8, f.rank, h.n_feeders, f.flags,
                s.published_at < c.occurred_at AS was_published_before, s.revision
-        FROM grid.fault c
+        FROM gridjob.counted_fault c
         CROSS JOIN LATERAL (
             SELECT slot_id, as_of, published_at, revision FROM gridjob_store.slot
             WHERE is_current AND as_of <= c.occurred_at ORDER BY as_of DESC LIMIT 1
@@ -124,7 +124,7 @@ VIEWS = (
                {_probability("before", "o.like_feeder_id")} AS like_probability_before,
                later.*, {_faults_after("m.feeder_id")} AS faults_after,
                {_faults_after("o.like_feeder_id")} AS like_faults_after
-        FROM grid.maintenance m
+        FROM gridjob.maintenance m
         CROSS JOIN LATERAL (
             SELECT slot_id, as_of FROM gridjob_store.slot
             WHERE is_current AND as_of <= m.performed_at ORDER BY as_of DESC LIMIT 1
@@ -149,12 +149,12 @@ VIEWS = (
           AND probability_after IS NOT NULL AND like_probability_after IS NOT NULL
           -- One job may take several rows or days, and a like feeder in the same round is no guide.
           AND NOT EXISTS (
-              SELECT FROM grid.maintenance other
+              SELECT FROM gridjob.maintenance other
               WHERE other.feeder_id = m.feeder_id AND other.kind IS NOT DISTINCT FROM m.kind
               AND other.performed_at < m.performed_at
               AND other.performed_at > m.performed_at - {_FOLLOW_UP})
           AND NOT EXISTS (
-              SELECT FROM grid.maintenance other WHERE other.feeder_id = o.like_feeder_id
+              SELECT FROM gridjob.maintenance other WHERE other.feeder_id = o.like_feeder_id
               AND other.performed_at BETWEEN before.as_of AND m.performed_at + interval '24 hours')
         """,
         _OUTCOME_COMMENTS

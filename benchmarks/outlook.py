@@ -1,0 +1,130 @@
+"""Whether the ranges hold, and whether shrinking a feeder's impact and causes helps.
+
+Real grids are added from the folders in GRIDJOB_REAL_DATA.
+"""
+
+import os
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.timing import print_table
+from gridjob.forecasting.training import train
+from gridjob.jobs.explain import explanations
+from gridjob.planning.past import Past
+from gridjob.settings import Settings, load_settings
+from gridjob.simulation import PRESETS, Mechanisms, simulate
+from tests.records import read_folder, records_at
+
+HORIZONS = (7, 30, 365)
+N_SLOTS, SLOTS_PER_MODEL = 24, 8
+
+
+def grids():
+    """Name, tables, settings, and the span of the slots."""
+    span = datetime(2022, 1, 1, tzinfo=UTC), datetime(2025, 1, 1, tzinfo=UTC)
+    mechanisms = {"default": PRESETS["default"], "frequent": PRESETS["frequent"]}
+    mechanisms |= {f"random {seed}": Mechanisms.random(seed) for seed in (201, 202)}
+    for seed, (name, mechanism) in enumerate(mechanisms.items(), start=201):
+        grid = simulate(600, date(2019, 1, 1), date(2024, 12, 31), seed, mechanism)
+        tables = {"feeder": grid.feeders, "fault": grid.faults, "alarm_event": grid.alarms}
+        yield f"simulated, {name}", tables, Settings(), *span
+    if real := os.environ.get("GRIDJOB_REAL_DATA"):
+        for path in sorted(Path(real).glob("*/gridjob.toml")):
+            settings = load_settings(path)
+            tables = read_folder(path.parent, settings)
+            first, last = (tables["fault"]["occurred_at"].sort()[i].astimezone(UTC) for i in (0, -1))
+            yield path.parent.name, tables, settings, first + (last - first) * 0.4, last
+
+
+def slots(tables, settings, first, last):
+    """For each slot: what was published, the faults before it, and those after it."""
+    end = records_at(tables, last, settings)
+    for number in range(N_SLOTS):
+        as_of = first + timedelta(days=(last - first).days * number // N_SLOTS)
+        records = records_at(tables, as_of, settings)
+        if number % SLOTS_PER_MODEL == 0:
+            forecaster = train(records, settings)
+        state = forecaster.state(records, settings)
+        published = explanations(
+            forecaster, records, state, forecaster.predict(state, HORIZONS), settings
+        )
+        # Feeders that entered service later would shift the rows.
+        known = end.tables["feeder"].join(records.tables["feeder"], "feeder_id", "semi")
+        later = Past.of(type(end)(last, {**end.tables, "feeder": known}, end.activity), state, settings)
+        yield published, Past.of(records, state, settings), later, (last - as_of) / timedelta(1)
+
+
+def within(published, later, days_left):
+    """Rows of kind, horizon, and how many counts were below, inside and above their ranges."""
+    ahead = days_left - later.age_days
+    for place, days in enumerate(HORIZONS):
+        if days > days_left:
+            continue
+        now = (ahead >= 0) & (ahead < days)
+        counts = np.zeros((later.feeders.height, 1 + published["slot_cause"].height))
+        np.add.at(counts, (later.feeder[now], later.cause[now] + 1), 1)
+        counts[:, 0] = counts.sum(axis=1)
+        ends = np.array(published["feeder_outlook"]["ranges"].to_list())[:, 2 * place :]
+        checks = {"feeder": (counts[:, 0], ends[:, 0], ends[:, 1])}
+        for kind, areas in later.areas.items():
+            rows = published["area_outlook"].filter(area_kind=kind)
+            seen = np.column_stack([areas.total(column) for column in counts.T])
+            mean, low, high = (
+                np.array(rows[name].to_list()).reshape(len(seen), len(HORIZONS), -1)[:, place]
+                for name in ("expected", "low", "high")
+            )
+            checks[kind] = seen[:, 0], low[:, 0], high[:, 0]
+            if kind == "district":
+                causes = (mean > 0) & (np.arange(mean.shape[1]) > 0)
+                checks["district by cause"] = seen[causes], low[causes], high[causes]
+        for kind, (seen, low, high) in checks.items():
+            yield kind, days, np.mean((low <= seen) & (seen <= high))
+
+
+def errors(published, past, later, days_left):
+    """Squared errors on the next year's faults: ours, the feeder's own mean's, the grid's mean's."""
+    new = (later.age_days <= days_left) & (later.age_days > days_left - 365)
+    outlook, one_hot = published["feeder_outlook"], np.eye(published["slot_cause"].height)
+    for name, ours, before, after in (
+        ("customers out", outlook["customers_per_fault"].to_numpy()[:, None], past.customers_out[:, None], later.customers_out[:, None]),
+        ("customer-minutes", outlook["minutes_per_fault"].to_numpy()[:, None], past.customer_minutes[:, None], later.customer_minutes[:, None]),
+        ("cause", np.array(outlook["cause_shares"].to_list()) / 1e4, one_hot[past.cause], one_hot[later.cause]),
+    ):  # fmt: skip
+        known = ~np.isnan(before[:, 0])
+        judged = new & ~np.isnan(after[:, 0] + ours[later.feeder, 0])
+        if judged.any():
+            sums = np.zeros(ours.shape)
+            np.add.at(sums, past.feeder[known], before[known])
+            counts = np.bincount(past.feeder[known], minlength=len(ours))[:, None]
+            flat = np.broadcast_to(before[known].mean(axis=0), ours.shape)
+            own = np.where(counts > 0, sums / counts.clip(1), flat)
+            yield name, *(((g[later.feeder] - after)[judged] ** 2).sum() for g in (ours, own, flat))
+
+
+def main():
+    covered, shrunk = [], []
+    for name, *grid in grids():
+        for published, past, later, days_left in slots(*grid):
+            covered += [(name, *row) for row in within(published, later, days_left)]
+            shrunk += [(name, *row) for row in errors(published, past, later, days_left)]
+    shares = pl.DataFrame(covered, ["records", "kind", "days", "inside"], orient="row")
+    table = shares.pivot("kind", index=["records", "days"], values="inside", aggregate_function="mean")
+    print_table(
+        "Counts inside their range, which is meant to hold at least 90%",
+        table.columns,
+        [(*row[:2], *(f"{share:.0%}" for share in row[2:])) for row in table.rows()],
+    )
+    totals = pl.DataFrame(shrunk, ["grid", "of", "ours", "own", "flat"], orient="row")
+    totals = totals.group_by("grid", "of", maintain_order=True).sum()
+    print_table(
+        "Squared error on the next year's faults, as a share of the grid mean's",
+        ["grid", "estimate", "gridjob", "the feeder's own mean"],
+        [(grid, of, ours / flat, own / flat) for grid, of, ours, own, flat in totals.rows()],
+    )
+
+
+if __name__ == "__main__":
+    main()
