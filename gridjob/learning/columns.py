@@ -1,6 +1,7 @@
 """Reading one column of a pandas or polars frame, without needing pandas."""
 
 from itertools import chain
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,11 @@ from gridjob.errors import InputError
 
 class DataError(InputError, ValueError):
     """Bad data or settings for a model. It is a ValueError because scikit-learn expects one."""
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise DataError(f"{name} takes whole numbers from {least} up, not {value!r}.")
 
 
 def numbers(frame: Any, name: str) -> NDArray[np.float64]:
@@ -50,8 +56,6 @@ def events(frame: Any, name: str) -> tuple[NDArray[np.float64], NDArray[np.int64
             cells = _objects(column)
             missing = np.array([cell is None for cell in cells], dtype=bool)
             lists = [() if cell is None else cell for cell in cells]
-            if any(isinstance(cell, str) for cell in lists):
-                raise TypeError("found text")
             counts = np.fromiter(map(len, lists), np.int64, len(lists))
             values = joined(lists)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
@@ -69,12 +73,14 @@ def events(frame: Any, name: str) -> tuple[NDArray[np.float64], NDArray[np.int64
 
 def joined(lists: list[Any]) -> NDArray[np.float64]:
     """The numbers of many lists or arrays, end to end."""
+    if any(isinstance(values, str) for values in lists):
+        raise TypeError("found text")
     filled = [values for values in lists if len(values)]
     if filled and isinstance(filled[0], np.ndarray):
-        numbers = np.concatenate(filled)
-        if numbers.ndim > 1 or numbers.dtype.kind in "mM":
-            raise TypeError(f"found {numbers.ndim}-dimensional arrays of {numbers.dtype}")
-        return numbers.astype(np.float64)
+        values = np.concatenate(filled)
+        if values.ndim > 1 or values.dtype.kind in "mM":
+            raise TypeError(f"found {values.ndim}-dimensional arrays of {values.dtype}")
+        return values.astype(np.float64)
     return np.fromiter(chain.from_iterable(filled), np.float64)
 
 

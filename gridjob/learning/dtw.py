@@ -35,7 +35,7 @@ def dtw_matrix(
     sequences = list(a)
     n_first = len(sequences)
     sequences.extend(() if b is None else b)
-    packed = _pack([s if len(s) else [empty] for s in sequences])
+    packed = _pack(sequences, empty)
     first = packed.take(slice(n_first))
     second = None if b is None else packed.take(slice(n_first, None))
     squared, row_places, column_places = _warp_distinct(first, second)
@@ -56,9 +56,13 @@ def squared_dtw(a: Sequences, b: Sequences | None = None) -> NDArray[Any]:
     return out
 
 
-def _pack(sequences: list[Any]) -> Sequences:
-    lengths = np.array([len(s) for s in sequences], dtype=np.int64)
-    values = joined(sequences)
+def _pack(sequences: list[Any], empty: float) -> Sequences:
+    try:
+        filled = [s if len(s) else [empty] for s in sequences]
+        values = joined(filled)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"Each sequence must be a flat list of numbers. ({error})") from error
+    lengths = np.array([len(s) for s in filled], dtype=np.int64)
     if not np.isfinite(values).all():
         raise DataError("A sequence holds NaN or infinity, for which DTW is undefined.")
     return Sequences(values, np.cumsum(lengths) - lengths, lengths)

@@ -33,24 +33,23 @@ def read_examples(
     """Fit `space` and encode the states. Of the two classes returned, the second is the fault."""
     states = space.fit(X).encode(X)
     labels = _labels(y, states)
-    classes = np.unique(labels)
-    if len(classes) > 2:
-        raise DataError(f"Only binary classification is supported. y has {len(classes)} classes.")
-    if len(classes) < 2:
-        raise DataError("y has only one class. Both faults and normal states are needed.")
-
+    n_given = len(labels)
     if validation is not None:
         later_states = space.encode(validation[0])
         later_labels = _labels(validation[1], later_states)
-        if not np.isin(later_labels, classes).all():
-            raise DataError("The validation labels hold a class that y does not.")
         states, labels = np.vstack([states, later_states]), np.r_[labels, later_labels]
-    is_fault = labels == classes[1]
-    is_later = np.arange(len(states)) >= len(np.asarray(y))
+    classes = np.unique(labels)
+    if len(classes) > 2:
+        raise DataError(f"Only binary classification is supported. y has {len(classes)} classes.")
+    is_fault, is_later = labels == classes[-1], np.arange(len(states)) >= n_given
+    if len(classes) < 2 or is_later[is_fault].all():
+        raise DataError("y has only one class. Both faults and normal states are needed.")
 
     trains, judges = ~is_later, is_later.copy()
     for in_class in (~is_fault, is_fault):
-        if (in_class & is_later).any():
+        if is_later[in_class].all():  # As in the paper, X may hold nothing but faults.
+            trains |= in_class
+        if is_later[in_class].any():
             continue
         rows = random.permutation(np.flatnonzero(in_class))
         if len(rows) >= _FEWEST_TO_SPLIT:

@@ -19,6 +19,7 @@ _VALIDATION_SAMPLE = 400
 # The table of gaps: sampling keeps it to 256 MB, and without sampling 2 GB is refused.
 _SAMPLED_CELLS = 1 << 26
 _MOST_CELLS = 1 << 29
+_MOST_COUPLED = 100
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class MetricSearch:
     ) -> None:
         self.plan, self.random = plan, random
         self.n_features = len(space.feature_names_)
+        if plan.full_matrix and self.n_features > _MOST_COUPLED:
+            raise DataError(
+                f"A full weight matrix takes at most {_MOST_COUPLED} features, "
+                f"not {self.n_features}."
+            )
         self.pairs = np.triu_indices(self.n_features) if plan.full_matrix else None
         self.n_terms = self.n_features if self.pairs is None else len(self.pairs[0])
 
@@ -67,15 +73,14 @@ class MetricSearch:
         self.starts = np.array(
             [random.permutation(len(self.faults))[:n_clusters] for _ in range(plan.n_voters)]
         )
-        normal = training.draw(False, _SEED_SAMPLE, random)
-        self.seed = _separation(space, self.faults[:_SEED_SAMPLE], normal)
         self.among_faults = self._terms(space.squared_by_feature(self.faults))
         self.to_validation = self._terms(
             space.squared_by_feature(self.faults, self.validation.states)
         )
-        self.to_normal = self._terms(
-            space.squared_by_feature(self.faults[:_SEED_SAMPLE], normal)
-        ).mean(axis=(1, 2))
+        size = min(_SEED_SAMPLE, int((_SAMPLED_CELLS / 4 / self.n_terms) ** 0.5))
+        faults, normal = self.faults[:size], training.draw(False, size, random)
+        self.seed = _separation(space, faults, normal)
+        self.to_normal = self._terms(space.squared_by_feature(faults, normal)).mean(axis=(1, 2))
 
     def run(self) -> tuple[Regions, Floats]:
         """The best individual's model, and the best fitness of each generation."""

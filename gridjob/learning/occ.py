@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from numbers import Integral
 from typing import Any, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from gridjob.learning.blas import one_blas_thread
-from gridjob.learning.columns import DataError
+from gridjob.learning.columns import DataError, check_count
 from gridjob.learning.examples import Examples, read_examples
 from gridjob.learning.kernels import chunks, thread_map
 from gridjob.learning.metric_search import MetricSearch, SearchPlan
@@ -181,16 +180,14 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
             if get_origin(hint) is Literal and (value := getattr(self, name)) not in get_args(hint):
                 raise DataError(f"{name} must be one of {get_args(hint)}, not {value!r}.")
         counts = np.unique(self.n_clusters).tolist()
-        wholes = [("n_clusters", k, 1) for k in counts or [self.n_clusters]] + [
-            ("max_generations", self.max_generations, 0),
-            ("n_voters", self.n_voters, 1),
-            ("population_size", self.population_size, 3),
-        ]
+        for count in counts or [self.n_clusters]:
+            check_count("n_clusters", count)
+        for name, least in {"max_generations": 0, "n_voters": 1, "population_size": 3}.items():
+            check_count(name, getattr(self, name), least)
         if self.stall_generations not in (None, "auto"):
-            wholes.append(("stall_generations", self.stall_generations, 1))
-        for name, value, least in wholes:
-            if not isinstance(value, Integral) or int(value) < least:
-                raise DataError(f"{name} must be a whole number from {least} up, not {value!r}.")
+            check_count("stall_generations", self.stall_generations)
+        if not 0 <= self.threshold_penalty < np.inf:
+            raise DataError(f"threshold_penalty must be 0 or more, not {self.threshold_penalty}.")
         if not 0 < self.validation_fraction < 1:
             raise DataError("validation_fraction must lie between 0 and 1.")
         if self.weights == "per_cluster" and (self.nearest, self.vote) != ("relative", "mean"):

@@ -195,8 +195,7 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
             raise DataError("circular must map each column to a period above 0.")
         if self.scaling not in ("robust", "range"):
             raise DataError(f"scaling must be 'robust' or 'range', not {self.scaling!r}.")
-        if self.max_events < 2:
-            raise DataError(f"max_events must be at least 2, not {self.max_events}.")
+        columns.check_count("max_events", self.max_events, least=2)
 
     def _declared(self) -> list[list[str]]:
         kinds = (self.numeric, self.nominal, self.circular, self.location, self.sequence)

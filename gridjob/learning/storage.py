@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -57,8 +58,8 @@ def _flatten(value: Any, arrays: Arrays) -> Any:
     # Floats go as text and dicts as pairs: jsonb has no NaN and does not keep the keys' order.
     match value:
         case _ if type(value) in _names:
-            fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
-            state = {name: _flatten(field, arrays) for name, field in fields.items()}
+            parts = value._asdict() if hasattr(value, "_asdict") else vars(value)
+            state = {name: _flatten(part, arrays) for name, part in parts.items()}
             return {"class": _names[type(value)], "state": state}
         case np.ndarray() if value.dtype == object:
             return {"objects": _flatten(value.ravel().tolist(), arrays), "shape": [*value.shape]}
@@ -122,8 +123,11 @@ def _build(name: str, state: dict[str, Any]) -> Any:
     if name not in _classes:
         raise UnreadableModelError(f"The stored model holds a {name!r}, unknown to this release.")
     cls = _classes[name]
+    declared = [f.name for f in fields(cls)] if is_dataclass(cls) else getattr(cls, "_fields", ())
+    if lacking := [field for field in declared if field not in state]:
+        raise UnreadableModelError(f"The stored model's {name!r} lacks {', '.join(lacking)}.")
     if issubclass(cls, tuple):
-        return cls(**state)
+        return cls(*(state[field] for field in declared))
     instance: Any = object.__new__(cls)
     vars(instance).update(state)
     return instance
