@@ -11,8 +11,8 @@ import polars as pl
 from gridjob.settings import Settings
 from gridjob.settings.planning import Planning
 from gridjob.states.clock import DAY, Floats, Ints, column_ticks, ticks
-from gridjob.states.faults import FaultLog
 from gridjob.states.fleet import places
+from gridjob.states.outcomes import counted_faults
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
@@ -68,19 +68,16 @@ class Past:
 
 
 def _merged(records: Records, settings: Settings) -> pl.DataFrame:
-    log = FaultLog(records, settings)
-    known = log.known_at(ticks(records.as_of))
     lasted = pl.col("restored_at") - pl.col("occurred_at")
-    is_timed = lasted.is_between(timedelta(), _LONGEST_OUTAGE)
     # Some logs write the same time twice where they do not know the end.
-    is_timed &= lasted > timedelta()
+    is_timed = lasted.is_between(timedelta(), _LONGEST_OUTAGE, closed="right")
     is_sustained = ~(is_timed & (lasted <= _MOMENTARY)).fill_null(False)
     out = pl.when(pl.col("customers_out") >= 0).then(pl.col("customers_out") * is_sustained)
     return (
-        log.table[known.rows]
+        counted_faults(records, settings)
         .lazy()
         .with_columns(
-            fault=pl.Series(known.starts_fault.cumsum()),
+            fault=pl.col("starts_fault").cum_sum(),
             customers_out=out,
             minutes=pl.when(is_timed).then(out * lasted.dt.total_seconds() / 60),
         )
@@ -88,7 +85,8 @@ def _merged(records: Records, settings: Settings) -> pl.DataFrame:
         .unique(["fault", "restored_at", "customers_out"], keep="first", maintain_order=True)
         .group_by("fault", maintain_order=True)
         .agg(
-            pl.col("feeder_id", "occurred_at", "cause").first(),
+            pl.col("feeder_id", "occurred_at").first(),
+            pl.col("cause").drop_nulls().first(),
             pl.col("customers_out").max(),
             customer_minutes=pl.when(pl.col("minutes").count() > 0).then(pl.col("minutes").sum()),
         )
