@@ -118,7 +118,7 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
             random,
         )
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(self.space_, name):
                 setattr(self, name, getattr(self.space_, name))
         self.feature_names_ = self.space_.feature_names_
@@ -201,7 +201,8 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         self, n_clusters: int, examples: Examples, random: np.random.Generator
     ) -> tuple[Regions | Tuning, Floats, float]:
         """The model for one number of clusters, its fitness history and its validation score."""
-        given = vars(self) | {"ballot": self.ballot_, "full_matrix": self.weights == "full"}
+        given = self.get_params(deep=False)
+        given |= {"ballot": self.ballot_, "full_matrix": self.weights == "full"}
         if self.stall_generations == "auto":  # Tuning needs only a rough metric to start from.
             given["stall_generations"] = 5 if self.weights == "per_cluster" else 50
         plan = SearchPlan(**{field.name: given[field.name] for field in fields(SearchPlan)})

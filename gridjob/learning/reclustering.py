@@ -62,7 +62,7 @@ def recluster(
 
 def precisions(to_members: Table, to_normal: Table) -> Table:
     """What a unit of `d_r^2` takes off the log-odds of membership, were gaps Gaussian."""
-    return (1 / to_members - 1 / to_normal) / 2
+    return (np.reciprocal(to_members) - np.reciprocal(to_normal)) / 2
 
 
 def _settle(

@@ -84,7 +84,7 @@ def test_the_papers_ballot_is_a_majority_of_nearest_clusters(n_voters):
 
 @pytest.fixture(scope="module")
 def two_ways():
-    """Faults are tight in the first feature or in the second, and clustered anew from one of each."""
+    """Faults are tight in the first feature or in the second."""
     random = np.random.default_rng(0)
     X = random.normal(size=(400, 5))
     X[:100, 0], X[100:200, 1] = random.normal(2.5, 0.2, (2, 100))
