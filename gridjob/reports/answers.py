@@ -128,7 +128,7 @@ def against_history(published: Any) -> str:
     return "Not clearly: any difference in accuracy from the list could be luck."
 
 
-def advice(edition: Edition, ranking: Sequence[Any], trusted: Answer) -> Answer:
+def advice(ranking: Sequence[Any], trusted: Answer, *, is_stale: bool) -> Answer:
     """`ranking` is one horizon's."""
     if is_flat(ranking):
         return Answer(
@@ -144,7 +144,7 @@ def advice(edition: Edition, ranking: Sequence[Any], trusted: Answer) -> Answer:
         f"{wording.share(sum(row.expected_faults for row in top) / expected)} "
         f"of its {wording.amount(expected)} expected faults."
     )
-    if edition.is_stale:
+    if is_stale:
         return Answer("caution", "Get a newer forecast first", [held])
     if trusted.tone == "bad":
         return Answer("caution", "Do not plan from this alone", [held])

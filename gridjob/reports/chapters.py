@@ -61,9 +61,8 @@ class Chapter:
             self.models, live.n_forecasts if live else 0, self.flags, len(self.ranking)
         )
 
-    @cached_property
-    def advice(self) -> answers.Answer:
-        return answers.advice(self.findings.edition, self.ranking, self.trust)
+    def advice(self, is_stale: bool) -> answers.Answer:
+        return answers.advice(self.ranking, self.trust, is_stale=is_stale)
 
     @cached_property
     def flags(self) -> dict[str, int]:

@@ -22,7 +22,7 @@ from gridjob.store.records import read_records, read_rows
 from gridjob.store.report_rows import Tables
 from gridjob.store.sources import open_inputs
 
-# A feeder's past takes ten times the room of its place in the ranking. This keeps the file mailable.
+# A feeder's past takes ten times the room of its place in the ranking, and the file is mailed.
 MOST_DETAILED = 1200
 _USUAL_DAYS, _PLANNING_DAYS = 30, 365
 
@@ -50,7 +50,7 @@ def read_findings(connection: Connection, settings: Settings) -> Findings:
     main_horizon, plan_horizon = (
         min(horizons, key=lambda days: abs(days - usual)) for usual in (_USUAL_DAYS, _PLANNING_DAYS)
     )
-    detailed = _most_wanted(edition.ranking)
+    detailed = most_wanted(edition.ranking)
     feeders = report_rows.feeder_rows(connection, as_of, detailed)
     weekly = {FAULT.name: feeders.pop("weekly_faults")}
     with open_inputs(connection, settings) as inputs:
@@ -76,8 +76,8 @@ def read_findings(connection: Connection, settings: Settings) -> Findings:
     )
 
 
-def _most_wanted(ranking: Sequence[Any]) -> list[str]:
-    """The feeders that head a list: of any horizon, of the grid or a district, by chance or loss."""
+def most_wanted(ranking: Sequence[Any]) -> list[str]:
+    """The feeders that head a list: the grid's or a district's, by chance or by loss."""
     by_horizon = defaultdict(list)
     for row in ranking:
         by_horizon[row.horizon_days].append(row)

@@ -12,7 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 _BLUE, _ORANGE, _GREY, _FAINT = "#1c64a8", "#b85a10", "#556173", "#e6e9ee"
-_TICKS = (0.0001, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1)
+_TICKS = (
+    *(step / 10**power for power in (5, 4, 3, 2) for step in (1, 2, 5)),
+    *(0.1, 0.2, 0.3, 0.5, 0.75, 1),
+)
 # A group with fewer forecasts than this says little, and must not set the scale.
 FEWEST_IN_BIN = 30
 

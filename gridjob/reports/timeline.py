@@ -1,4 +1,4 @@
-"""The year before the slot, for the chart of a feeder's risk against its faults, alarms and work."""
+"""The year before the slot, for charting a feeder's risk against its faults, alarms and work."""
 
 from datetime import datetime, timedelta
 from typing import Any

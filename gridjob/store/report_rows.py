@@ -50,7 +50,8 @@ _GRID = {
     "averages": f"""
         SELECT as_of, horizon_days, avg(probability) AS probability
         FROM {_PAST_SLOTS} JOIN gridjob_store.forecast USING (slot_id) GROUP BY 1, 2 ORDER BY 1""",
-    "patterns": "SELECT * FROM gridjob.fault_pattern WHERE model_id = %(model_id)s ORDER BY pattern_id",
+    "patterns": """
+        SELECT * FROM gridjob.fault_pattern WHERE model_id = %(model_id)s ORDER BY pattern_id""",
     "features": """
         SELECT * FROM gridjob.feature_importance
         WHERE model_id = %(model_id)s AND importance > 0 ORDER BY rank""",
@@ -73,7 +74,8 @@ _FEEDERS = {
         WHERE {_SLOT} AND {_CHOSEN} AND share >= 0.005 GROUP BY 1, 2 ORDER BY 3 DESC, 2""",
     "pattern": f"SELECT * FROM gridjob.feeder_pattern WHERE {_SLOT} AND {_CHOSEN}",
     "similar": f"SELECT * FROM gridjob.similar_fault WHERE {_SLOT} AND {_CHOSEN} ORDER BY rank",
-    "faults": f"SELECT * FROM {_latest('counted_fault', 'occurred_at')} c ORDER BY occurred_at DESC",
+    "faults": f"""
+        SELECT * FROM {_latest("counted_fault", "occurred_at")} c ORDER BY occurred_at DESC""",
     "said_before": f"""
         SELECT said.* FROM {_latest("counted_fault", "occurred_at")} c, LATERAL (
             SELECT * FROM gridjob.forecast_before_fault
@@ -88,7 +90,7 @@ _FEEDERS = {
         FROM {_PAST_SLOTS} JOIN gridjob_store.forecast USING (slot_id)
         WHERE {_CHOSEN} GROUP BY 1, 2""",
     "weekly_faults": f"""
-        SELECT feeder_id, floor(extract(epoch FROM occurred_at - ({_YEAR_AGO})) / 604800)::int AS week,
+        SELECT feeder_id, floor(extract(epoch FROM occurred_at - ({_YEAR_AGO})) / 604800)::int,
                count(*)
         FROM gridjob.counted_fault
         WHERE {_CHOSEN} AND occurred_at >= {_YEAR_AGO} AND occurred_at < %(as_of)s GROUP BY 1, 2""",
