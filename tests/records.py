@@ -4,8 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from gridjob.inputs import FEEDS, TABLES
-from gridjob.states.records import Records
+from gridjob.inputs import ALL_TABLES, FAULT, FEEDS
+from gridjob.states.records import Records, fault_outline
+from gridjob.states.rewind import assets_at
 
 TIME = pl.Datetime("us", "UTC")
 TYPES = {"text": pl.String, "number": pl.Float64, "time": TIME}
@@ -19,7 +20,7 @@ def day(number):
 def read_folder(folder, settings):
     """The tables of an input folder, by name."""
     tables = {}
-    for table in TABLES:
+    for table in ALL_TABLES:
         path = folder / f"{table.file}.csv"
         if not path.exists():
             continue
@@ -53,24 +54,21 @@ def _complete(table, frame):
 
 def records_at(tables, as_of, settings):
     """What the store would hand over at `as_of`, with no bound on how far back it reads."""
-    frames = {table.name: _complete(table, tables.get(table.name)) for table in TABLES}
-    frames["feeder"] = frames["feeder"].filter((pl.col("in_service_from") <= as_of).fill_null(True))
+    frames = {table.name: _complete(table, tables.get(table.name)) for table in ALL_TABLES}
+    frames |= assets_at(frames["feeder"], frames["asset_change"], as_of, settings)
+    wait, recorded = settings.schedule.wait_for_data, pl.col("recorded_at")
+    in_time = (recorded <= as_of + wait).fill_null(True)
+    frames["succession"] = frames["succession"].filter(pl.col("changed_at") <= as_of, in_time)
     activity = {}
     for feed in FEEDS:
-        clock, recorded = pl.col(feed.clock), pl.col("recorded_at")
-        in_time = (recorded <= as_of + settings.schedule.wait_for_data).fill_null(True)
-        frames[feed.name] = frames[feed.name].filter(clock < as_of, in_time)
-        activity[feed.name] = (
-            frames[feed.name]
-            .group_by(day=clock.dt.date())
-            .agg(
-                first_at=clock.min(),
-                last_at=clock.max(),
-                n_rows=pl.len(),
-                recorded_at=pl.when(recorded.null_count() == 0).then(recorded.min()),
-            )
-            .drop("day")
-        )
+        clock = pl.col(feed.clock)
+        rows = frames[feed.name] = frames[feed.name].filter(clock < as_of, in_time)
+        # Exact for states at local midnights.
+        known = pl.max_horizontal(clock, recorded - wait - timedelta(microseconds=1))
+        parts = rows.group_by(
+            day=clock.dt.date(), known=known.dt.convert_time_zone(settings.timezone).dt.date()
+        ).agg(first_at=clock.min(), last_at=clock.max(), recorded_at=recorded.max())
+        activity[feed.name] = fault_outline(rows) if feed == FAULT else parts.drop("day", "known")
     for name, frame in frames.items():
         times = [c for c, kind in frame.schema.items() if kind == TIME and c != "recorded_at"]
         frames[name] = frame.with_columns(pl.when(pl.col(c) <= as_of).then(c) for c in times)

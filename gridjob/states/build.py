@@ -5,17 +5,19 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from gridjob.inputs import ALARM, FAULT, FEEDER, FEEDS, GRID_STATE, MAINTENANCE
+from gridjob.inputs import ALARM, FAULT, FEEDER, FEEDS, GRID_STATE, READINGS
 from gridjob.settings import Settings
-from gridjob.states import rates, windows
+from gridjob.states import rates
 from gridjob.states.clock import DAY, Floats, Ints, ticks
-from gridjob.states.coverage import Coverage, Outline
-from gridjob.states.faults import FaultLog
+from gridjob.states.coverage import Outline
+from gridjob.states.faults import FaultLog, KnownFaults
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values, places
 from gridjob.states.lookback import LOOKBACK
 from gridjob.states.records import Records
 from gridjob.states.state import FleetRecord, State
+from gridjob.states.timeline import Timeline
+from gridjob.states.windows import Windows
 
 SEQUENCE_DAYS, SEQUENCE_LENGTH = 28, 8
 _HISTORY_HALF_LIFE = 730
@@ -34,8 +36,8 @@ def build_states(
     """
     if not times:
         return
-    if max(times) > records.as_of:
-        raise ValueError(f"Records as of {records.as_of} cannot give a state at {max(times)}.")
+    for time in times:
+        records.require(time)
     builder = _Builder(records, settings, min(times), features)
     yield from map(builder.state_at, times)
 
@@ -46,7 +48,10 @@ class _Builder:
     ) -> None:
         self.settings, self.features = settings, features
         self.faults = FaultLog(records, settings)
-        self.outlines = {f.name: Outline(records.activity[f.name], f.name, settings) for f in FEEDS}
+        # Single rows, unlike whole days, say exactly what was known at each earlier time.
+        each_fault = records.tables[FAULT.name].select("recorded_at", first_at=FAULT.clock, last_at=FAULT.clock)
+        activity = {**records.activity, FAULT.name: each_fault}
+        self.outlines = {f.name: Outline(activity[f.name], f.name, settings) for f in FEEDS}
         start = ticks(first) // DAY
         earliest = min(start, *(outline.first_day(start) for outline in self.outlines.values()))
         first_day = max(earliest, start - _FAULT_DAYS) - 2
@@ -58,37 +63,43 @@ class _Builder:
 
         self.event_days, self.windows = {}, {}
         for feed in FEEDS:
-            rows = self.faults.table if feed == FAULT else records.tables[feed.name]
             own = [feature for feature in features if feature.table == feed.name]
-            if own or feed == FAULT:
-                windowed = [feature for feature in own if feature.measure in windows.MEASURES]
-                self.windows[feed.name] = windows.Windows(feed, rows, windowed, fleet, settings)
-            if feed == FAULT or (own and feed in (ALARM, MAINTENANCE)):
-                rated = [feature for feature in own if feature.measure in rates.MEASURES]
+            if not own and feed != FAULT:
+                continue
+            rows = self.faults.table if feed == FAULT else records.tables[feed.name]
+            timeline, totals = Timeline(feed, rows, fleet, settings), records.totals.get(feed.name)
+            self.windows[feed.name] = Windows(timeline, totals, own, fleet)
+            if feed not in READINGS:
                 always = [_HISTORY_HALF_LIFE] if feed == FAULT else []
-                days = rates.EventDays(feed, rows, rated, fleet, settings, always)
-                self.event_days[feed.name] = days
+                self.event_days[feed.name] = rates.EventDays(timeline, own, fleet, always)
 
     def state_at(self, as_of: datetime) -> State:
         now, fleet = ticks(as_of), self.fleet
-        today = int(fleet.day_of(now))
+        fleet.turn_to(now)
         coverage = {name: outline.at(as_of) for name, outline in self.outlines.items()}
-        shares = {name: coverage[name].shares(fleet.midnights[: today + 2]) for name in coverage}
         live = {name for name in coverage if coverage[name].is_live}
-        rows = np.flatnonzero(fleet.in_service(now))
-        record = self._fleet_record(now, rows, shares[FAULT.name], coverage)
+        # The state's calendar must not depend on which other states are built with it.
+        begins = min([now, *(ticks(feed.begins) for feed in coverage.values() if feed.begins)])
+        first = max(begins // DAY, now // DAY - _FAULT_DAYS) - 2 - fleet.first_day
+        today = int(fleet.day_of(now))
+        shares = {name: coverage[name].shares(fleet.midnights[first : today + 2]) for name in coverage}
+        serving = fleet.in_service(now)
+        rows = np.flatnonzero(serving)
+        faults = self.faults.known_at(now)
+        record = self._fleet_record(now, faults, first, shares[FAULT.name], begins)
 
         tallies = {}
         for name, event_days in self.event_days.items():
             weights = (shares[name] > 0) * (record.weight if name == FAULT.name else 1.0)
             reach = LOOKBACK.get(name, timedelta(days=_FAULT_DAYS)).days - 2
-            first_day = max(today - reach, 0)
+            start = max(today - reach, first)
             # While the fault feed is silent, a bad record does not fade.
             spans = coverage[name].spans
             aged_to = ticks(spans[-1][1]) if spans else now
-            tallies[name] = event_days.tally(now, first_day, weights[first_day:], aged_to)
+            tallies[name] = event_days.tally(now, start, weights[start - first :], aged_to)
 
-        started = fleet.since <= now
+        counted = {FAULT.name: np.zeros(len(self.faults.at), dtype=bool)}
+        counted[FAULT.name][faults.rows] = faults.starts_fault
         last_fault = self.windows[FAULT.name].latest(now, 365)
         values = np.full((len(self.features), fleet.size), np.nan, np.float32)
         for column, feature in zip(values, self.features, strict=True):
@@ -99,14 +110,15 @@ class _Builder:
                 column[:] = fleet.values(feature, now)
             elif feature.measure in rates.MEASURES:
                 if table in live or (table == FAULT.name and feature.is_lasting):
-                    column[:] = tallies[table].values(feature, fleet, started)
+                    column[:] = tallies[table].values(feature, fleet, serving)
             elif feature.measure == "surge":
                 if table in live:
                     usual = tallies[table].share(feature.column, feature.value, rows)
-                    column[:] = self.windows[table].surge(feature, now, last_fault, usual)
-            elif table in live and (
-                feature.measure != "count" or _is_covered(shares[table], feature.days)
-            ):
+                    column[:] = self.windows[table].surge(feature, now, last_fault, usual, serving)
+            elif feature.measure == "count":
+                if table in live and _is_covered(shares[table], feature.days):
+                    column[:] = self.windows[table].counts(now, feature.days, counted.get(table))
+            elif table in live:
                 column[:] = self.windows[table].values(feature, now)
                 if feature.measure == "since":
                     # With no row yet, all that is known is that there was none while we watched.
@@ -131,7 +143,8 @@ class _Builder:
             values=values.T[rows],
             faults_seen=seen[rows],
             faults_expected=expected[rows],
-            days_in_service=(now - fleet.since[rows]) / DAY,
+            days_in_service=(now - fleet.lineage.earliest(fleet.since, now)[rows]) / DAY,
+            carries_history=np.isin(rows, fleet.lineage.heir[fleet.lineage.inherited(now)]),
             lacks_readings=lacks_readings[rows],
             fleet=record,
             coverage=coverage,
@@ -139,13 +152,12 @@ class _Builder:
         )
 
     def _fleet_record(
-        self, now: int, in_service: Ints, shares: Floats, coverage: dict[str, Coverage]
+        self, now: int, known: KnownFaults, first: int, shares: Floats, begins: int
     ) -> FleetRecord:
         fleet, n_days = self.fleet, len(shares)
-        known = self.faults.known_at(now)
-        day = self.faults.day[known.rows] - fleet.first_day
+        day = self.faults.day[known.rows] - fleet.first_day - first
         counted = known.starts_fault & self.fault_in_service[known.rows] & (day >= 0)
-        exposure = shares * fleet.n_in_service[:n_days]
+        exposure = shares * fleet.n_in_service[first : first + n_days]
         ordinary, major = (
             np.bincount(day[counted & chosen], minlength=n_days) * (exposure > 0) * 1.0
             for chosen in (~known.is_major, known.is_major)
@@ -155,12 +167,11 @@ class _Builder:
         weight = np.minimum(1, 3 * usual / np.maximum(major, 1))
 
         # The fleet is taken to have been watched since any feed began, or else for a year.
-        begins = [ticks(feed.begins) for feed in coverage.values() if feed.begins]
-        watched = (now - min(begins)) / DAY if begins else 365
-        served = np.clip((now - fleet.since[in_service]) / DAY, 28, max(watched, 28))
+        watched = (now - begins) / DAY or 365
+        served = np.clip((now - fleet.since[fleet.in_service(now)]) / DAY, 28, max(watched, 28))
         n_faults = int(known.starts_fault.sum())
         return FleetRecord(
-            fleet.first_day, ordinary, major, exposure, weight, n_faults, float(served.sum())
+            fleet.first_day + first, ordinary, major, exposure, weight, n_faults, float(served.sum())
         )
 
 

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from gridjob.settings import Settings
 from gridjob.slots import day_start
-from gridjob.states.clock import DAY, Floats, Ints, column_ticks, known_from, moment, ticks
+from gridjob.states.clock import DAY, EARLIEST, Floats, Ints, column_ticks, known_from, moment, ticks
 
 Span = tuple[datetime, datetime]
 
@@ -27,8 +28,8 @@ class Coverage:
     begins: datetime | None = None  # None: the feed has never had a row
     last_row_at: datetime | None = None
     silent_since: datetime | None = None
+    silent_after: timedelta = timedelta(days=2)  # how long after its last row a feed is silent
     unknown: tuple[Span, ...] = ()  # declared gaps and outages that closed; sorted, disjoint
-    silent_after: timedelta = timedelta(days=2)  # so long without a row, and the feed is silent
 
     @property
     def is_absent(self) -> bool:
@@ -39,7 +40,7 @@ class Coverage:
         """Whether the feed was delivering right up to `as_of`."""
         return bool(self.spans) and self.spans[-1][1] == self.as_of
 
-    @property
+    @cached_property
     def spans(self) -> tuple[Span, ...]:
         """The stretches of time in which no row means that nothing happened."""
         if self.begins is None:
@@ -94,6 +95,8 @@ class Outline:
             return Coverage(as_of)
         first, last = self._first[known], self._last[known]
         last = np.where(last < now, last, first)
+        days = np.flatnonzero(np.diff(first // DAY, prepend=EARLIEST))
+        first, last = first[days], np.maximum.reduceat(last, days)
         strays = _stray_days(first[1:] - last[:-1])
         first, last = first[strays:], last[strays:]
 
@@ -102,15 +105,14 @@ class Outline:
         gaps = first[1:] - last[:-1]
         for start, end in unknown:
             gaps -= np.clip(first[1:], start, end) - np.clip(last[:-1], start, end)
-        silent_after = int(max(2 * DAY, 2 * gaps.max(initial=0)))
-        is_silent = now - last[-1] > silent_after
+        patience = max(2 * DAY, 2 * int(gaps.max(initial=0)))
         return Coverage(
             as_of,
             begins=moment(first[0]),
             last_row_at=moment(last[-1]),
-            silent_since=moment(last[-1]) if is_silent else None,
+            silent_since=moment(last[-1]) if now - last[-1] > patience else None,
+            silent_after=timedelta(microseconds=patience),
             unknown=tuple((moment(a), moment(min(b, now))) for a, b in unknown if a < now),
-            silent_after=timedelta(microseconds=silent_after),
         )
 
 

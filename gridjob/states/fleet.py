@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from gridjob.settings import Settings
 from gridjob.slots import day_start
+from gridjob.states.assets import AssetHistory
 from gridjob.states.clock import DAY, LATEST, YEAR_DAYS, Ints, Mask, column_ticks, ticks
 from gridjob.states.features import Feature, as_labels, as_numbers
+from gridjob.states.lineage import Lineage
 from gridjob.states.records import Records
 
 Values = NDArray[np.float32]
@@ -21,6 +23,8 @@ class Fleet:
 
     def __init__(self, records: Records, settings: Settings, first_day: int, last_day: int) -> None:
         self.table = records.tables["feeder"].sort("feeder_id")
+        self._history = AssetHistory(self.table, records.tables["asset_change"], settings)
+        self._n_changes = len(self._history.known_from)
         self.ids = self.table["feeder_id"]
         self.size = len(self.ids)
         self.since = column_ticks(self.table["in_service_from"])
@@ -30,10 +34,19 @@ class Fleet:
         dates = (date(1970, 1, 1) + timedelta(days=day) for day in range(first_day, last_day + 2))
         self.midnights = np.array([ticks(day_start(day, settings.zone)) for day in dates])
         self.start_day = np.clip(self.day_of(self.since), 0, last_day - first_day)
+        self.lineage = Lineage(records.tables["succession"], self.ids, self.since, settings)
         started = np.sort(self.since).searchsorted(self.midnights[:-1], side="right")
         retired = np.sort(np.maximum(self.since, self.until))
         self.n_in_service = started - retired.searchsorted(self.midnights[:-1], side="right")
-        self._columns: dict[str, NDArray[np.generic]] = {}
+        self._columns: dict[tuple[str | None, str], NDArray[np.generic]] = {}
+
+    def turn_to(self, now: int) -> None:
+        """Make `table`, and all that is read from it, what was known at `now`."""
+        n_changes = int(self._history.known_from.searchsorted(now, side="right"))
+        if n_changes != self._n_changes:
+            self.table, self._n_changes = self._history.feeders_at(now), n_changes
+            dated = self._history.attributes
+            self._columns = {key: kept for key, kept in self._columns.items() if key[0] not in dated}
 
     def day_of(self, at: Ints | int) -> Ints:
         return np.asarray(self.midnights.searchsorted(at, side="right") - 1)
@@ -43,22 +56,23 @@ class Fleet:
 
     def groups(self, column: str) -> Ints:
         """Each feeder's group by this column, counted from 1. 0 is no group."""
-        key = f"groups of {column}"
+        key = column, "groups"
         if key not in self._columns:
             ranks = as_labels(column_of(self.table, column)).rank("dense").fill_null(0)
             self._columns[key] = ranks.to_numpy().astype(np.int64)
         return self._columns[key]  # type: ignore[return-value]
 
     def values(self, feature: Feature, now: int) -> Values:
-        if feature.name not in self._columns:
+        key = feature.column, feature.name
+        if key not in self._columns:
             column = column_of(self.table, feature.column)
             if feature.measure != "years":
-                self._columns[feature.name] = encoded(column, feature)
+                self._columns[key] = encoded(column, feature)
             elif column.dtype.is_temporal():
-                self._columns[feature.name] = column_ticks(column, missing=LATEST)
+                self._columns[key] = column_ticks(column, missing=LATEST)
             else:
-                self._columns[feature.name] = np.full(self.size, LATEST)
-        values = self._columns[feature.name]
+                self._columns[key] = np.full(self.size, LATEST)
+        values = self._columns[key]
         if feature.measure == "years":
             years = (now - values.astype(np.int64)) / (YEAR_DAYS * DAY)
             return np.where(years >= 0, years, np.nan).astype(np.float32)

@@ -1,10 +1,13 @@
 """The input rows that could be known at one moment."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import polars as pl
+
+from gridjob.inputs import InputTable
+from gridjob.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -16,14 +19,42 @@ class Records:
     NaN or infinite), times are Datetime("us", "UTC"). Rows are in no particular order.
 
     A feed holds only rows before `as_of` and recorded by `as_of + wait_for_data`, as far back as
-    was asked for. Feeders not yet in service are absent; retired ones are present. Any
-    `restored_at`, `in_service_to` or other time in a feed that lies after `as_of` is null.
+    was asked for. Feeders are as they were at `as_of`: those not yet in service are absent, and
+    retired ones are present. Any `restored_at`, `in_service_to` or other time that lies after
+    `as_of` is null.
 
-    `activity` outlines the whole history of each feed, however little of it is in `tables`: per
-    UTC day on which it has rows, `first_at`, `last_at`, `n_rows`, and `recorded_at` (the earliest,
-    null if any row has none).
+    `activity` outlines the whole history of each feed, however little of it is in `tables`. Each
+    of its rows stands for some of one UTC day's: `first_at`, `last_at`, and a `recorded_at` by
+    which they were known. The faults' outline has one row a day, and also `n_rows`.
+
+    If `times` is given, states can be built for those moments only. A row of readings then stands
+    for a group that no window or moment of knowledge divides, and holds its highest numbers and
+    latest times. `totals` has a row beside each: `n_rows`, and "sum X" and "n X" for each number.
     """
 
     as_of: datetime
     tables: Mapping[str, pl.DataFrame]
     activity: Mapping[str, pl.DataFrame]
+    times: Collection[datetime] | None = None
+    totals: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+
+    def require(self, moment: datetime) -> None:
+        if moment > self.as_of or (self.times is not None and moment not in self.times):
+            raise ValueError(f"These records, as of {self.as_of}, were not read for {moment}.")
+
+
+def fault_outline(faults: pl.DataFrame) -> pl.DataFrame:
+    at, recorded = pl.col("occurred_at"), pl.col("recorded_at")
+    days = faults.group_by(day=at.dt.date()).agg(
+        first_at=at.min(),
+        last_at=at.max(),
+        n_rows=pl.len().cast(pl.Int64),
+        recorded_at=pl.when(recorded.null_count() == 0).then(recorded.min()),
+    )
+    return days.sort("day").drop("day")
+
+
+def reading_keys(feed: InputTable, texts: Collection[str], columns: Collection[str], settings: Settings) -> list[str]:
+    """The columns whose different values keep readings apart, since they cannot be added up."""
+    keys = {*texts, *settings.features.nominal} - {feed.clock, "recorded_at"}
+    return [name for name in columns if name in keys]

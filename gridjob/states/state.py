@@ -40,6 +40,7 @@ class State:
     faults_expected: Floats
     days_in_service: Floats
     lacks_readings: Mask  # other feeders have recent readings, and this one no longer does
+    carries_history: Mask  # part of its history is that of feeders that it succeeded
     fleet: FleetRecord
     coverage: Mapping[str, Coverage]
     # The ages of the given rows' latest alarms, padded with NaN. None if they are unknown.

@@ -6,111 +6,126 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gridjob.inputs import InputTable
-from gridjob.settings import Settings
-from gridjob.states.clock import DAY, Floats, Ints, column_ticks, known_from
-from gridjob.states.features import Feature, as_labels
+from gridjob.inputs import WEATHER
+from gridjob.states.clock import DAY, EARLIEST, Floats, Ints, Mask
+from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values, column_of, encoded, places
+from gridjob.states.timeline import Timeline
 
 MEASURES = ("surge", "since", "count", "mean", "max", "category")
 SURGE_HALF_LIVES = 6
 _CHATTER = 20
+# What is left of a count when shares that add up to one are taken from it.
+_ROUNDING = 1e-9
 
 
 class Windows:
-    """One feed's rows in order of time. Weather belongs to areas, everything else to feeders."""
-
     def __init__(
         self,
-        feed: InputTable,
-        rows: pl.DataFrame,
+        timeline: Timeline,
+        totals: pl.DataFrame | None,
         features: Sequence[Feature],
         fleet: Fleet,
-        settings: Settings,
     ) -> None:
-        owners = fleet.table[feed.owner].drop_nulls().unique().sort()
-        self._n_owners = len(owners)
-        self._owner_of_feeder = places(fleet.table[feed.owner], owners)
-        owner = places(rows[feed.owner], owners)
-        clock = rows[str(feed.clock)]
-        order = clock.arg_sort().to_numpy()
-        order = order[owner[order] >= 0]
-        self._owner, self._at = owner[order], column_ticks(clock)[order]
-        self._known_from = None
-        if rows["recorded_at"].count():
-            self._known_from = known_from(clock, rows["recorded_at"], settings)[order]
-        labels = {f.column: as_labels(column_of(rows, f.column)) for f in features if f.value}
-        self._is_of_kind = {
-            (f.column, f.value): labels[f.column].eq_missing(f.value).to_numpy()[order]
-            for f in features
-            if f.value
-        }
-        by_column = {f.column: f for f in features if f.column is not None and not f.value}
-        self._values = {
-            name: encoded(column_of(rows, name), feature)[order]
-            for name, feature in by_column.items()
-        }
+        self._timeline, self._fleet = timeline, fleet
+        # One more than there are owners: the last place, -1, is for feeders with no area.
+        self._size = len(timeline.owners) + 1
+        self._areas: tuple[pl.DataFrame, NDArray[np.int32]] | None = None
+        self._values: dict[str | None, Values] = {}
+        self._sums: dict[str | None, tuple[Floats, NDArray[np.floating]]] = {}
+        for feature in features:
+            if feature.measure in ("max", "category"):
+                self._values[feature.column] = self._encoded(feature)
+            elif feature.measure == "mean" and feature.column not in self._sums:
+                self._sums[feature.column] = self._sum_and_count(feature, totals)
+
+    def _encoded(self, feature: Feature) -> Values:
+        timeline = self._timeline
+        return encoded(column_of(timeline.table, feature.column), feature)[timeline.rows]
+
+    def _sum_and_count(
+        self, feature: Feature, totals: pl.DataFrame | None
+    ) -> tuple[Floats, NDArray[np.floating]]:
+        """Sums of float32 values are as good as exact in float64, however rows are grouped."""
+        rows, weight = self._timeline.rows, self._timeline.share
+        if totals is not None and f"sum {feature.column}" in totals.columns:
+            sums, counts = (totals[f"{part} {feature.column}"] for part in ("sum", "n"))
+            return sums.fill_null(0).to_numpy()[rows], counts.cast(pl.Float32).to_numpy()[rows]
+        if totals is not None:
+            weight = totals["n_rows"].cast(pl.Float64).to_numpy()[rows]
+        values = self._encoded(feature)
+        filled = (~np.isnan(values)).astype(np.float32)
+        filled = filled if weight is None else filled * weight
+        return np.nan_to_num(values).astype(np.float64) * filled, filled
 
     def _rows(self, now: int, days: int) -> slice | Ints:
-        low, high = self._at.searchsorted([now - days * DAY, now])
-        if self._known_from is None:
-            return slice(low, high)
-        return low + np.flatnonzero(self._known_from[low:high] <= now)
+        return self._timeline.between(now - days * DAY, now)
 
-    def counts(self, now: int, days: int) -> Ints:
-        # One more than there are owners: the last place, -1, is for feeders with no area.
-        counts = np.bincount(self._owner[self._rows(now, days)], minlength=self._n_owners + 1)
-        return counts[self._owner_of_feeder]
+    def _of_feeders(self, of_owners: NDArray[np.number]) -> NDArray[np.number]:
+        if self._timeline.feed != WEATHER:
+            return of_owners[:-1]
+        feeders = self._fleet.table
+        if self._areas is None or self._areas[0] is not feeders:
+            self._areas = feeders, places(feeders[WEATHER.owner], self._timeline.owners)
+        return of_owners[self._areas[1]]
+
+    def counts(self, now: int, days: int, counted: Mask | None = None) -> NDArray[np.number]:
+        """`counted` marks the rows of the timeline's table to count, if not all."""
+        timeline, rows = self._timeline, self._rows(now, days)
+        weight = None if timeline.share is None else timeline.share[rows]
+        if counted is not None:
+            weight = counted[timeline.rows[rows]] * (1.0 if weight is None else weight)
+        counts = np.bincount(timeline.owner[rows], weight, self._size)
+        return self._of_feeders(counts * (counts > _ROUNDING))
 
     def latest(self, now: int, days: int) -> Ints:
         """The time of each feeder's last row in the window, or else the window's start."""
-        rows, latest = self._rows(now, days), np.full(self._n_owners + 1, now - days * DAY)
-        np.maximum.at(latest, self._owner[rows], self._at[rows])
-        return latest[self._owner_of_feeder]
+        rows, latest = self._rows(now, days), np.full(self._size, now - days * DAY)
+        np.maximum.at(latest, self._timeline.owner[rows], self._timeline.at[rows])
+        return latest[:-1]
 
-    def surge(self, feature: Feature, now: int, after: Ints, usual: Floats) -> Floats:
+    def surge(self, feature: Feature, now: int, after: Ints, usual: Floats, serving: Mask) -> Floats:
         """`after` is each feeder's last fault, and `usual` its usual share of the fleet's rows."""
-        rows = self._rows(now, SURGE_HALF_LIVES * feature.days)
-        owner, at = self._owner[rows], self._at[rows]
+        timeline, rows = self._timeline, self._rows(now, SURGE_HALF_LIVES * feature.days)
+        owner, at = timeline.owner[rows], timeline.at[rows]
         weight = np.exp2((at - now) / (feature.days * DAY))
         if feature.value:
-            weight *= self._is_of_kind[feature.column, feature.value][rows]
+            weight *= timeline.matches(feature.column, feature.value)[rows]
+        if timeline.share is not None:
+            weight *= timeline.share[rows]
         # The cap keeps one chattering relay from making all other feeders look calm.
-        each = np.bincount(owner, weight, len(after))
-        total = np.minimum(each, _CHATTER * (np.median(each) + 1)).sum()
+        each = np.bincount(owner, weight, len(after))[serving]
+        total = np.minimum(each, _CHATTER * (np.median(each) + 1)).sum() if len(each) else 0
         seen = np.bincount(owner, weight * (at > after[owner]), len(after))
         unspent = 1 - np.exp2((after - now) / (feature.days * DAY))
         return np.log((seen + 1) / (total * usual * unspent + 1))
 
-    def values(self, feature: Feature, now: int) -> Floats | Values | Ints:
+    def values(self, feature: Feature, now: int) -> NDArray[np.number]:
         if feature.measure == "since":
             return (now - self.latest(now, feature.days)) / DAY
-        if feature.column is None:
-            return self.counts(now, feature.days)
         rows = self._rows(now, feature.days)
-        values, size = self._values[feature.column][rows], self._n_owners + 1
-        filled = ~np.isnan(values)
-        owner, values = self._owner[rows][filled], values[filled]
-        result = np.full(size, np.nan, np.float32)
+        owner, result = self._timeline.owner[rows], np.full(self._size, np.nan, np.float32)
         if feature.measure == "mean":
-            # Sums of float32 values are as good as exact in float64, whatever the rows' order.
-            counts = np.bincount(owner, minlength=size)
-            np.divide(np.bincount(owner, values, size), counts, out=result, where=counts > 0)
-        elif feature.measure == "max":
-            np.fmax.at(result, owner, values)
-        else:
-            at, latest = self._at[rows][filled], np.full(size, np.iinfo(np.int64).min)
+            sums, counts = (np.bincount(owner, p[rows], self._size) for p in self._sums[feature.column])
+            np.divide(sums, counts, out=result, where=counts > _ROUNDING)
+            return self._of_feeders(result)
+        values = self._values[feature.column][rows]
+        if feature.measure == "category":
+            at = np.where(np.isnan(values), EARLIEST, self._timeline.at[rows])
+            latest = np.full(self._size, EARLIEST)
             np.maximum.at(latest, owner, at)
-            is_latest = at == latest[owner]
-            np.fmax.at(result, owner[is_latest], values[is_latest])
-        return result[self._owner_of_feeder]
+            values = np.where(at == latest[owner], values, np.float32("nan"))
+        np.fmax.at(result, owner, values)
+        return self._of_feeders(result)
 
-    def latest_ages(self, now: int, days: int, feeders: Ints, most: int) -> NDArray[np.float32]:
+    def latest_ages(self, now: int, days: int, feeders: Ints, most: int) -> Values:
         """For each of these feeders, its newest rows' ages in days, padded with NaN."""
-        rows = self._rows(now, days)
-        place = np.full(self._n_owners, -1)
-        place[self._owner_of_feeder[feeders]] = np.arange(len(feeders))
-        owner, at = place[self._owner[rows]][::-1], self._at[rows][::-1]
+        timeline, rows = self._timeline, self._rows(now, days)
+        place = np.full(self._size, -1)
+        place[feeders] = np.arange(len(feeders))
+        owner, at = place[timeline.owner[rows]][::-1], timeline.at[rows][::-1]
+        if timeline.share is not None:
+            owner[timeline.share[rows][::-1] < 0] = -1
         wanted = np.flatnonzero(owner >= 0)
         wanted = wanted[np.argsort(owner[wanted], kind="stable")]
         owner, at = owner[wanted], at[wanted]

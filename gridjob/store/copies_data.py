@@ -9,7 +9,7 @@ from gridjob.inputs import FAULT, FEEDER, MAINTENANCE
 from gridjob.states.outcomes import counted_faults
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
-from gridjob.store.frames import write_frame
+from gridjob.store.frames import read_frame, write_frame
 from gridjob.store.records import read_feeders, read_rows
 from gridjob.store.sources import Inputs
 
@@ -43,16 +43,10 @@ def write_copies(connection: Connection, inputs: Inputs, now: datetime) -> None:
 
 def _replace(connection: Connection, name: str, rows: pl.DataFrame) -> None:
     """Unchanged rows stay, so a daily refresh leaves little to vacuum and blocks no reader."""
-    table, new = sql.Identifier("gridjob_store", name), sql.Identifier("pg_temp", "fresh")
-    connection.execute(sql.SQL("CREATE TEMP TABLE {} (LIKE {})").format(new, table))
-    write_frame(connection, new, rows)
-    # Whole rows compare their nulls as equal.
-    statements = """
-        ANALYZE {1} (feeder_id);
-        DELETE FROM {0} AS old WHERE NOT EXISTS (
-            SELECT FROM {1} AS new WHERE new.feeder_id = old.feeder_id AND record_eq(new.*, old.*)
-        );
-        INSERT INTO {0} TABLE {1} EXCEPT TABLE {0};
-        DROP TABLE {1}
-    """
-    connection.execute(sql.SQL(statements).format(table, new))
+    table, names = sql.Identifier("gridjob_store", name), rows.columns
+    query = sql.SQL("SELECT ctid, {} FROM {}").format(sql.SQL(", ").join(map(sql.Identifier, names)), table)
+    stored = read_frame(connection, query, {"place": pl.String, **rows.schema})
+    stale = stored.join(rows, on=names, how="anti", nulls_equal=True)
+    delete = sql.SQL("DELETE FROM {} WHERE ctid = ANY(%s::tid[])").format(table)
+    connection.execute(delete, [stale["place"].to_list()])
+    write_frame(connection, table, rows.join(stored, on=names, how="anti", nulls_equal=True))

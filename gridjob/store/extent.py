@@ -10,15 +10,14 @@ from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
 from gridjob.store.sources import Rows, any_rows, open_inputs
 
-_DEFAULTS = Settings()
 
 
-def has_feeders(connection: Connection, settings: Settings = _DEFAULTS) -> bool:
+def has_feeders(connection: Connection, settings: Settings) -> bool:
     with open_inputs(connection, settings) as inputs:
         return any_rows(inputs.rows(FEEDER))
 
 
-def first_fault_at(connection: Connection, settings: Settings = _DEFAULTS) -> datetime | None:
+def first_fault_at(connection: Connection, settings: Settings) -> datetime | None:
     with open_inputs(connection, settings) as inputs:
         faults = inputs.rows(FAULT)
         return value(faults.connection, end_of(faults, "ASC"))
@@ -41,7 +40,7 @@ def end_of(rows: Rows, order: str) -> sql.Composable:
 
 
 def feeders_in_service(
-    connection: Connection, slots: Sequence[datetime], settings: Settings = _DEFAULTS
+    connection: Connection, slots: Sequence[datetime], settings: Settings
 ) -> dict[datetime, int]:
     if not slots:
         return {}

@@ -12,6 +12,7 @@ from psycopg.rows import tuple_row
 from gridjob.store.database import Connection
 
 TIME = pl.Datetime("us", "UTC")
+COLUMN_TYPES = {"text": pl.String, "number": pl.Float64, "time": TIME}
 _ROWS_AT_ONCE = 100_000
 # How to send a value, and what to put between two. No text can hold a zero byte.
 _PACKED: dict[Any, str] = {

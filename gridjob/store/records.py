@@ -7,15 +7,31 @@ from datetime import datetime, timedelta
 import polars as pl
 from psycopg import sql
 
-from gridjob.inputs import ALL_TABLES, FEEDER, FEEDS, InputTable
+from gridjob.errors import InputError
+from gridjob.inputs import (
+    ALARM,
+    ALL_TABLES,
+    ASSET_CHANGE,
+    FAULT,
+    FEEDER,
+    FEEDS,
+    MAINTENANCE,
+    READINGS,
+    SUCCESSION,
+    InputTable,
+)
 from gridjob.settings import Settings
+from gridjob.slots import day_start
 from gridjob.states.lookback import LOOKBACK
-from gridjob.states.records import Records
-from gridjob.store.database import Connection
-from gridjob.store.frames import TIME, read_frame
+from gridjob.states.records import Records, fault_outline
+from gridjob.states.rewind import assets_at
+from gridjob.store.database import Connection, value
+from gridjob.store.frames import COLUMN_TYPES, read_frame
 from gridjob.store.sources import Inputs, Rows, open_inputs
+from gridjob.store.summaries import read_activity, read_readings
 
-_TYPES = {"text": pl.String, "number": pl.Float64, "time": TIME}
+# Of a larger feed, the fingerprint covers this many of the newest rows, and the days with rows.
+FINGERPRINTED_ROWS = 500_000
 
 
 def read_records(
@@ -24,42 +40,70 @@ def read_records(
     settings: Settings,
     span: timedelta = timedelta(),
     tables: Collection[InputTable] = ALL_TABLES,
+    *,
+    times: Collection[datetime] = (),
 ) -> Records:
-    """The rows needed for states at `as_of` and up to `span` before it. Call it in a snapshot."""
-    frames, activity = {}, {}
+    """The rows needed for states at `as_of` and at earlier `times`. Call it in a snapshot.
+
+    `span` adds every local midnight that far back to the times.
+    """
+    today = as_of.astimezone(settings.zone).date()
+    days = (today - timedelta(days=back) for back in range(span.days + bool(span)))
+    moments = sorted({as_of, *times, *(day_start(day, settings.zone) for day in days)})
+    if moments[-1] > as_of:
+        raise ValueError(f"Records as of {as_of} cannot give a state at {moments[-1]}.")
+    frames, activity, totals = {}, {}, {}
     with open_inputs(connection, settings) as inputs:
         for table in tables:
-            rows = inputs.rows(table, as_of)
-            if table in FEEDS:
-                activity[table.name] = _activity(rows)
-            if table.name in LOOKBACK:
-                rows = rows.since(as_of - span - LOOKBACK[table.name])
-            frames[table.name] = read_rows(rows)
-    return Records(as_of, frames, activity)
-
-
-def read_feeders(inputs: Inputs, as_of: datetime) -> dict[str, pl.DataFrame]:
-    return {FEEDER.name: read_rows(inputs.rows(FEEDER, as_of))}
+            name, rows = table.name, inputs.rows(table, as_of)
+            if name in LOOKBACK:
+                rows = rows.since(moments[0] - LOOKBACK[name])
+            if table == FEEDER:
+                frames |= read_feeders(inputs, as_of)
+            elif table in READINGS:
+                frames[name], totals[name] = read_readings(rows, moments, settings)
+            elif table != ASSET_CHANGE:
+                frames[name] = read_rows(rows)
+            if table == FAULT:
+                activity[name] = fault_outline(frames[name])
+            elif table in FEEDS:
+                activity[name] = read_activity(inputs, table, *moments)
+    return Records(as_of, frames, activity, frozenset(moments), totals)
 
 
 def read_rows(rows: Rows) -> pl.DataFrame:
-    schema = {name: _TYPES[kind] for name, kind in rows.columns.items()}
+    schema = {name: COLUMN_TYPES[kind] for name, kind in rows.columns.items()}
     return read_frame(rows.connection, rows.query, schema)
 
 
-def _activity(rows: Rows) -> pl.DataFrame:
-    query = sql.SQL(
-        """
-        SELECT min({0}), max({0}), count(*), CASE WHEN count({1}) = count(*) THEN min({1}) END
-        {2} GROUP BY date_bin('1 day', {0}, 'epoch') ORDER BY 1
-        """
-    ).format(rows.clock.value, rows.column("recorded_at"), rows.source)
-    schema = {"first_at": TIME, "last_at": TIME, "n_rows": pl.Int64, "recorded_at": TIME}
-    return read_frame(rows.connection, query, schema)
+def read_feeders(inputs: Inputs, as_of: datetime) -> dict[str, pl.DataFrame]:
+    """The feeders as they were at `as_of`, and the changes known by then."""
+    feeders = read_rows(inputs.rows(FEEDER, as_of))
+    repeated = feeders["feeder_id"].filter(feeders["feeder_id"].is_duplicated()).unique().sort()
+    if len(repeated):
+        raise InputError(
+            f"sources.feeder has more than one row for {len(repeated)} feeder(s), such as "
+            f"{repeated[0]!r}. Choose each feeder's current row with `where` or a query."
+        )
+    changes = read_rows(inputs.rows(ASSET_CHANGE).only(list(ASSET_CHANGE.columns)))
+    return assets_at(feeders, changes, as_of, inputs.settings)
 
 
 def fingerprint(connection: Connection, as_of: datetime, settings: Settings) -> str:
-    """Changes when a row known at `as_of` is added, removed or edited."""
+    """Changes when a row known at `as_of` is added, removed or edited.
+
+    It is asked before every slot, so its cost is bounded: see FINGERPRINTED_ROWS.
+    """
     with open_inputs(connection, settings) as inputs:
-        parts = [inputs.rows(table, as_of).digest() for table in ALL_TABLES]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+        frames = [frame.sort(pl.all()) for frame in read_feeders(inputs, as_of).values()]
+        parts = [inputs.rows(table, as_of).digest() for table in (FAULT, MAINTENANCE, SUCCESSION)]
+        for feed in (ALARM, *READINGS):
+            rows = inputs.rows(feed, as_of)
+            query = sql.SQL("SELECT {} {} ORDER BY {} DESC OFFSET {} LIMIT 1").format(
+                rows.clock.value, rows.source, rows.clock.raw, FINGERPRINTED_ROWS
+            )
+            if start := value(rows.connection, query):
+                rows = rows.since(start)
+                frames.append(read_activity(inputs, feed, as_of))
+            parts.append(rows.digest())
+    return hashlib.sha256(repr([*parts, *(f.write_csv() for f in frames)]).encode()).hexdigest()

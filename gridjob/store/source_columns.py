@@ -46,9 +46,14 @@ class Column:
             # An id stored as numeric(8, 2) must still match the same id stored as an integer.
             text = "trim_scale({})::text" if self.type == "numeric" else "{}::text"
             return sql.SQL(f"nullif({text}, '')").format(self.raw)
-        number = _AS_FLOAT.get("text" if self.type in _TEXTS else self.type, "{0}::float8")
         # NaN sorts above infinity, so it fails this test too.
-        return sql.SQL(f"CASE WHEN abs({number}) < 'Infinity' THEN {number} END").format(self.raw)
+        return sql.SQL("CASE WHEN abs({0}) < 'Infinity' THEN {0} END").format(self.number)
+
+    @property
+    def number(self) -> sql.Composable:
+        """As float8, NaN and all."""
+        template = _AS_FLOAT.get("text" if self.type in _TEXTS else self.type, "{0}::float8")
+        return sql.SQL(template).format(self.raw)
 
     @property
     def _zone(self) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 import psycopg
 from psycopg import sql
+from psycopg.rows import tuple_row
 
 from gridjob.errors import InputError, JobError
 from gridjob.inputs import FAULT, FEEDER, FEEDS, ColumnType, InputTable
@@ -142,7 +143,8 @@ class Inputs:
             relation = sql.SQL("(SELECT * FROM {} {} WHERE (\n{}\n))").format(
                 relation, sql.SQL("" if source.table else "AS query"), sql.SQL(source.where)
             )
-        empty = connection.execute(sql.SQL("SELECT * FROM {} AS source LIMIT 0").format(relation))
+        empty = connection.cursor(row_factory=tuple_row)  # their names need not suit a named tuple
+        empty.execute(sql.SQL("SELECT * FROM {} AS source LIMIT 0").format(relation))
         types = {
             column.name: info.name if info and info.oid == column.type_code else "other"
             for column in empty.description or ()
@@ -225,9 +227,3 @@ def _explained(error: psycopg.Error) -> str:
     }
     remedy = remedies.get(error.sqlstate, error.diag.message_hint or "")
     return f"{error.diag.message_primary or error}. {remedy}".rstrip()
-
-
-def known_rows(
-    connection: Connection, table: InputTable, as_of: datetime, settings: Settings
-) -> Rows:
-    return Inputs(connection, settings, ExitStack()).rows(table, as_of)

@@ -1,0 +1,80 @@
+"""Feeders as they were: today's values, with the changes since then undone."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import polars as pl
+
+from gridjob.errors import InputError
+from gridjob.inputs import UNDATED
+from gridjob.settings import Settings
+from gridjob.states.clock import column_ticks, known_from
+
+_TRUTHS = {"true": 1.0, "t": 1.0, "false": 0.0, "f": 0.0}
+
+
+def changes_known_from(changes: pl.DataFrame, settings: Settings) -> pl.Series:
+    """A change or succession holds from its very moment, unless it was recorded later."""
+    known = known_from(changes["changed_at"], changes["recorded_at"], settings)
+    return pl.Series(known - (known == column_ticks(changes["changed_at"]) + 1))
+
+
+class AssetHistory:
+    def __init__(self, feeders: pl.DataFrame, changes: pl.DataFrame, settings: Settings) -> None:
+        self._feeders, self._settings = feeders, settings
+        spelled = {name.lower(): name for name in feeders.columns if name not in UNDATED}
+        attribute = pl.col("attribute").str.strip_chars().str.to_lowercase()
+        self._changes = (
+            changes.with_columns(
+                attribute.replace_strict(spelled, default=None, return_dtype=pl.String),
+                known_from=changes_known_from(changes, settings),
+            )
+            .drop_nulls("attribute")
+            .sort("changed_at", "known_from", "old_value")
+            # Whoever knows of a change also knows the value that it replaced.
+            .with_columns(pl.col("known_from").cum_min(reverse=True).over("feeder_id", "attribute"))
+        )
+        self.attributes = set(self._changes["attribute"])
+        self.known_from = self._changes["known_from"].sort().to_numpy()
+
+    def changes_at(self, now: int) -> pl.DataFrame:
+        """The changes that were known. With `feeders_at(now)`, they lead further back."""
+        return self._changes.filter(pl.col("known_from") <= now).drop("known_from")
+
+    def feeders_at(self, now: int) -> pl.DataFrame:
+        feeders = self._feeders
+        undone = self._changes.filter(pl.col("known_from") > now)
+        for (name,), changes in undone.group_by("attribute"):
+            first = changes.unique("feeder_id", keep="first")
+            old = self._typed(first, feeders[str(name)])
+            was = pl.col("feeder_id").replace_strict(
+                first["feeder_id"], old, default=pl.col(str(name)), return_dtype=old.dtype
+            )
+            feeders = feeders.with_columns(was.alias(str(name)))
+        return feeders
+
+    def _typed(self, changes: pl.DataFrame, column: pl.Series) -> pl.Series:
+        if column.dtype == pl.String:
+            return changes["old_value"]
+
+        def time(text: str) -> datetime:
+            at = datetime.fromisoformat(text)
+            return at.replace(tzinfo=at.tzinfo or self._settings.zone).astimezone(UTC)
+
+        parse: Callable[[str], object] = time if column.dtype.is_temporal() else _number
+        values = []
+        for feeder_id, text in changes.select("feeder_id", "old_value").rows():
+            try:
+                values.append(None if text is None else parse(text.strip()))
+            except (ValueError, OverflowError):
+                wanted = "a date such as 1987-06-30" if parse is time else "a number such as 12.5"
+                raise InputError(
+                    f"asset_change, feeder {feeder_id!r}: the old_value of {column.name} must be "
+                    f"{wanted}, not {text!r}. Correct that row."
+                ) from None
+        return pl.Series(values, dtype=column.dtype)
+
+
+def _number(text: str) -> float | None:
+    number = _TRUTHS[text.lower()] if text.lower() in _TRUTHS else float(text)
+    return number if abs(number) < float("inf") else None

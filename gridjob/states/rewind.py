@@ -1,0 +1,129 @@
+"""Earlier moments from records that were read once, just as if each had been read on its own."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from gridjob.inputs import ALL_TABLES, ASSET_CHANGE, FAULT, FEEDER, SUCCESSION
+from gridjob.settings import Settings
+from gridjob.states.assets import AssetHistory, changes_known_from
+from gridjob.states.build import build_states
+from gridjob.states.clock import known_from, ticks
+from gridjob.states.features import Feature
+from gridjob.states.lookback import LOOKBACK, READING_WINDOWS
+from gridjob.states.records import Records, fault_outline, reading_keys
+from gridjob.states.state import State
+
+_TABLES = {table.name: table for table in ALL_TABLES}
+
+
+def at_each(
+    records: Records, settings: Settings, times: Sequence[datetime], features: tuple[Feature, ...]
+) -> Iterator[tuple[Records, State]]:
+    """The records and the state at each time."""
+    for state in build_states(records, settings, times, features):
+        then = rewound(records, state.as_of, settings)
+        is_listed = _is_listed(state.as_of)
+        listed = records.tables[FEEDER.name].sort("feeder_id").select(is_listed).to_series()
+        yield then, replace(state, places=np.cumsum(listed.to_numpy())[state.places] - 1)
+
+
+def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
+    """The records as the store would hand them over at `as_of`. Frames are made when asked for."""
+    if records.activity.keys() - {FAULT.name} or as_of > records.as_of:
+        records.require(as_of)
+    now = ticks(as_of)
+
+    def known(rows: pl.DataFrame, clock: str) -> pl.Series:
+        return pl.Series(known_from(rows[clock], rows["recorded_at"], settings) <= now)
+
+    def needed(name: str) -> pl.Series:
+        rows, clock = records.tables[name], str(_TABLES[name].clock)
+        is_recent = rows[clock] >= as_of - LOOKBACK[name] if name in LOOKBACK else True
+        return known(rows, clock) & is_recent
+
+    @cache
+    def readings(name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+        rows, totals = (part[name].filter(needed(name)) for part in (records.tables, records.totals))
+        return _regrouped(name, rows, totals, as_of, settings)
+
+    def table(name: str) -> pl.DataFrame:
+        rows = records.tables[name]
+        if name in records.totals:
+            return readings(name)[0]
+        if name == SUCCESSION.name:
+            return rows.filter(changes_known_from(rows, settings) <= now)
+        if name not in (FEEDER.name, ASSET_CHANGE.name):
+            return _without_later_times(rows.filter(needed(name)), as_of)
+        feeders, changes = records.tables[FEEDER.name], records.tables[ASSET_CHANGE.name]
+        return assets_at(feeders, changes, as_of, settings)[name]
+
+    def activity(name: str) -> pl.DataFrame:
+        if name == FAULT.name:
+            return fault_outline(tables[name])
+        parts = records.activity[name]
+        days = parts.filter(known(parts, "first_at")).group_by(day=pl.col("first_at").dt.date())
+        outline = days.agg(pl.min("first_at"), pl.max("last_at")).sort("day").drop("day")
+        return outline.with_columns(recorded_at=pl.lit(None, parts["recorded_at"].dtype))
+
+    tables = _Lazy(records.tables, table)
+    totals = _Lazy(records.totals, lambda name: readings(name)[1])
+    return Records(as_of, tables, _Lazy(records.activity, activity), {as_of}, totals)
+
+
+def assets_at(
+    feeders: pl.DataFrame, changes: pl.DataFrame, as_of: datetime, settings: Settings
+) -> dict[str, pl.DataFrame]:
+    """The feeders and their changes as known at `as_of`, from later ones."""
+    history = AssetHistory(feeders.filter(_is_listed(as_of)), changes, settings)
+    return {
+        FEEDER.name: _without_later_times(history.feeders_at(ticks(as_of)), as_of),
+        ASSET_CHANGE.name: history.changes_at(ticks(as_of)),
+    }
+
+
+def _is_listed(as_of: datetime) -> pl.Expr:
+    return (pl.col("in_service_from") <= as_of).fill_null(True)
+
+
+def _without_later_times(rows: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
+    times = [rows[n] for n, kind in rows.schema.items() if kind.is_temporal() and n != "recorded_at"]
+    return rows.with_columns(pl.when(time <= as_of).then(time).alias(time.name) for time in times)
+
+
+def _regrouped(
+    name: str, rows: pl.DataFrame, totals: pl.DataFrame, as_of: datetime, settings: Settings
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Groups that other moments' windows kept apart, joined."""
+    feed = _TABLES[name]
+    texts = [column for column, kind in rows.schema.items() if kind == pl.String]
+    keys = [rows[key] for key in reading_keys(feed, texts, rows.columns, settings)]
+    keys += [rows[str(feed.clock)] < as_of - timedelta(days=days) for days in READING_WINDOWS]
+    groups = pl.DataFrame({str(place): key for place, key in enumerate(keys)}).to_struct()
+    # No column of a source has an empty name.
+    group = groups.rank("dense").alias("")
+    return (
+        rows.group_by(group, maintain_order=True).max().drop(""),
+        totals.group_by(group, maintain_order=True).sum().drop(""),
+    )
+
+
+class _Lazy(Mapping[str, pl.DataFrame]):
+    def __init__(self, names: Collection[str], make: Callable[[str], pl.DataFrame]) -> None:
+        self._names, self._make = tuple(names), cache(make)
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        return self._make(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)

@@ -1,0 +1,109 @@
+"""What the database sums up gives the states that the single rows would."""
+
+from datetime import timedelta
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from psycopg import sql
+
+from gridjob.states.build import build_states
+from gridjob.states.rewind import at_each
+from gridjob.store import records as store
+from gridjob.store import summaries
+from gridjob.store.frames import write_frame
+from tests.conftest import query
+from tests.records import day
+from tests.states.small_grid import SETTINGS, assert_same_state, draw, features_of, state_at
+
+TABLES = draw(7)
+# Around a clock change, and with hours in between.
+TIMES = [day(n) for n in (0, 60, 296.5, 297, 298 - 2 / 24, 299 - 1 / 24, 299.25, 305, 391, 412)]
+
+
+@pytest.fixture(scope="module")
+def stored(server, migrated):
+    database = server.new_database(like=migrated)
+    with database.transaction() as connection:
+        connection.execute(
+            """
+            ALTER TABLE grid.feeder ADD insulation text; ALTER TABLE grid.weather ADD gust numeric;
+            ALTER TABLE grid.grid_state ADD load float8, ADD mode text
+            """
+        )
+        for name, rows in TABLES.items():
+            write_frame(connection, sql.Identifier("grid", name), rows)
+    return database
+
+
+def read(database, as_of, **more):
+    with database.snapshot() as connection:
+        return store.read_records(connection, as_of, SETTINGS, **more)
+
+
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_slots_read_together_equal_slots_read_alone(stored, is_indexed, monkeypatch):
+    features, times = features_of(TABLES), TIMES[is_indexed:]
+    alone = {as_of: read(stored, as_of) for as_of in times[is_indexed::2]}
+    monkeypatch.setattr(summaries, "_is_worth_seeking", lambda rows: is_indexed)
+    together = read(stored, day(415), times=times)
+    for records, state in at_each(together, SETTINGS, list(alone), features):
+        live = alone[state.as_of]
+        (live_state,) = build_states(live, SETTINGS, [state.as_of], features)
+        assert_same_state(state, live_state)
+        assert state.places.tolist() == live_state.places.tolist()
+        assert_same_state(state, state_at(TABLES, state.as_of, features))
+        for part in "tables", "activity", "totals":
+            assert getattr(records, part).keys() == getattr(live, part).keys()
+            for name, frame in getattr(live, part).items():
+                found = getattr(records, part)[name]
+                assert_frame_equal(found, frame, check_row_order=False, check_exact=True)
+
+
+def test_summed_up_records_refuse_other_moments(stored):
+    with pytest.raises(ValueError, match="were not read for"):
+        next(build_states(read(stored, day(300)), SETTINGS, [day(299)], ()))
+
+
+def test_frequent_readings_leave_the_database_as_two_rows(database):
+    query(
+        database,
+        """
+        ALTER TABLE grid.grid_state ADD load float8;
+        INSERT INTO grid.grid_state (feeder_id, observed_at, load)
+        SELECT '1', timestamptz '2020-02-10' - n * interval '15min', n
+        FROM generate_series(1, 5000) AS n
+        UNION ALL SELECT '1', '2020-02-09', unnest('{NaN,-Infinity,1e300,1e-300}'::float8[])
+        """,
+    )
+    records = read(database, day(40))
+    groups = records.totals["grid_state"].with_columns(records.tables["grid_state"]["load"])
+    assert groups.sort("load").select("load", "n load", "sum load").rows() == [
+        (672, 673, sum(range(673))),
+        (2688, 2016, sum(range(673, 2689))),
+    ]
+    assert records.activity["grid_state"].select(pl.len()).item() == 53
+
+
+@pytest.mark.parametrize(
+    ("change", "noticed"),
+    [
+        ("UPDATE grid.alarm_event SET kind = 'x' WHERE occurred_at = '2020-01-19'", True),
+        ("INSERT INTO grid.alarm_event VALUES ('2', '2020-01-18')", True),
+        ("INSERT INTO grid.alarm_event VALUES ('1', '2019-01-01')", True),
+        ("INSERT INTO grid.alarm_event VALUES ('2', '2020-01-02')", False),
+    ],
+)
+def test_a_large_feed_is_fingerprinted_by_its_newest_rows_and_its_days(
+    database, monkeypatch, change, noticed
+):
+    def current():
+        with database.snapshot() as connection:
+            return store.fingerprint(connection, day(20) - timedelta(hours=1), SETTINGS)
+
+    monkeypatch.setattr(store, "FINGERPRINTED_ROWS", 5)
+    days = "generate_series(timestamptz '2020-01-01', '2020-01-30', '1 day')"
+    query(database, f"INSERT INTO grid.alarm_event SELECT '1', {days}")
+    before = current()
+    query(database, change)
+    assert (current() != before) == noticed
