@@ -9,12 +9,11 @@ import polars as pl
 
 from gridjob.forecasting.poisson import Counts
 from gridjob.settings import Settings
-from gridjob.slots import day_start
 from gridjob.states.build import SEQUENCE_LENGTH, build_states
 from gridjob.states.clock import DAY, LATEST, Floats, Ints, Mask, column_ticks, local_days, ticks
 from gridjob.states.coverage import Coverage
 from gridjob.states.fleet import Values, places
-from gridjob.states.lookback import TRAINING_SPAN
+from gridjob.states.lookback import training_step, training_times
 from gridjob.states.outcomes import counted_faults
 from gridjob.states.records import Records
 from gridjob.states.state import State
@@ -89,9 +88,9 @@ def build_panel(
     records: Records, settings: Settings, now: State, horizons: list[int]
 ) -> Panel | None:
     """None if no horizon has closed. `now` is the state at the cut-off."""
-    step = 3 if horizons[0] < 7 else 7 if horizons[0] < 28 else 14
+    step = training_step(horizons[0])
     feed = now.coverage["fault"]
-    times = _training_times(feed, settings, horizons[0], step)
+    times = _training_times(feed, settings, horizons[0])
     if not times:
         return None
     ahead = _FaultsAhead(records, settings, now)
@@ -128,16 +127,13 @@ def build_panel(
     )
 
 
-def _training_times(feed: Coverage, settings: Settings, days: int, step: int) -> list[datetime]:
-    """Local midnights, stepping back from the last whose shortest horizon has closed."""
+def _training_times(feed: Coverage, settings: Settings, days: int) -> list[datetime]:
+    """Those whose shortest horizon the fault feed covers."""
     if feed.begins is None:
         return []
-    today = feed.as_of.astimezone(settings.zone).date()
-    backs = reversed(range(days, TRAINING_SPAN.days, step))
-    times = (day_start(today - timedelta(days=back), settings.zone) for back in backs)
     return [
         time
-        for time in times
+        for time in training_times(feed.as_of, settings)
         if time >= feed.begins + _WARM_UP and feed.covers(time, time + timedelta(days=days))
     ]
 

@@ -49,7 +49,9 @@ class _Builder:
         self.settings, self.features = settings, features
         self.faults = FaultLog(records, settings)
         # Single rows, unlike whole days, say exactly what was known at each earlier time.
-        each_fault = records.tables[FAULT.name].select("recorded_at", first_at=FAULT.clock, last_at=FAULT.clock)
+        each_fault = records.tables[FAULT.name].select(
+            "recorded_at", first_at=FAULT.clock, last_at=FAULT.clock
+        )
         activity = {**records.activity, FAULT.name: each_fault}
         self.outlines = {f.name: Outline(activity[f.name], f.name, settings) for f in FEEDS}
         start = ticks(first) // DAY
@@ -82,15 +84,17 @@ class _Builder:
         begins = min([now, *(ticks(feed.begins) for feed in coverage.values() if feed.begins)])
         first = max(begins // DAY, now // DAY - _FAULT_DAYS) - 2 - fleet.first_day
         today = int(fleet.day_of(now))
-        shares = {name: coverage[name].shares(fleet.midnights[first : today + 2]) for name in coverage}
-        serving = fleet.in_service(now)
+        shares = {
+            name: coverage[name].shares(fleet.midnights[first : today + 2]) for name in coverage
+        }
+        serving, since = fleet.in_service(now), fleet.lineage.earliest(fleet.since, now)
         rows = np.flatnonzero(serving)
         faults = self.faults.known_at(now)
         record = self._fleet_record(now, faults, first, shares[FAULT.name], begins)
 
         tallies = {}
         for name, event_days in self.event_days.items():
-            weights = (shares[name] > 0) * (record.weight if name == FAULT.name else 1.0)
+            weights = np.where(shares[name] > 0, record.weight if name == FAULT.name else 1.0, 0)
             reach = LOOKBACK.get(name, timedelta(days=_FAULT_DAYS)).days - 2
             start = max(today - reach, first)
             # While the fault feed is silent, a bad record does not fade.
@@ -122,7 +126,7 @@ class _Builder:
                 column[:] = self.windows[table].values(feature, now)
                 if feature.measure == "since":
                     # With no row yet, all that is known is that there was none while we watched.
-                    began = np.maximum(ticks(coverage[table].spans[0][0]), fleet.since)
+                    began = np.maximum(ticks(coverage[table].spans[0][0]), since)
                     column[:] = np.minimum(column, np.maximum(now - began, 0) / DAY)
 
         def alarm_ages(chosen: Ints) -> Values:
@@ -143,7 +147,7 @@ class _Builder:
             values=values.T[rows],
             faults_seen=seen[rows],
             faults_expected=expected[rows],
-            days_in_service=(now - fleet.lineage.earliest(fleet.since, now)[rows]) / DAY,
+            days_in_service=(now - since[rows]) / DAY,
             carries_history=np.isin(rows, fleet.lineage.heir[fleet.lineage.inherited(now)]),
             lacks_readings=lacks_readings[rows],
             fleet=record,
@@ -159,7 +163,7 @@ class _Builder:
         counted = known.starts_fault & self.fault_in_service[known.rows] & (day >= 0)
         exposure = shares * fleet.n_in_service[first : first + n_days]
         ordinary, major = (
-            np.bincount(day[counted & chosen], minlength=n_days) * (exposure > 0) * 1.0
+            np.where(exposure > 0, np.bincount(day[counted & chosen], minlength=n_days), 0.0)
             for chosen in (~known.is_major, known.is_major)
         )
         # A whole storm tells as much about feeders as three ordinary days with faults.
@@ -171,7 +175,13 @@ class _Builder:
         served = np.clip((now - fleet.since[fleet.in_service(now)]) / DAY, 28, max(watched, 28))
         n_faults = int(known.starts_fault.sum())
         return FleetRecord(
-            fleet.first_day + first, ordinary, major, exposure, weight, n_faults, float(served.sum())
+            fleet.first_day + first,
+            ordinary,
+            major,
+            exposure,
+            weight,
+            n_faults,
+            float(served.sum()),
         )
 
 

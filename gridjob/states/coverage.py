@@ -9,7 +9,17 @@ import polars as pl
 
 from gridjob.settings import Settings
 from gridjob.slots import day_start
-from gridjob.states.clock import DAY, EARLIEST, Floats, Ints, column_ticks, known_from, moment, ticks
+from gridjob.states.clock import (
+    DAY,
+    EARLIEST,
+    Floats,
+    Ints,
+    Mask,
+    column_ticks,
+    known_from,
+    moment,
+    ticks,
+)
 
 Span = tuple[datetime, datetime]
 
@@ -58,7 +68,7 @@ class Coverage:
         """The known part, in days, of each interval between neighbouring edges."""
         known = np.zeros(len(edges) - 1)
         for first, last in self.spans:
-            known += np.diff(np.clip(edges, ticks(first), ticks(last))) / DAY
+            known += np.diff(edges.clip(ticks(first), ticks(last))) / float(DAY)
         return known
 
 
@@ -137,7 +147,7 @@ def _outages(first: Ints, last: Ints) -> list[tuple[int, int]]:
         low, high = (np.clip(edge, days[0], days[-1] + 1) for edge in (low, high))
         return np.array([days.searchsorted(high) - days.searchsorted(low), high - low])
 
-    def is_busy(active: Ints, total: Ints) -> Ints:
+    def is_busy(active: Ints, total: Ints) -> Mask:
         return (1 - active / (total + 1)) ** length < _BY_CHANCE
 
     if not len(before):
@@ -152,7 +162,7 @@ def _outages(first: Ints, last: Ints) -> list[tuple[int, int]]:
     total -= np.maximum(length - np.abs(shifts), 0).sum(axis=0)
     usually_busy = (active >= 0.9 * total) | is_busy(active, total)
     suspect &= np.where(total >= np.minimum(length / 2, 180), usually_busy, length <= _SEASON_DAYS)
-    return [(int(last[index]) + 1, int(first[index + 1])) for index in before[suspect != 0]]
+    return [(int(last[index]) + 1, int(first[index + 1])) for index in before[suspect]]
 
 
 def _joined(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:

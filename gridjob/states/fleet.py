@@ -46,7 +46,9 @@ class Fleet:
         if n_changes != self._n_changes:
             self.table, self._n_changes = self._history.feeders_at(now), n_changes
             dated = self._history.attributes
-            self._columns = {key: kept for key, kept in self._columns.items() if key[0] not in dated}
+            self._columns = {
+                key: kept for key, kept in self._columns.items() if key[0] not in dated
+            }
 
     def day_of(self, at: Ints | int) -> Ints:
         return np.asarray(self.midnights.searchsorted(at, side="right") - 1)

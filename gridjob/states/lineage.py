@@ -87,7 +87,9 @@ def _links(
         .unique(["changed_at", "predecessor_id", "feeder_id"], keep="first", maintain_order=True)
     )
     # Thirds written as 0.34 add up to a little more than the whole.
-    for bad in links.filter((share <= 0) | (share.sum().over(change) > 1.02 + 1e-9)).rows(named=True):
+    for bad in links.filter((share <= 0) | (share.sum().over(change) > 1.02 + 1e-9)).rows(
+        named=True
+    ):
         raise InputError(
             f"succession: the shares of {bad['predecessor_id']!r} on {bad['changed_at']:%Y-%m-%d} "
             "must each be above 0, and add up to at most 1. Write 40% as 0.4."

@@ -54,7 +54,9 @@ def fault_outline(faults: pl.DataFrame) -> pl.DataFrame:
     return days.sort("day").drop("day")
 
 
-def reading_keys(feed: InputTable, texts: Collection[str], columns: Collection[str], settings: Settings) -> list[str]:
+def reading_keys(
+    feed: InputTable, texts: Collection[str], columns: Collection[str], settings: Settings
+) -> list[str]:
     """The columns whose different values keep readings apart, since they cannot be added up."""
     keys = {*texts, *settings.features.nominal} - {feed.clock, "recorded_at"}
     return [name for name in columns if name in keys]

@@ -48,7 +48,9 @@ def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
 
     @cache
     def readings(name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-        rows, totals = (part[name].filter(needed(name)) for part in (records.tables, records.totals))
+        rows, totals = (
+            part[name].filter(needed(name)) for part in (records.tables, records.totals)
+        )
         return _regrouped(name, rows, totals, as_of, settings)
 
     def table(name: str) -> pl.DataFrame:
@@ -91,7 +93,9 @@ def _is_listed(as_of: datetime) -> pl.Expr:
 
 
 def _without_later_times(rows: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
-    times = [rows[n] for n, kind in rows.schema.items() if kind.is_temporal() and n != "recorded_at"]
+    times = [
+        rows[n] for n, kind in rows.schema.items() if kind.is_temporal() and n != "recorded_at"
+    ]
     return rows.with_columns(pl.when(time <= as_of).then(time).alias(time.name) for time in times)
 
 

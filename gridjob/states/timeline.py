@@ -13,7 +13,9 @@ from gridjob.states.fleet import Fleet, column_of, places
 class Timeline:
     """Weather belongs to areas, everything else to feeders."""
 
-    def __init__(self, feed: InputTable, table: pl.DataFrame, fleet: Fleet, settings: Settings) -> None:
+    def __init__(
+        self, feed: InputTable, table: pl.DataFrame, fleet: Fleet, settings: Settings
+    ) -> None:
         self.feed, self.table = feed, table
         self.owners = table[feed.owner].drop_nulls().unique() if feed == WEATHER else fleet.ids
         clock = table[str(feed.clock)]

@@ -54,7 +54,7 @@ class Windows:
         if totals is not None:
             weight = totals["n_rows"].cast(pl.Float64).to_numpy()[rows]
         values = self._encoded(feature)
-        filled = (~np.isnan(values)).astype(np.float32)
+        filled: NDArray[np.floating] = (~np.isnan(values)).astype(np.float32)
         filled = filled if weight is None else filled * weight
         return np.nan_to_num(values).astype(np.float64) * filled, filled
 
@@ -74,7 +74,7 @@ class Windows:
         timeline, rows = self._timeline, self._rows(now, days)
         weight = None if timeline.share is None else timeline.share[rows]
         if counted is not None:
-            weight = counted[timeline.rows[rows]] * (1.0 if weight is None else weight)
+            weight = np.where(counted[timeline.rows[rows]], 1.0 if weight is None else weight, 0)
         counts = np.bincount(timeline.owner[rows], weight, self._size)
         return self._of_feeders(counts * (counts > _ROUNDING))
 
@@ -84,7 +84,9 @@ class Windows:
         np.maximum.at(latest, self._timeline.owner[rows], self._timeline.at[rows])
         return latest[:-1]
 
-    def surge(self, feature: Feature, now: int, after: Ints, usual: Floats, serving: Mask) -> Floats:
+    def surge(
+        self, feature: Feature, now: int, after: Ints, usual: Floats, serving: Mask
+    ) -> Floats:
         """`after` is each feeder's last fault, and `usual` its usual share of the fleet's rows."""
         timeline, rows = self._timeline, self._rows(now, SURGE_HALF_LIVES * feature.days)
         owner, at = timeline.owner[rows], timeline.at[rows]
@@ -106,7 +108,9 @@ class Windows:
         rows = self._rows(now, feature.days)
         owner, result = self._timeline.owner[rows], np.full(self._size, np.nan, np.float32)
         if feature.measure == "mean":
-            sums, counts = (np.bincount(owner, p[rows], self._size) for p in self._sums[feature.column])
+            sums, counts = (
+                np.bincount(owner, p[rows], self._size) for p in self._sums[feature.column]
+            )
             np.divide(sums, counts, out=result, where=counts > _ROUNDING)
             return self._of_feeders(result)
         values = self._values[feature.column][rows]

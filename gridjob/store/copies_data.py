@@ -44,7 +44,9 @@ def write_copies(connection: Connection, inputs: Inputs, now: datetime) -> None:
 def _replace(connection: Connection, name: str, rows: pl.DataFrame) -> None:
     """Unchanged rows stay, so a daily refresh leaves little to vacuum and blocks no reader."""
     table, names = sql.Identifier("gridjob_store", name), rows.columns
-    query = sql.SQL("SELECT ctid, {} FROM {}").format(sql.SQL(", ").join(map(sql.Identifier, names)), table)
+    query = sql.SQL("SELECT ctid, {} FROM {}").format(
+        sql.SQL(", ").join(map(sql.Identifier, names)), table
+    )
     stored = read_frame(connection, query, {"place": pl.String, **rows.schema})
     stale = stored.join(rows, on=names, how="anti", nulls_equal=True)
     delete = sql.SQL("DELETE FROM {} WHERE ctid = ANY(%s::tid[])").format(table)

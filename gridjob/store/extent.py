@@ -11,7 +11,6 @@ from gridjob.store.database import Connection, value
 from gridjob.store.sources import Rows, any_rows, open_inputs
 
 
-
 def has_feeders(connection: Connection, settings: Settings) -> bool:
     with open_inputs(connection, settings) as inputs:
         return any_rows(inputs.rows(FEEDER))

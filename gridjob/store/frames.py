@@ -61,7 +61,9 @@ def read_frame(
                 _with_nulls(_unpacked(data, kind), np.frombuffer(nulls or b"", ">i8") - first, size)
                 for kind, data, nulls in zip(sent, values[::2], values[1::2], strict=True)
             ]
-            parts[first] = pl.DataFrame(dict(zip(schema, columns, strict=True))).cast(dict(schema))
+            parts[first] = pl.DataFrame(dict(zip(schema, columns, strict=True))).cast(
+                parts[0].schema
+            )
     return pl.concat(parts[first] for first in sorted(parts))
 
 

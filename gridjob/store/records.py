@@ -52,7 +52,8 @@ def read_records(
     moments = sorted({as_of, *times, *(day_start(day, settings.zone) for day in days)})
     if moments[-1] > as_of:
         raise ValueError(f"Records as of {as_of} cannot give a state at {moments[-1]}.")
-    frames, activity, totals = {}, {}, {}
+    frames: dict[str, pl.DataFrame] = {}
+    activity, totals = {}, {}
     with open_inputs(connection, settings) as inputs:
         for table in tables:
             name, rows = table.name, inputs.rows(table, as_of)

@@ -75,7 +75,9 @@ def _is_worth_seeking(rows: Rows) -> bool:
         (plan,) = value(rows.connection, sql.SQL("EXPLAIN (FORMAT json) {}").format(query))
         return plan["Plan"]["Total Cost"]
 
-    return _SEEKS_IN_A_SCAN * cost(end_of(rows, "DESC")) < cost(sql.SQL("SELECT {}").format(rows.source))
+    return _SEEKS_IN_A_SCAN * cost(end_of(rows, "DESC")) < cost(
+        sql.SQL("SELECT {}").format(rows.source)
+    )
 
 
 def _first_to_know(rows: Rows, times: Sequence[datetime], settings: Settings) -> sql.Composable:
@@ -103,7 +105,9 @@ def read_readings(
     cleaned, groups, highest, totals = [], ["bucket", "known"], [], {"n_rows": "count(*)"}
     for place, (name, kind) in enumerate(kinds.items()):
         is_summed = kind == "number" and name not in keys
-        column = sql.SQL(_SINGLE).format(rows.fields[name].number) if is_summed else rows.column(name)
+        column = (
+            sql.SQL(_SINGLE).format(rows.fields[name].number) if is_summed else rows.column(name)
+        )
         cleaned.append(column + sql.SQL(f" AS c{place}"))
         highest.append(f"c{place}" if name in keys else f"max(c{place})")
         if name in keys:
@@ -114,7 +118,7 @@ def read_readings(
     query = sql.SQL(
         f"""
         SELECT {", ".join([*highest, *totals.values()])}
-        FROM (SELECT {{}}, width_bucket({{}}, {{}}) AS bucket, {{}} AS known {{}} OFFSET 0) AS cleaned
+        FROM (SELECT {{}}, width_bucket({{}}, {{}}) AS bucket, {{}} AS known {{}} OFFSET 0) AS q
         GROUP BY {", ".join(groups)}
         """
     )
@@ -124,7 +128,10 @@ def read_readings(
 
     # Times that are past a row, but too early to know it.
     known = sql.SQL("CASE WHEN {0} > {1} THEN {2} - width_bucket({1}, {3}) ELSE 0 END").format(
-        rows.fields["recorded_at"].value, rows.clock.value, _first_to_know(rows, times, settings), list(times)
+        rows.fields["recorded_at"].value,
+        rows.clock.value,
+        _first_to_know(rows, times, settings),
+        list(times),
     )
 
     # A few edges at a time, the groups fit in the server's memory. That needs an index.

@@ -64,7 +64,9 @@ def draw(seed, n_feeders=14):
             load=numbers(9000),
             mode=sometimes(random.choice(["open", "closed"], 9000).tolist(), 0.8),
         ),
-        "weather": feed(3000, "weather_area", ["north", "south"], "observed_at", gust=numbers(3000)),
+        "weather": feed(
+            3000, "weather_area", ["north", "south"], "observed_at", gust=numbers(3000)
+        ),
         "maintenance": feed(
             120, "feeder_id", ids, "performed_at", kind=random.choice(["trim", "joint"], 120)
         ),

@@ -18,7 +18,9 @@ def covered(days, at, recorded=None, **settings):
     if recorded:
         rows["recorded_at"] = [day(number) for number in recorded]
     as_of = at if hasattr(at, "year") else day(at)
-    return coverage(records_at({"fault": rows}, as_of, settings).activity["fault"], "fault", as_of, settings)
+    return coverage(
+        records_at({"fault": rows}, as_of, settings).activity["fault"], "fault", as_of, settings
+    )
 
 
 def test_a_feed_with_no_rows_covers_nothing():

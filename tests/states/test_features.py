@@ -92,7 +92,9 @@ class Oracle:
             return self.surge(feature, feeder)
         rows = self.window(feature, feeder, days)
         if measure == "since":
-            return (AS_OF - rows[-1]["at"]) / DAY if rows else days
+            began = self.begins[feature.table]
+            times = [began, self.feeders[feeder]["in_service_from"] or began]
+            return (AS_OF - max([*times, *(row["at"] for row in rows)])) / DAY
         if measure == "count" and feature.table == "fault":
             times = [row["at"] for row in self.window(feature, feeder, 9999)]
             gaps = zip(times, [day(-9), *times], strict=False)

@@ -48,14 +48,26 @@ def test_a_feeder_renamed_twice_has_the_history_it_would_have_had():
     own, names = pl.col("feeder_id") == "005", ["005", "005a", "005b"]
     renamed, dates = dict(tables), [day(150), day(400)]
     dates = [at.astimezone(SETTINGS.zone).replace(hour=0).astimezone(at.tzinfo) for at in dates]
-    for name, clock in ("fault", "occurred_at"), ("alarm_event", "occurred_at"), ("maintenance", "performed_at"):
+    for name, clock in (
+        ("fault", "occurred_at"),
+        ("alarm_event", "occurred_at"),
+        ("maintenance", "performed_at"),
+    ):
         new = pl.when(own & (pl.col(clock) >= dates[1])).then(pl.lit(names[2]))
         new = new.when(own & (pl.col(clock) >= dates[0])).then(pl.lit(names[1]))
         renamed[name] = tables[name].with_columns(feeder_id=new.otherwise("feeder_id"))
-    periods = {"feeder_id": names, "in_service_from": [None, *dates], "in_service_to": [*dates, None]}
+    periods = {
+        "feeder_id": names,
+        "in_service_from": [None, *dates],
+        "in_service_to": [*dates, None],
+    }
     versions = pl.concat([tables["feeder"].filter(own)] * 3).with_columns(pl.DataFrame(periods))
     renamed["feeder"] = pl.concat([tables["feeder"].filter(~own), versions])
-    renamed["succession"] = {"feeder_id": names[1:], "predecessor_id": names[:2], "changed_at": dates}
+    renamed["succession"] = {
+        "feeder_id": names[1:],
+        "predecessor_id": names[:2],
+        "changed_at": dates,
+    }
 
     events = ("fault", "alarm_event", "maintenance")
     features = tuple(f for f in features_of(tables) if f.table in events)
@@ -75,7 +87,9 @@ def seen_after(*links, at=100, recorded=None):
         "feeder_id": [*"A" * 8, *"B" * 4, *"Z" * 100],
         "occurred_at": [day(n) for n in (*range(46, 54), *range(48, 52), *range(100))],
     }
-    rows = pl.DataFrame(links, {"predecessor_id": str, "feeder_id": str, "share": float}, orient="row")
+    rows = pl.DataFrame(
+        links, {"predecessor_id": str, "feeder_id": str, "share": float}, orient="row"
+    )
     tables = {
         "feeder": {"feeder_id": [*"ABCDZ"]},
         "fault": faults,

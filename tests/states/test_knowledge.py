@@ -35,7 +35,9 @@ def test_rows_that_could_not_be_known_change_nothing(seed):
         unknown = (pl.col(feed.clock) >= as_of) | late
         parts = tables[feed.name].filter(~unknown), others[feed.name].filter(unknown)
         altered[feed.name] = pl.concat(parts).sample(fraction=1, shuffle=True, seed=0)
-    altered["feeder"] = tables["feeder"].filter((pl.col("in_service_from") <= as_of).fill_null(True))
+    altered["feeder"] = tables["feeder"].filter(
+        (pl.col("in_service_from") <= as_of).fill_null(True)
+    )
     altered["succession"] = tables["succession"].filter(pl.col("changed_at") <= as_of, ~late)
 
     features = features_of(tables)

@@ -30,7 +30,9 @@ def test_outcomes_agree_with_a_plain_count():
     for (feeder, start, days), outcome in zip(cases, found, strict=True):
         end = start + timedelta(days=days)
         times = rows.filter(feeder_id=feeder)["occurred_at"].sort().to_list()
-        gaps = [t - last for t, last in zip(times, [day(-9), *times], strict=False) if start <= t < end]
+        gaps = [
+            t - last for t, last in zip(times, [day(-9), *times], strict=False) if start <= t < end
+        ]
         wanted = bool(gaps), sum(gap > timedelta(hours=1) for gap in gaps)
         assert outcome == (wanted if start > day(0) and end <= day(400) else (None, None))
 
@@ -44,7 +46,9 @@ def test_a_horizon_holds_its_start_and_not_its_end():
 
 
 def test_silence_and_declared_gaps_yield_no_labels():
-    settings = Settings(gaps=[{"feed": "fault", "first_day": "2020-01-21", "last_day": "2020-01-21"}])
+    settings = Settings(
+        gaps=[{"feed": "fault", "first_day": "2020-01-21", "last_day": "2020-01-21"}]
+    )
     faults = {"feeder_id": "9", "occurred_at": [day(number) for number in range(50)]}
     starts = [day(number) for number in (13, 14, 21, 42, 43)]
     windows = pl.DataFrame({"feeder_id": "0", "as_of": starts, "horizon_days": 7})
@@ -76,15 +80,24 @@ def major_days(faults):
 
 def test_major_event_days_follow_the_beta_rule_on_daily_faults():
     faults = counted(storm_year())
-    daily = np.bincount([(at - day(0)).days for at in faults["occurred_at"]], faults["starts_fault"])
+    daily = np.bincount(
+        [(at - day(0)).days for at in faults["occurred_at"]], faults["starts_fault"]
+    )
     logs = np.log(daily[daily > 0])
     wanted = set(np.flatnonzero(daily > np.exp(logs.mean() + 2.5 * logs.std(ddof=1))))
     assert major_days(faults) == wanted and 100 in wanted
 
 
 def test_a_day_of_few_but_vast_outages_is_major_once_they_are_restored():
-    faults = storm_year().with_columns(customers_out=100, restored_at=pl.col("occurred_at") + timedelta(hours=1))
-    vast = {"feeder_id": "1", "occurred_at": day(297.5), "restored_at": day(305), "customers_out": 9000}
+    faults = storm_year().with_columns(
+        customers_out=100, restored_at=pl.col("occurred_at") + timedelta(hours=1)
+    )
+    vast = {
+        "feeder_id": "1",
+        "occurred_at": day(297.5),
+        "restored_at": day(305),
+        "customers_out": 9000,
+    }
     faults = pl.concat([faults, pl.DataFrame([vast])], how="diagonal_relaxed")
     assert 297 not in major_days(counted(faults, 304))
     assert 297 in major_days(counted(faults, 305))

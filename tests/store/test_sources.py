@@ -122,7 +122,9 @@ def test_how_a_database_is_reached_is_no_part_of_the_hash():
     assert mapped(plain, url_variable="A").hash == mapped(plain, service="b").hash == plain.hash
     assert mapped(plain, where="true").hash != plain.hash
     columns = [("feeder_id", "a"), ("occurred_at", "b")]
-    assert mapped(plain, columns=dict(columns)).hash == mapped(plain, columns=dict(columns[::-1])).hash
+    assert (
+        mapped(plain, columns=dict(columns)).hash == mapped(plain, columns=dict(columns[::-1])).hash
+    )
 
 
 @pytest.mark.parametrize(
@@ -169,12 +171,17 @@ def test_an_index_on_their_time_column_is_used(database, kind):
     query(
         database,
         f"""
-        CREATE TABLE events AS SELECT n % 9 AS id, (timestamp '2010-01-01' + n * interval '12h')::{kind} AS at
+        CREATE TABLE events AS
+        SELECT n % 9 AS id, (timestamp '2010-01-01' + n * interval '12h')::{kind} AS at
         FROM generate_series(1, 20000) AS n;
         CREATE INDEX by_time ON events (at); ANALYZE events
         """,
     )
-    source = {"table": "events", "where": "id > 0", "columns": {"feeder_id": "id", "occurred_at": "at"}}
+    source = {
+        "table": "events",
+        "where": "id > 0",
+        "columns": {"feeder_id": "id", "occurred_at": "at"},
+    }
     settings = Settings(timezone="Europe/Rome", sources={"alarm_event": source})
     with database.snapshot() as connection, open_inputs(connection, settings) as inputs:
         rows = inputs.rows(ALARM, AS_OF)
@@ -194,7 +201,10 @@ def test_an_outage_log_alone_lists_each_feeder_from_its_first_known_row(migrated
     with migrated.snapshot() as connection:
         listed = read_records(connection, AS_OF, settings).tables["feeder"]
         assert listed["feeder_id"].to_list() == ["1"]
-        assert extent.feeders_in_service(connection, [AS_OF, later], settings) == {AS_OF: 1, later: 3}
+        assert extent.feeders_in_service(connection, [AS_OF, later], settings) == {
+            AS_OF: 1,
+            later: 3,
+        }
 
 
 @pytest.mark.parametrize(
@@ -203,8 +213,14 @@ def test_an_outage_log_alone_lists_each_feeder_from_its_first_known_row(migrated
         ({"table": "OMS.outage"}, 'relation "oms.outage" does not exist.*quoting capitals'),
         ({"table": "Outage Log"}, "not a valid identifier.*quoting capitals"),
         ({"table": "grid.fault"}, "permission denied.*USAGE on the schema"),
-        ({"table": '"OMS".outage'}, "(?s)feeder_id is needed.*occurred_at is needed.*circuit, Start"),
-        (MAPPING["fault"] | {"columns": {"cause": "why"}}, 'columns.cause = "why", but there is no'),
+        (
+            {"table": '"OMS".outage'},
+            "(?s)feeder_id is needed.*occurred_at is needed.*circuit, Start",
+        ),
+        (
+            MAPPING["fault"] | {"columns": {"cause": "why"}},
+            'columns.cause = "why", but there is no',
+        ),
         (MAPPING["fault"] | {"where": "volts < 40"}, 'column "volts" does not exist'),
         ({"query": "SELECT 1 AS feeder_id, 'x' AS occurred_at"}, "occurred_at must be a time"),
         ({"query": "SELECT 1 AS a, 2 AS a"}, "two of its columns"),
