@@ -161,7 +161,7 @@ class IsotonicCalibrator(Calibrator):
 
 
 def _are_probabilities(columns: Floats) -> NDArray[np.bool_]:
-    return ((columns >= 0) & (columns <= 1)).all(axis=0)
+    return (columns.min(axis=0) >= 0) & (columns.max(axis=0) <= 1)
 
 
 def _blend(columns: Floats, faulted: NDArray[np.bool_], weights: Floats) -> Floats:

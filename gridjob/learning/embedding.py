@@ -1,7 +1,6 @@
 """States as points, from their dissimilarities to a few landmark states."""
 
 from collections.abc import Callable, Mapping
-from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from gridjob.learning.blas import one_blas_thread, row_by_row
-from gridjob.learning.columns import DataError
+from gridjob.learning.columns import DataError, check_count
 from gridjob.learning.kernels import chunks, thread_map
 from gridjob.learning.separation import separation_weights
 from gridjob.learning.space import Encoded, FeatureSpace
@@ -21,6 +20,7 @@ Floats = NDArray[np.float64]
 FeatureWeights = Literal["separation"] | Mapping[str, float] | ArrayLike | None
 
 ROWS_PER_TASK = 1024
+MOST_LANDMARKS = 6000  # Their decomposition takes about 2 GB.
 # Dissimilarities are float32, so an eigenvalue below this share of the largest is rounding.
 LEAST_EIGENVALUE = 1e-6
 
@@ -66,6 +66,8 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             check_consistent_length(encoded, y)
         self.feature_weights_ = self._weights(encoded, y)
         self.landmarks_ = encoded[self._draw_landmarks(len(encoded), y)]
+        if len(self.landmarks_) > MOST_LANDMARKS:
+            raise DataError(f"An embedding takes at most {MOST_LANDMARKS:,} n_landmarks.")
         self.n_dimensions_ = self._fit_landmarks(self._squares(self.landmarks_))
         return self
 
@@ -103,7 +105,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                 raise DataError(f"feature_weights must be numbers or 'separation', not {given!r}.")
             if y is None or len(np.unique(y)) != 2:
                 raise DataError("feature_weights='separation' needs a y with two classes.")
-            return separation_weights(*self.space_.coordinates(encoded), y == y[0])
+            return self._learned_weights(encoded, y == y[0])
         if isinstance(given, Mapping):
             if unknown := [name for name in given if name not in names]:
                 raise DataError(f"feature_weights names {unknown}, but the features are {names}.")
@@ -117,6 +119,17 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                 "none negative and not all zero."
             )
         return weights / weights.max()
+
+    def _learned_weights(self, encoded: Encoded, in_class: NDArray[np.bool_]) -> Floats:
+        coordinates, owners = self.space_.coordinates(encoded)
+        weights = separation_weights(coordinates, owners, in_class)
+        # A sequence's timing has long tails, which use up a mixture's components. So it counts
+        # only as far as warping, which sees much the same, fails to tell the classes apart.
+        names = self.space_.feature_names_
+        for name in self.space_.sequence or ():
+            if f"{name}_timing" in names:
+                weights[names.index(f"{name}_timing")] *= 1 - weights[names.index(name)] ** 2
+        return weights
 
     def _draw_landmarks(self, n_rows: int, y: NDArray[Any] | None) -> NDArray[np.int64]:
         rows = check_random_state(self.random_state).permutation(n_rows)
@@ -187,8 +200,3 @@ class PrototypeEmbedding(Embedding):
 
     def _project(self, squares: Floats) -> Floats:
         return np.sqrt(squares)
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, Integral) or value < least:
-        raise DataError(f"{name} takes whole numbers from {least} up, not {value!r}.")

@@ -14,12 +14,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from gridjob.learning.blas import one_blas_thread
 from gridjob.learning.calibration import LogOddsClassifier, two_classes
-from gridjob.learning.columns import DataError
+from gridjob.learning.columns import DataError, check_count
 from gridjob.learning.embedding import (
     FeatureWeights,
     PrototypeEmbedding,
     PseudoEuclideanEmbedding,
-    check_count,
 )
 from gridjob.learning.gmm_grid import Grid
 from gridjob.learning.gmm_search import Fold, Search, Training, Trial, log_odds_of, split
@@ -210,7 +209,9 @@ class GMMClassifier(LogOddsClassifier):
     def _record(self, ranking: list[Trial]) -> None:
         self.n_dimensions_, self.pooling_, self.ridge_, _ = ranking[0].cells[0]
         self.n_components_ = [len(mixture.weights_) for mixture in self.voters_[0][:2]]
-        results = {"n_components": [[cell.n_components for cell in t.cells] for t in ranking]}
+        results: dict[str, list[Any]] = {
+            "n_components": [[cell.n_components for cell in t.cells] for t in ranking]
+        }
         for name in ("n_dimensions", "pooling", "ridge"):
             results[name] = [getattr(trial.cells[0], name) for trial in ranking]
         results["n_validated"] = [len(trial.losses) for trial in ranking]

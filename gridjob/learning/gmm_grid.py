@@ -47,8 +47,8 @@ class Grid(NamedTuple):
 
     def neighbours(self, cell: Cell, stride: float) -> Iterator[Cell]:
         """One step each way along each axis. A step is `stride` of the cell's place on the axis."""
-        for name, values, value in zip(self._fields, self, cell, strict=True):
-            place = values.index(value)
+        for name, values in self._asdict().items():
+            place = values.index(getattr(cell, name))
             step = max(1, int(place * stride))
             for other in (max(place - step, 0), min(place + step, len(values) - 1)):
                 yield cell._replace(**{name: values[other]})

@@ -45,4 +45,4 @@ class Voter(NamedTuple):
 
 def vote(voters: Sequence[Voter], points: Floats) -> Floats:
     """The voters' mean evidence."""
-    return sum(voter.evidence(points) for voter in voters) / len(voters)
+    return sum((voter.evidence(points) for voter in voters), np.zeros(len(points))) / len(voters)

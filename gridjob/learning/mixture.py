@@ -52,7 +52,7 @@ class Mixture(BaseEstimator):
             copy(self).fit_from(_k_means(points, self.n_components, rng), points, prior)
             for _ in range(self.n_init if self.n_components > 1 else 1)
         )
-        vars(self).update(vars(max(starts, key=lambda start: start.log_likelihood_)))
+        self.__dict__.update(vars(max(starts, key=lambda start: start.log_likelihood_)))
         return self
 
     def fit_from(self, memberships: Floats, points: Floats, prior: Floats) -> Self:

@@ -1,0 +1,104 @@
+"""A sample of a grid's past states, each labelled by whether a fault followed."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gridjob.comparison.sample import FEWEST_OF_A_CLASS, Sample
+from gridjob.errors import InputError
+from gridjob.settings import Settings
+from gridjob.slots import day_start
+from gridjob.states.build import build_states
+from gridjob.states.clock import YEAR_DAYS
+from gridjob.states.coverage import coverage
+from gridjob.states.features import Feature, plan_features
+from gridjob.states.lookback import TRAINING_SPAN
+from gridjob.states.outcomes import counted_faults
+from gridjob.states.records import Records
+from gridjob.states.state import State
+
+_SHORTEST_STEP_DAYS = 3
+_ALARMS, _FAULTED, _LOT = "alarm ages", "is faulted", "lot"
+
+
+def sample_grid(records: Records, settings: Settings, days: int, most: int, seed: int) -> Sample:
+    """As many fault states as normal ones, each drawn evenly from all feeders and times."""
+    times = _times(records, settings, days)
+    features = plan_features(records, settings)
+    faults = counted_faults(records, settings)
+    random = np.random.default_rng(seed)
+    kept = pl.DataFrame()
+    for state in build_states(records, settings, times, features):
+        end = state.as_of + timedelta(days=days)
+        struck = faults.filter(pl.col("occurred_at").is_between(state.as_of, end, closed="left"))
+        lots = pl.DataFrame(
+            {
+                _FAULTED: state.feeder_ids.is_in(struck["feeder_id"].implode()),
+                _LOT: random.random(len(state.feeder_ids)),
+            }
+        )
+        # Only the lowest lots are ever kept, so memory does not grow with the grid's history.
+        drawn = _lowest(lots.with_row_index(), most // 2)
+        rows = _frame(state, drawn["index"].to_numpy().astype(np.int64)).hstack(drawn.drop("index"))
+        kept = _lowest(pl.concat([kept, rows]), most // 2)
+    n_faults = int(kept[_FAULTED].sum())
+    if (fewer := min(n_faults, len(kept) - n_faults)) >= FEWEST_OF_A_CLASS:
+        kept = _lowest(kept, fewer)
+    first, last = (time.astimezone(settings.zone).date() for time in (times[0], times[-1]))
+    return Sample(
+        f"Feeders on {len(times)} dates from {first} to {last}. "
+        f"A state is a fault state if a fault followed within {days} days.",
+        kept.drop(_FAULTED, _LOT),
+        kept[_FAULTED].to_numpy(),
+        _kinds(features, kept),
+        settings.simulated,
+    )
+
+
+def _times(records: Records, settings: Settings, days: int) -> list[datetime]:
+    """Local midnights a whole horizon apart, so that no fault labels two states."""
+    feed = coverage(records.activity["fault"], "fault", records.as_of, settings)
+    today = records.as_of.astimezone(settings.zone).date()
+    backs = reversed(range(days, TRAINING_SPAN.days, max(days, _SHORTEST_STEP_DAYS)))
+    times = (day_start(today - timedelta(days=back), settings.zone) for back in backs)
+    closed = [time for time in times if feed.covers(time, time + timedelta(days=days))]
+    if not closed:
+        raise InputError(
+            f"The fault records cover no whole horizon of {days} days. Give a shorter --horizon."
+        )
+    return closed
+
+
+def _lowest(rows: pl.DataFrame, count: int) -> pl.DataFrame:
+    return rows.filter(pl.col(_LOT).rank("ordinal").over(_FAULTED) <= count)
+
+
+def _frame(state: State, rows: Any) -> pl.DataFrame:
+    frame = pl.DataFrame(state.values[rows], [f.name for f in state.features], orient="row")
+    ages = pl.Series(state.alarm_ages(rows)) if state.alarm_ages and len(rows) else pl.lit(None)
+    return frame.with_columns(ages.cast(pl.List(pl.Float32)).alias(_ALARMS))
+
+
+def _kinds(features: tuple[Feature, ...], states: pl.DataFrame) -> dict[str, Any]:
+    known = [f for f in features if states[f.name].is_not_nan().any()]
+    # Projected coordinates are plain numbers.
+    position = {
+        f.column: f.name
+        for f in known
+        if (f.group, f.measure) == ("place", "number")
+        and not (states[f.name].fill_nan(0).abs() > (90 if f.column == "latitude" else 360)).any()
+    }
+    has_location = {"latitude", "longitude"} <= position.keys()
+    location = (position["latitude"], position["longitude"]) if has_location else None
+    nominal = [f.name for f in known if f.measure == "category"]
+    circular = {f.name: YEAR_DAYS for f in known if f.measure == "day_of_year"}
+    others = {*nominal, *circular, *(location or ())}
+    return {
+        "numeric": [f.name for f in known if f.name not in others],
+        "nominal": nominal,
+        "circular": circular,
+        "location": location,
+        "sequence": [_ALARMS] if states[_ALARMS].count() else [],
+    }

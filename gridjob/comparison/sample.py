@@ -1,0 +1,60 @@
+"""The labelled states that the models are compared on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gridjob.errors import InputError
+
+Mask = NDArray[np.bool_]
+
+CAUTION = (
+    "This is not a forecast. The states are shuffled in time and roughly balanced between faults "
+    "and normal states, so these figures do not say how well future faults are predicted, and a "
+    "score of 0.9 is not a 90% chance of a fault."
+)
+FEWEST_OF_A_CLASS = 20
+# The larger class is thinned to this many times the smaller, or accuracy would say little.
+MOST_IMBALANCE = 2
+
+
+@dataclass(frozen=True)
+class Sample:
+    source: str  # a sentence on where the states come from
+    states: pl.DataFrame
+    faulted: Mask
+    kinds: dict[str, Any]  # FeatureSpace's column arguments
+    is_simulated: bool = False
+
+    def __post_init__(self) -> None:
+        if min(self.n_faults, self.n_normal) < FEWEST_OF_A_CLASS:
+            raise InputError(
+                f"Found {self.n_faults:,} fault states and {self.n_normal:,} normal states. "
+                f"A comparison needs at least {FEWEST_OF_A_CLASS} of each."
+            )
+
+    @property
+    def n_faults(self) -> int:
+        return int(self.faulted.sum())
+
+    @property
+    def n_normal(self) -> int:
+        return len(self.faulted) - self.n_faults
+
+    @property
+    def features(self) -> dict[str, list[str]]:
+        """The columns of each kind."""
+        return {kind: list(names) for kind, names in self.kinds.items() if names}
+
+
+def balanced_rows(faulted: Mask, most: int, seed: int) -> NDArray[np.int64]:
+    """A random choice of at most `most` rows, in which neither class swamps the other."""
+    random = np.random.default_rng(seed)
+    few, many = sorted((np.flatnonzero(faulted), np.flatnonzero(~faulted)), key=len)
+    n_few = min(len(few), most // 2)
+    # Too few are refused later, with the true counts.
+    n_many = min(most - n_few, MOST_IMBALANCE * n_few) if len(few) >= FEWEST_OF_A_CLASS else None
+    return np.sort(np.r_[random.permutation(few)[:n_few], random.permutation(many)[:n_many]])
