@@ -18,10 +18,17 @@ def by_feature(parts: Floats, sources: Ints, n_features: int) -> Floats:
 
 
 def traced(score: Floats, parts: Floats | Values) -> Floats:
-    """An opaque score, traced to the columns that its model reads by a regression over the fleet."""
+    """An opaque score, traced to the columns that it rests on by a regression over the fleet."""
     centred, score = parts - parts.mean(axis=0, dtype=np.float64), score - score.mean()
     slopes = np.linalg.solve(centred.T @ centred + np.eye(parts.shape[1]), centred.T @ score)
     return summing_to(score, centred * slopes)
+
+
+def following(score: Floats, parts: Floats) -> Floats:
+    """Parts of a score that is a function of the sum of `parts`. Each has a mean of about 0."""
+    parts, score = parts - parts.mean(axis=0), score - score.mean()
+    total = parts.sum(axis=1)
+    return summing_to(score, parts * (score @ total / (total @ total or 1)))
 
 
 def against_the_fleet(parts: Floats) -> Floats:

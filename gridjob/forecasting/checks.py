@@ -1,22 +1,23 @@
 """What held-out records say of a new model, and which columns look too good to be true."""
 
 import numpy as np
+from scipy.special import xlogy
 from sklearn.metrics import roc_auc_score
 
-from gridjob.forecasting.combination import USUAL_WEIGHTS, Combination
-from gridjob.forecasting.design import Design
+from gridjob.forecasting.combination import Combination
 from gridjob.forecasting.link import log_loss
 from gridjob.forecasting.poisson import Counts
 from gridjob.states.clock import Floats, Mask
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 
-_SUSPECT_AUC, _SUSPECT_LEAD = 0.85, 0.1
+# Skill beyond history's that is too good for one of the user's columns, or one kind of alarm.
+_SUSPECT_LEAD, _SUSPECT_LEAD_OF_ALARMS = 0.15, 0.5
 
 
-def beats_history(scores: dict[str, Floats], counts: Counts) -> bool:
-    """Whether the usual mix, which owes nothing to these rows, is not clearly worse than history."""
-    mix = np.sum([USUAL_WEIGHTS[name] * score for name, score in scores.items()], axis=0)
+def beats_history(scores: dict[str, Floats], usual: dict[str, float], counts: Counts) -> bool:
+    """Whether the usual mix, which owes these rows nothing, is not clearly worse than history."""
+    mix = np.sum([weight * scores[name] for name, weight in usual.items()], axis=0)
     leads = counts.relative(mix) - counts.relative(scores["history"])
     faults = counts.weight * counts.faults
     return bool(faults @ leads >= -1.645 * np.sqrt(faults @ leads**2))
@@ -38,25 +39,25 @@ def held_out_metrics(
     return metrics
 
 
-def suspected_leaks(
-    features: tuple[Feature, ...],
-    design: Design,
-    matrix: Values,
-    coefficients: Floats,
-    faulted: Mask,
-    weight: Floats,
-) -> list[str]:
-    """Users' columns that alone foretell faults almost perfectly, and far better than history."""
-    history = _auc(matrix[:, -1].astype(np.float64), faulted, weight)
-    if history is None:
-        return []
+def suspected_leaks(sources: list[Feature], matrix: Values, faulted: Counts) -> list[str]:
+    """Users' columns that alone foretell faults far better than history, the matrix's last."""
+    flat = faulted.expected(np.zeros(len(matrix)))
+    seen, expected = faulted.weight * faulted.faults, faulted.weight * flat
+    loss = -xlogy(seen, flat).sum() + 1
+
+    def skill(column: Values) -> float:
+        """1 for a column whose bands part the faulted rows from all others."""
+        band = (2 * np.clip(column, -4, 4) + 8).astype(np.intp)
+        observed, by_chance = np.bincount(band, seen), np.bincount(band, expected)
+        gain = xlogy(observed, observed / np.maximum(by_chance, 1e-12)).sum()
+        return float((gain - np.count_nonzero(by_chance)) / loss)
+
+    history = max(skill(2 * matrix[:, -1] - 2 * np.median(matrix[:, -1])), 0)
     suspects = set()
-    for column in np.argsort(-np.abs(coefficients[:-1]))[:5]:
-        feature = features[design.terms[column].feature]
-        if feature.column is not None and feature.measure != "peers":
-            auc = _auc(matrix[:, column].astype(np.float64), faulted, weight) or 0.0
-            if max(auc, 1 - auc) > max(_SUSPECT_AUC, min(history + _SUSPECT_LEAD, 0.98)):
-                suspects.add(f"{feature.table}.{feature.column}")
+    for feature, column in zip(sources, matrix.T[:-1], strict=True):
+        lead = _SUSPECT_LEAD_OF_ALARMS if feature.measure == "surge" else _SUSPECT_LEAD
+        if feature.column and feature.measure != "peers" and skill(column) > history + lead:
+            suspects.add(f"{feature.table}.{feature.column}")
     return sorted(suspects)
 
 

@@ -11,10 +11,16 @@ from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats, Mask
 
 PUBLISHED = "published"
-# The weights before any evidence, with how far evidence may be expected to move them.
-USUAL_WEIGHTS = {"history": 0.1, "boosted": 0.9, "occ": 0.0, "gmm": 0.0}
-_WEIGHT_SPREAD, _SUM_SPREAD = 0.15, 0.1
+# How far held-out records may be expected to move the usual weights, and their sum.
+_WEIGHT_SPREAD, _SUM_SPREAD = 0.1, 0.1
 _LEAST_SLOPE = 0.01
+_FAULTS_FOR_HALF_TRUST = 40
+
+
+def usual_weights(n_faults: float) -> dict[str, float]:
+    """The weights before any check. The fewer the faults to learn from, the more history gets."""
+    history = _FAULTS_FOR_HALF_TRUST / (_FAULTS_FOR_HALF_TRUST + n_faults)
+    return {"history": history, "boosted": 1 - history}
 
 
 @storable("curve")
@@ -70,19 +76,26 @@ class Combination:
 
     @classmethod
     def fit(
-        cls, scores: dict[str, Floats], counts: Counts, faults: Counts, faulted: Mask, trusted: bool
+        cls,
+        scores: dict[str, Floats],
+        usual: dict[str, float] | None,
+        counts: Counts,
+        faults: Counts,
+        faulted: Mask,
     ) -> Self:
-        """`counts` plays storms down and `faults` does not. Untrusted, history gets all weight."""
+        """`counts` plays storms down and `faults` does not. Without `usual`, history gets all."""
         curves = {
-            name: (Curve.of_log_risk if USUAL_WEIGHTS[name] else Curve.of_score)(score, counts)
+            name: (Curve.of_log_risk if name in ("history", "boosted") else Curve.of_score)(
+                score, counts
+            )
             for name, score in scores.items()
         }
         weights = np.array([name == "history" for name in scores], dtype=float)
-        if trusted:
+        if usual:
             terms = np.column_stack([curves[name].log_risk(scores[name]) for name in scores])
-            usual = np.array([USUAL_WEIGHTS[name] for name in scores])
-            precision = np.eye(len(usual)) / _WEIGHT_SPREAD**2 + 1 / _SUM_SPREAD**2
-            weights = np.maximum(fit_coefficients(terms, counts, usual, precision, least=0)[0], 0)
+            start = np.array([usual.get(name, 0) for name in scores])
+            precision = np.eye(len(start)) / _WEIGHT_SPREAD**2 + 1 / _SUM_SPREAD**2
+            weights = np.maximum(fit_coefficients(terms, counts, start, precision, least=0)[0], 0)
         unlinked = cls(curves, dict(zip(scores, weights.tolist(), strict=True)), {})
         links = {
             name: Link.fit(faults.expected(log_risk), faulted, faults.weight)

@@ -1,6 +1,6 @@
 """Features as the regressions read them: on one scale, with unknown as usual."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -77,6 +77,23 @@ class Design:
             row[:] = (np.clip(term.raw(values), low, high) - centre) / spread
         matrix[np.isnan(matrix)] = 0
         return np.ascontiguousarray(matrix.T)
+
+    def keeping(self, columns: Ints) -> "Design":
+        return replace(self, terms=[self.terms[c] for c in columns], scales=self.scales[columns])
+
+    def fleet_weather(
+        self,
+        features: tuple[Feature, ...],
+        values: Values,
+        matrix: Values,
+        weight: Floats | None = None,
+    ) -> Floats:
+        """The fleet's mean of each weather column at one time, or NaN if no feeder has it."""
+        columns = np.flatnonzero([features[source].table == "weather" for source in self.sources])
+        known = ~np.isnan(values[:, self.sources[columns]])
+        weights = known * (1.0 if weight is None else weight[:, None])
+        totals = np.where(known.any(axis=0), weights.sum(axis=0), np.nan)
+        return (matrix[:, columns] * weights).sum(axis=0) / totals
 
     def is_novel(self, values: Values) -> Mask:
         return ((values < self.ranges[:, 0]) | (values > self.ranges[:, 1])).any(axis=1)

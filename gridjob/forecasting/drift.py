@@ -12,8 +12,6 @@ from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 
 _SCHEMA = {"feature": pl.String, "label": pl.String, "group": pl.String, "psi": pl.Float64}
-# The whole fleet shares these, so any one day is unlike a year of them.
-_FLEET_WIDE = ("season", "weather")
 
 
 @storable("drift_reference")
@@ -44,7 +42,8 @@ def stability(
     rows = []
     for index, feature in enumerate(features):
         psi = None
-        if reference and len(values) and feature.group not in _FLEET_WIDE:
+        # Any one day's season and weather are unlike a year of them.
+        if reference and len(values) and not feature.is_fleet_wide:
             then = reference.shares[index]
             now = _shares(values[:, index], reference.edges[index], np.ones(len(values)))
             psi = float((now - then) @ np.log(now / then))

@@ -9,22 +9,23 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gridjob.forecasting import flags
-from gridjob.forecasting.attribution import against_the_fleet, by_feature, summing_to, traced
+from gridjob.forecasting.attribution import against_the_fleet, summing_to
+from gridjob.forecasting.boosted import with_history
 from gridjob.forecasting.combination import PUBLISHED, Combination
 from gridjob.forecasting.design import Design
 from gridjob.forecasting.drift import Reference, stability
 from gridjob.forecasting.history import History
+from gridjob.forecasting.horizon import HorizonModel, Reading, relative
 from gridjob.forecasting.level import FleetLevel, Level
-from gridjob.forecasting.link import Link
-from gridjob.forecasting.members import Regressions, with_history
 from gridjob.forecasting.panel import Inputs
 from gridjob.forecasting.precedents import PATTERNS, SIMILAR, Precedents
-from gridjob.forecasting.recognisers import Recognisers
+from gridjob.forecasting.ranges import likely_range
+from gridjob.forecasting.recognisers import Recognisers, raw_scores
 from gridjob.learning import storage
 from gridjob.learning.blas import one_blas_thread
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
-from gridjob.states.clock import YEAR_DAYS, Floats, Ints, Mask
+from gridjob.states.clock import DAY, YEAR_DAYS, Floats, Ints, Mask, ticks
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 from gridjob.states.records import Records
@@ -49,20 +50,9 @@ _SCHEMA = {
     **dict.fromkeys(_NUMBERS, pl.Float64),
     "flags": pl.List(pl.String),
 }
-_NEW_DAYS, _LITTLE_DATA = 90, 100
-# The part of an OCC or GMM risk that is taken to outlast the horizon it was calibrated for.
-_LASTING_SHARE = 0.7
-_Z_90 = 1.645
+_NEW_DAYS = 90
 
 storage.storable("feature")(Feature)
-
-
-@storage.storable("horizon_model")
-@dataclass(frozen=True)
-class HorizonModel:
-    regressions: Regressions
-    combination: Combination
-    passed_check: bool
 
 
 @storage.storable("forecaster")
@@ -93,23 +83,18 @@ class Forecaster:
         """The forecasts for a state, by rising horizon and then by feeder."""
         if not len(state.places):
             return pl.DataFrame(schema=_SCHEMA)
-        inputs = Inputs.of(state, np.arange(len(state.places)))
-        matrix = self.design.matrix(inputs.values) if self.design else inputs.values[:, :0]
-        recognised, raw = self.recognise(inputs, matrix), {}
-        if self.recognisers:
-            raw = self.recognisers.raw(inputs, with_history(self.history, inputs, matrix))
-        levels = self.level.levels(state.fleet, sorted({*horizons, *self.models}))
-
+        reading = self._read(state)
+        levels = self._levels(state, reading, sorted({*horizons, *self.models}))
         frames, shorter = [], {}
         for days in sorted(horizons):
-            numbers = self._numbers(days, levels, inputs, matrix, recognised)
+            numbers = self._numbers(days, levels, reading)
             # A longer horizon holds every fault of a shorter one.
             shorter = {name: np.maximum(v, shorter.get(name, 0)) for name, v in numbers.items()}
             columns = {
                 "feeder_id": state.feeder_ids,
                 "horizon_days": days,
                 **shorter,
-                **{f"{name}_raw": score for name, score in raw.items()},
+                **raw_scores(reading.recognised),
                 "failure_rate_per_year": shorter["expected_faults"] * YEAR_DAYS / days,
                 "flags": _listed(self._flags(state, days), len(state.places)),
             }
@@ -124,61 +109,37 @@ class Forecaster:
         """
         if not len(state.places):
             return {}
-        inputs = Inputs.of(state, np.arange(len(state.places)))
-        matrix = self.design.matrix(inputs.values) if self.design else inputs.values[:, :0]
-        recognised, result = self.recognise(inputs, matrix), {}
+        reading, result = self._read(state), {}
+        viewed = np.zeros(0, np.int64)
+        if self.recognisers and self.design:
+            viewed = self.recognisers.view.columns(self.design)
         for (days,), rows in forecasts.group_by("horizon_days", maintain_order=True):
-            base = self.base_horizon(days)
-            parts = self._parts(base, inputs, matrix, recognised)
-            if base is not None and days > base:
-                is_lasting = np.array([feature.is_lasting for feature in self.features])
-                parts *= np.where(is_lasting, 1, base / days)
+            if (base := self.base_horizon(days)) is None:
+                parts = self.history.contributions(reading.inputs)
+            else:
+                parts = self.models[base].contributions(reading, viewed)
+                parts *= np.where(self._is_lasting, 1, min(base / days, 1))
             expected = rows.sort("feeder_id")["expected_faults"].cast(pl.Float64).to_numpy()
             result[days] = summing_to(np.log(expected / expected.mean()), against_the_fleet(parts))
         return result
-
-    def _parts(
-        self, base: int | None, inputs: Inputs, matrix: Values, recognised: dict[str, Floats]
-    ) -> Floats:
-        if base is None or self.design is None:
-            return self.history.contributions(inputs)
-        regressions, combination = self.models[base].regressions, self.models[base].combination
-        factors = {
-            m: combination.weights[m] * combination.curves[m].slopes[0] for m in _MEMBERS[2:]
-        }
-        matrix = with_history(regressions.history, inputs, matrix)
-        parts = factors["boosted"] * regressions.boosted.contributions(matrix)
-        parts[:, -1] += factors["history"] * matrix[:, -1]
-        if self.recognisers:
-            columns = self.recognisers.view.columns(self.design)
-            score = sum(
-                combination.weights[m] * combination.curves[m].log_risk(recognised[m])
-                for m in recognised
-            )
-            parts[:, columns] += traced(np.asarray(score), matrix[:, columns])
-        history = regressions.history.contributions(inputs)
-        history -= history.mean(axis=0)
-        through = parts[:, -1] - parts[:, -1].mean()
-        slope = through @ history.sum(axis=1) / (np.sum(history.sum(axis=1) ** 2) or 1)
-        own = by_feature(parts[:, :-1], self.design.sources, len(self.features))
-        return own + summing_to(through, slope * history)
 
     def patterns(self, state: State) -> pl.DataFrame:
         """feeder_id and pattern_id: the nearest of the card's patterns. Empty without an OCC."""
         if not (self.recognisers and self.precedents and len(state.places)):
             return pl.DataFrame(schema=PATTERNS)
-        frame = self._viewed(Inputs.of(state, np.arange(len(state.places))))
-        return self.precedents.patterns(self.recognisers, frame, state.feeder_ids)
+        frame = self.viewed(Inputs.of(state, np.arange(len(state.places))))
+        return self.precedents.patterns(self.recognisers.occ, frame, state.feeder_ids)
 
     def similar_faults(self, state: State, rows: Ints | None = None) -> pl.DataFrame:
         """The three past faults most like each feeder, or each of these rows of the state."""
         rows = np.arange(len(state.places)) if rows is None else rows
         if not (self.recognisers and self.precedents and len(rows)):
             return pl.DataFrame(schema=SIMILAR)
-        frame = self._viewed(Inputs.of(state, rows))
-        return self.precedents.similar(self.recognisers, frame, state.feeder_ids.gather(rows))
+        frame = self.viewed(Inputs.of(state, rows))
+        return self.precedents.similar(self.recognisers.occ, frame, state.feeder_ids.gather(rows))
 
-    def _viewed(self, inputs: Inputs) -> pl.DataFrame:
+    def viewed(self, inputs: Inputs) -> pl.DataFrame:
+        """The states that the OCC and the GMM read."""
         assert self.recognisers and self.design
         matrix = with_history(self.history, inputs, self.design.matrix(inputs.values))
         return self.recognisers.view.frame(inputs, matrix)
@@ -197,41 +158,49 @@ class Forecaster:
             return {}
         return self.recognisers.scores(inputs, with_history(self.history, inputs, matrix))
 
-    def _numbers(
-        self,
-        days: int,
-        levels: dict[int, Level],
-        inputs: Inputs,
-        matrix: Values,
-        recognised: dict[str, Floats],
-    ) -> dict[str, Floats]:
+    @property
+    def _is_lasting(self) -> Mask:
+        return np.array([feature.is_lasting for feature in self.features])
+
+    def _read(self, state: State) -> Reading:
+        inputs = Inputs.of(state, np.arange(len(state.places)))
+        matrix = self.design.matrix(inputs.values) if self.design else inputs.values[:, :0]
+        return Reading(inputs, matrix, self.recognise(inputs, matrix))
+
+    def _levels(self, state: State, reading: Reading, horizons: list[int]) -> dict[int, Level]:
+        """What the weather adds within a trained horizon, it adds to any longer one as well."""
+        levels, added = self.level.levels(state.fleet, horizons), 0.0
+        for days, level in levels.items():
+            if days in self.models and (effect := self.models[days].weather) and self.design:
+                weather = self.design.fleet_weather(self.features, state.values, reading.matrix)
+                added = level.total * (effect.factor(ticks(state.as_of) / DAY, weather) - 1)
+            levels[days] = level.scaled(1 + added / level.total)
+        return levels
+
+    def _numbers(self, days: int, levels: dict[int, Level], reading: Reading) -> dict[str, Floats]:
         base, level = self.base_horizon(days), levels[days]
         if base is None:
             history, combination = self.history, Combination.of_history()
-            risks = _relative(combination.log_risks({"history": history.log_risk(inputs)}))
+            risks = relative(combination.log_risks({"history": history.log_risk(reading.inputs)}))
+            troubles = np.zeros(len(reading.matrix))
         else:
-            regressions, combination = self.models[base].regressions, self.models[base].combination
-            history = regressions.history
-            risks = _relative(
-                combination.log_risks(regressions.scores(inputs, matrix) | recognised)
-            )
-        links = combination.links
+            model = self.models[base]
+            history, combination = model.boosted.history, model.combination
+            risks, troubles = model.risks(reading), model.trouble_share(reading)
+        links, doubt = combination.links, history.variance(reading.inputs)
 
         if base is not None and days > base:
-            # Beyond the trained horizon, an alarm train or a heat wave no longer counts.
             assert self.design
-            is_lasting = np.array([feature.is_lasting for feature in self.features])
-            scores = regressions.scores(inputs, matrix * is_lasting[self.design.sources])
-            flat = {name: np.zeros(len(matrix)) for name in recognised}
-            lasting = _relative(combination.log_risks(scores | flat))
-            lasting |= {name: 1 + _LASTING_SHARE * (risks[name] - 1) for name in recognised}
-            near = levels[base].total / level.total
+            lasting = model.lasting_risks(reading, self._is_lasting[self.design.sources])
+            near = min(levels[base].total / level.total, 1)
+            troubles = troubles * near * risks[PUBLISHED]
             risks = {name: near * risks[name] + (1 - near) * lasting[name] for name in risks}
-            links = {name: link.stretched(near) for name, link in links.items()}
+            troubles /= risks[PUBLISHED]
+            usual_doubt = float(np.average(doubt, weights=risks[PUBLISHED]))
+            links = {name: link.stretched(near, usual_doubt) for name, link in links.items()}
 
         expected = level.total * risks[PUBLISHED]
-        variance = level.log_variance + 1 / (history.shape + inputs.faults_seen)
-        low, high = _range(links[PUBLISHED], expected, variance)
+        low, high = likely_range(links[PUBLISHED], expected, doubt, troubles, level.log_variance)
         return {
             "probability": links[PUBLISHED].probability(expected),
             "probability_low": low,
@@ -254,7 +223,7 @@ class Forecaster:
             },
             flags.FALLBACK: base is None or failed,
             flags.FAILED_CHECK: failed,
-            flags.LITTLE_DATA: self.n_faults < _LITTLE_DATA or self.recognisers is None,
+            flags.LITTLE_DATA: self.n_faults < flags.ENOUGH_FAULTS or self.recognisers is None,
             flags.NO_FAULTS: state.fleet.n_faults == 0,
             flags.EXTRAPOLATED: base not in (None, days),
         }
@@ -272,19 +241,6 @@ class Forecaster:
                 f"this release reads format {FORMAT}."
             )
         return storage.from_plain(document["forecaster"], arrays)
-
-
-def _relative(log_risks: dict[str, Floats]) -> dict[str, Floats]:
-    """Risks whose mean over the fleet is 1, so that expected faults add up to the fleet's level."""
-    risks = {name: np.exp(scores - scores.max()) for name, scores in log_risks.items()}
-    return {name: risk / risk.mean() for name, risk in risks.items()}
-
-
-def _range(link: Link, expected: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    """The middle 90% of a log-normal belief about the feeder's true rate, as probabilities."""
-    spread = np.sqrt(np.log1p(variance))
-    low, high = (expected * np.exp(z * spread - spread**2 / 2) for z in (-_Z_90, _Z_90))
-    return link.probability(low), link.probability(np.maximum(high, expected))
 
 
 def _listed(raised: dict[str, Mask | bool], n_rows: int) -> pl.Series:

@@ -12,7 +12,7 @@ from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats
 from gridjob.states.features import Feature
 
-# The log of the prior's shape, then the powers of the substation's rate, district's rate and length.
+# The log of the prior's shape, then powers of the substation's rate, the district's and length.
 _USUAL = np.array([np.log(1.5), 0.3, 0.3, 0.4])
 _USUAL_SPREAD = np.array([0.8, 0.3, 0.3, 0.3])
 _BOUNDS = [(-3.0, 5.0), (0.0, 1.0), (0.0, 1.0), (0.0, 1.0)]
@@ -60,17 +60,29 @@ class History:
         return replace(self, parameters=best.x)
 
     def log_risk(self, inputs: Inputs) -> Floats:
-        scale = self.shape * np.exp(-self._peers(inputs) @ self.parameters[1:])
+        scale = self.shape * np.exp(-self.peer_log_risk(inputs))
         return np.log((self.shape + inputs.faults_seen) / (scale + inputs.faults_expected))
 
-    def contributions(self, inputs: Inputs) -> Floats:
-        """Each feature's part in the log-risk: what peers and length suggest, then its own record."""
+    def variance(self, inputs: Inputs) -> Floats:
+        """The doubt that each feeder's record leaves: its rate's squared relative error."""
+        return 1 / (self.shape + inputs.faults_seen)
+
+    def peer_log_risk(self, inputs: Inputs) -> Floats:
+        """What its substation, district and length suggest, before its own record is read."""
+        return self._peers(inputs) @ self.parameters[1:]
+
+    def peer_contributions(self, inputs: Inputs) -> Floats:
         parts, peers = np.zeros(inputs.values.shape), self._peers(inputs) * self.parameters[1:]
         for column, part in zip(self.columns, peers.T, strict=True):
             if column is not None:
                 parts[:, column] = part
+        return parts
+
+    def contributions(self, inputs: Inputs) -> Floats:
+        """Each feature's part in each row's log-risk."""
+        parts = self.peer_contributions(inputs)
         if self.record is not None:
-            parts[:, self.record] = self.log_risk(inputs) - peers.sum(axis=1)
+            parts[:, self.record] = self.log_risk(inputs) - parts.sum(axis=1)
         return parts
 
     @property

@@ -2,7 +2,7 @@
 
 The log of the daily rate on ordinary days is a Gaussian process: a season, a slow drift, spells of
 a few weeks and noise. Training weighs how strong each is. The rate itself is worked out afresh for
-each state, so it keeps up between retrains. Major event days are added back at their long-run share.
+each state, so it keeps up between retrains. Major event days are added back at their usual share.
 """
 
 from dataclasses import dataclass
@@ -21,13 +21,14 @@ _FEWEST_FAULTS = 5
 _DRIFT_DAYS, _SPELL_DAYS = 1000, 20
 _HARMONICS = np.array([0.6, 0.25, 0.1, 0.05])  # shares of the season's variance
 # Weeks at first, then fortnights, for five years.
-_BIN_EDGES = np.concatenate([np.arange(0, 56, 7), np.arange(56, 1830, 14)])
+_BIN_EDGES = np.concatenate([np.arange(0, 56, 7), np.arange(56, 1830.0, 14)])
 # Standard deviations of each part, with their prior probabilities.
 _SEASON = {0.0: 0.3, 0.12: 0.3, 0.3: 0.25, 0.7: 0.1, 1.5: 0.05}
 _DRIFT = {0.05: 0.35, 0.2: 0.45, 0.6: 0.2}
 _SPELL = {0.03: 0.4, 0.15: 0.4, 0.4: 0.2}
 _NOISE = {0.05: 0.5, 0.3: 0.5}
 _KEPT = 8
+_FEWEST_BINS, _MOST_BINS = 4, 270
 
 
 class Level(NamedTuple):
@@ -36,6 +37,9 @@ class Level(NamedTuple):
     total: float
     ordinary: float
     log_variance: float
+
+    def scaled(self, factor: float) -> "Level":
+        return Level(self.total * factor, self.ordinary * factor, self.log_variance)
 
 
 class _Bins(NamedTuple):
@@ -97,14 +101,36 @@ class FleetLevel:
             )
         }
 
+    def hindcast(
+        self, record: FleetRecord, ages: Floats, days: int, step: int
+    ) -> tuple[Floats, Floats]:
+        """Ordinary faults in the `days` after each past time, and what was forecast for them then.
 
-def _binned(record: FleetRecord) -> _Bins:
-    """The ordinary days, back from the last one on which the fault feed was delivering."""
+        The times lie whole `step`s apart, `ages` days before the state.
+        """
+        edges = np.arange(round(ages[-1]) % step + 0.5, len(record.exposure), step)[:_MOST_BINS]
+        bins = _Bins._make(part[::-1] for part in _binned(record, np.r_[0, edges]))
+        covariance = _mixed(_covariances(bins.ages, bins.ages), self.strengths[0])
+        posterior = _Posterior(bins, covariance, np.zeros(len(bins.ages)))
+        # With the bins in order of time, the factor's first k rows are what the first k bins tell.
+        told = solve_triangular(posterior.factor, covariance, lower=True)
+        log_rates = np.cumsum(told * (posterior.factor.T @ posterior.dual)[:, None], axis=0)
+        n_known = (bins.ages > ages[:, None]).sum(axis=1)
+        within = (bins.ages < ages[:, None]) & (bins.ages > ages[:, None] - max(days, step))
+        within &= n_known[:, None] >= _FEWEST_BINS
+        forecast = posterior.rate * bins.exposure * np.exp(log_rates[n_known - 1])
+        return within @ bins.faults, (within * forecast).sum(axis=1)
+
+
+def _binned(record: FleetRecord, edges: Floats | None = None) -> _Bins:
+    """The ordinary days, by default back from the last on which the fault feed was delivering."""
     exposure = np.where(record.major > 0, 0, record.exposure)[::-1]
     ages = np.arange(len(exposure), dtype=float)
-    place = _BIN_EDGES.searchsorted(ages - np.argmax(exposure > 0), side="right")
+    if edges is None:
+        edges = _BIN_EDGES + np.argmax(exposure > 0)
+    place = edges.searchsorted(ages, side="right")
     faults, days, aged = (
-        np.bincount(place, amounts)[1 : len(_BIN_EDGES)]
+        np.bincount(place, amounts)[1 : len(edges)]
         for amounts in (record.ordinary[::-1] * (exposure > 0), exposure, ages * exposure)
     )
     return _Bins(aged[days > 0] / days[days > 0] - 0.5, faults[days > 0], days[days > 0])

@@ -12,7 +12,6 @@ from gridjob.states.clock import Floats, Mask
 # Both ends survive float32.
 LOWEST, HIGHEST = 1e-7, 1 - 1e-6
 _USUAL, _USUAL_SPREAD = np.array([1.05, 0.3]), np.array([0.1, 0.5])
-_LASTING_DISPERSION = 0.3
 
 
 @storable("link")
@@ -35,9 +34,11 @@ class Link:
         best = minimize(loss, _USUAL, bounds=[(1, 5), (0.01, 5)], options={"ftol": 1e-7})
         return cls(*map(float, best.x))
 
-    def stretched(self, share: float) -> "Link":
-        """For a longer horizon, `share` of whose faults fall in this one: luck partly evens out."""
-        lasting = min(self.dispersion, _LASTING_DISPERSION)
+    def stretched(self, share: float, lasting: float) -> "Link":
+        """For a longer horizon, `share` of whose faults fall in this one.
+
+        Luck evens out, and what is left is the `lasting` doubt about each feeder's rate.
+        """
         return Link(self.burst_size, share * self.dispersion + (1 - share) * lasting)
 
     def probability(self, expected: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Past faults: the patterns that the OCC finds in them, and those most like a feeder's state."""
+"""Past faults: their clusters under the OCC's dissimilarity, and those most like a feeder."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from gridjob.forecasting.panel import Panel
-from gridjob.forecasting.recognisers import Recognisers
 from gridjob.learning.kernels import chunks
+from gridjob.learning.medoids import k_medoids
+from gridjob.learning.occ import OCCClassifier
 from gridjob.learning.space import Encoded
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Ints
+from gridjob.states.clock import Ints
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 
@@ -25,7 +26,8 @@ SIMILAR = {
     "pattern_id": pl.Int32,
 }
 _MOST_FAULTS, _N_SIMILAR, _N_TRAITS = 600, 3, 3
-_LEAST_SPREADS = 0.25
+_MOST_PATTERNS, _SMALLEST_PATTERN, _N_STARTS = 5, 10, 8
+_LEAST_SPREADS, _FLEET_ROWS = 0.4, 2000
 
 
 @storable("precedents")
@@ -37,36 +39,36 @@ class Precedents:
     feeder_ids: list[str]
     occurred_at: Ints
     pattern_ids: Ints
-    pattern_of_cluster: Ints  # patterns count from 1, largest first; 0 is a cluster with no fault
+    medoids: Ints  # the state at the centre of each pattern, the largest first
 
     @classmethod
-    def of(cls, recognisers: Recognisers, frame: pl.DataFrame, panel: Panel, rows: Ints) -> Self:
-        occ = recognisers.occ
-        clusters = occ.nearest_cluster(frame)
-        sizes = np.bincount(clusters, minlength=len(occ.clusters_))
-        pattern = (np.argsort(np.argsort(-sizes, kind="stable")) + 1) * (sizes > 0)
+    def of(
+        cls, occ: OCCClassifier, frame: pl.DataFrame, panel: Panel, rows: Ints, seed: int
+    ) -> Self:
+        states = occ.space_.encode(frame)
+        apart = np.sqrt(_squared(occ, states, states))
+        medoids = _medoids(apart, seed)
         return cls(
-            occ.space_.encode(frame),
+            states,
             panel.feeder_ids.gather(panel.feeder[rows]).to_list(),
             panel.next_fault_at[rows],
-            pattern[clusters],
-            pattern,
+            apart[medoids].argmin(axis=0) + 1,
+            medoids,
         )
 
     def patterns(
-        self, recognisers: Recognisers, frame: pl.DataFrame, feeder_ids: pl.Series
+        self, occ: OCCClassifier, frame: pl.DataFrame, feeder_ids: pl.Series
     ) -> pl.DataFrame:
-        pattern = self.pattern_of_cluster[recognisers.occ.nearest_cluster(frame)]
-        return pl.DataFrame([feeder_ids, pl.Series(pattern).replace(0, None)], PATTERNS)
+        apart = _squared(occ, self.states[self.medoids], occ.space_.encode(frame))
+        return pl.DataFrame([feeder_ids, pl.Series(apart.argmin(axis=0) + 1)], PATTERNS)
 
     def similar(
-        self, recognisers: Recognisers, frame: pl.DataFrame, feeder_ids: pl.Series
+        self, occ: OCCClassifier, frame: pl.DataFrame, feeder_ids: pl.Series
     ) -> pl.DataFrame:
-        space, weights = recognisers.occ.space_, np.sqrt(recognisers.occ.feature_importances_)
-        states, most = space.encode(frame), min(_N_SIMILAR, len(self.states))
+        states, most = occ.space_.encode(frame), min(_N_SIMILAR, len(self.states))
         nearest, squared = np.empty((len(states), most), np.int64), np.empty((len(states), most))
         for part in chunks(len(states), 4096):
-            apart = space.squared_dissimilarity(states[part], self.states, weights)
+            apart = _squared(occ, states[part], self.states)
             for rank in range(most):
                 cells = np.arange(len(apart)), apart.argmin(axis=1)
                 nearest[part, rank], squared[part, rank] = cells[1], apart[cells]
@@ -83,6 +85,21 @@ class Precedents:
         return pl.DataFrame(dict(zip(SIMILAR, columns, strict=True))).cast(pl.Schema(SIMILAR))
 
 
+def _squared(occ: OCCClassifier, a: Encoded, b: Encoded) -> Values:
+    return occ.space_.squared_dissimilarity(a, b, np.sqrt(occ.feature_importances_))
+
+
+def _medoids(apart: Values, seed: int) -> Ints:
+    """As many clusters as leave each enough faults to be called a pattern."""
+    random = np.random.default_rng(seed)
+    for k in range(min(_MOST_PATTERNS, len(apart) // (2 * _SMALLEST_PATTERN)), 1, -1):
+        starts = np.array([random.choice(len(apart), k, replace=False) for _ in range(_N_STARTS)])
+        medoids = min(k_medoids(apart, starts)[0], key=lambda m: apart[m].min(axis=0).sum())
+        if np.bincount(apart[medoids].argmin(axis=0), minlength=k).min() >= _SMALLEST_PATTERN:
+            return medoids
+    return apart.sum(axis=1).argmin(keepdims=True)
+
+
 def before_latest_faults(panel: Panel, days: int) -> Ints:
     """For each of the latest faults, the last row whose horizon held it. Newest first."""
     rows = panel.rows(panel.closed[days])
@@ -92,48 +109,57 @@ def before_latest_faults(panel: Panel, days: int) -> Ints:
 
 
 def described(
-    pattern_ids: Ints,
-    features: tuple[Feature, ...],
-    candidates: list[int],
-    before_faults: Values,
-    fleet: Values,
+    pattern_ids: Ints, features: tuple[Feature, ...], before_faults: Values, panel: Panel
 ) -> list[dict[str, Any]]:
-    """Each pattern, with the features in which its faults stood furthest from the fleet."""
+    """Each pattern, with the ways in which its feeders stood furthest from the fleet."""
+    running = np.cumsum(panel.weight)
+    fleet = panel.inputs.values[running.searchsorted(np.linspace(0, running[-1], _FLEET_ROWS))]
+    telling = [index for index, feature in enumerate(features) if _is_plain(feature)]
     patterns = []
     for pattern_id, size in zip(*np.unique(pattern_ids, return_counts=True), strict=True):
         own = before_faults[pattern_ids == pattern_id]
-        found = [_trait(features[i], own[:, i], fleet[:, i]) for i in candidates]
-        traits = sorted(filter(None, found), key=lambda t: -abs(t["spreads"]))[:_N_TRAITS]
+        found = [(_trait(features[i], own[:, i], fleet[:, i]), features[i]) for i in telling]
+        by_subject: dict[tuple[str, str | None], dict[str, Any]] = {}
+        for trait, feature in sorted(found, key=lambda pair: -abs(pair[0]["spreads"])):
+            if abs(trait["spreads"]) >= _LEAST_SPREADS:
+                by_subject.setdefault((feature.table, feature.column), trait)
+        traits = list(by_subject.values())[:_N_TRAITS]
         patterns.append(
             {
                 "pattern_id": int(pattern_id),
                 "n_faults": int(size),
                 "share": float(size / len(pattern_ids)),
-                "description": "; ".join(t["text"] for t in traits) or "no marked signs",
+                "description": "; ".join(trait["text"] for trait in traits) or "no marked signs",
                 "traits": traits,
             }
         )
     return patterns
 
 
-def _trait(feature: Feature, own: Values, fleet: Values) -> dict[str, Any] | None:
+def _is_plain(feature: Feature) -> bool:
+    """Whether its values mean something to a planner as they stand."""
+    is_ratio = feature.measure in ("rate", "peers", "surge", "day_of_year")
+    return not is_ratio and feature.column not in ("latitude", "longitude", "weather_area")
+
+
+def _trait(feature: Feature, own: Values, fleet: Values) -> dict[str, Any]:
     mine, theirs = (values[~np.isnan(values)].astype(np.float64) for values in (own, fleet))
-    if not len(mine) or not len(theirs):
-        return None
+    if 2 * len(mine) < len(own) or not len(theirs):
+        return {"spreads": 0.0}
     if feature.measure == "category":
         code = int(np.bincount(mine.astype(int).clip(0)).argmax())
         mine, theirs = (mine == code) * 1.0, (theirs == code) * 1.0
-    spreads = float((mine.mean() - theirs.mean()) / (theirs.std() or np.inf))
-    typical, usual = _middle(mine, feature), _middle(theirs, feature)
+    middle = np.mean if feature.measure in ("count", "category") else np.median
+    typical, usual = float(middle(mine)), float(middle(theirs))
+    spreads = float((typical - usual) / (theirs.std() or np.inf))
     if feature.measure == "category":
         text = f"{feature.label} {feature.levels[code]} ({typical:.0%}; usual is {usual:.0%})"
-    elif feature.measure in ("rate", "peers", "surge"):
-        text = f"{feature.label}: {np.exp(typical - usual):.2g} times the usual"
+        spreads = max(spreads, 0)
+    elif feature.measure == "count":
+        text = f"{_rounded(typical)} {feature.label} (usual is {_rounded(usual)})"
     else:
-        unit = f" {feature.unit}" if feature.measure != "count" and feature.unit else ""
-        text = f"{feature.label}: {round(typical, 2):.4g}{unit} (usual is {round(usual, 2):.4g})"
-    if (spreads if feature.measure == "category" else abs(spreads)) < _LEAST_SPREADS:
-        return None
+        amount = f"{_rounded(typical)} {feature.unit}".strip()
+        text = f"{feature.label} {amount} (usual is {_rounded(usual)})"
     return {
         "feature": feature.name,
         "typical": typical,
@@ -143,5 +169,5 @@ def _trait(feature: Feature, own: Values, fleet: Values) -> dict[str, Any] | Non
     }
 
 
-def _middle(values: Floats, feature: Feature) -> float:
-    return float(np.median(values) if feature.measure == "number" else values.mean())
+def _rounded(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 10 else f"{value:.2g}"

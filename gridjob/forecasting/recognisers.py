@@ -5,11 +5,13 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
 from gridjob.forecasting.design import Design
 from gridjob.forecasting.panel import Inputs, Panel
 from gridjob.learning.gmm import GMMClassifier
 from gridjob.learning.occ import FORECAST_SETTINGS, OCCClassifier
+from gridjob.learning.regions import membership
 from gridjob.learning.space import FeatureSpace
 from gridjob.learning.storage import storable
 from gridjob.states.clock import YEAR_DAYS, Floats, Ints, Mask
@@ -56,9 +58,9 @@ class View:
             if term.shape == "level" and not nominal:
                 nominal.append(feature.name)
                 others[feature.name] = term.feature
-            elif term.shape in ("plain", "log") and len(numbers) < _N_NUMBERS:
-                if term.feature not in position.values():
-                    numbers[feature.name] = int(column)
+            is_number = term.shape in ("plain", "log") and term.feature not in position.values()
+            if is_number and len(numbers) < _N_NUMBERS:
+                numbers[feature.name] = int(column)
         has_location = {"latitude", "longitude"} <= position.keys()
         if has_location:
             others |= {name: position[name] for name in ("latitude", "longitude")}
@@ -112,11 +114,12 @@ class Recognisers:
             "gmm": self.gmm.decision_function(states),
         }
 
-    def raw(self, inputs: Inputs, matrix: Values) -> dict[str, Floats]:
-        """The paper's uncalibrated scores, from 0 to 1."""
-        states = self.view.frame(inputs, matrix)
-        models = {"occ": self.occ, "gmm": self.gmm}
-        return {name: model.predict_proba(states)[:, 1] for name, model in models.items()}
+
+def raw_scores(scores: dict[str, Floats]) -> dict[str, Floats]:
+    """The paper's uncalibrated scores, from 0 to 1."""
+    if not scores:
+        return {}
+    return {"occ_raw": membership(1 - scores["occ"]), "gmm_raw": expit(scores["gmm"])}
 
 
 def balanced_sample(panel: Panel, rows: Ints, days: int, seed: int) -> Ints:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingRegressor
+from numpy.typing import NDArray
 
 from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats, Ints
@@ -23,8 +23,8 @@ class Trees:
     value: Floats  # of an inner node, the mean over the training rows that reached it
 
     @classmethod
-    def of(cls, model: HistGradientBoostingRegressor) -> Self:
-        trees = [predictors[0].nodes for predictors in model._predictors]
+    def of(cls, trees: list[NDArray[np.void]]) -> Self:
+        """From the node tables of scikit-learn's histogram trees."""
         sizes = [len(tree) for tree in trees]
         roots, nodes = np.cumsum([0, *sizes[:-1]]), np.concatenate(trees)
         children = (

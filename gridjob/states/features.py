@@ -40,7 +40,17 @@ class Feature(NamedTuple):
     @property
     def is_lasting(self) -> bool:
         """Whether it says as much about next year as about next week."""
-        return self.table == FEEDER.name or self.days >= 180
+        return self.is_of_asset or self.days >= 180
+
+    @property
+    def is_of_asset(self) -> bool:
+        """Whether it says what the feeder is or carries, rather than what happened to it."""
+        return self.table in (FEEDER.name, GRID_STATE.name)
+
+    @property
+    def is_fleet_wide(self) -> bool:
+        """Whether most feeders share it at any one time."""
+        return self.group in ("season", "weather")
 
 
 class _Events(NamedTuple):

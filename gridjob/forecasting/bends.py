@@ -1,0 +1,117 @@
+"""Thresholds and interactions that a straight line misses, such as load that matters only in heat.
+
+A bend joins the regression only on strong evidence, since hundreds are tried.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gridjob.forecasting.poisson import Counts
+from gridjob.learning.storage import storable
+from gridjob.states.clock import Floats, Ints, Mask
+from gridjob.states.fleet import Values
+
+# A column, and a knot: 0 keeps all of the column, and any other only what lies beyond it.
+Factor = tuple[int, float]
+
+BEND_SPREAD = 0.1  # of a bend's coefficient, beforehand
+_KNOTS, _FLEET_WIDE_KNOTS = (-0.5, 0.5, 2.0), (0.0, 0.5)
+_N_BENT, _N_PAIRED, _N_SHORTLISTED, _MOST_AT_ONCE = 14, 6, 24, 6
+# The squared z-score that it takes, by number of factors.
+_EVIDENCE = {1: 7.0, 2: 14.0}
+
+
+@storable("bend")
+class Bend(NamedTuple):
+    factors: tuple[Factor, ...]
+    spread: float
+
+    def column(self, matrix: Values) -> Values:
+        return _product(matrix, self.factors) / np.float32(self.spread)
+
+
+class Fit(NamedTuple):
+    """A fitted regression, as far as a search for what it lacks needs it."""
+
+    scores: Floats
+    jacobian: Values
+    precision: Floats  # of each parameter's prior
+
+
+def find_bends(
+    matrix: Values, ranked: Ints, is_fleet_wide: Mask, counts: Counts, fit: Fit
+) -> list[Bend]:
+    """`ranked` lists the columns that differ between feeders, the most telling first."""
+    expected = counts.expected(fit.scores)
+    weight = counts.weight * expected
+    hinges = [
+        (int(column), knot)
+        for column in ranked[:_N_BENT]
+        for knot in _KNOTS
+        if _is_bent_by(matrix[:, column], knot)
+    ]
+    firsts = [(int(c), knot) for c in np.flatnonzero(is_fleet_wide) for knot in _FLEET_WIDE_KNOTS]
+    firsts += [(int(column), 0.0) for column in ranked[:_N_PAIRED]]
+    seconds = [*hinges, *((int(column), 0.0) for column in ranked)]
+    candidates = [(hinge,) for hinge in hinges] + _shortlist(
+        matrix, firsts, seconds, counts, expected
+    )
+
+    columns = np.array([_product(matrix, factors) for factors in candidates]).T
+    squares = weight @ (columns - (weight @ columns / weight.sum()).astype(np.float32)) ** 2
+    spreads = np.sqrt(squares / weight.sum()) + 1e-3
+    terms = np.column_stack([fit.jacobian, columns / spreads.astype(np.float32)])
+    gradient, curvature = counts.slopes(terms, fit.scores)
+
+    # Only what the regression's present terms cannot mimic is evidence.
+    old, new = slice(len(fit.precision)), slice(len(fit.precision), None)
+    mimicked = np.linalg.solve(curvature[old, old] + np.diag(fit.precision), curvature[old, new])
+    gradient, curvature = gradient[new], curvature[new, new] - curvature[new, old] @ mimicked
+    dispersion = max(1, counts.weight @ (counts.faults - expected) ** 2 / weight.sum())
+    needed = dispersion * np.array([_EVIDENCE[len(factors)] for factors in candidates])
+    bends = []
+    for _ in range(_MOST_AT_ONCE):
+        information = np.maximum(np.diag(curvature), 0) + 1 / BEND_SPREAD**2
+        surplus = gradient**2 / information - needed
+        best = int(surplus.argmax())
+        if surplus[best] < 0:
+            break
+        bends.append(Bend(candidates[best], float(spreads[best])))
+        needed[best], shared = np.inf, curvature[best] / information[best]
+        gradient = gradient - shared * gradient[best]
+        curvature = curvature - np.outer(shared, curvature[best])
+    return bends
+
+
+def _shortlist(
+    matrix: Values, firsts: list[Factor], seconds: list[Factor], counts: Counts, expected: Floats
+) -> list[tuple[Factor, ...]]:
+    """The pairs along whose product the regression errs most."""
+    weight = (counts.weight * expected).astype(np.float32)
+    errors = (counts.weight * counts.faults).astype(np.float32) - weight
+    first, second = (np.array([_hinged(matrix, f) for f in side]) for side in (firsts, seconds))
+    first -= (first @ weight / weight.sum())[:, None]
+    means = np.add.reduceat(second * weight, counts.starts, axis=1)
+    second -= (means / np.maximum(counts.totals, 1e-9).astype(np.float32))[:, counts.time]
+    z = np.abs((first * errors) @ second.T) / np.sqrt((first**2 * weight) @ second.T**2 + 3)
+    best = np.argsort(-z, axis=None, kind="stable")[:_N_SHORTLISTED]
+    return [(firsts[a], seconds[b]) for a, b in zip(*np.unravel_index(best, z.shape), strict=True)]
+
+
+def _is_bent_by(column: Values, knot: float) -> bool:
+    """Whether the knot cuts off some rows, of a column that is more than a yes or no."""
+    beyond = np.mean(column > knot if knot > 0 else column < knot)
+    return bool(0.01 < beyond < 0.99 and ((column > column.min()) & (column < column.max())).any())
+
+
+def _hinged(matrix: Values, factor: Factor) -> Values:
+    column, knot = factor
+    if not knot:
+        return matrix[:, column]
+    return (np.maximum if knot > 0 else np.minimum)(matrix[:, column] - np.float32(knot), 0)
+
+
+def _product(matrix: Values, factors: Sequence[Factor]) -> Values:
+    return np.prod([_hinged(matrix, factor) for factor in factors], axis=0)

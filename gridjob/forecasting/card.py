@@ -1,0 +1,62 @@
+"""The model card: what a model was trained on, how it did, and what it found."""
+
+from importlib.metadata import version
+from typing import Any
+
+from gridjob.forecasting.forecaster import Forecaster
+from gridjob.forecasting.panel import Panel
+from gridjob.settings import Settings
+from gridjob.states.state import State
+
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "polars", "numba")
+
+
+def model_card(
+    forecaster: Forecaster,
+    now: State,
+    panel: Panel | None,
+    reports: dict[int, dict[str, Any]],
+    settings: Settings,
+) -> dict[str, Any]:
+    horizons = {}
+    for days in settings.forecast.horizons_days:
+        base = forecaster.base_horizon(days)
+        unchecked = {
+            "check_passed": False,
+            "why_not": "The records hold too few closed horizons or faults to learn and check on.",
+            "weights": reports[base]["weights"] if base else {"history": 1.0},
+            "held_out": None,
+            "suspected_leaks": reports[base]["suspected_leaks"] if base else [],
+        }
+        extended_from = None if base == days else base
+        horizons[str(days)] = {**reports.get(days, unchecked), "extended_from": extended_from}
+    spans = now.coverage["fault"].spans
+    return {
+        "cutoff": now.as_of.isoformat(),
+        "window_start": spans[0][0].isoformat() if spans else None,
+        "window_end": spans[-1][1].isoformat() if spans else None,
+        "seed": settings.forecast.seed,
+        "n_feeders": len(now.places),
+        "n_faults": now.fleet.n_faults,
+        "n_rows": round(panel.weight.sum()) if panel else 0,
+        "n_rows_sampled": len(panel.weight) if panel else 0,
+        "horizons": horizons,
+        "features": [
+            {"name": f.name, "label": f.label, "unit": f.unit, "group": f.group}
+            for f in forecaster.features
+        ],
+        "importances": _importances(forecaster, now, settings.forecast.horizons_days[0]),
+        "versions": {name: version(name) for name in _LIBRARIES},
+    }
+
+
+def _importances(forecaster: Forecaster, now: State, days: int) -> list[dict[str, Any]]:
+    """Each feature's share in how the fleet's forecasts differ at the cut-off, largest first."""
+    if not len(now.places):
+        return []
+    sizes = forecaster.contributions(now, forecaster.predict(now, (days,)))[days].std(axis=0)
+    return [
+        {"feature": f.name, "label": f.label, "group": f.group, "share": float(size / sizes.sum())}
+        for size, f in sorted(zip(sizes, forecaster.features, strict=True), key=lambda p: -p[0])
+        if size > 1e-9
+    ]

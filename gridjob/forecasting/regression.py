@@ -1,0 +1,221 @@
+"""A feeder's log-risk as a formula: its standing risk, its circumstances, and passing troubles.
+
+Standing risk is what the asset's data suggest, updated by the feeder's own record as in the history
+model. Circumstances multiply it. A train of alarms or a recent fault is a source of faults of its
+own, so each adds to the risk instead, and lifts a sound feeder by a larger factor than a poor one.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gridjob.forecasting.attribution import by_feature, following, summing_to
+from gridjob.forecasting.bends import BEND_SPREAD, Bend, Fit, find_bends
+from gridjob.forecasting.history import History
+from gridjob.forecasting.panel import Inputs
+from gridjob.forecasting.poisson import Counts
+from gridjob.forecasting.prior import Prior
+from gridjob.learning.storage import storable
+from gridjob.states.clock import Floats, Ints, Mask
+from gridjob.states.features import Feature
+from gridjob.states.fleet import Values
+
+# Means and spreads beforehand of: the power of the feeder's own record, the log of the number of
+# faults at which that weighs as much as the asset's data, and an offset to what those suggest.
+_RECORD, _RECORD_SPREAD = (1.0, np.log(1.5), 0.0), (0.3, 0.8, 0.3)
+# Likewise of a trouble's log-size beside the rest, and of how that goes with standing risk.
+_TROUBLE, _TROUBLE_SPREAD = (-2.5, -0.3), (1.0, 0.5)
+_TYPICAL, _TYPICAL_OF_TROUBLES = 0.025, 0.2
+_BEND_SEARCHES, _MOST_STEPS = 2, 12
+
+
+@storable("regression_roles")
+class Roles(NamedTuple):
+    """What each column of the design matrix is. The last is fault history's log-risk."""
+
+    sources: Ints  # its feature
+    is_standing: Mask
+    is_fleet_wide: Mask
+    troubles: list[Ints]  # the columns that are signs of each
+
+    @classmethod
+    def of(cls, features: tuple[Feature, ...], sources: Ints) -> Self:
+        own = [features[source] for source in sources]
+        signs = [
+            [
+                column
+                for column, f in enumerate(own)
+                if f.table == table and f.measure in ("rate", "surge", "count") and not f.is_lasting
+            ]
+            for table in ("alarm_event", "fault")
+        ]
+        return cls(
+            sources,
+            np.array([f.is_lasting and (f.is_of_asset or f.measure == "peers") for f in own]),
+            np.array([feature.is_fleet_wide for feature in own]),
+            [np.array(columns) for columns in signs if columns],
+        )
+
+
+class _Parameters(NamedTuple):
+    record: Floats
+    troubles: list[Floats]
+    coefficients: Floats  # of the columns, then of the bends
+
+
+class _Pieces(NamedTuple):
+    expected: Floats  # faults so far, by the asset's data
+    record: Floats
+    standing: Floats
+    troubles: Floats  # a row for each, as a multiple of the rest of the risk
+    log_risk: Floats
+
+
+@storable("regression")
+@dataclass(frozen=True)
+class Regression:
+    history: History
+    roles: Roles
+    bends: list[Bend]
+    parameters: Floats
+
+    @classmethod
+    def fit(
+        cls, history: History, roles: Roles, inputs: Inputs, matrix: Values, counts: Counts
+    ) -> "Regression":
+        prior = _prior(roles)
+        model = cls(history, roles, [], prior.mean)
+        for search in range(_BEND_SEARCHES + 1):
+            model, prior, fit = model._improved(prior, inputs, model._terms(matrix), counts)
+            if search == _BEND_SEARCHES:
+                break
+            order = np.argsort(-model.strengths, kind="stable")
+            ranked = order[~roles.is_fleet_wide[order]]
+            bends = find_bends(matrix, ranked, roles.is_fleet_wide, counts, fit)
+            if not bends:
+                break
+            prior = Prior.joined([prior, Prior.normal(np.zeros(len(bends)), BEND_SPREAD)])
+            parameters = np.r_[model.parameters, np.zeros(len(bends))]
+            model = replace(model, bends=model.bends + bends, parameters=parameters)
+        return model
+
+    @property
+    def strengths(self) -> Floats:
+        """Roughly how much each column matters."""
+        _, troubles, coefficients = self._split()
+        strengths = np.abs(coefficients[: len(self.roles.sources)])
+        for columns, own in zip(self.roles.troubles, troubles, strict=True):
+            strengths[columns] += np.abs(own[2:]) / 2
+        for bend, coefficient in zip(self.bends, coefficients[len(strengths) :], strict=True):
+            strengths[[column for column, _ in bend.factors]] += abs(coefficient)
+        strengths[-1] = 1
+        return strengths
+
+    def log_risk(self, inputs: Inputs, matrix: Values) -> Floats:
+        return self._pieces(inputs, self._terms(matrix)).log_risk
+
+    def trouble_share(self, inputs: Inputs, matrix: Values) -> Floats:
+        """The part of each feeder's risk that comes from passing troubles."""
+        return 1 - 1 / (1 + self._pieces(inputs, self._terms(matrix)).troubles.sum(axis=0))
+
+    def contributions(self, inputs: Inputs, matrix: Values) -> Floats:
+        """Each feature's part in each row's log-risk, up to a constant."""
+        terms, roles, width = self._terms(matrix), self.roles, matrix.shape[1]
+        pieces, (record, troubles, coefficients) = self._pieces(inputs, terms), self._split()
+        columns = matrix * coefficients[:width]
+        standing = self.history.peer_contributions(inputs)
+        standing += by_feature(columns * roles.is_standing, roles.sources, standing.shape[1])
+        standing[:, roles.sources[-1]] += record[0] * pieces.record
+        columns *= ~roles.is_standing
+
+        for bend, part in zip(self.bends, (terms[:, width:] * coefficients[width:]).T, strict=True):
+            # What sets a feeder apart in a heat wave is its load, not the heat.
+            own = [column for column, _ in bend.factors if not roles.is_fleet_wide[column]]
+            for column in own:
+                columns[:, column] += part / len(own)
+
+        calm = np.exp(np.array([t[0] + t[1] * pieces.standing for t in troubles]))
+        calm = calm.reshape(pieces.troubles.shape)
+        without, with_signs = (1 + part.sum(axis=0) for part in (calm, pieces.troubles))
+        signs, shares = np.zeros_like(columns), (calm + pieces.troubles) / (without + with_signs)
+        for chosen, own_trouble, share in zip(roles.troubles, troubles, shares, strict=True):
+            signs[:, chosen] = matrix[:, chosen] * own_trouble[2:] * share[:, None]
+        columns += summing_to(np.log(with_signs / without), signs)
+        standing = following(pieces.standing + np.log(without), standing)
+        return standing + by_feature(columns, roles.sources, standing.shape[1])
+
+    def _terms(self, matrix: Values) -> Values:
+        return np.vstack([matrix.T, *(bend.column(matrix) for bend in self.bends)]).T
+
+    def _split(self) -> _Parameters:
+        sizes = [len(_RECORD), *(len(_TROUBLE) + len(columns) for columns in self.roles.troubles)]
+        record, *troubles, coefficients = np.split(self.parameters, np.cumsum(sizes))
+        return _Parameters(record, troubles, coefficients)
+
+    def _pieces(self, inputs: Inputs, terms: Values) -> _Pieces:
+        (power, log_shape, offset), troubles, coefficients = self._split()
+        is_standing = np.r_[self.roles.is_standing, np.zeros(len(self.bends), bool)]
+        weights = np.zeros((2 + len(troubles), len(coefficients)), np.float32)
+        weights[0], weights[1] = coefficients * is_standing, coefficients * ~is_standing
+        for row, columns, own in zip(weights[2:], self.roles.troubles, troubles, strict=True):
+            row[columns] = own[2:]
+        asset, circumstances, *signs = (weights @ terms.T).astype(np.float64)
+
+        asset += self.history.peer_log_risk(inputs)
+        expected, shape = np.exp(asset + offset) * inputs.faults_expected, np.exp(log_shape)
+        record = np.log((shape + inputs.faults_seen) / (shape + expected))
+        standing = asset + power * record
+        logs = [t[0] + t[1] * standing + sign for t, sign in zip(troubles, signs, strict=True)]
+        sizes = np.exp(np.minimum(logs, 20)).reshape(len(troubles), len(standing))
+        log_risk = standing + circumstances + np.log1p(sizes.sum(axis=0))
+        return _Pieces(expected, record, standing, sizes, log_risk)
+
+    def _jacobian(self, inputs: Inputs, terms: Values, pieces: _Pieces) -> Values:
+        """How each row's log-risk moves with each parameter."""
+        (power, log_shape, _), troubles, coefficients = self._split()
+        shape, shares = np.exp(log_shape), pieces.troubles / (1 + pieces.troubles.sum(axis=0))
+        by_standing = 1 + np.array([own[1] for own in troubles]) @ shares
+        believed = pieces.expected / (shape + pieces.expected)
+        by_shape = shape / (shape + inputs.faults_seen) - 1 + believed
+        rows = [by_standing * part for part in (pieces.record, power * by_shape, -power * believed)]
+        for columns, share in zip(self.roles.troubles, shares, strict=True):
+            rows += [share, share * pieces.standing, terms.T[columns] * share.astype(np.float32)]
+        jacobian = np.vstack([*rows, terms.T], dtype=np.float32)
+        standing = len(jacobian) - len(coefficients) + np.flatnonzero(self.roles.is_standing)
+        jacobian[standing] *= (by_standing * (1 - power * believed)).astype(np.float32)
+        return jacobian.T
+
+    def _improved(
+        self, prior: Prior, inputs: Inputs, terms: Values, counts: Counts
+    ) -> tuple["Regression", Prior, Fit]:
+        """Gauss-Newton steps, between which the prior learns which coefficients are large."""
+        model, pieces = self, self._pieces(inputs, terms)
+        for step_number in range(4 if self.bends else 0, _MOST_STEPS):
+            jacobian = model._jacobian(inputs, terms, pieces)
+            gradient, curvature = counts.slopes(jacobian, pieces.log_risk)
+            apart = model.parameters - prior.mean
+            if step_number >= 2:
+                prior = prior.informed(curvature, gradient + curvature @ apart)
+            step = np.linalg.solve(
+                curvature + np.diag(1 / prior.variance), gradient - apart / prior.variance
+            )
+            before = counts.gain(pieces.log_risk) - prior.penalty(model.parameters)
+            for fraction in 0.5 ** np.arange(8):
+                tried = replace(model, parameters=model.parameters + fraction * step)
+                its = tried._pieces(inputs, terms)
+                gained = counts.gain(its.log_risk) - prior.penalty(tried.parameters) - before
+                if gained >= 0:
+                    model, pieces = tried, its
+                    break
+            if step_number >= 4 and gained < 0.1:
+                break
+        return model, prior, Fit(pieces.log_risk, jacobian, 1 / prior.variance)
+
+
+def _prior(roles: Roles) -> Prior:
+    parts = [Prior.normal(_RECORD, _RECORD_SPREAD)]
+    for columns in roles.troubles:
+        parts.append(Prior.normal(_TROUBLE, _TROUBLE_SPREAD))
+        parts.append(Prior.sparse(np.full(len(columns), 1 / len(columns)), _TYPICAL_OF_TROUBLES))
+    return Prior.joined([*parts, Prior.sparse(np.zeros(len(roles.sources)), _TYPICAL)])
