@@ -75,7 +75,8 @@ def broken_slots(database, settings):
         database,
         """
         SELECT as_of FROM gridjob_store.slot s
-        WHERE revision > 1 OR (SELECT count(*) FROM gridjob_store.forecast WHERE slot_id = s.slot_id)
+        WHERE revision > 1
+           OR (SELECT count(*) FROM gridjob_store.forecast WHERE slot_id = s.slot_id)
             <> %s * (SELECT count(*) FROM grid.feeder
                      WHERE tstzrange(in_service_from, in_service_to) @> as_of)
         """,
@@ -98,10 +99,10 @@ def disturbed_year(cluster, database, settings, options):
         return process
 
     def is_working():
-        return ask(database, "SELECT FROM gridjob.run_log WHERE status = 'running'")
+        return ask(database, "SELECT 1 AS one FROM gridjob.run_log WHERE status = 'running'")
 
     def is_evaluated(number):
-        query = "SELECT FROM gridjob_store.evaluation WHERE as_of = %s"
+        query = "SELECT 1 AS one FROM gridjob_store.evaluation WHERE as_of = %s"
         return ask(database, query, [START.replace(hour=0) + number * DAY])
 
     runners = [start(), start()]

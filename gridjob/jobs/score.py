@@ -49,7 +49,7 @@ def _feeds(state: State) -> pl.DataFrame:
             feed,
             known.last_row_at,
             known.silent_since is not None,
-            f"{getattr(known, 'silent_after', __import__('datetime').timedelta(days=60 if feed in ('fault', 'maintenance') else 2)).total_seconds()} s",
+            f"{known.silent_after.total_seconds()} s",
         )
         for feed, known in state.coverage.items()
         if not known.is_absent

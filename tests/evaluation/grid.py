@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 from psycopg import sql
 
+from gridjob.jobs.attempts import attempt
 from gridjob.jobs.job import Job
 from gridjob.settings import Settings
 from gridjob.store import runs
 from gridjob.store.forecasts import SlotResult, publish
 from gridjob.store.frames import write_frame
-from gridjob.store.models import PlainModel, save_model
+from gridjob.store.models import PlainModel, TrainedModel, save_model
 from tests.conftest import query
 from tests.records import day
 
@@ -80,22 +81,15 @@ class Grid:
 
     def publish(self, numbers, *, is_live=False, seed=0, card=None, edit=None):
         with (
-            runs.attempt(self.database, "score", day(0), self.settings) as run_id,
+            attempt(Job(self.database, self.settings), "score", day(0)) as run_id,
             self.database.transaction() as connection,
         ):
-            model_id, _ = save_model(
-                connection,
-                PlainModel(card or {}, {}),
-                card=card or {},
-                cutoff=day(0),
-                fingerprint="",
-                settings=self.settings,
-                run_id=run_id,
-            )
+            model = TrainedModel(PlainModel(card or {}, {}), card or {}, day(0), "", {})
+            model_id, _ = save_model(connection, model, self.settings, run_id)
             for number in numbers:
                 rows = self.forecasts(number, seed)
                 rows = (edit(rows, day(number)) if edit else rows).cast({pl.Float64: pl.Float32})
-                result = SlotResult(day(number), model_id, {"forecast": rows})
+                result = SlotResult(day(number), model_id, "own", {}, {"forecast": rows})
                 publish(connection, result, self.settings, run_id, is_live=is_live, restate=True)
             runs.finish(connection, run_id)
 

@@ -127,7 +127,7 @@ class Site:
 
     @contextmanager
     def holding(self, table):
-        """Stops a run where it needs the table. Yields a function that waits for it to get there."""
+        """Stops a run where it needs the table. Yields a function that waits for that."""
         waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
         with suppress(psycopg.OperationalError), self.database.connect() as connection:
             connection.execute(f"LOCK {table}")

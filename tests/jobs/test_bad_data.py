@@ -53,12 +53,12 @@ def test_new_feeders_with_lookalike_ids_and_an_unseen_category(site):
     site.query(
         """
         INSERT INTO grid.feeder (feeder_id, insulation, in_service_from)
-        SELECT id, 'glass', %s FROM unnest(ARRAY['007', '7']) id
+        SELECT id, 'glass', %s FROM unnest(ARRAY['0007', '7']) id
         """,
         [site.latest],
     )
     rows = {row.feeder_id: row for row in published(site)}
-    assert {"new_feeder", "novel"} <= {*rows["007"].flags} & {*rows["7"].flags}
+    assert {"new_feeder", "novel"} <= {*rows["0007"].flags} & {*rows["7"].flags}
 
 
 def test_columns_that_are_not_finite_or_constant_or_copies(site):
@@ -66,7 +66,7 @@ def test_columns_that_are_not_finite_or_constant_or_copies(site):
         """
         ALTER TABLE grid.feeder ADD same float8 DEFAULT 1, ADD twice float8, ADD wild float8;
         UPDATE grid.feeder SET twice = 2 * length_km,
-            wild = (ARRAY['NaN', 'Infinity', '-Infinity', '1e300', '2'])[1 + customers::int % 5]::float8;
+            wild = ('{NaN, Infinity, -Infinity, 1e300, 2}'::float8[])[1 + customers::int % 5];
         UPDATE grid.grid_state SET load_pct = 'NaN' WHERE extract(day FROM observed_at) < 9;
         UPDATE grid.fault SET customers_out = 'Infinity', restored_at = 'infinity'
         WHERE extract(day FROM occurred_at) < 9

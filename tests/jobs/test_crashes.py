@@ -40,7 +40,7 @@ def test_kill_9_leaves_a_slot_whole_or_absent_and_the_next_run_finishes(site, un
     assert site.slots() == ([site.latest] if "evaluation" in table else [])
     run(site.job, lambda: NOW)
     assert site.slots() == [site.latest] and forecasts(site.database) == undisturbed
-    assert site.query("SELECT FROM gridjob.calibration_report")
+    assert site.query("SELECT 1 AS one FROM gridjob.calibration_report")
     states = {row.status for row in site.query("TABLE gridjob.run_log")}
     assert states == {"abandoned", "succeeded"} and site.unhealthy() == set()
 
@@ -51,7 +51,7 @@ def test_a_stopped_backfill_resumes_and_meanwhile_does_not_delay_the_live_slot(s
         name = f"gridjob slot {stuck.timestamp()}"
         blocker.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
         slow = site.start("backfill", "--from", first.date(), "--to", last.date())
-        wait_until(lambda: site.query("SELECT FROM pg_locks WHERE NOT granted"))
+        wait_until(lambda: site.query("SELECT 1 AS one FROM pg_locks WHERE NOT granted"))
         assert run(site.job, lambda: NOW).published == [site.latest]
         slow.send_signal(signal.SIGTERM)
         assert "run again to resume" in ends(slow, 1)
@@ -60,6 +60,7 @@ def test_a_stopped_backfill_resumes_and_meanwhile_does_not_delay_the_live_slot(s
 
 
 def test_a_run_outlasts_a_crash_of_the_server(site, server, undisturbed):
+    server.execute("CHECKPOINT")  # or the sequences of a freshly copied database are not crash-safe
     with site.holding(MID_PUBLISH) as reached:
         runner = site.start("run")
         reached()
@@ -146,7 +147,7 @@ def test_a_planners_long_query_delays_no_slot_and_sees_none_in_part(site):
     with site.database.snapshot() as planner:
         before = planner.execute(count).fetchall()
         for (view,) in site.query("SELECT viewname FROM pg_views WHERE schemaname = 'gridjob'"):
-            planner.execute(f"SELECT FROM gridjob.{view} LIMIT 1")
+            planner.execute(f"SELECT 1 AS one FROM gridjob.{view} LIMIT 1")
         assert run(site.job, lambda: NOW).published == [site.latest]
         assert planner.execute(count).fetchall() == before
 

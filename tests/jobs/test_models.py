@@ -63,9 +63,9 @@ def test_drift_names_the_column_that_moved(job):
         "UPDATE grid.grid_state SET load_pct = 9 * load_pct WHERE observed_at > '2024-10-02'",
     )
     backfill(job, NEXT_QUARTER, NEXT_QUARTER)
-    worst = "SELECT * FROM gridjob.input_drift ORDER BY stability_index DESC LIMIT 1"
-    (row,) = query(job.database, worst)
-    assert "load_pct" in row.label and row.has_drifted and row.as_of.date() == NEXT_QUARTER
+    worst = "SELECT * FROM gridjob.input_drift WHERE as_of = %s ORDER BY stability_index DESC"
+    row = query(job.database, worst, [NEXT_QUARTER])[0]
+    assert "load_pct" in row.feature and row.has_drifted
 
 
 def test_a_pin_holds_a_flagged_model_but_never_for_slots_before_its_cut_off(job, command):

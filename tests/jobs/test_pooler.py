@@ -20,7 +20,7 @@ from tests.jobs.conftest import DAY, NOW, ends, wait_until
 
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
 pytestmark = pytest.mark.skipif(not PGBOUNCER, reason="pgbouncer is not installed")
-LOCKS = "SELECT FROM pg_locks WHERE locktype = 'advisory'"
+LOCKS = "SELECT 1 AS one FROM pg_locks WHERE locktype = 'advisory'"
 
 
 @pytest.fixture(scope="module")

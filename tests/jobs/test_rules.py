@@ -127,7 +127,8 @@ def test_a_late_row_counts_from_the_next_slot_and_earlier_only_by_restating(new_
 
     assert backfill(site.job, yesterday.date(), NOW.date(), restate=True).published == [yesterday]
     old, new = site.query(
-        "SELECT * FROM gridjob.forecast_revision WHERE (as_of, feeder_id) = (%s, %s) ORDER BY revision",
+        "SELECT * FROM gridjob.forecast_revision WHERE (as_of, feeder_id) = (%s, %s)"
+        " ORDER BY revision",
         [yesterday, first[0].feeder_id],
     )
     assert (old.is_current, old.probability) == (False, first[0].probability)
