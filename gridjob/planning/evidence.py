@@ -130,14 +130,14 @@ class Facts:
         reach = self._reach(table)
         since = np.full(self._size, float(reach))
         np.minimum.at(since, feeder, age)
-        usual = np.median(since)
+        usual, had_none = np.median(since), np.bincount(feeder, minlength=self._size) == 0
         ending = f"; usual is {_USUAL}" if usual < reach else "; most feeders have had none"
         templates = [
             f"{_VALUE} day{_PLURAL} since maintenance{ending}",
             f"no maintenance on record in {_period(reach)}",
         ]
         return Evidence(
-            templates, (since >= reach) * 1, np.floor(since), np.full(self._size, np.floor(usual))
+            templates, had_none * 1, np.floor(since), np.full(self._size, np.floor(usual))
         )
 
 

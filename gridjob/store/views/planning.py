@@ -14,7 +14,9 @@ OUTLOOKS = """
     JOIN gridjob_store.slot_horizon h USING (slot_id, horizon_days)
     JOIN gridjob_store.feeder_outlook o USING (slot_id, feeder_id)
 """
-# Reason i of such a forecast. There is no element 0, which is how the remainder is told.
+# Series have fixed ends, or PostgreSQL would expect 1,000 rows of each and plan for that.
+MOST_REASONS, _MOST_SIMILAR = 5, 3
+# Reason i of such a forecast. Reason 0 is the remainder.
 LOG_FACTOR = "o.log_factors[h.place * cardinality(o.phrases) + i] / 1000::float8"
 SENTENCE = """(
     SELECT format(template, o.evidence[2 * i - 1]::numeric, o.evidence[2 * i]::numeric,
@@ -49,9 +51,9 @@ VIEWS = (
             SELECT i, row_number() OVER w AS rank, coalesce(
                 exp(part), f.expected_faults / h.typical_faults / exp(coalesce(sum(part) OVER w, 0))
             ) AS factor
-            FROM generate_series(0, cardinality(o.phrases)) i,
+            FROM generate_series(0, {MOST_REASONS}) i,
                  LATERAL (SELECT CASE WHEN i > 0 THEN {LOG_FACTOR} END AS part) given
-            WHERE part IS DISTINCT FROM 0
+            WHERE i <= cardinality(o.phrases) AND part IS DISTINCT FROM 0
             WINDOW w AS (ORDER BY part DESC NULLS LAST, i)
         ) r
         WHERE s.is_current
@@ -92,15 +94,17 @@ VIEWS = (
     View(
         "similar_fault",
         "The past faults before which a feeder looked most as this one does at the slot.",
-        """
+        f"""
         SELECT s.as_of, o.feeder_id, rank, p.similar_feeder_id, p.occurred_at,
                (SELECT min(cause) FROM gridjob.counted_fault c
                 WHERE c.feeder_id = p.similar_feeder_id AND c.occurred_at = p.occurred_at) AS cause,
                o.similar_faults[2 * rank] / 1000::float8 AS dissimilarity, p.pattern_id::int
         FROM gridjob_store.slot s JOIN gridjob_store.feeder_outlook o USING (slot_id)
-        CROSS JOIN generate_series(1, cardinality(o.similar_faults) / 2) rank
-        JOIN gridjob_store.slot_precedent p
-          ON p.slot_id = s.slot_id AND p.place = o.similar_faults[2 * rank - 1]
+        CROSS JOIN generate_series(1, {_MOST_SIMILAR}) rank
+        CROSS JOIN LATERAL (
+            SELECT * FROM gridjob_store.slot_precedent
+            WHERE slot_id = s.slot_id AND place = o.similar_faults[2 * rank - 1] LIMIT 1
+        ) p
         WHERE s.is_current
         """,
         {

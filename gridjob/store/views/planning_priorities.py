@@ -1,7 +1,7 @@
 """Views of where the faults and the losses are expected."""
 
 from gridjob.store.views.forecasts import FORECAST_COMMENTS, NEWEST_SLOT
-from gridjob.store.views.planning import KEYS, LOG_FACTOR, OUTLOOKS, SENTENCE
+from gridjob.store.views.planning import KEYS, LOG_FACTOR, MOST_REASONS, OUTLOOKS, SENTENCE
 from gridjob.store.views.view import View
 
 _RANGE_COMMENTS = {
@@ -43,11 +43,13 @@ def priorities_query(costs: str) -> str:
                    WHEN 3 THEN 'fewer than 5 faults have both customers_out and restored_at'
                END AS loss_unknown_because,
                (SELECT cause_group FROM gridjob_store.slot_cause g WHERE g.slot_id = o.slot_id
-                ORDER BY o.cause_shares[g.place] DESC, g.place LIMIT 1) AS main_cause,
+                AND g.place = array_position(o.cause_shares,
+                    (SELECT max(share) FROM unnest(o.cause_shares) share))) AS main_cause,
                f.flags, now() > s.stale_at AS is_stale,
                (SELECT {SENTENCE} FROM (
-                    SELECT i FROM generate_series(1, cardinality(o.phrases)) i
-                    WHERE {LOG_FACTOR} > 0 ORDER BY {LOG_FACTOR} DESC, i LIMIT 1
+                    SELECT i FROM generate_series(1, {MOST_REASONS}) i
+                    WHERE i <= cardinality(o.phrases) AND {LOG_FACTOR} > 0
+                    ORDER BY {LOG_FACTOR} DESC, i LIMIT 1
                ) top) AS top_reason
         FROM {OUTLOOKS}
         LEFT JOIN gridjob.feeder d USING (feeder_id)
@@ -127,7 +129,7 @@ VIEWS = (
                        WHERE length_km > 0 AND length_km < 1e6) d USING (feeder_id),
             LATERAL (SELECT f.failure_rate_per_year::float8 AS rate) own
             WHERE s.slot_id = {NEWEST_SLOT}
-            -- Whole steps and exact sums let PostgreSQL slide the window rather than redo it.
+            -- In whole steps, so that the sums are redone once a step and not once a feeder.
             WINDOW peers AS (PARTITION BY f.horizon_days::int ORDER BY round(20 * ln(length_km))
                              RANGE BETWEEN 5 PRECEDING AND 5 FOLLOWING)
         ) compared, LATERAL (SELECT rate / length_km / peers_rate AS times_peers) ratio

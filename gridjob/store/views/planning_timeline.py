@@ -1,4 +1,7 @@
-"""Views that set a forecast beside what came before or after it."""
+"""Views that set a forecast beside what came before or after it.
+
+LIMIT 1 and OFFSET 0 keep each look-up on its index, where a join might read every slot.
+"""
 
 from gridjob.store.views.forecasts import FORECAST_COMMENTS
 from gridjob.store.views.planning import KEYS
@@ -188,7 +191,7 @@ VIEWS = (
                              >= {_FEWEST_FAULTS}
                         THEN 2 * stddev(faults_after - like_faults_after) / sqrt(count(*))
                    END AS margin
-            FROM (SELECT DISTINCT * FROM gridjob.maintenance_outcome) jobs GROUP BY kind
+            FROM (SELECT * FROM gridjob.maintenance_outcome OFFSET 0) jobs GROUP BY kind
         ) kinds
         """,
         {
