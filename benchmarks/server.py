@@ -1,4 +1,4 @@
-"""A throwaway private cluster whose CPU time can be read. It comes from /proc, so it needs Linux."""
+"""A throwaway private cluster whose CPU time can be read, from Linux's /proc."""
 
 import os
 import time
