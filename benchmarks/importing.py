@@ -1,23 +1,26 @@
 """`gridjob import` against pandas' read_csv and to_sql, on simulated readings.
 
-    python benchmarks/importing.py [ROWS]
+    python -m benchmarks.importing            # the race
+    python -m benchmarks.importing 2000000    # gridjob's time and memory at that many rows
 
 Both fill the same empty, indexed table of a throwaway cluster. CPU time includes the server's,
 which is read from /proc, so this needs Linux.
 """
 
 import os
+import resource
+import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import polars as pl
-from sqlalchemy import NullPool, create_engine
 
+from benchmarks.timing import Timed, print_race, print_table, timed
 from gridjob.importing.load import import_paths
 from gridjob.settings import Settings
 from gridjob.store.cluster import PrivateCluster
@@ -25,70 +28,102 @@ from gridjob.store.database import Database, value
 from gridjob.store.migrate import migrate
 
 FEEDERS = 2_000
-REPEATS = 3
+ROWS = 730_000  # a year of daily readings
+ROWS_AT_ONCE = 200_000
 
 
-def write_files(folder: Path, n_rows: int) -> None:
+def write_readings(folder: Path, n_rows: int) -> Path:
     random = np.random.default_rng(0)
     ids = pl.Series("feeder_id", [f"F-{number:05}" for number in range(FEEDERS)])
     ids.to_frame().write_csv(folder / "feeders.csv")
-    row = np.arange(n_rows)
-    readings = {name: random.gamma(9, 20, n_rows).round(2) for name in ("load", "amps", "volts")}
-    pl.DataFrame(
-        {"feeder_id": ids.gather(row % FEEDERS), "day": row // FEEDERS, **readings}
-    ).select(
-        "feeder_id",
-        (datetime(2020, 1, 1, tzinfo=UTC) + pl.duration(days="day")).alias("observed_at"),
-        *readings,
-    ).write_csv(folder / "grid_states.csv", datetime_format="%FT%T%:z")
-
-
-def with_gridjob(database: Database, file: Path) -> None:
-    import_paths(database, Settings(), [file])
+    with (folder / "grid_states.csv").open("wb") as file:
+        for start in range(0, n_rows, ROWS_AT_ONCE):
+            row = np.arange(start, min(start + ROWS_AT_ONCE, n_rows))
+            days = pl.duration(days=pl.Series(row // FEEDERS))
+            pl.select(
+                ids.gather(row % FEEDERS),
+                observed_at=datetime(1990, 1, 1, tzinfo=UTC) + days,
+                **{name: random.gamma(9, 20, len(row)).round(2) for name in ("kw", "amps", "kv")},
+            ).write_csv(file, include_header=not start, datetime_format="%FT%T%:z")
+    return folder / "grid_states.csv"
 
 
 def with_pandas(database: Database, file: Path) -> None:
+    import pandas as pd
+    from sqlalchemy import NullPool, create_engine
+
     engine = create_engine("postgresql+psycopg://", creator=database.connect, poolclass=NullPool)
     rows = pd.read_csv(file, dtype={"feeder_id": str}, parse_dates=["observed_at"])
     rows.to_sql("grid_state", engine, schema="grid", if_exists="append", index=False)
 
 
-def cpu_seconds(postmaster: int) -> float:
-    time.sleep(0.5)  # a backend is counted once it has ended
-    fields = Path(f"/proc/{postmaster}/stat").read_text().rpartition(")")[2].split()
-    return time.process_time() + (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+def with_server(database: Database, work: Callable[[], object]) -> Timed:
+    def server_seconds() -> float:
+        with database.snapshot() as connection:
+            pid = value(connection, "SELECT pg_read_file('postmaster.pid')").split()[0]
+        time.sleep(0.5)  # a backend is counted once it has ended
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+    before, run = server_seconds(), timed(work)
+    return run._replace(cpu=run.cpu + server_seconds() - before)
 
 
-def compare(database: Database, folder: Path, n_rows: int) -> None:
-    migrate(database)
+def empty(database: Database, expected: int) -> None:
+    with database.transaction() as connection:
+        assert value(connection, "SELECT count(*) FROM grid.grid_state") == expected
+        connection.execute("TRUNCATE grid.grid_state")
+
+
+def race(database: Database, folder: Path) -> None:
+    file = write_readings(folder, ROWS)
     import_paths(database, Settings(), [folder])
-    with database.snapshot() as connection:
-        postmaster = int(value(connection, "SELECT pg_read_file('postmaster.pid')").split()[0])
-    timings: dict[str, list[tuple[float, float]]] = {"gridjob": [], "pandas": []}
-    for _ in range(REPEATS):
-        for name, load in (("gridjob", with_gridjob), ("pandas", with_pandas)):
-            with database.transaction() as connection:
-                assert value(connection, "SELECT count(*) FROM grid.grid_state") == n_rows
-                connection.execute("TRUNCATE grid.grid_state")
-            cpu, start = cpu_seconds(postmaster), time.perf_counter()
-            load(database, folder / "grid_states.csv")
-            timings[name].append((time.perf_counter() - start, cpu_seconds(postmaster) - cpu))
-    ours, theirs = (np.min(runs, axis=0) for runs in timings.values())
-    for clock, own, other in zip(("wall", "CPU"), ours, theirs, strict=True):
-        print(f"{clock}: gridjob {own:.2f} s, pandas {other:.2f} s, {other / own:.1f}x")
+    empty(database, ROWS)
+    ours = with_server(database, lambda: import_paths(database, Settings(), [file]))
+    empty(database, ROWS)
+    theirs = with_server(database, lambda: with_pandas(database, file))
+    empty(database, ROWS)
+    print_race("Import, against pandas", [(f"{ROWS:,} readings", ours, theirs)])
 
 
-def main() -> None:
-    n_rows = int(sys.argv[1]) if len(sys.argv) > 1 else 500_000
+def command(database: Database, folder: Path) -> resource.struct_rusage:
+    process = subprocess.Popen(
+        [sys.executable, "-m", "gridjob", "import", "."],
+        cwd=folder,
+        env=os.environ | {"GRIDJOB_DATABASE_URL": database.address.url},
+        stdout=subprocess.DEVNULL,
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return usage
+
+
+def scale(database: Database, folder: Path, n_rows: int) -> None:
+    results = []
+    for size in (n_rows // 10, n_rows):
+        write_readings(folder, size)
+        for which in ("first import", "the same again"):
+            run = with_server(database, lambda: command(database, folder))
+            cpu = run.cpu + run.result.ru_utime + run.result.ru_stime
+            results.append((f"{size:,}", which, run.seconds, cpu, run.result.ru_maxrss // 1024))
+        empty(database, size)
+    print_table("gridjob import", ["rows", "", "seconds", "CPU seconds", "peak MB"], results)
+
+
+def main(n_rows: int | None = None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        write_files(Path(scratch), n_rows)
         cluster = PrivateCluster(Path(scratch) / "home")
         cluster.start()
         try:
-            compare(Database(cluster.url), Path(scratch), n_rows)
+            database = Database(cluster.url)
+            migrate(database)
+            if n_rows:
+                scale(database, Path(scratch), n_rows)
+            else:
+                race(database, Path(scratch))
         finally:
             cluster.destroy()
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

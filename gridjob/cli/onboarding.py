@@ -1,5 +1,157 @@
 """`gridjob init` and `check`."""
 
+import json
+import logging
+import os
+import shlex
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from gridjob.cli import importing
+from gridjob.cli.context import Config, Json, counted, open_job
+from gridjob.cli.tables import print_table
+from gridjob.errors import InputError
+
+if TYPE_CHECKING:
+    from gridjob.onboarding.findings import Checked
+    from gridjob.onboarding.proposal import Proposal
+
+log = logging.getLogger(__name__)
 commands = typer.Typer()
+
+
+@commands.command()
+def init(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH]...", help="Files or folders. Default: this folder."),
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="The grid's zone, such as Europe/Rome.")
+    ] = None,
+    database: Annotated[
+        bool, typer.Option("--database", help="Look at the tables in GRIDJOB_DATABASE_URL.")
+    ] = False,
+    url_variable: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Look at the database whose URL this variable holds."),
+    ] = None,
+    schema: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Look at this schema of the database only.")
+    ] = None,
+    table: importing.Table = None,
+    column: importing.Columns = None,
+    sheet: importing.Sheet = None,
+    encoding: importing.Encoding = None,
+    date_order: importing.DateOrder = None,
+    decimal: importing.Decimal = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Where to write, or - for stdout. Default: gridjob.toml."
+        ),
+    ] = None,
+) -> None:
+    """Look at files or a database, and write the settings that it proposes."""
+    from gridjob.importing.options import ImportOptions
+    from gridjob.onboarding.from_files import propose_files
+    from gridjob.onboarding.proposal import printable
+    from gridjob.settings.files import FileFormat
+
+    target = output or Path(os.environ.get("GRIDJOB_CONFIG") or "gridjob.toml")
+    if target.exists():
+        raise InputError(f"{target} exists. Remove it, or name another file with --output.")
+    ImportOptions(format=importing.given(timezone=timezone)).over(FileFormat())
+    format = importing.given(
+        columns=importing.grouped("--column", column),
+        sheet=sheet,
+        encoding=encoding,
+        date_order=date_order,
+        decimal=decimal,
+    )
+    steps = ["gridjob migrate", "gridjob check"]
+    if database or url_variable or schema:
+        if paths or table or format:
+            raise InputError("Give either files and their options, or a database.")
+        proposal = _from_database(url_variable, schema, timezone)
+    else:
+        paths = paths or [Path()]
+        proposal = propose_files(paths, ImportOptions(table, format=format), timezone)
+        steps.insert(1, shlex.join(["gridjob", "import", *map(str, paths)]))
+    if not timezone:
+        point = "Set timezone before anything is loaded: times without an offset are read in it."
+        proposal.open_points.insert(0, point)
+    if str(target) == "-":
+        print(proposal.text(), end="")
+        return
+    try:
+        with target.open("x", encoding="utf-8") as file:
+            file.write(proposal.text())
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}.") from None
+    for line in (*proposal.found, *(f"To do: {point}" for point in proposal.open_points)):
+        print(printable(line))
+    print(f"Wrote {target}. Read it and correct what is wrong, then run:", *steps, sep="\n  ")
+
+
+def _from_database(
+    url_variable: str | None, schema: str | None, timezone: str | None
+) -> "Proposal":
+    from gridjob.onboarding.from_database import propose_sources
+    from gridjob.store.database import Database
+
+    variable = url_variable or "GRIDJOB_DATABASE_URL"
+    if not variable.isidentifier():
+        raise InputError("--url-variable takes the name of an environment variable, not a URL.")
+    if not (url := os.environ.get(variable)):
+        raise InputError(f"Set {variable} to the postgresql:// URL of the database to look at.")
+    database = Database(url)
+    log.info("Database: %s", database.address.public)
+    return propose_sources(database, schema, url_variable, timezone)
+
+
+@commands.command()
+def check(as_json: Json = False, config: Config = None) -> None:
+    """Check the inputs for what would mislead a forecast. Exits 1 if there is a problem."""
+    from gridjob.onboarding.check import check_inputs
+
+    job = open_job(config)
+    checked = check_inputs(job.database, job.settings, datetime.now(UTC))
+    if as_json:
+        print(json.dumps({"ok": checked.ok, **asdict(checked)}, indent=2, default=str))
+    else:
+        _print_checked(checked)
+    raise typer.Exit(0 if checked.ok else 1)
+
+
+def _print_checked(checked: "Checked") -> None:
+    print_table(
+        "Inputs",
+        ["input", "rows", "ids", "first", "last", "days known"],
+        [
+            (
+                row.input,
+                f"{row.rows:,}",
+                f"{row.ids:,}",
+                row.first_day,
+                row.last_day,
+                row.known_days,
+            )
+            for row in checked.inputs
+        ],
+    )
+    print()
+    for finding in checked.findings:
+        print(f"{finding.level.capitalize()}, {finding.input}: {finding.message}")
+    n_problems = sum(finding.level == "problem" for finding in checked.findings)
+    print(f"\n{counted(n_problems, 'problem') if n_problems else 'No problems'}.")
+    if backtest := checked.backtest:
+        print(
+            f"This backtest has {counted(backtest.faults_to_learn, 'fault')} to start learning "
+            f"from, and {backtest.faults_to_judge:,} to be judged by:\n"
+            f"  gridjob backfill --from {backtest.first_day} --to {backtest.last_day}"
+        )

@@ -132,6 +132,10 @@ class Conversion:
             self._flag(empty, name, "gives no time. Fill it in, or remove the row.")
 
         first, last = moments(times, self.zone)
+        if name in ENDS and self.problems.sheet.header.shares_date(name, ENDS[name]):
+            next_day = (last < earlier[ENDS[name]]).fill_null(False).cast(pl.Int64)
+            times = times.with_columns(pl.col("clock") + pl.duration(days=next_day))
+            first, last = moments(times, self.zone)
         self._flag(
             first.is_null() & times["clock"].is_not_null(),
             name,

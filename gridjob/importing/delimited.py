@@ -13,7 +13,7 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.importing import limits
 from gridjob.importing.headers import Header, HeaderFinder
-from gridjob.importing.sheet import MISFIT, ROW, Sheet
+from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet
 
 _SEPARATORS = ",;\t|"
 BLOCK_CHARACTERS = 2_000_000
@@ -21,6 +21,7 @@ BLOCK_CHARACTERS = 2_000_000
 
 def read_delimited(path: Path, finder: HeaderFinder, encoding: str) -> Sheet:
     """The separator is the one under which a row names the required columns."""
+    csv.field_size_limit(limits.LINE_CHARACTERS)
     with _opened(path, encoding) as file:
         start = file.read(limits.LINE_CHARACTERS).replace("\0", "")
     tops = {separator: _top_rows(start, separator) for separator in _SEPARATORS}
@@ -34,8 +35,11 @@ def read_delimited(path: Path, finder: HeaderFinder, encoding: str) -> Sheet:
     separator = max(headers, key=lambda separator: headers[separator].n_known)
     header = headers[separator]
     width = max(at for at, cell in enumerate(tops[separator][header.row - 1], 1) if cell.strip())
+    limits.refuse_beyond(limits.COLUMNS, width, "columns", path.name)
+    with path.open("rb") as raw:
+        n_lines = sum(block.count(b"\n") for block in iter(lambda: raw.read(2**20), b""))
     batches = _batches(path, encoding, separator, header, width)
-    return Sheet(path, header, batches, point_is_decimal=separator != ";")
+    return Sheet(path, header, batches, n_lines - header.row, point_is_decimal=separator != ";")
 
 
 @contextmanager
@@ -74,23 +78,24 @@ def _batches(
             rest = next(lines, "")
             limits.refuse_beyond(limits.LINE_CHARACTERS, len(rest) + 1, "characters a row", path)
             block = (block.replace("\0", "") + rest).removesuffix("\x1a")  # DOS ends files so
-            batch = _read_regular(block, separator, header, width)
-            if batch is None:
-                batch = _named(_split(block, lines, separator, path, row), header, width)
-            yield batch.with_row_index(ROW, row)
-            row += len(batch)
+            regular = _read_regular(block, separator, header, width)
+            for batch in regular or _named(
+                _split(block, lines, separator, path, row), header, width
+            ):
+                yield batch.with_row_index(ROW, row)
+                row += len(batch)
 
 
-def _read_regular(block: str, separator: str, header: Header, width: int) -> pl.DataFrame | None:
+def _read_regular(block: str, separator: str, header: Header, width: int) -> list[pl.DataFrame]:
     """The quick way, if each line is a full row. Polars would not say where one is not."""
     cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{separator}]*)'
     rows = f"^(?:{cell}(?:[{separator}]{cell}){{{width - 1}}}\\n)*$"
     if width == 1 or not pl.Series([block]).str.contains(rows).item():
-        return None
+        return []
     schema = {str(at): pl.String for at in range(width)}
     cells = pl.read_csv(block.encode(), has_header=False, separator=separator, schema=schema)
     named = (pl.nth(at).alias(name) for name, at in header.positions.items())
-    return cells.select(*named, pl.lit(False).alias(MISFIT))
+    return [cells.select(*named, pl.lit(False).alias(MISFIT))]
 
 
 def _split(
@@ -113,12 +118,10 @@ def _split(
     return pl.Series(rows, dtype=pl.String).str.split("\0")
 
 
-def _named(cells: pl.Series, header: Header, width: int) -> pl.DataFrame:
-    counts = cells.list.len()
-    misfit = counts != width
-    if misfit.any():
+def _named(rows: pl.Series, header: Header, width: int) -> Iterator[pl.DataFrame]:
+    step = CELLS_PER_BATCH // width
+    for cells in (rows.slice(start, step) for start in range(0, len(rows), step)):
         surplus = cells.list.slice(width).list.join("").str.strip_chars() != ""
         filled = cells.list.join("").str.strip_chars() != ""
-        misfit = surplus | ((counts < width) & filled)
-    named = {name: cells.list.get(at, null_on_oob=True) for name, at in header.positions.items()}
-    return pl.DataFrame({**named, MISFIT: misfit})
+        named = {n: cells.list.get(at, null_on_oob=True) for n, at in header.positions.items()}
+        yield pl.DataFrame({**named, MISFIT: surplus | ((cells.list.len() < width) & filled)})

@@ -24,6 +24,12 @@ class InputFile:
     format: FileFormat
 
 
+def named_table(name: str | None) -> InputTable | None:
+    if name and name.lower() not in TABLE_NAMES:
+        raise InputError(f"--table {name}: write one of {_NAMES}.")
+    return TABLE_NAMES[name.lower()] if name else None
+
+
 def data_files(path: Path) -> list[Path]:
     """A file itself, or a folder's files that may hold a table, by name."""
     if not path.exists():
@@ -42,8 +48,6 @@ def find_files(
     paths: Iterable[Path], declared: Files, options: ImportOptions
 ) -> tuple[list[InputFile], list[Path]]:
     """The files to read, in the order given, and those in a folder that are not read."""
-    if options.table and options.table.lower() not in TABLE_NAMES:
-        raise InputError(f"--table {options.table}: write one of {_NAMES}.")
     found: list[InputFile] = []
     others: list[Path] = []
     for path in paths:
@@ -69,7 +73,7 @@ def _uses(path: Path, entries: tuple[FileEntry, ...], options: ImportOptions) ->
     """Several entries can name one workbook, each for another sheet."""
     name = _plain(path.name)
     matching = [e for e in entries if fnmatchcase(name, _plain(e.name).replace("[", "[[]"))]
-    table = TABLE_NAMES.get((options.table or path.stem).lower())
+    table = named_table(options.table) or TABLE_NAMES.get(path.stem.lower())
     if table and options.table:
         # Next month's export, or a corrected rejects file, is read like the others.
         like = [entry for entry in entries if entry.table == table.file]

@@ -29,6 +29,10 @@ class Header:
     labels: dict[str, str]  # as the file spells them
     n_known: int
 
+    def shares_date(self, name: str, other: str | None) -> bool:
+        """Whether two times of day have one column of dates between them."""
+        return name != other and self.positions[name] == self.positions.get(other or "")
+
 
 def own_name(label: str) -> str:
     """The column name for a header: 'Max Temp (C)' becomes max_temp_(c)."""

@@ -5,6 +5,7 @@ from gridjob.inputs import FAULT, FEEDER, InputTable
 
 FILE_BYTES = 10 * 10**9
 WORKBOOK_BYTES = 400 * 10**6  # unpacked; a sheet is read whole
+WORKBOOK_CELLS = 10_000_000  # from A1 to a sheet's last row and column with a value
 ROWS = 50_000_000  # for one table in one import
 # These tables are held in memory whole, by import or by every run.
 FEWER_ROWS = {FEEDER.name: 2_000_000, FAULT.name: 5_000_000}

@@ -4,6 +4,7 @@ Most spellings can mean one thing only: 12,5 and 1.234,5 and 1 234.5. A single m
 three digits cannot, so 1.234 and 1,234 are read by the decimal mark that other numbers show.
 """
 
+import re
 from datetime import date
 
 import polars as pl
@@ -50,6 +51,15 @@ def read_numbers(cells: pl.Series, mark: DecimalMark | None) -> tuple[pl.Series,
         ).to_series()
         unread = numbers.is_null() & ~is_missing(cells)
     return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series(), unread
+
+
+def without_unit(text: pl.Series) -> pl.Series:
+    """12 mm is 12 in a column named rain_mm. Any other unit may need converting, and stays."""
+    unit = re.search(r"[_(\[]°?([a-z]{1,4}|%)[)\]]?$", text.name)
+    if not unit:
+        return text
+    spelled = rf"(?i)^([-+]?[\d.,' ]*\d)\s?°?{unit[1]}$"
+    return text.str.replace(spelled, "$1") if text.head(1000).str.contains(spelled).any() else text
 
 
 def read_clock_lengths(cells: pl.Series) -> pl.Series:

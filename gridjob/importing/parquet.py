@@ -7,28 +7,30 @@ from pathlib import Path
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.importing import limits
 from gridjob.importing.headers import Header, HeaderFinder
 from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet
 
 
-def read_parquet(path: Path, finder: HeaderFinder) -> Sheet:
+def read_parquet(path: Path, finder: HeaderFinder, lists: bool) -> Sheet:
     with _readable(path):
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         schema, n_rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
-    limits.refuse_beyond(limits.ROWS, n_rows, "rows", path.name)
     # pandas saves its row numbers under such a name.
     labels = [None if label.startswith("__index_level_") else label for label in schema]
     header = finder.find([labels], path.name)
     if not header:
         raise finder.not_found([labels], path.name)
-    for label, kind in schema.items():
-        if kind.is_nested() or kind == pl.Duration:
+    for at in header.positions.values():
+        label, kind = schema.names()[at], schema.dtypes()[at]
+        if lists and isinstance(kind, pl.List | pl.Array) and kind.inner.is_numeric():
+            items = pl.nth(at).cast(pl.List(pl.String)).list.join(", ")
+            scan = scan.with_columns(pl.concat_str(pl.lit("["), items, pl.lit("]")).alias(label))
+        elif kind.is_nested() or kind == pl.Duration:
             raise InputError(
                 f"{path.name}, column {label}: {kind} is not a number, a time or text. "
-                "Convert the column or leave it out."
+                "Convert the column, or leave it out with --skip."
             )
-    return Sheet(path, header, _batches(path, scan, header, n_rows))
+    return Sheet(path, header, _batches(path, scan, header, n_rows), n_rows)
 
 
 @contextmanager

@@ -70,9 +70,10 @@ class Problems:
             .to_frame(ROW)
             .with_columns(pl.lit(f"{column} {what}" if column else what).alias(problem))
             for (column, what), parts in self._rows.items()
-        )
+        ).sort(ROW, maintain_order=True)
         for batch in self.sheet.batches:
-            here = found.filter(pl.col(ROW).is_between(batch[ROW][0], batch[ROW][-1]))
+            n_here = found[ROW].search_sorted(batch[ROW][-1], side="right")
+            here, found = found[:n_here], found[n_here:]
             said = here.group_by(ROW).agg(pl.col(problem).str.join(" "))
             yield (
                 _text(batch)

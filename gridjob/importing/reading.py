@@ -16,9 +16,10 @@ from gridjob.importing.delimited import read_delimited
 from gridjob.importing.files import UNREAD_ENDINGS, WORKBOOKS, InputFile
 from gridjob.importing.headers import TIME_OF_DAY, HeaderFinder, Naming
 from gridjob.importing.layout import layout_rows
+from gridjob.importing.numbers import without_unit
 from gridjob.importing.parquet import read_parquet
 from gridjob.importing.problems import Problems
-from gridjob.importing.sheet import FILE, MISFIT, ROW, Sheet, tidy
+from gridjob.importing.sheet import FILE, MISFIT, ROW, Sheet, as_text, is_missing, tidy
 from gridjob.importing.spool import Spool
 from gridjob.importing.survey import OwnColumns, find_spelling
 from gridjob.importing.times import join_date_and_time
@@ -30,14 +31,14 @@ from gridjob.settings.files import FileFormat
 _ROWS_NAMED = 5
 
 
-def open_sheet(path: Path, format: FileFormat, finder: HeaderFinder) -> Sheet:
-    """A file's header, and its cells to be read once."""
+def open_sheet(path: Path, format: FileFormat, finder: HeaderFinder, lists: bool = False) -> Sheet:
+    """A file's header, and its cells to be read once. With `lists`, lists come as text."""
     limits.refuse_beyond(limits.FILE_BYTES, path.stat().st_size, "bytes", path.name)
     ending = path.suffix.lower()
     if ending in WORKBOOKS:
         return read_workbook(path, finder, format.sheet)
     if ending == ".parquet":
-        return read_parquet(path, finder)
+        return read_parquet(path, finder, lists)
     if ending in UNREAD_ENDINGS:
         raise InputError(f"{path.name}: {ending} files are not read. Save it as CSV or xlsx.")
     return read_delimited(path, finder, format.encoding)
@@ -125,6 +126,7 @@ class Reading:
         naming = Naming(table, own.stored, file.format, tuple(durations))
         sheet, cells = open_sheet(file.path, file.format, naming), Spool(self.scratch)
         naming.require_mapped(sheet.header, file.path.name)
+        limits.refuse_rows(table, n_before + sheet.n_rows)
         passed_over: list[pl.Series] = []
         for batch in map(tidy, islice(sheet.batches, self.most_batches)):
             n_rows = n_before + cells.n_rows + len(batch)
@@ -134,7 +136,14 @@ class Reading:
                 batch = batch.filter(~pl.col(ROW).is_in(layout.implode()))
             for part in (name for name in batch.columns if name.endswith(TIME_OF_DAY)):
                 dates = batch[part.removesuffix(TIME_OF_DAY)]
+                if sheet.header.shares_date(dates.name, table.clock):
+                    dates = as_text(dates).set(is_missing(as_text(batch[part])), None)
                 batch = batch.with_columns(join_date_and_time(dates, batch[part])).drop(part)
+            batch = batch.with_columns(
+                without_unit(column)
+                for column in batch.select(pl.col(pl.String))
+                if own.stored.get(column.name, "number") == "number"
+            )
             cells.append(batch)
             own.add(batch.filter(~pl.col(MISFIT)).drop(ROW, MISFIT, *durations, strict=False))
         if passed_over:

@@ -26,6 +26,7 @@ class Sheet:
     header: Header
     # ROW, MISFIT and the named columns: text, or the type that the file itself gives them.
     batches: Iterable[pl.DataFrame]
+    n_rows: int  # at most: empty ones count
     point_is_decimal: bool = True  # for 1.234, where no other number tells
 
 

@@ -1,11 +1,15 @@
 """Reading Excel workbooks."""
 
 import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 import fastexcel
 import polars as pl
+from xlsxwriter.utility import xl_cell_to_rowcol
 
 from gridjob.errors import InputError
 from gridjob.importing import limits
@@ -16,17 +20,45 @@ from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet, as_text
 
 def read_workbook(path: Path, finder: HeaderFinder, wanted: str | None) -> Sheet:
     """The sheet is the one that names the required columns."""
+    with _opened(path) as book:
+        return _read_sheet(path, book, *_find_sheet(path, book, finder, wanted))
+
+
+def sheet_names(path: Path) -> list[str]:
+    with _opened(path) as book:
+        return book.sheet_names
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[fastexcel.ExcelReader]:
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
-        limits.refuse_beyond(limits.WORKBOOK_BYTES, unpacked, "bytes when unpacked", path.name)
-        book = fastexcel.read_excel(path.read_bytes())
-        return _read_sheet(path, book, *_find_sheet(path, book, finder, wanted))
-    except (zipfile.BadZipFile, fastexcel.FastExcelError):
+            limits.refuse_beyond(limits.WORKBOOK_BYTES, unpacked, "bytes when unpacked", path.name)
+            for name in (name for name in archive.namelist() if "sheets/" in name):
+                with archive.open(name) as sheet:
+                    _refuse_far_cells(sheet, path)
+        yield fastexcel.read_excel(path.read_bytes())
+    except (zipfile.BadZipFile, zlib.error, fastexcel.FastExcelError):
         raise InputError(
             f"{path.name} is empty, damaged, locked with a password or not an xlsx workbook. "
             "Save it again as xlsx or CSV."
         ) from None
+
+
+def _refuse_far_cells(sheet: IO[bytes], path: Path) -> None:
+    """The reader makes room for every cell up to the last, however many are empty."""
+    last_row, last_column = 0, ""
+    while xml := sheet.read(2**22).decode(errors="ignore"):
+        filled = pl.Series([xml]).str.extract_all(r'r="[A-Z]{1,3}[0-9]{1,9}"[^>/]*>').explode()
+        row, column = pl.select(
+            pl.lit(filled).str.extract("([0-9]+)").cast(int).max().alias("row"),
+            pl.lit(filled).str.extract("([A-Z]+)").str.pad_start(3).max(),
+        ).row(0)
+        last_row, last_column = max(last_row, row or 0), max(last_column, column or "")
+    last = f"{last_column.strip() or 'A'}{last_row or 1}"
+    cells = last_row * (xl_cell_to_rowcol(last)[1] + 1)
+    limits.refuse_beyond(limits.WORKBOOK_CELLS, cells, f"cells from A1 to {last}", path.name)
 
 
 def _cells(
@@ -78,5 +110,9 @@ def _read_sheet(
     rows = pl.DataFrame(columns).with_row_index(ROW, header.row + 1)
     rows = rows.with_columns(pl.lit(False).alias(MISFIT))
     return Sheet(
-        path, header, rows.iter_slices(CELLS_PER_BATCH // rows.width), point_is_decimal=False
+        path,
+        header,
+        rows.iter_slices(CELLS_PER_BATCH // rows.width),
+        len(rows),
+        point_is_decimal=False,
     )

@@ -1,65 +1,58 @@
-"""The list of stored models, and which one is pinned."""
+"""A utility's own tables, and pieces of SQL over them for the settings file."""
 
-from datetime import datetime
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from gridjob.errors import InputError
-from gridjob.settings import Settings
-from gridjob.store.database import Connection, value
+from psycopg import sql
 
-Choice = Literal["own", "pinned", "older"]
+from gridjob.store.database import Connection
 
 
-def model_cards(connection: Connection, model_id: int | None = None) -> list[Any]:
-    return connection.execute(
+class Relation(NamedTuple):
+    name: str
+    sql_name: str  # with its schema, quoted where SQL needs it
+    types: dict[str, str]  # PostgreSQL's names, by column
+
+
+def readable_relations(connection: Connection, schema: str | None) -> list[Relation]:
+    rows = connection.execute(
         """
-        SELECT * FROM gridjob.model_card WHERE model_id = coalesce(%s, model_id)
-        ORDER BY cutoff, model_id, horizon_days
+        SELECT relname, format('%%I.%%I', nspname, relname),
+               json_object_agg(attname, coalesce(base.typname, own.typname) ORDER BY attnum)
+        FROM pg_class
+        JOIN pg_namespace ON pg_namespace.oid = relnamespace
+        JOIN pg_attribute ON attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped
+        JOIN pg_type AS own ON own.oid = atttypid
+        LEFT JOIN pg_type AS base ON base.oid = own.typbasetype
+        WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relispopulated AND NOT relispartition
+          AND coalesce(nspname = %s, nspname !~ '^(pg_.*|information_schema|grid(job.*)?)$')
+          AND has_schema_privilege(relnamespace, 'USAGE')
+          AND has_table_privilege(pg_class.oid, 'SELECT')
+        GROUP BY nspname, relname ORDER BY nspname, relname
         """,
-        [model_id],
-    ).fetchall()
-
-
-def latest_model(connection: Connection, cutoff: datetime, settings: Settings) -> int | None:
-    """The newest model that saw nothing after the cut-off."""
-    return value(
-        connection,
-        """
-        SELECT model_id FROM gridjob_store.model WHERE settings_hash = %s AND cutoff <= %s
-        ORDER BY cutoff DESC, model_id DESC LIMIT 1
-        """,
-        [settings.hash, cutoff],
+        [schema],
     )
+    return [Relation(*row) for row in rows]
 
 
-def pinned_model(connection: Connection, as_of: datetime, settings: Settings) -> int | None:
-    """A pin does not reach slots before its model's cut-off, whose future it has seen."""
-    return value(
-        connection,
-        """
-        SELECT model_id FROM gridjob_store.pin JOIN gridjob_store.model m USING (model_id)
-        WHERE m.settings_hash = %s AND cutoff <= %s
-        """,
-        [settings.hash, as_of],
-    )
+def _quoted(name: str) -> str:
+    return sql.Identifier(name).as_string()
 
 
-def pin(connection: Connection, model_id: int, settings: Settings) -> None:
-    query = "SELECT settings_hash FROM gridjob_store.model WHERE model_id = %s::numeric"
-    trained_under = value(connection, query, [model_id])
-    if trained_under is None:
-        raise InputError(f"There is no model {model_id}. List them with: gridjob models")
-    if trained_under != settings.hash:
-        raise InputError(f"Model {model_id} was trained under other settings than today's.")
-    connection.execute(
-        """
-        INSERT INTO gridjob_store.pin AS old VALUES (%s, %s, now())
-        ON CONFLICT (settings_hash) DO UPDATE SET model_id = excluded.model_id, pinned_at = now()
-        WHERE old.model_id <> excluded.model_id
-        """,
-        [settings.hash, model_id],
-    )
+def with_times_joined(relation: Relation, columns: Mapping[str, Sequence[str]]) -> str:
+    """A query in which each pair of a date and a time is one column under our name."""
+    pairs = {ours: theirs for ours, theirs in columns.items() if len(theirs) > 1}
+    parts = {name for pair in pairs.values() for name in pair}
+    joined = [f"{' + '.join(map(_quoted, pair))} AS {ours}" for ours, pair in pairs.items()]
+    others = [_quoted(name) for name in relation.types if name not in parts]
+    return f"SELECT {', '.join(joined + others)} FROM {relation.sql_name}"
 
 
-def unpin(connection: Connection) -> bool:
-    return connection.execute("DELETE FROM gridjob_store.pin").rowcount > 0
+def is_none_of(column: str, values: Sequence[str]) -> str:
+    # Untyped literals take the column's type, be it text, a number or a truth value.
+    listed = sql.SQL(", ").join(values).as_string()
+    return f"({_quoted(column)} IN ({listed})) IS NOT TRUE"
+
+
+def lasts_up_to(start: str, end: str, seconds: int) -> str:
+    return f"{_quoted(end)} - {_quoted(start)} BETWEEN '0s' AND '{seconds}s'"

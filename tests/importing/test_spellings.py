@@ -239,3 +239,17 @@ def test_what_the_csv_module_writes_is_read_back(
     writer.writerows(rows)
     (tmp_path / "feeders.csv").write_bytes(text.getvalue().encode())
     assert read(tmp_path / "feeders.csv") == rows
+
+
+def test_two_times_of_day_beside_one_date(write, read):
+    text = "feeder_id,Day,Off,On\nA,2024-01-05,23:30,00:10\nA,2024-01-06,10:00,11:00\nA,2024-01-07,9:00,"
+    columns = {"occurred_at": ["Day", "Off"], "restored_at": ["Day", "On"]}
+    ends = [row["restored_at"] for row in read(write("faults.csv", text), columns=columns)]
+    assert ends == [utc(2024, 1, 5, 23, 10), utc(2024, 1, 6, 10), None]
+
+
+def test_a_unit_in_a_cell_must_be_the_headers(write, read):
+    (row,) = read(write("feeders.csv", "feeder_id;length_km;Temp (°C)\n1 id;2,5 km;-3 °C"))
+    assert row == {"feeder_id": "1 id", "length_km": 2.5, "temp_(°c)": -3}
+    with pytest.raises(InputError, match="'900 m' is not a number"):
+        read(write("feeders.csv", "feeder_id,length_km\nA,900 m"))

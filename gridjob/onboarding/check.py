@@ -1,0 +1,141 @@
+"""Checking the inputs, wherever they are, for what would mislead a forecast."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import polars as pl
+
+from gridjob.importing.convert import loosely
+from gridjob.inputs import FAULT, FEEDER, FEEDS, READINGS, WEATHER, InputTable
+from gridjob.onboarding import feeds, leaks, values
+from gridjob.onboarding.findings import LEVELS, Checked, Finding, InputSummary, Level
+from gridjob.settings import Settings
+from gridjob.states.coverage import coverage
+from gridjob.states.outcomes import counted_faults
+from gridjob.store import profile
+from gridjob.store.database import Database
+from gridjob.store.records import read_records, read_rows
+from gridjob.store.sources import Inputs, Rows, open_inputs
+from gridjob.store.summaries import read_activity
+
+# Counts are of all rows. What is usual, and what foretells a fault, is judged on so many cells.
+_SAMPLE_CELLS = 3_000_000
+
+
+def check_inputs(database: Database, settings: Settings, now: datetime) -> Checked:
+    checked = Checked()
+    with database.snapshot() as connection, open_inputs(connection, settings) as inputs:
+        listed = inputs.rows(FEEDER)
+        feeders = read_rows(listed)
+        checked.inputs.append(
+            InputSummary(FEEDER.name, len(feeders), feeders["feeder_id"].n_unique())
+        )
+        checked.findings += _of_any_input(listed, len(feeders), feeders, settings)
+        feeders = feeders.unique("feeder_id", maintain_order=True)
+        checked.findings += _of_feeder_list(feeders)
+        faults = pl.DataFrame()
+        # Repeated feeders are a finding already, and states cannot be built on them.
+        if checked.inputs[0].rows == len(feeders):
+            records = read_records(connection, now, settings, tables=(FEEDER, FAULT))
+            faults = counted_faults(records, settings)
+            known = coverage(records.activity[FAULT.name], FAULT.name, now, settings)
+            checked.backtest = feeds.suggest_backtest(faults, known, settings)
+            checked.findings += feeds.of_faults(faults, feeders, checked.backtest)
+            checked.findings += leaks.in_feeders(feeders, faults, settings)
+        for table in FEEDS:
+            _check_feed(checked, inputs, table, feeders, faults, now)
+    checked.findings.sort(key=lambda finding: LEVELS.index(finding.level))
+    return checked
+
+
+def _check_feed(
+    checked: Checked,
+    inputs: Inputs,
+    table: InputTable,
+    feeders: pl.DataFrame,
+    faults: pl.DataFrame,
+    now: datetime,
+) -> None:
+    rows, settings = inputs.rows(table), inputs.settings
+    owners = profile.rows_by_owner(rows)
+    n_rows = int(owners["n_rows"].sum())
+    sample = _sample(rows, owners)
+    checked.findings += _of_any_input(rows, n_rows, sample, settings)
+    if not n_rows:
+        return
+    activity = read_activity(inputs, table, now)
+    known = coverage(activity, table.name, now, settings)
+    checked.inputs.append(feeds.summary(table, n_rows, len(owners), known, settings))
+    checked.findings += feeds.of_coverage(table, known, activity, settings)
+    checked.findings += feeds.of_times(table, n_rows, profile.time_totals(rows, now))
+    checked.findings += _of_owners(table, owners, feeders)
+    if table not in (FAULT, WEATHER):
+        checked.findings += leaks.in_feed(table, sample, faults, settings)
+
+
+def _sample(rows: Rows, owners: pl.DataFrame) -> pl.DataFrame:
+    """The whole histories of some feeders."""
+    most = _SAMPLE_CELLS // len(rows.columns)
+    if owners["n_rows"].sum() > most:
+        drawn = owners.sample(fraction=1, shuffle=True, seed=0)
+        fits = pl.col("n_rows").cum_sum() - pl.col("n_rows") < most
+        rows = profile.of_owners(rows, drawn.filter(fits)["id"].to_list())
+    return profile.first_rows(rows, 2 * most)
+
+
+def _of_any_input(
+    rows: Rows, n_rows: int, sample: pl.DataFrame, settings: Settings
+) -> Iterator[Finding]:
+    table = rows.table
+    if settings.sources.of(table.name) and (n := profile.count_all(rows) - n_rows):
+        message = f"Rows without {' or '.join(table.required)} are not read: {n:,}."
+        yield Finding("warning", "incomplete_rows", table.name, message, count=n)
+    n, owner = profile.duplicates(rows)
+    if n:
+        message = (
+            f"Rows that repeat another's {' and '.join(table.identity)}: {n:,}, as for {owner!r}. "
+        )
+        if table is FAULT:
+            message += "They count as one fault, but their customers are added up."
+        else:
+            message += "Remove them, or leave them out with a query in [sources]."
+        level: Level = "warning" if table is FAULT else "problem"
+        yield Finding(level, "duplicates", table.name, message, count=n)
+    sample = sample.drop(set(settings.features.ignore) - {*table.required}, strict=False)
+    yield from values.of_numbers(table, profile.odd_numbers(rows, values.bounds(table, sample)))
+    yield from values.of_dates(table, sample)
+
+
+def _some(ids: pl.Series) -> str:
+    return ", ".join(map(repr, ids.head(5))) + (", ..." if len(ids) > 5 else "")
+
+
+def _of_feeder_list(feeders: pl.DataFrame) -> Iterator[Finding]:
+    ids = feeders["feeder_id"]
+    if ids.is_empty():
+        yield Finding("problem", "no_feeders", FEEDER.name, "There is none. Run gridjob import.")
+    alike = ids.sort().to_frame().with_columns(loosely(ids.sort()).alias("loosely"))
+    alike = alike.filter(pl.col("loosely").is_duplicated()).sort("loosely", maintain_order=True)
+    if len(alike):
+        message = (
+            "These ids differ only in leading zeros, letter case or spacing, and count as "
+            f"different feeders: {_some(alike['feeder_id'])}."
+        )
+        yield Finding("warning", "alike_ids", FEEDER.name, message, "feeder_id", len(alike))
+
+
+def _of_owners(table: InputTable, owners: pl.DataFrame, feeders: pl.DataFrame) -> Iterator[Finding]:
+    listed = feeders[table.owner].drop_nulls()
+    unknown = owners.filter(~pl.col("id").is_in(listed.implode())).sort("n_rows", descending=True)
+    if len(unknown):
+        n = int(unknown["n_rows"].sum())
+        message = f"Rows left out, as no feeder has their {table.owner}: {n:,} "
+        message += f"({_some(unknown['id'])})."
+        level: Level = "warning" if table is WEATHER else "problem"
+        code = "unknown_areas" if table is WEATHER else "unknown_feeders"
+        yield Finding(level, code, table.name, message, table.owner, n)
+    has_rows = pl.col(table.owner).is_in(owners["id"].implode()).fill_null(False)
+    without = feeders.filter(~has_rows, pl.col("in_service_to").is_null())["feeder_id"]
+    if table in READINGS and len(without):
+        message = f"Feeders with no row at all: {len(without):,} ({_some(without)})."
+        yield Finding("warning", "feeders_without_rows", table.name, message, count=len(without))

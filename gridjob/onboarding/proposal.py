@@ -1,0 +1,125 @@
+"""What init proposes, and the settings file that says it."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from textwrap import wrap
+
+import polars as pl
+
+from gridjob.inputs import FAULT, TABLES, InputTable
+from gridjob.onboarding import vocabulary
+from gridjob.onboarding.kinds import learned_kinds
+from gridjob.settings import Faults, Settings
+from gridjob.states.features import as_labels
+
+# A column with so few values may be learned from once it has more rows.
+_FEW_VALUES = 6
+
+
+@dataclass
+class Section:
+    """One [[files]] or [sources] entry."""
+
+    title: str
+    keys: dict[str, object]
+    columns: dict[str, object]
+    why: dict[str, str] = field(default_factory=dict)  # by key
+
+
+@dataclass
+class Proposal:
+    timezone: str | None
+    sections: list[Section] = field(default_factory=list)
+    found: list[str] = field(default_factory=list)  # what was taken for which input
+    open_points: list[str] = field(default_factory=list)  # for the user to settle
+    samples: dict[str, pl.DataFrame] = field(default_factory=dict)  # by table, under our names
+
+    def text(self) -> str:
+        return "\n".join(self._lines()) + "\n"
+
+    def _lines(self) -> Iterator[str]:
+        yield "# Proposed by gridjob init from a sample of your data. Correct what is wrong."
+        for point in self.open_points:
+            yield from _comment(f"TO DO: {point}")
+        yield ""
+        yield from _key("timezone", self.timezone or "UTC", "of slots, and of times without one")
+        yield "\n[schedule]"
+        yield from _key("score_every", "week", "hour, day, week, month or quarter")
+        yield from _key("retrain_every", "quarter", "day, week, month, quarter or year")
+        for section in self.sections:
+            yield f"\n{section.title}"
+            for name, value in section.keys.items():
+                yield from _key(name, value, section.why.get(name))
+            for name, value in section.columns.items():
+                yield f"columns.{_bare(name)} = {_value(value)}"
+        yield from self._faults()
+        yield from self._features()
+
+    def _faults(self) -> Iterator[str]:
+        faults = self.samples.get(FAULT.name, pl.DataFrame())
+        labels = as_labels(faults.get_column("cause", default=pl.Series(dtype=pl.String)))
+        causes = [cause for cause, _ in Counter(labels.drop_nulls()).most_common()]
+        planned = vocabulary.planned_values("cause", causes, is_cause=True)
+        yield "\n[faults]"
+        if outside := [cause for cause in causes if vocabulary.is_outside_cause(cause)]:
+            yield from _comment(f"To count only what maintenance can prevent, add {outside[:8]}.")
+        excluded = sorted({*Faults().exclude_causes, *planned})
+        yield from _key("exclude_causes", excluded, "not counted as faults")
+
+    def _features(self) -> Iterator[str]:
+        kinds: dict[str, set[str]] = {}
+        for table in (table for table in TABLES if table.name in self.samples):
+            for name, kind in _proposed_kinds(table, self.samples[table.name]).items():
+                kinds.setdefault(name, set()).add(kind)
+        keys = {"numeric": "number", "nominal": "text", "ignore": "unused"}
+        why = {"numeric": "amounts", "nominal": "categories", "ignore": "ids and free text"}
+        lines = [
+            line
+            for key, kind in keys.items()
+            if (names := sorted(name for name in kinds if kinds[name] == {kind}))
+            for line in _key(key, names, why[key])
+        ]
+        if lines:
+            yield "\n[features]  # your own columns; move a name to change how it is learned from"
+            yield from lines
+
+
+def _proposed_kinds(table: InputTable, rows: pl.DataFrame) -> dict[str, str]:
+    learned = learned_kinds(table, rows, Settings())
+    return {
+        name: learned.get(name, "unused" if rows[name].n_unique() > _FEW_VALUES else "undecided")
+        if name not in table.columns
+        else "known"
+        for name in rows.columns
+    }
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def _comment(text: str) -> list[str]:
+    return wrap(printable(text), 98, initial_indent="# ", subsequent_indent="#   ")
+
+
+def _key(name: str, value: object, why: str | None) -> list[str]:
+    line = f"{name} = {_value(value)}"
+    if why and len(line) + len(why) > 96:
+        return [*_comment(why), line]
+    return [f"{line}  # {why}" if why else line]
+
+
+def _bare(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _value(key)
+
+
+def _value(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{_bare(k)} = {_value(v)}" for k, v in value.items()) + " }"
+    if isinstance(value, str) and '"' in value and "'" not in value and value.isprintable():
+        return f"'{value}'"
+    # JSON spells text, lists and truth as TOML does, but leaves one control character bare.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
