@@ -46,7 +46,7 @@ class Curve:
         spread = float((high - low) / 2 or scores.std() or 1)
         terms = cls(np.zeros(3), float(centre), spread)._terms(scores)
         # The three slopes are free together, and stay near each other unless the data disagree.
-        precision = np.linalg.inv(0.4**2 + 0.2**2 * np.eye(3))
+        precision = np.linalg.inv(0.4**2 + 0.2**2 * np.eye(3)).astype(np.float64)
         slopes, _ = fit_coefficients(terms, counts, np.full(3, 0.2), precision, least=_LEAST_SLOPE)
         return cls(slopes, float(centre), spread)
 

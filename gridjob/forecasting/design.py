@@ -96,7 +96,7 @@ class Design:
         return (matrix[:, columns] * weights).sum(axis=0) / totals
 
     def is_novel(self, values: Values) -> Mask:
-        return ((values < self.ranges[:, 0]) | (values > self.ranges[:, 1])).any(axis=1)
+        return np.asarray(((values < self.ranges[:, 0]) | (values > self.ranges[:, 1])).any(axis=1))
 
 
 def _terms(index: int, feature: Feature, known: Floats, n_rows: int) -> list[Term]:

@@ -44,7 +44,7 @@ _NUMBERS = (
     "expected_faults_ordinary",
     "failure_rate_per_year",
 )
-_SCHEMA = {
+_SCHEMA: dict[str, Any] = {
     "feeder_id": pl.String,
     "horizon_days": pl.Int32,
     **dict.fromkeys(_NUMBERS, pl.Float64),
@@ -85,7 +85,8 @@ class Forecaster:
             return pl.DataFrame(schema=_SCHEMA)
         reading = self._read(state)
         levels = self._levels(state, reading, sorted({*horizons, *self.models}))
-        frames, shorter = [], {}
+        frames = []
+        shorter: dict[str, Floats] = {}
         for days in sorted(horizons):
             numbers = self._numbers(days, levels, reading)
             # A longer horizon holds every fault of a shorter one.
@@ -216,6 +217,7 @@ class Forecaster:
         return {
             flags.NEW_FEEDER: state.days_in_service < _NEW_DAYS,
             flags.NOVEL: self.design.is_novel(state.values) if self.design else False,
+            flags.CARRIED_HISTORY: state.carries_history,
             flags.STALE_READINGS: state.lacks_readings,
             **{
                 flags.SILENT[name]: not (feed.is_absent or feed.is_live)

@@ -130,7 +130,7 @@ def _binned(record: FleetRecord, edges: Floats | None = None) -> _Bins:
         edges = _BIN_EDGES + np.argmax(exposure > 0)
     place = edges.searchsorted(ages, side="right")
     faults, days, aged = (
-        np.bincount(place, amounts)[1 : len(edges)]
+        np.bincount(place, amounts)[1 : len(edges)].astype(np.float64)
         for amounts in (record.ordinary[::-1] * (exposure > 0), exposure, ages * exposure)
     )
     return _Bins(aged[days > 0] / days[days > 0] - 0.5, faults[days > 0], days[days > 0])

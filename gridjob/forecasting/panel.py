@@ -163,7 +163,9 @@ class _FaultsAhead:
     def of(self, state: State, days: int) -> Outcomes:
         rows = self._within(state, days)
         n_rows, faults, telling = (
-            np.bincount(self._feeder[rows], weights, self.n_feeders)[state.places] * 1.0
+            np.bincount(self._feeder[rows], weights, self.n_feeders)[state.places].astype(
+                np.float64
+            )
             for weights in (None, self._starts[rows], self._telling[rows])
         )
         return Outcomes(n_rows > 0, faults, telling)

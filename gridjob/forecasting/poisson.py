@@ -67,7 +67,7 @@ def fit_coefficients(
     def scored(coefficients: Floats) -> tuple[Floats, float]:
         scores = (terms @ coefficients.astype(terms.dtype)).astype(np.float64)
         apart = coefficients - prior_mean
-        return scores, counts.gain(scores) - apart @ prior_precision @ apart / 2
+        return scores, counts.gain(scores) - float(apart @ prior_precision @ apart) / 2
 
     best = prior_mean if start is None else start
     scores, value = scored(best)

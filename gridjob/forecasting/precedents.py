@@ -16,8 +16,8 @@ from gridjob.states.clock import Ints
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 
-PATTERNS = {"feeder_id": pl.String, "pattern_id": pl.Int32}
-SIMILAR = {
+PATTERNS: dict[str, Any] = {"feeder_id": pl.String, "pattern_id": pl.Int32}
+SIMILAR: dict[str, Any] = {
     "feeder_id": pl.String,
     "rank": pl.Int32,
     "similar_feeder_id": pl.String,

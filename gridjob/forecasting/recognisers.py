@@ -51,7 +51,7 @@ class View:
             if (feature.group, feature.measure) == ("place", "number")
             and np.fmax.reduce(np.abs(inputs.values[:, index])) <= 180
         }
-        nominal = []
+        nominal: list[str] = []
         for column in np.argsort(-strengths[: len(design.terms)], kind="stable"):
             term = design.terms[column]
             feature = features[term.feature]
@@ -133,7 +133,7 @@ def balanced_sample(panel: Panel, rows: Ints, days: int, seed: int) -> Ints:
     )
     totals = [np.bincount(time, weight) for weight in weights]
     share = totals[0] * (totals[1] > 0)
-    size = min(_ROWS_OF_EACH_CLASS, np.count_nonzero(weights[0]))
+    size = min(_ROWS_OF_EACH_CLASS, int(np.count_nonzero(weights[0])))
     chosen = []
     for weight, total in zip(weights, totals, strict=True):
         running = np.cumsum(weight * (share / np.maximum(total, 1e-12))[time])

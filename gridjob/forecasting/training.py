@@ -29,13 +29,12 @@ from gridjob.states.build import build_states
 from gridjob.states.clock import DAY, Floats, Mask, ticks
 from gridjob.states.features import plan_features
 from gridjob.states.fleet import Values
+from gridjob.states.lookback import training_horizons
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
 _FEWEST_TO_CHECK, _FEWEST_NORMAL = 8, 10
 _HELD_OUT_SHARE, _HELD_OUT_MOST_DAYS, _PART_LEAST_DAYS = 0.3, 365, 21
-# Horizons to extend from, when those that were asked for are all long.
-_SHORT_HORIZONS = (7, 30)
 _MOST_COLUMNS = 130
 _WEATHER_TELLS_DAYS = 45
 
@@ -60,9 +59,7 @@ def train(records: Records, settings: Settings) -> Forecaster:
         history=History.untrained(features, Inputs.of(now, np.arange(len(now.places)))),
         n_faults=now.fleet.n_faults,
     )
-    asked = list(settings.forecast.horizons_days)
-    helpers = [days for days in _SHORT_HORIZONS if 2 * days < asked[0] > _SHORT_HORIZONS[-1]]
-    panel = build_panel(records, settings, now, [*helpers[-1:], *asked])
+    panel = build_panel(records, settings, now, training_horizons(settings))
     reports: Reports = {}
     patterns: list[dict[str, Any]] = []
     if panel and (splits := {d: split for d in panel.closed if (split := _split(panel, d))}):
@@ -170,7 +167,7 @@ class _Learner:
                 "metrics": held_out_metrics(combination, scores, faults, faulted),
             },
             "suspected_leaks": suspected_leaks(
-                sources, matrix, replace(counts, faults=faulted * 1.0)
+                sources, matrix, replace(counts, faults=faulted.astype(np.float64))
             ),
         }
         return HorizonModel(boosted, combination, self._weather_effect(days), passed), report

@@ -47,7 +47,7 @@ class WeatherEffect:
         other_causes = max(np.average(surprise**2 - chance, weights=1 / chance), 0)
         slopes = _few_slopes(unusual, surprise, 1 / (chance + other_causes) / overlap)
         offset = np.log(np.average(np.exp(unusual @ slopes), weights=forecast))
-        return cls(seasonal, spreads, slopes, float(offset))
+        return cls(np.asarray(seasonal, np.float64), spreads, slopes, float(offset))
 
     def factor(self, day: float, weather: Floats) -> float:
         unusual = (_terms(weather) - _waves(np.array([day]))[0] @ self.seasonal) / self.spreads

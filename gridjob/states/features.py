@@ -101,8 +101,22 @@ def plan_features(records: Records, settings: Settings) -> tuple[Feature, ...]:
     for table in (GRID_STATE, WEATHER):
         rows = records.tables[table.name]
         owned = rows[table.owner].is_in(feeders[table.owner].drop_nulls().implode())
-        features += _of_readings(table, rows if owned.all() else rows.filter(owned), settings)
+        totals = records.totals.get(table.name)
+        n_rows = None if totals is None else int(totals["n_rows"].sum())
+        rows = rows if owned.all() else rows.filter(owned)
+        features += _of_readings(table, rows, settings, n_rows)
     return tuple(features)
+
+
+def learned_kinds(table: InputTable, rows: pl.DataFrame, settings: Settings) -> dict[str, str]:
+    """The columns of a table's raw rows that features would use: "number", "text" or "time"."""
+    if table == FEEDER:
+        used = {*(f.column for f in _of_feeders(rows, settings)), *_groupings(rows, settings)}
+    elif table.name in _EVENTS:
+        used = {feature.column for feature in _of_events(table, rows, pl.DataFrame(), settings)}
+    else:
+        used = {feature.column for feature in _of_readings(table, rows, settings)}
+    return {name: kind for name, kind in _kinds(table, rows, settings) if name in used}
 
 
 def is_counted(settings: Settings) -> pl.Expr:
@@ -126,8 +140,13 @@ def as_labels(column: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase().replace("", None)
 
 
-def _kinds(table: InputTable, rows: pl.DataFrame, settings: Settings) -> Iterator[tuple[str, str]]:
-    """The columns worth learning from, each as "number", "text" or "time"."""
+def _kinds(
+    table: InputTable, rows: pl.DataFrame, settings: Settings, n_rows: int | None = None
+) -> Iterator[tuple[str, str]]:
+    """The columns worth learning from, each as "number", "text" or "time".
+
+    `n_rows` is how many rows these stand for, where each is a group of readings.
+    """
     chosen = settings.features
     for name in sorted(set(rows.columns) - _NOT_FEATURES - {*table.required, *chosen.ignore}):
         column = rows[name].drop_nulls()
@@ -143,18 +162,18 @@ def _kinds(table: InputTable, rows: pl.DataFrame, settings: Settings) -> Iterato
         elif _ID_NAME.search(name) is None and (
             column.dtype.is_numeric() or as_numbers(column).null_count() == 0
         ):
-            if not _is_serial(as_numbers(column)):
+            if not _is_serial(as_numbers(column), n_rows or len(column)):
                 yield name, "number"
         else:
             yield name, "text"
 
 
-def _is_serial(values: pl.Series) -> bool:
+def _is_serial(values: pl.Series, n_rows: int) -> bool:
     """Whether numbers only number the rows: all whole, all different and nearly consecutive."""
     array = values.drop_nulls().to_numpy()
     if len(array) < 50 or (array[:1000] % 1).any():
         return False
-    return bool(array.max() - array.min() < 1.2 * len(array)) and values.is_unique().all()
+    return bool(array.max() - array.min() < 1.2 * n_rows) and values.is_unique().all()
 
 
 def _feature(
@@ -265,8 +284,10 @@ def _common_values(column: pl.Series) -> list[str]:
     return totals.sort("n", "value", descending=True)["value"].head(_MOST_KINDS).to_list()
 
 
-def _of_readings(table: InputTable, rows: pl.DataFrame, settings: Settings) -> Iterator[Feature]:
-    for name, kind in _kinds(table, rows, settings):
+def _of_readings(
+    table: InputTable, rows: pl.DataFrame, settings: Settings, n_rows: int | None = None
+) -> Iterator[Feature]:
+    for name, kind in _kinds(table, rows, settings, n_rows):
         if kind == "number":
             yield _feature(table, "mean", f"mean {name} in 7 days", days=7, column=name)
             yield _feature(table, "max", f"highest {name} in 7 days", days=7, column=name)
