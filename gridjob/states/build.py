@@ -1,16 +1,17 @@
 """The one way that states are built, for training, scoring and backfill alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gridjob.inputs import ALARM, FAULT, FEEDER, FEEDS, GRID_STATE, READINGS
 from gridjob.settings import Settings
 from gridjob.states import rates
-from gridjob.states.clock import DAY, Floats, Ints, ticks
+from gridjob.states.clock import DAY, Ints, Mask, ticks
 from gridjob.states.coverage import Outline
-from gridjob.states.faults import FaultLog, KnownFaults
+from gridjob.states.faults import FaultLog
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values, places
 from gridjob.states.lookback import LOOKBACK
@@ -38,11 +39,14 @@ def build_states(
         return
     for time in times:
         records.require(time)
-    builder = _Builder(records, settings, min(times), features)
-    yield from map(builder.state_at, times)
+    prepared = _Prepared(records, settings, min(times), features)
+    for time in times:
+        yield _Moment(prepared, time).state()
 
 
-class _Builder:
+class _Prepared:
+    """The records as arrays, for all the states from `first` on."""
+
     def __init__(
         self, records: Records, settings: Settings, first: datetime, features: tuple[Feature, ...]
     ) -> None:
@@ -75,93 +79,112 @@ class _Builder:
                 always = [_HISTORY_HALF_LIFE] if feed == FAULT else []
                 self.event_days[feed.name] = rates.EventDays(timeline, own, fleet, always)
 
-    def state_at(self, as_of: datetime) -> State:
-        now, fleet = ticks(as_of), self.fleet
+
+class _Moment:
+    """What was known at one time. Its days run from `first`, counted on the fleet's calendar."""
+
+    def __init__(self, prepared: _Prepared, as_of: datetime) -> None:
+        self.prepared, self.as_of, self.windows = prepared, as_of, prepared.windows
+        self.now, self.fleet = now, fleet = ticks(as_of), prepared.fleet
         fleet.turn_to(now)
-        coverage = {name: outline.at(as_of) for name, outline in self.outlines.items()}
-        live = {name for name in coverage if coverage[name].is_live}
-        # The state's calendar must not depend on which other states are built with it.
-        begins = min([now, *(ticks(feed.begins) for feed in coverage.values() if feed.begins)])
-        first = max(begins // DAY, now // DAY - _FAULT_DAYS) - 2 - fleet.first_day
-        today = int(fleet.day_of(now))
-        shares = {
-            name: coverage[name].shares(fleet.midnights[first : today + 2]) for name in coverage
-        }
-        serving, since = fleet.in_service(now), fleet.lineage.earliest(fleet.since, now)
-        rows = np.flatnonzero(serving)
-        faults = self.faults.known_at(now)
-        record = self._fleet_record(now, faults, first, shares[FAULT.name], begins)
+        self.serving, self.since = fleet.in_service(now), fleet.lineage.earliest(fleet.since, now)
+        self.rows = np.flatnonzero(self.serving)
 
-        tallies = {}
-        for name, event_days in self.event_days.items():
-            weights = np.where(shares[name] > 0, record.weight if name == FAULT.name else 1.0, 0)
-            reach = LOOKBACK.get(name, timedelta(days=_FAULT_DAYS)).days - 2
-            start = max(today - reach, first)
-            # While the fault feed is silent, a bad record does not fade.
-            spans = coverage[name].spans
-            aged_to = ticks(spans[-1][1]) if spans else now
-            tallies[name] = event_days.tally(now, start, weights[start - first :], aged_to)
+        self.coverage = {name: outline.at(as_of) for name, outline in prepared.outlines.items()}
+        self.live = {name for name in self.windows if self.coverage[name].is_live}
+        # A state's days must not depend on which other states are built with it.
+        begins = min([now, *(ticks(feed.begins) for feed in self.coverage.values() if feed.begins)])
+        self.first = max(begins // DAY, now // DAY - _FAULT_DAYS) - 2 - fleet.first_day
+        midnights = fleet.midnights[self.first : fleet.day_of(now) + 2]
+        self.shares = {name: self.coverage[name].shares(midnights) for name in prepared.event_days}
 
-        counted = {FAULT.name: np.zeros(len(self.faults.at), dtype=bool)}
-        counted[FAULT.name][faults.rows] = faults.starts_fault
-        last_fault = self.windows[FAULT.name].latest(now, 365)
-        values = np.full((len(self.features), fleet.size), np.nan, np.float32)
-        for column, feature in zip(values, self.features, strict=True):
-            table = feature.table
-            if feature.measure == "day_of_year":
-                column[:] = as_of.astimezone(self.settings.zone).timetuple().tm_yday
-            elif table == FEEDER.name:
-                column[:] = fleet.values(feature, now)
-            elif feature.measure in rates.MEASURES:
-                if table in live or (table == FAULT.name and feature.is_lasting):
-                    column[:] = tallies[table].values(feature, fleet, serving)
-            elif feature.measure == "surge":
-                if table in live:
-                    usual = tallies[table].share(feature.column, feature.value, rows)
-                    column[:] = self.windows[table].surge(feature, now, last_fault, usual, serving)
-            elif feature.measure == "count":
-                if table in live and _is_covered(shares[table], feature.days):
-                    column[:] = self.windows[table].counts(now, feature.days, counted.get(table))
-            elif table in live:
-                column[:] = self.windows[table].values(feature, now)
-                if feature.measure == "since":
-                    # With no row yet, all that is known is that there was none while we watched.
-                    began = np.maximum(ticks(coverage[table].spans[0][0]), since)
-                    column[:] = np.minimum(column, np.maximum(now - began, 0) / DAY)
+        self.faults = prepared.faults.known_at(now)
+        # The fleet is taken to have been watched since any feed began, or else for a year.
+        self.record = self._fleet_record(watched_days=(now - begins) / DAY or 365)
+        self.tallies = {name: self._tally(name) for name in prepared.event_days}
+        self.last_fault = self.windows[FAULT.name].latest(now, 365)
 
-        def alarm_ages(chosen: Ints) -> Values:
-            alarms = self.windows[ALARM.name]
-            return alarms.latest_ages(now, SEQUENCE_DAYS, rows[chosen], SEQUENCE_LENGTH)
-
-        lacks_readings = np.zeros(fleet.size, dtype=bool)
-        if GRID_STATE.name in live & self.windows.keys():
-            recent = self.windows[GRID_STATE.name].counts(now, 7)[rows]
-            lacks_readings[rows] = (recent == 0) & (np.mean(recent > 0) > 0.5 if len(rows) else 0)
-
-        seen, expected = tallies[FAULT.name].of(_HISTORY_HALF_LIFE)
+    def state(self) -> State:
+        fleet, rows, features = self.fleet, self.rows, self.prepared.features
+        values = np.empty((len(features), fleet.size), np.float32)
+        for column, feature in zip(values, features, strict=True):
+            column[:] = self._values(feature)
+        seen, expected = self.tallies[FAULT.name].of(_HISTORY_HALF_LIFE)
         return State(
-            as_of=as_of,
+            as_of=self.as_of,
             feeder_ids=fleet.ids.gather(rows),
             places=rows,
-            features=self.features,
+            features=features,
             values=values.T[rows],
             faults_seen=seen[rows],
             faults_expected=expected[rows],
-            days_in_service=(now - since[rows]) / DAY,
-            carries_history=np.isin(rows, fleet.lineage.heir[fleet.lineage.inherited(now)]),
-            lacks_readings=lacks_readings[rows],
-            fleet=record,
-            coverage=coverage,
-            alarm_ages=alarm_ages if ALARM.name in live & self.windows.keys() else None,
+            days_in_service=(self.now - self.since[rows]) / DAY,
+            lacks_readings=self._lacks_readings(),
+            carries_history=np.isin(rows, fleet.lineage.heir[fleet.lineage.inherited(self.now)]),
+            fleet=self.record,
+            coverage=self.coverage,
+            alarm_ages=self._alarm_ages() if ALARM.name in self.live else None,
         )
 
-    def _fleet_record(
-        self, now: int, known: KnownFaults, first: int, shares: Floats, begins: int
-    ) -> FleetRecord:
-        fleet, n_days = self.fleet, len(shares)
-        day = self.faults.day[known.rows] - fleet.first_day - first
-        counted = known.starts_fault & self.fault_in_service[known.rows] & (day >= 0)
-        exposure = shares * fleet.n_in_service[first : first + n_days]
+    def _values(self, feature: Feature) -> NDArray[np.number] | float:
+        table, now = feature.table, self.now
+        if feature.measure == "day_of_year":
+            return self.as_of.astimezone(self.prepared.settings.zone).timetuple().tm_yday
+        if table == FEEDER.name:
+            return self.fleet.values(feature, now)
+        is_rate = feature.measure in rates.MEASURES
+        if table not in self.live and not (is_rate and table == FAULT.name and feature.is_lasting):
+            return np.nan
+        if is_rate:
+            return self.tallies[table].values(feature, self.fleet, self.serving)
+        windows = self.windows[table]
+        if feature.measure == "surge":
+            usual = self.tallies[table].share(feature.column, feature.value, self.rows)
+            return windows.surge(feature, now, self.last_fault, usual, self.serving)
+        if feature.measure == "count":
+            return self._counts(table, feature.days)
+        if feature.measure == "since":
+            # With no row yet, all that is known is that there was none while we watched.
+            began = np.maximum(ticks(self.coverage[table].spans[0][0]), self.since)
+            return (now - np.maximum(windows.latest(now, feature.days), began)) / DAY
+        return windows.values(feature, now)
+
+    def _counts(self, table: str, days: int) -> NDArray[np.number] | float:
+        if self.shares[table][-days - 1 :].sum() < _ENOUGH_OF_A_WINDOW * days:
+            return np.nan
+        counted = None
+        if table == FAULT.name:
+            counted = np.zeros(len(self.prepared.faults.at), dtype=bool)
+            counted[self.faults.rows] = self.faults.starts_fault
+        return self.windows[table].counts(self.now, days, counted)
+
+    def _tally(self, feed: str) -> rates.Tally:
+        weight = self.record.weight if feed == FAULT.name else 1.0
+        weights = np.where(self.shares[feed] > 0, weight, 0)
+        reach = LOOKBACK.get(feed, timedelta(days=_FAULT_DAYS)).days - 2
+        skipped = max(len(weights) - 1 - reach, 0)
+        # While the fault feed is silent, a bad record does not fade.
+        spans = self.coverage[feed].spans
+        aged_to = ticks(spans[-1][1]) if spans else self.now
+        event_days = self.prepared.event_days[feed]
+        return event_days.tally(self.now, self.first + skipped, weights[skipped:], aged_to)
+
+    def _lacks_readings(self) -> Mask:
+        if GRID_STATE.name not in self.live:
+            return np.zeros(len(self.rows), dtype=bool)
+        lacking = self.windows[GRID_STATE.name].counts(self.now, 7)[self.rows] == 0
+        return lacking & (2 * lacking.sum() < len(lacking))
+
+    def _alarm_ages(self) -> Callable[[Ints], Values]:
+        alarms, now, rows = self.windows[ALARM.name], self.now, self.rows
+        return lambda chosen: alarms.latest_ages(now, SEQUENCE_DAYS, rows[chosen], SEQUENCE_LENGTH)
+
+    def _fleet_record(self, watched_days: float) -> FleetRecord:
+        fleet, known, shares = self.fleet, self.faults, self.shares[FAULT.name]
+        first_day, n_days = fleet.first_day + self.first, len(shares)
+        day = self.prepared.faults.day[known.rows] - first_day
+        counted = known.starts_fault & self.prepared.fault_in_service[known.rows] & (day >= 0)
+        exposure = shares * fleet.n_in_service[self.first : self.first + n_days]
         ordinary, major = (
             np.where(exposure > 0, np.bincount(day[counted & chosen], minlength=n_days), 0.0)
             for chosen in (~known.is_major, known.is_major)
@@ -169,21 +192,8 @@ class _Builder:
         # A whole storm tells as much about feeders as three ordinary days with faults.
         usual = max(ordinary.sum() / max(np.count_nonzero(ordinary), 1), 1)
         weight = np.minimum(1, 3 * usual / np.maximum(major, 1))
-
-        # The fleet is taken to have been watched since any feed began, or else for a year.
-        watched = (now - begins) / DAY or 365
-        served = np.clip((now - fleet.since[fleet.in_service(now)]) / DAY, 28, max(watched, 28))
+        served = np.clip((self.now - fleet.since[self.rows]) / DAY, 28, max(watched_days, 28))
         n_faults = int(known.starts_fault.sum())
         return FleetRecord(
-            fleet.first_day + first,
-            ordinary,
-            major,
-            exposure,
-            weight,
-            n_faults,
-            float(served.sum()),
+            first_day, ordinary, major, exposure, weight, n_faults, float(served.sum())
         )
-
-
-def _is_covered(shares: Floats, days: int) -> bool:
-    return bool(shares[-days - 1 :].sum() >= _ENOUGH_OF_A_WINDOW * days)

@@ -12,7 +12,7 @@ from gridjob.inputs import ALL_TABLES, ASSET_CHANGE, FAULT, FEEDER, SUCCESSION
 from gridjob.settings import Settings
 from gridjob.states.assets import AssetHistory, changes_known_from
 from gridjob.states.build import build_states
-from gridjob.states.clock import known_from, ticks
+from gridjob.states.clock import column_ticks, known_from, ticks
 from gridjob.states.features import Feature
 from gridjob.states.lookback import LOOKBACK, READING_WINDOWS
 from gridjob.states.records import Records, fault_outline, reading_keys
@@ -25,11 +25,10 @@ def at_each(
     records: Records, settings: Settings, times: Sequence[datetime], features: tuple[Feature, ...]
 ) -> Iterator[tuple[Records, State]]:
     """The records and the state at each time."""
+    since = column_ticks(records.tables[FEEDER.name].sort("feeder_id")["in_service_from"])
     for state in build_states(records, settings, times, features):
-        then = rewound(records, state.as_of, settings)
-        is_listed = _is_listed(state.as_of)
-        listed = records.tables[FEEDER.name].sort("feeder_id").select(is_listed).to_series()
-        yield then, replace(state, places=np.cumsum(listed.to_numpy())[state.places] - 1)
+        places = np.cumsum(since <= ticks(state.as_of))[state.places] - 1
+        yield rewound(records, state.as_of, settings), replace(state, places=places)
 
 
 def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
@@ -48,10 +47,14 @@ def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
 
     @cache
     def readings(name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-        rows, totals = (
-            part[name].filter(needed(name)) for part in (records.tables, records.totals)
-        )
+        chosen = needed(name)
+        rows, totals = (part[name].filter(chosen) for part in (records.tables, records.totals))
         return _regrouped(name, rows, totals, as_of, settings)
+
+    @cache
+    def assets() -> dict[str, pl.DataFrame]:
+        feeders, changes = records.tables[FEEDER.name], records.tables[ASSET_CHANGE.name]
+        return assets_at(feeders, changes, as_of, settings)
 
     def table(name: str) -> pl.DataFrame:
         rows = records.tables[name]
@@ -61,8 +64,7 @@ def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
             return rows.filter(changes_known_from(rows, settings) <= now)
         if name not in (FEEDER.name, ASSET_CHANGE.name):
             return _without_later_times(rows.filter(needed(name)), as_of)
-        feeders, changes = records.tables[FEEDER.name], records.tables[ASSET_CHANGE.name]
-        return assets_at(feeders, changes, as_of, settings)[name]
+        return assets()[name]
 
     def activity(name: str) -> pl.DataFrame:
         if name == FAULT.name:
@@ -81,15 +83,12 @@ def assets_at(
     feeders: pl.DataFrame, changes: pl.DataFrame, as_of: datetime, settings: Settings
 ) -> dict[str, pl.DataFrame]:
     """The feeders and their changes as known at `as_of`, from later ones."""
-    history = AssetHistory(feeders.filter(_is_listed(as_of)), changes, settings)
+    is_listed = (pl.col("in_service_from") <= as_of).fill_null(True)
+    history = AssetHistory(feeders.filter(is_listed), changes, settings)
     return {
         FEEDER.name: _without_later_times(history.feeders_at(ticks(as_of)), as_of),
         ASSET_CHANGE.name: history.changes_at(ticks(as_of)),
     }
-
-
-def _is_listed(as_of: datetime) -> pl.Expr:
-    return (pl.col("in_service_from") <= as_of).fill_null(True)
 
 
 def _without_later_times(rows: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
@@ -105,15 +104,19 @@ def _regrouped(
     """Groups that other moments' windows kept apart, joined."""
     feed = _TABLES[name]
     texts = [column for column, kind in rows.schema.items() if kind == pl.String]
-    keys = [rows[key] for key in reading_keys(feed, texts, rows.columns, settings)]
-    keys += [rows[str(feed.clock)] < as_of - timedelta(days=days) for days in READING_WINDOWS]
-    groups = pl.DataFrame({str(place): key for place, key in enumerate(keys)}).to_struct()
-    # No column of a source has an empty name.
-    group = groups.rank("dense").alias("")
-    return (
-        rows.group_by(group, maintain_order=True).max().drop(""),
-        totals.group_by(group, maintain_order=True).sum().drop(""),
+    keys = reading_keys(feed, texts, rows.columns, settings)
+    windows = [pl.col(str(feed.clock)) >= as_of - timedelta(days=days) for days in READING_WINDOWS]
+    # No column's name holds a zero byte, so these cannot collide with the user's.
+    sums = {name: f"\0{name}" for name in totals.columns}
+    groups = (
+        rows.hstack(totals.rename(sums))
+        .group_by(*keys, pl.sum_horizontal(windows).alias("\0"))
+        .agg(
+            *(pl.col(name).max() for name in rows.columns if name not in keys),
+            *(pl.col(name).sum() for name in sums.values()),
+        )
     )
+    return groups[rows.columns], pl.DataFrame({name: groups[own] for name, own in sums.items()})
 
 
 class _Lazy(Mapping[str, pl.DataFrame]):

@@ -55,6 +55,8 @@ class Timeline:
     def between(self, start: int, now: int) -> slice | Ints:
         """The rows from `start` on that are known at `now`."""
         low, high = self.at.searchsorted([start, now])
+        if not len(self._late):
+            return slice(low, high)
         late = slice(*self._late.searchsorted([low, high]))
         unknown = self._late[late][self._late_known[late] > now]
         return np.delete(np.arange(low, high), unknown - low) if len(unknown) else slice(low, high)

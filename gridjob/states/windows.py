@@ -12,7 +12,6 @@ from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values, column_of, encoded, places
 from gridjob.states.timeline import Timeline
 
-MEASURES = ("surge", "since", "count", "mean", "max", "category")
 SURGE_HALF_LIVES = 6
 _CHATTER = 20
 # What is left of a count when shares that add up to one are taken from it.
@@ -50,7 +49,7 @@ class Windows:
         rows, weight = self._timeline.rows, self._timeline.share
         if totals is not None and f"sum {feature.column}" in totals.columns:
             sums, counts = (totals[f"{part} {feature.column}"] for part in ("sum", "n"))
-            return sums.fill_null(0).to_numpy()[rows], counts.cast(pl.Float32).to_numpy()[rows]
+            return sums.to_numpy()[rows], counts.cast(pl.Float32).to_numpy()[rows]
         if totals is not None:
             weight = totals["n_rows"].cast(pl.Float64).to_numpy()[rows]
         values = self._encoded(feature)
@@ -103,8 +102,7 @@ class Windows:
         return np.log((seen + 1) / (total * usual * unspent + 1))
 
     def values(self, feature: Feature, now: int) -> NDArray[np.number]:
-        if feature.measure == "since":
-            return (now - self.latest(now, feature.days)) / DAY
+        """A mean, a maximum or the latest category."""
         rows = self._rows(now, feature.days)
         owner, result = self._timeline.owner[rows], np.full(self._size, np.nan, np.float32)
         if feature.measure == "mean":

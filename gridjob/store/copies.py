@@ -2,17 +2,19 @@
 
 from datetime import datetime
 
-from gridjob.inputs import FAULT, FEEDER, MAINTENANCE
+from gridjob.inputs import ASSET_CHANGE, FAULT, FEEDER, MAINTENANCE
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, lock, value
 from gridjob.store.sources import open_inputs
+
+_COPIED = (FEEDER, ASSET_CHANGE, FAULT, MAINTENANCE)
 
 
 def refresh_copies(connection: Connection, settings: Settings, now: datetime) -> bool:
     """Bring the copies up to `now`, in the caller's transaction. False if they already were."""
     lock(connection, "copies")
     with open_inputs(connection, settings) as inputs:
-        parts = [inputs.rows(table, now).digest() for table in (FEEDER, FAULT, MAINTENANCE)]
+        parts = [inputs.rows(table, now).digest() for table in _COPIED]
         digest = " ".join([settings.hash, *parts])
         if value(connection, "SELECT digest FROM gridjob_store.copied_inputs") == digest:
             return False

@@ -175,6 +175,8 @@ class Inputs:
                 raise JobError(
                     f"sources.{table.name}: cannot connect to {database.address.public}: {error}"
                 ) from None
+            if self._connections[url].info.server_version < 140_000:
+                raise InputError(f"sources.{table.name}: gridjob needs PostgreSQL 14 or newer.")
         return self._connections[url]
 
     def _inferred_feeders(self) -> Rows:

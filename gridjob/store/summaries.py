@@ -113,7 +113,10 @@ def read_readings(
         if name in keys:
             groups.append(f"c{place}")
         if is_summed:
-            totals |= {f"sum {name}": f"sum(c{place})", f"n {name}": f"count(c{place})"}
+            totals |= {
+                f"sum {name}": f"coalesce(sum(c{place}), 0)",
+                f"n {name}": f"count(c{place})",
+            }
     # OFFSET 0 has each column cleaned once, not once for each aggregate.
     query = sql.SQL(
         f"""
