@@ -7,7 +7,8 @@ import polars as pl
 from psycopg import sql
 
 from gridjob.inputs import InputTable
-from gridjob.settings import Settings
+from gridjob.settings import Features, Settings
+from gridjob.states.features import _ID_NAME
 from gridjob.states.lookback import READING_WINDOWS
 from gridjob.states.records import reading_keys
 from gridjob.store.database import value
@@ -96,7 +97,7 @@ def read_readings(
     kinds = {
         name: kind
         for name, kind in rows.columns.items()
-        if name in feed.columns or (kind != "time" and name not in settings.features.ignore)
+        if name in feed.columns or (kind != "time" and _is_wanted(name, settings.features))
     }
     keys = reading_keys(feed, [name for name in kinds if kinds[name] == "text"], kinds, settings)
     starts = {time - timedelta(days=days) for time in times for days in READING_WINDOWS}
@@ -150,6 +151,12 @@ def read_readings(
         pl.DataFrame(dict(zip(kinds, columns[: len(kinds)], strict=True))),
         pl.DataFrame(dict(zip(totals, columns[len(kinds) :], strict=True))),
     )
+
+
+def _is_wanted(column: str, chosen: Features) -> bool:
+    """An id would keep every reading in a group of its own, and teach nothing."""
+    is_declared = column in (*chosen.numeric, *chosen.nominal)
+    return column not in chosen.ignore and (is_declared or not _ID_NAME.search(column))
 
 
 def _list(*parts: sql.Composable) -> sql.Composable:

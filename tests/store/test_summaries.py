@@ -69,7 +69,7 @@ def test_frequent_readings_leave_the_database_as_two_rows(database):
     query(
         database,
         """
-        ALTER TABLE grid.grid_state ADD load float8;
+        ALTER TABLE grid.grid_state ADD load float8, ADD uuid uuid DEFAULT gen_random_uuid();
         INSERT INTO grid.grid_state (feeder_id, observed_at, load)
         SELECT '1', timestamptz '2020-02-10' - n * interval '15min', n
         FROM generate_series(1, 5000) AS n
