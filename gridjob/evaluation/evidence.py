@@ -82,23 +82,6 @@ def input_marks(ledger: Ledger, records: Records, settings: Settings) -> Marks:
     return total + _total_before(listed[is_listed], marks[is_listed], ledger.at + 1)
 
 
-def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
-    """The feeders and faults as the store would have handed them over at an earlier moment."""
-    at, recorded, faults = pl.col("occurred_at"), pl.col("recorded_at"), records.tables["fault"]
-    known = known_from(faults["occurred_at"], faults["recorded_at"], settings) <= ticks(as_of)
-    faults = faults.filter(known).with_columns(
-        pl.when(pl.col("restored_at") <= as_of).then("restored_at")
-    )
-    activity = faults.group_by(day=at.dt.date()).agg(
-        first_at=at.min(),
-        last_at=at.max(),
-        n_rows=pl.len(),
-        recorded_at=pl.when(recorded.null_count() == 0).then(recorded.min()),
-    )
-    feeders = records.tables["feeder"].filter((pl.col("in_service_from") <= as_of).fill_null(True))
-    return Records(as_of, {"feeder": feeders, "fault": faults}, {"fault": activity.drop("day")})
-
-
 @dataclass(frozen=True)
 class Closed:
     """The slots that can be judged for one horizon."""

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -69,15 +70,13 @@ class Daemon:
 
     def _run(self) -> bool:
         with subprocess.Popen(self._command, stdin=subprocess.DEVNULL) as run:
-            while run.poll() is None and not self._stopping:
-                self._systemd.beat()
-                time.sleep(0.2)
+            self._wait_until(lambda: run.poll() is not None)
             run.terminate()
-            try:
-                return run.wait(STOP_WAIT_SECONDS) == 0
-            except subprocess.TimeoutExpired:
-                run.kill()
-                return False
+            impatience = threading.Timer(STOP_WAIT_SECONDS, run.kill)
+            impatience.start()
+            code = run.wait()
+            impatience.cancel()
+        return code == 0
 
     def _sleep(self, pause: timedelta) -> None:
         self._awake.clear()
@@ -91,5 +90,9 @@ class Daemon:
         )
         # APScheduler follows the wall clock, and would oversleep if that were set back.
         latest = time.monotonic() + pause.total_seconds() + 1
-        while not (self._awake.wait(0.2) or self._stopping or time.monotonic() > latest):
+        self._wait_until(lambda: self._awake.is_set() or time.monotonic() > latest)
+
+    def _wait_until(self, condition: Callable[[], bool]) -> None:
+        while not (self._stopping or condition()):
             self._systemd.beat()
+            threading.Event().wait(0.2)

@@ -9,13 +9,14 @@ Digests = dict[str, dict[str, int | str]]
 
 
 def input_digests(records: Records) -> Digests:
-    def hashed(frame: pl.DataFrame | None) -> int:
-        return 0 if frame is None else int(frame.hash_rows().to_numpy().sum())
+    def hashed(name: str) -> str:
+        parts = (records.tables, records.totals, records.activity)
+        return " ".join(f"{p[name].hash_rows().to_numpy().sum():x}" for p in parts if name in p)
 
     return {
         name: {
             "rows": frame.height,
-            "hash": f"{hashed(frame):x} {hashed(records.activity.get(name)):x}",
+            "hash": hashed(name),
             "polars": pl.__version__,
         }
         for name, frame in records.tables.items()

@@ -6,11 +6,12 @@ from datetime import datetime
 import polars as pl
 
 from gridjob.evaluation.archive import Archive
-from gridjob.evaluation.evidence import Evidence, Ledger, digest, input_marks, rewound
+from gridjob.evaluation.evidence import Evidence, Ledger, digest, input_marks
 from gridjob.evaluation.report import report
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.jobs.attempts import attempt
 from gridjob.jobs.job import Job
+from gridjob.states.rewind import rewound
 from gridjob.store import evaluations, runs
 from gridjob.store.evaluations import Stamp
 from gridjob.store.evaluations_data import StoredShelf, current_slots, write_report

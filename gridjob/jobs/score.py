@@ -11,10 +11,12 @@ from gridjob.jobs.choice import Model, Models
 from gridjob.jobs.digests import input_digests
 from gridjob.jobs.explain import by_earlier_model, explanations
 from gridjob.jobs.job import Job
+from gridjob.jobs.reading import Reader
+from gridjob.settings import Settings
+from gridjob.states.records import Records
 from gridjob.states.state import State
 from gridjob.store import runs
 from gridjob.store.forecasts import SlotResult, publish
-from gridjob.store.records import read_records
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +24,9 @@ _FLAGS = {"own": [], "pinned": [flags.PINNED_MODEL], "older": [flags.OLDER_MODEL
 
 
 def compute_slot(
-    job: Job, as_of: datetime, model: Model, earlier: Model | None = None
+    records: Records, state: State, settings: Settings, model: Model, earlier: Model | None = None
 ) -> SlotResult:
-    forecaster, settings = model.forecaster, job.settings
-    with job.database.snapshot() as connection:
-        records = read_records(connection, as_of, settings)
-    state = forecaster.state(records, settings)
+    forecaster = model.forecaster
     forecasts = forecaster.predict(state, settings.forecast.horizons_days)
     for flag in _FLAGS[model.choice]:
         forecasts = forecasts.with_columns(pl.concat_list("flags", pl.lit(flag)))
@@ -40,7 +39,7 @@ def compute_slot(
     }
     if earlier:
         tables |= by_earlier_model(earlier.model_id, earlier.forecaster, records, settings)
-    return SlotResult(as_of, model.model_id, model.choice, input_digests(records), tables)
+    return SlotResult(state.as_of, model.model_id, model.choice, input_digests(records), tables)
 
 
 def _feeds(state: State) -> pl.DataFrame:
@@ -65,12 +64,13 @@ def _ranked(forecasts: pl.DataFrame) -> pl.DataFrame:
 
 
 def score(
-    job: Job, as_of: datetime, models: Models, *, is_live: bool, restate: bool
+    job: Job, as_of: datetime, models: Models, reader: Reader, *, is_live: bool, restate: bool
 ) -> Model | None:
     """Publish the slot, and return the model used. None if it was published already."""
     with attempt(job, "score", as_of) as run_id:
         model = models.for_slot(as_of)
-        result = compute_slot(job, as_of, model, models.before(as_of, model))
+        records, state = reader.at(as_of, model)
+        result = compute_slot(records, state, job.settings, model, models.before(as_of, model))
         with job.database.transaction() as connection:
             revision = publish(
                 connection, result, job.settings, run_id, is_live=is_live, restate=restate

@@ -6,7 +6,7 @@ from datetime import datetime
 from gridjob.jobs.attempts import attempt
 from gridjob.jobs.digests import input_digests
 from gridjob.jobs.job import Job
-from gridjob.states.lookback import TRAINING_SPAN
+from gridjob.states.lookback import training_times
 from gridjob.store import runs
 from gridjob.store.models import PlainModel, TrainedModel, find_model, save_model
 from gridjob.store.records import fingerprint, read_records
@@ -26,7 +26,8 @@ def compute_model(job: Job, cutoff: datetime) -> TrainedModel:
 
     with job.database.snapshot() as connection:
         inputs = fingerprint(connection, cutoff, job.settings)
-        records = read_records(connection, cutoff, job.settings, TRAINING_SPAN)
+        times = training_times(cutoff, job.settings)
+        records = read_records(connection, cutoff, job.settings, times=times)
     forecaster = train(records, job.settings)
     plain = PlainModel(*forecaster.to_plain())
     return TrainedModel(plain, forecaster.card, cutoff, inputs, input_digests(records))

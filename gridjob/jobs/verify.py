@@ -10,6 +10,7 @@ from gridjob.errors import InputError
 from gridjob.jobs.choice import open_model
 from gridjob.jobs.digests import changes
 from gridjob.jobs.job import Job
+from gridjob.jobs.reading import Reader
 from gridjob.jobs.score import compute_slot
 from gridjob.jobs.train import compute_model
 from gridjob.settings import Settings
@@ -43,7 +44,8 @@ def verify(job: Job, run_id: int) -> Verification:
         subject = f"model {run.model_id}, trained as of {when}"
         digest, inputs = model.plain.digest(), model.inputs
     else:
-        slot = compute_slot(job, run.as_of, open_model(job, run.model_id, run.model_choice))
+        used = open_model(job, run.model_id, run.model_choice)
+        slot = compute_slot(*Reader(job, [run.as_of]).at(run.as_of, used), job.settings, used)
         subject = f"slot {when}, scored with model {run.model_id}"
         digest, inputs = slot.digest(), slot.inputs
         if digest != run.digest:

@@ -60,11 +60,12 @@ def publish_slots(
 ) -> Outcome:
     # The models take seconds to import, and most runs have nothing to do.
     from gridjob.jobs.choice import Models
+    from gridjob.jobs.reading import Reader
     from gridjob.jobs.score import score
 
-    outcome, models = Outcome(), Models(job, retrain=restate)
+    outcome, models, reader = Outcome(), Models(job, retrain=restate), Reader(job, slots)
     for as_of in job.each(slots, "Forecasting"):
-        work = partial(score, job, as_of, models, is_live=as_of == live, restate=restate)
+        work = partial(score, job, as_of, models, reader, is_live=as_of == live, restate=restate)
         try:
             if model := reconnecting(work):
                 outcome.published.append(as_of)

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from polars.testing import assert_frame_equal
 
-from gridjob.evaluation.evidence import rewound
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.jobs.evaluate import evaluate
 from gridjob.settings import Settings
+from gridjob.states.rewind import rewound
 from gridjob.store.evaluations_data import StoredShelf
 from gridjob.store.records import read_records
 from tests.conftest import query
