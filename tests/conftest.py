@@ -30,6 +30,7 @@ class Server:
     def __init__(self, home):
         self.cluster = PrivateCluster(home)
         self.numbers = itertools.count()
+        self.names = []
 
     def url(self, name):
         return self.cluster.url.replace("/gridjob?", f"/{name}?")
@@ -43,6 +44,7 @@ class Server:
         name = f"test_{next(self.numbers)}"
         template = query(like, "SELECT current_database()")[0][0] if like else "template1"
         self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        self.names.append(name)
         return Database(self.url(name))
 
 
@@ -70,6 +72,16 @@ def server(tmp_path_factory):
     server.execute("SELECT pg_reload_conf()")
     yield server
     server.cluster.destroy()
+
+
+@pytest.fixture(autouse=True)
+def dropped_afterwards(request):
+    """A test's databases go at once: files are far slower to delete once they reach the disk."""
+    server = request.getfixturevalue("server") if "server" in request.fixturenames else None
+    shared = len(server.names) if server else 0
+    yield
+    while server and len(server.names) > shared:
+        server.execute(f"DROP DATABASE IF EXISTS {server.names.pop()} WITH (FORCE)")
 
 
 @pytest.fixture(scope="session")

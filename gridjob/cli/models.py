@@ -27,7 +27,7 @@ def train(
     from gridjob.jobs.run import require_feeders
     from gridjob.jobs.train import train_model
     from gridjob.slots import cutoff_of, day_start, latest_due
-    from gridjob.store.catalogue import model_cards
+    from gridjob.store.model_list import model_cards
 
     with working(config) as job:
         latest = latest_due(datetime.now(UTC), job.settings)
@@ -53,7 +53,7 @@ def options(context: typer.Context, as_json: Json = False, config: Config = None
 @models.command("list")
 def list_models(as_json: Json = False, config: Config = None) -> None:
     """List the stored models."""
-    from gridjob.store.catalogue import model_cards
+    from gridjob.store.model_list import model_cards
 
     job = open_job(config)
     with job.database.snapshot() as connection:
@@ -69,21 +69,21 @@ def list_models(as_json: Json = False, config: Config = None) -> None:
 @models.command()
 def pin(model: int, config: Config = None) -> None:
     """Use this model in place of newer ones. Its forecasts are flagged."""
-    from gridjob.store import catalogue
+    from gridjob.store import model_list
 
     job = open_job(config)
     with job.database.transaction() as connection:
-        catalogue.pin(connection, model, job.settings)
+        model_list.pin(connection, model, job.settings)
     print(f"Model {model} is pinned for slots published from now on.")
 
 
 @models.command()
 def unpin(config: Config = None) -> None:
     """Go back to each period's own model."""
-    from gridjob.store import catalogue
+    from gridjob.store import model_list
 
     with open_job(config).database.transaction() as connection:
-        was_pinned = catalogue.unpin(connection)
+        was_pinned = model_list.unpin(connection)
     print("Unpinned." if was_pinned else "No model was pinned.")
 
 

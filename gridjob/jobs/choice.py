@@ -12,9 +12,9 @@ from gridjob.jobs.job import Job
 from gridjob.jobs.logs import describe_failure
 from gridjob.jobs.train import stored_model, train_model
 from gridjob.slots import cutoff_of
-from gridjob.store import catalogue, runs
-from gridjob.store.catalogue import Choice
+from gridjob.store import model_list, runs
 from gridjob.store.database import is_lost_connection
+from gridjob.store.model_list import Choice
 from gridjob.store.models import load_model
 from gridjob.store.planning import earlier_model_id
 
@@ -45,7 +45,7 @@ class Models:
     def for_slot(self, as_of: datetime) -> Model:
         job = self._job
         with job.database.snapshot() as connection:
-            pinned = catalogue.pinned_model(connection, as_of, job.settings)
+            pinned = model_list.pinned_model(connection, as_of, job.settings)
         key = cutoff_of(as_of, job.settings), pinned
         if key not in self._open:
             chosen: tuple[int, Choice] = (pinned, "pinned") if pinned else self._unpinned(key[0])
@@ -61,7 +61,7 @@ class Models:
     def _unpinned(self, cutoff: datetime) -> tuple[int, Choice]:
         job = self._job
         with job.database.snapshot() as connection:
-            older = catalogue.latest_model(connection, cutoff, job.settings)
+            older = model_list.latest_model(connection, cutoff, job.settings)
             is_spent = cutoff in runs.out_of_attempts(connection, "train", job.settings)
         try:
             if not self._retrain and (model_id := stored_model(job, cutoff)):

@@ -12,9 +12,9 @@ from psycopg.types.json import Jsonb
 
 from gridjob.settings import Settings
 from gridjob.slots import next_due_at
-from gridjob.store.catalogue import Choice
 from gridjob.store.database import Connection, lock, value
 from gridjob.store.frames import array_literal, read_frame, write_frame
+from gridjob.store.model_list import Choice
 
 # Time for the next run to finish before this slot is called stale.
 STALE_GRACE = timedelta(hours=1)
