@@ -4,6 +4,7 @@ Real grids are added from the folders in GRIDJOB_REAL_DATA.
 """
 
 import os
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
@@ -35,7 +36,9 @@ def grids():
         for path in sorted(Path(real).glob("*/gridjob.toml")):
             settings = load_settings(path)
             tables = read_folder(path.parent, settings)
-            first, last = (tables["fault"]["occurred_at"].sort()[i].astimezone(UTC) for i in (0, -1))
+            first, last = (
+                tables["fault"]["occurred_at"].sort()[i].astimezone(UTC) for i in (0, -1)
+            )
             yield path.parent.name, tables, settings, first + (last - first) * 0.4, last
 
 
@@ -53,7 +56,7 @@ def slots(tables, settings, first, last):
         )
         # Feeders that entered service later would shift the rows.
         known = end.tables["feeder"].join(records.tables["feeder"], "feeder_id", "semi")
-        later = Past.of(type(end)(last, {**end.tables, "feeder": known}, end.activity), state, settings)
+        later = Past.of(replace(end, tables={**end.tables, "feeder": known}), state, settings)
         yield published, Past.of(records, state, settings), later, (last - as_of) / timedelta(1)
 
 
@@ -85,14 +88,17 @@ def within(published, later, days_left):
 
 
 def errors(published, past, later, days_left):
-    """Squared errors on the next year's faults: ours, the feeder's own mean's, the grid's mean's."""
+    """Squared errors on the next year's faults: ours, the feeder's own mean's and the grid's."""
     new = (later.age_days <= days_left) & (later.age_days > days_left - 365)
     outlook, one_hot = published["feeder_outlook"], np.eye(published["slot_cause"].height)
-    for name, ours, before, after in (
-        ("customers out", outlook["customers_per_fault"].to_numpy()[:, None], past.customers_out[:, None], later.customers_out[:, None]),
-        ("customer-minutes", outlook["minutes_per_fault"].to_numpy()[:, None], past.customer_minutes[:, None], later.customer_minutes[:, None]),
-        ("cause", np.array(outlook["cause_shares"].to_list()) / 1e4, one_hot[past.cause], one_hot[later.cause]),
-    ):  # fmt: skip
+    estimates = {
+        "customers out": (outlook["customers_per_fault"], past.customers_out, later.customers_out),
+        "minutes": (outlook["minutes_per_fault"], past.customer_minutes, later.customer_minutes),
+        "cause": (outlook["cause_shares"] / 1e4, one_hot[past.cause], one_hot[later.cause]),
+    }
+    for name, (estimate, *amounts) in estimates.items():
+        ours = np.array(estimate.to_list(), float).reshape(len(estimate), -1)
+        before, after = (part.reshape(len(part), -1) for part in amounts)
         known = ~np.isnan(before[:, 0])
         judged = new & ~np.isnan(after[:, 0] + ours[later.feeder, 0])
         if judged.any():
@@ -111,7 +117,9 @@ def main():
             covered += [(name, *row) for row in within(published, later, days_left)]
             shrunk += [(name, *row) for row in errors(published, past, later, days_left)]
     shares = pl.DataFrame(covered, ["records", "kind", "days", "inside"], orient="row")
-    table = shares.pivot("kind", index=["records", "days"], values="inside", aggregate_function="mean")
+    table = shares.pivot(
+        "kind", index=["records", "days"], values="inside", aggregate_function="mean"
+    )
     print_table(
         "Counts inside their range, which is meant to hold at least 90%",
         table.columns,

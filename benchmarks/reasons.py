@@ -7,7 +7,6 @@ given the planted causes of other feeders on the same grid, which gridjob never 
 import argparse
 from datetime import UTC, date, datetime
 
-import numpy as np
 import polars as pl
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_predict
@@ -67,7 +66,9 @@ def judged(seed, mechanisms, feeders):
                 .hstack(pl.DataFrame(named, dict.fromkeys(named, pl.List(pl.String))))
                 .hstack(pl.DataFrame({t: [f.get(t, 0.0) for f in factors] for t in NAMES}))
                 .join(grid.truth(records.as_of, days), "feeder_id")
-                .join(grid.excess_risk(records.as_of, days)["feeder_id", "planted_cause"], "feeder_id")
+                .join(
+                    grid.excess_risk(records.as_of, days)["feeder_id", "planted_cause"], "feeder_id"
+                )
                 .with_columns(pl.col("probability", "truth").rank(descending=True) / pl.len())
             )
 
@@ -100,9 +101,15 @@ def main():
             rows = pl.concat(judged(seed, mechanisms, options.feeders))
             parts += map(with_ceiling, rows.partition_by("horizon_days"))
         for days in HORIZONS:
-            for name, chosen in (("forecast", forecast), ("truth", true), ("both", forecast & true)):
+            for name, chosen in (
+                ("forecast", forecast),
+                ("truth", true),
+                ("both", forecast & true),
+            ):
                 rows = pl.concat(parts).filter(chosen, horizon_days=days)
-                hits = [pl.col(n).list.contains(pl.col("planted_cause")) for n in ("top_1", "top_2")]
+                hits = [
+                    pl.col(n).list.contains(pl.col("planted_cause")) for n in ("top_1", "top_2")
+                ]
                 shares = rows.select(*hits, "ceiling").fill_null(False).mean().row(0)
                 table.append((kind, days, name, rows.height, *(f"{s:.0%}" for s in shares)))
     print_table(

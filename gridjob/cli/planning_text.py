@@ -75,7 +75,10 @@ def print_explanation(job: "Job", slot: Any, row: Any, answers: dict[str, list[A
         }
         for fault in answers["latest_faults"]
     ]
-    for heading, faults in (("Past faults that looked like this", similar), ("Its latest faults", latest)):
+    for heading, faults in (
+        ("Past faults that looked like this", similar),
+        ("Its latest faults", latest),
+    ):
         if faults:
             print()
             _print_filled(heading, faults)
@@ -87,7 +90,8 @@ def _summary(job: "Job", row: Any, answers: dict[str, list[Any]]) -> Iterator[tu
         yield "trust it less", flag.meaning or flag.flag
     likely = f"{row.faults_low} to {row.faults_high}" if row.faults_high else "none"
     yield "expected faults", f"{_amount(row.expected_faults)}; at least 9 times in 10, {likely}"
-    yield "causes", ", ".join(f"{c.cause_group} {c.share:.0%}" for c in answers["causes"])
+    causes = [cause for cause in answers["causes"] if cause.share > 0.005]
+    yield "causes", ", ".join(f"{cause.cause_group} {cause.share:.0%}" for cause in causes)
     for name, amount, share, index in (
         ("customers out", row.expected_customers_out, row.saifi_share, "SAIFI"),
         ("customer-minutes", row.expected_customer_minutes, row.saidi_share, "SAIDI"),
@@ -136,7 +140,10 @@ def print_plan(job: "Job", slot: Any, days: int, plan: "Plan") -> None:
     totals = [
         ("work", counted(len(plan.visits), "visit")),
         ("costs", "unknown" if plan.cost is None else f"{_amount(plan.cost)} {currency}"),
-        ("removes", f"{_amount(plan.removed)} of {_amount(plan.at_stake)} {_WORDS[plan.by]} ({share})"),
+        (
+            "removes",
+            f"{_amount(plan.removed)} of {_amount(plan.at_stake)} {_WORDS[plan.by]} ({share})",
+        ),
         ("best possible", f"at most {_amount(plan.at_most)}"),
     ]
     if plan.by == "expected_cost" and plan.removed < (plan.cost or 0):

@@ -24,6 +24,7 @@ _WINDOWS = {
 }
 _OTHER_WINDOWS = (30, 365, 3 * 365)
 _RECENT_DAYS = 30
+UNSUPPORTED = -1  # in place of a sentence: no count points the way that the feeder's factor does
 # Placeholders of PostgreSQL's format().
 _VALUE, _USUAL, _PLURAL = "%1$s", "%2$s", "%3$s"
 
@@ -33,7 +34,7 @@ class Evidence:
     """Sentences with gaps, and for each feeder the one to use and what fills it."""
 
     templates: list[str]
-    chosen: Ints  # -1: the records show nothing that would make sense of the feeder's factor
+    chosen: Ints
     value: Floats
     usual: Floats
 
@@ -48,18 +49,27 @@ class Facts:
         """`lead` is the topic's strongest feature."""
         raises = np.sign(log_factors)
         match topic.kind:
-            case "recent" | "record" | "nearby":
+            case "nearby":
                 return self._counted(topic, raises)
+            case "recent" | "record":
+                return self._unless_inherited(topic, self._counted(topic, raises))
             case "maintenance":
                 # On some grids work wears off. On others, much work marks a troubled feeder.
                 last = self._last_work(topic.table)
                 wears_off = (last.value - last.value.mean()) @ log_factors > 0
-                return last if wears_off else self._counted(topic, raises)
+                own = last if wears_off else self._counted(topic, raises)
+                return self._unless_inherited(topic, own)
             case "position" | "season":
                 none = np.zeros(self._size)
                 text = "its position on the map" if topic.kind == "position" else "the time of year"
                 return Evidence([text], none.astype(np.int64), none, none)
         return _measured(self._state.features[lead], self._state.values[:, lead].astype(np.float64))
+
+    def _unless_inherited(self, topic: Topic, own: Evidence) -> Evidence:
+        """The rows under a feeder's own id are not the whole story if it replaced others."""
+        chosen = np.where(self._state.carries_history, len(own.templates), own.chosen)
+        templates = [*own.templates, f"its {topic.name}, counting the feeders that it replaced"]
+        return Evidence(templates, chosen, own.value, own.usual)
 
     def _read_events(self, table: str) -> tuple[Ints, Floats]:
         """Each event's feeder, and its age in days."""
@@ -114,7 +124,7 @@ class Facts:
         chosen = np.where(is_younger & (topic.kind != "nearby"), len(windows), best)
         return Evidence(
             templates,
-            np.where(surprise[best, feeders] > 1e-6, chosen, -1),
+            np.where(surprise[best, feeders] > 1e-6, chosen, UNSUPPORTED),
             *(_rounded(part[best, feeders] / np.maximum(among, 1)) for part in (seen, usual)),
         )
 
@@ -141,6 +151,10 @@ class Facts:
         )
 
 
+def unsupported(topic: Topic) -> str:
+    return f"{_plain(topic.name)} weighed with its other signs, though not the count alone"
+
+
 def _measured(feature: Feature, values: Floats) -> Evidence:
     label, unknown = _plain(feature.label), np.isnan(values)
     templates, known = [f"{label} is not recorded"], values[~unknown]
@@ -154,11 +168,13 @@ def _measured(feature: Feature, values: Floats) -> Evidence:
         return Evidence(templates, chosen, np.zeros(len(values)), _rounded(percent))
     unit = f" {_plain(feature.unit)}" if feature.unit else ""
     templates.append(f"{label} is {_VALUE}{unit}; usual is {_USUAL}")
-    low, usual, high = np.quantile(known, [0.1, 0.5, 0.9]) if len(known) else np.zeros(3)
+    known = known if len(known) else np.zeros(1)
+    least, low, high, most = np.quantile(known, [0.02, 0.1, 0.9, 0.98], method="nearest")
+    usual = known.clip(least, most).mean()  # a mean, since factors are against the average feeder
     # As many decimals as it takes to tell feeders apart.
-    decimals = max(0, 1 - int(np.floor(np.log10(high - low)))) if high > low else 6
-    shown = np.round(np.nan_to_num(values), decimals), np.full(len(values), round(usual, decimals))
-    return Evidence(templates, ~unknown * 1, *shown)
+    decimals = max(0, 1 - int(np.floor(np.log10((high - low) / 2)))) if high > low else 6
+    shown = np.nan_to_num(values).round(decimals)
+    return Evidence(templates, ~unknown * 1, shown, np.full(len(values), round(usual, decimals)))
 
 
 def _rounded(values: Floats) -> Floats:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gridjob.planning.evidence import Facts
+from gridjob.planning.evidence import UNSUPPORTED, Facts, unsupported
 from gridjob.planning.topics import Topic, topics_of
 from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.state import State
 
-_MOST_REASONS = 5
-_LEAST_LOG_FACTOR = 0.03
+_MOST_REASONS = 5  # as many as the view reads
+_LEAST_LOG_FACTOR, _LARGE_LOG_FACTOR = 0.03, 0.2
 _LOWERING_WEIGHT = 0.5  # the question is why a risk is high
 _REMAINDER = (0, "all else", "all else together")
 
@@ -37,11 +37,13 @@ def reasons(contributions: dict[int, Floats], state: State, facts: Facts) -> Rea
             continue
         overall = part.sum(axis=0)
         found = facts.about(topic, members[strengths[members].argmax()], overall)
-        # What the facts would seem to contradict stays in the remainder.
-        part *= (found.chosen >= 0) & ((part * overall > 0) | (topic.kind == "column"))
-        codes[:, place] = len(phrases) + found.chosen
+        # What the counts would seem to contradict stays in the remainder, unless it is large.
+        part *= (found.chosen != UNSUPPORTED) | (np.abs(part) >= _LARGE_LOG_FACTOR)
+        part *= (part * overall > 0) | (topic.kind == "column")
+        templates = [*found.templates, unsupported(topic)]
+        codes[:, place] = len(phrases) + found.chosen % len(templates)
         evidence[:, place] = np.column_stack([found.value, found.usual])
-        phrases += [(code, topic.name, t) for code, t in enumerate(found.templates, len(phrases))]
+        phrases += [(code, topic.name, t) for code, t in enumerate(templates, len(phrases))]
 
     parts[np.abs(parts) < _LEAST_LOG_FACTOR] = 0
     order, n_kept = _strongest(parts)

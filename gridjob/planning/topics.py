@@ -1,4 +1,4 @@
-"""What a reason can be about. Features that tell one story share their credit, so they are summed."""
+"""What a reason can be about. Features that tell one story share credit, so they are summed."""
 
 from collections import defaultdict
 from typing import NamedTuple

@@ -61,7 +61,7 @@ def told():
         ("b", "fault record", 1, "9 faults in 2 years; usual is 2"),
         ("c", "fault record", -1, "0 faults in a year; usual is 0.67"),
         ("b", "recent faults", 1, "1 fault in 7 days; usual is 0.17"),
-        ("a", "length", 1, "length is 12.3 km; usual is 4"),
+        ("a", "length", 1, "length is 12.3 km; usual is 5.3"),
         ("f", "length", -1, "length is not recorded"),
         ("a", "5% sheath", 1, "5% sheath is 100% lead, as on 33% of feeders"),
         ("a", "maintenance", 1, "400 days since maintenance; usual is 95"),
@@ -79,7 +79,9 @@ def test_a_reason_quotes_the_records(told, feeder_id, topic, part, sentence):
 
 
 def test_what_the_records_contradict_or_is_slight_stays_in_the_remainder(told):
-    assert told("f", {"recent alarms": 0, "fault record": 1, "length": 0.02}) == {}
+    assert told("f", {"fault record": 0.1, "length": 0.02}) == {}
+    (large,) = told("f", {"fault record": 1})
+    assert large == "fault record weighed with its other signs, though not the count alone"
 
 
 def test_the_strongest_raising_reason_survives_many_lowering_ones(told):
@@ -92,3 +94,14 @@ def test_the_strongest_raising_reason_survives_many_lowering_ones(told):
     ]
     found = told("f", dict.fromkeys(lowering, -2) | {"5% sheath": 0.1})
     assert len(found) == 5 and max(found.values()) == 100
+
+
+def test_no_count_is_quoted_for_a_feeder_that_replaced_another():
+    feeders = {"feeder_id": ["new", "old", "other"]}
+    feeders |= {"in_service_from": [day(700), None, None], "in_service_to": [None, day(700), None]}
+    faults = [fault("old", 50 * n) for n in range(12)] + [fault("other", NOW - 1)]
+    succession = [{"feeder_id": "new", "predecessor_id": "old", "changed_at": day(700)}]
+    records, state, past = known(feeders, faults, succession=succession)
+    (topic,) = (topic for topic in topics_of(state.features) if topic.name == "fault record")
+    found = Facts(records, state, past).about(topic, 0, np.array([1.0, -1.0]))
+    assert found.templates[found.chosen[0]].startswith("its fault record, counting the feeders")

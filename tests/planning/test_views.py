@@ -83,7 +83,8 @@ def test_the_factors_multiply_out_to_every_forecast(backfilled, forecasts):
 
 def test_the_alarms_in_a_reason_are_those_in_the_log(backfilled):
     alarms = query(backfilled, "SELECT feeder_id, occurred_at FROM grid.alarm_event")
-    reasons = rows(backfilled, "forecast_reason", f"as_of = '{NEWEST}' AND topic = 'recent alarms'")
+    counted = f"as_of = '{NEWEST}' AND topic = 'recent alarms' AND reason ~ 'days; usual'"
+    reasons = rows(backfilled, "forecast_reason", counted)
     assert len(reasons) > 10
     for row in reasons:
         count, plural, days = re.match(r"(\d+) alarm(s?) in (\d+) days; usual", row.reason).groups()
@@ -217,7 +218,8 @@ def test_maintenance_is_judged_against_the_like_feeder(server, backfilled):
         SELECT feeder_id, as_of + interval '9 hours' * n, kind
         FROM (SELECT * FROM {ranked} AND rank % 2 = 0) worked, generate_series(1, 2) n,
              unnest(ARRAY['cure', 'look']) kind WHERE kind = 'cure' OR rank < 10;
-        INSERT INTO gridjob_store.counted_fault (feeder_id, occurred_at, last_row_at, is_major, n_rows)
+        INSERT INTO gridjob_store.counted_fault
+            (feeder_id, occurred_at, last_row_at, is_major, n_rows)
         SELECT feeder_id, as_of + interval '30 days' * n, as_of, false, 1
         FROM (SELECT * FROM {ranked}) f, unnest(ARRAY[-1, 1, 2, 4]) n WHERE n <> 2 OR rank % 2 = 1
         """,
@@ -229,6 +231,13 @@ def test_maintenance_is_judged_against_the_like_feeder(server, backfilled):
     cure, look = sorted(rows(database, "maintenance_effect"))
     assert (cure.faults_after, cure.like_faults_after) == (len(jobs), 2 * len(jobs))
     assert (cure.verdict, look.verdict) == ("fewer faults than like feeders", "too few to tell")
+
+    # A fault between the slot and the work is one that the pairing could not allow for.
+    moved = (
+        "SET occurred_at = '2024-07-01 03:00' WHERE occurred_at < '2024-07-01' AND feeder_id = %s"
+    )
+    query(database, f"UPDATE gridjob_store.counted_fault {moved}", [jobs[0].like_feeder_id])
+    assert set(rows(database, "maintenance_outcome", "kind = 'cure'")) == set(jobs[1:])
 
     silence = "SET is_silent = true, last_row_at = '2024-08-01' WHERE feed = 'fault'"
     query(database, f"UPDATE gridjob_store.slot_feed {silence}")

@@ -150,6 +150,11 @@ VIEWS = (
           AND after.as_of < m.performed_at + {_FOLLOW_UP} + {_LONGEST_STEP}
           AND (NOT feed.is_silent OR feed.last_row_at >= m.performed_at + {_FOLLOW_UP})
           AND probability_after IS NOT NULL AND like_probability_after IS NOT NULL
+          -- A fault since the slot would make the pair unlike.
+          AND NOT EXISTS (
+              SELECT FROM gridjob.counted_fault c
+              WHERE c.feeder_id = ANY (ARRAY[m.feeder_id, o.like_feeder_id])
+              AND c.occurred_at BETWEEN before.as_of AND m.performed_at OFFSET 0)
           -- One job may take several rows or days, and a like feeder in the same round is no guide.
           AND NOT EXISTS (
               SELECT FROM gridjob.maintenance other
