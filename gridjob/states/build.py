@@ -73,7 +73,15 @@ class _Prepared:
             if not own and feed != FAULT:
                 continue
             rows = self.faults.table if feed == FAULT else records.tables[feed.name]
-            timeline, totals = Timeline(feed, rows, fleet, settings), records.totals.get(feed.name)
+            totals = records.totals.get(feed.name)
+            if feed.name in LOOKBACK:
+                needed = rows[str(feed.clock)] >= first - LOOKBACK[feed.name]
+                if needed.sum() < len(rows) / 2:  # else the copy would cost more than it saves
+                    rows, totals = (
+                        rows.filter(needed),
+                        None if totals is None else totals.filter(needed),
+                    )
+            timeline = Timeline(feed, rows, fleet, settings)
             self.windows[feed.name] = Windows(timeline, totals, own, fleet)
             if feed not in READINGS:
                 always = [_HISTORY_HALF_LIFE] if feed == FAULT else []

@@ -20,6 +20,7 @@ MEASURES = ("rate", "peers")
 _PRIOR = 1.0
 _PEERS_PRIOR = 3.0
 _USUAL_DAYS = 180
+_ROWS_AT_ONCE = 100_000
 
 Kind = tuple[str | None, str | None]
 _ALL: Kind = (None, None)
@@ -74,12 +75,12 @@ class EventDays:
         series = timeline.owner
         if timeline.legacy is not None:
             series = np.where(timeline.legacy < 0, series, fleet.size + timeline.legacy)
-        day, known = fleet.day_of(timeline.at), timeline.known_from()
+        day_starts, known = timeline.at.searchsorted(fleet.midnights), timeline.known_from()
         self._kinds = {}
         for kind in {kind for kind, _ in wanted}:
-            rows = day >= 0 if kind == _ALL else (day >= 0) & timeline.matches(*kind)
+            chosen = np.ones(len(series), dtype=bool) if kind == _ALL else timeline.matches(*kind)
             own = [place for place, days in enumerate(self._half_lives) if (kind, days) in wanted]
-            self._kinds[kind] = own, _Days(day[rows], series[rows], known[rows], fleet)
+            self._kinds[kind] = own, _Days(day_starts, series, known, chosen, fleet)
 
     def tally(self, now: int, first_day: int, day_weights: Floats, aged_to: int) -> Tally:
         """Rows known at `now` on the weighted days from `first_day`, as old as at `aged_to`."""
@@ -111,16 +112,37 @@ def _kind(feature: Feature) -> Kind:
 class _Days:
     """Which series had an event on which day: a sparse matrix with a column for each day."""
 
-    def __init__(self, day: Ints, series: Ints, known: Ints, fleet: Fleet) -> None:
+    def __init__(
+        self, day_starts: Ints, series: Ints, known: Ints, chosen: Mask, fleet: Fleet
+    ) -> None:
+        """The rows are in order of time, and `day_starts` says where each day's begin."""
         self._n_series, self._n_feeders = fleet.size + len(fleet.lineage), fleet.size
-        key = day * self._n_series + series
-        order = np.argsort(key)
-        firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
-        self._known_from = np.minimum.reduceat(known[order], firsts)
-        day, self._series = day[order[firsts]], series[order[firsts]].astype(np.int32)
-        n_days = len(fleet.n_in_service)
-        self._starts = day.searchsorted(np.arange(n_days + 1)).astype(np.int32)
-        self._daily = np.bincount(day[self._series < fleet.size], minlength=n_days)
+        parts = []
+        # Sorting years of alarms at once would take several times their memory.
+        step = max(len(day_starts) * _ROWS_AT_ONCE // (len(series) + 1), 1)
+        for first in range(0, len(day_starts) - 1, step):
+            starts = day_starts[first : first + step + 1]
+            rows, n_days = (
+                starts[0] + np.flatnonzero(chosen[starts[0] : starts[-1]]),
+                len(starts) - 1,
+            )
+            key = np.repeat(np.arange(n_days), np.diff(rows.searchsorted(starts))) * self._n_series
+            key += series[rows]
+            order = np.argsort(key)
+            firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
+            day, own = np.divmod(key[order[firsts]], max(self._n_series, 1))
+            parts.append(
+                (
+                    own.astype(np.int32),
+                    np.minimum.reduceat(known[rows[order]], firsts),
+                    np.bincount(day, minlength=n_days),
+                    np.bincount(day[own < fleet.size], minlength=n_days),
+                )
+            )
+        self._series, self._known_from, sizes, self._daily = map(
+            np.concatenate, zip(*parts, strict=True)
+        )
+        self._starts = np.append(0, sizes.cumsum()).astype(np.int32)
 
     def known_at(self, now: int, days: slice) -> tuple[csc_array, Ints]:
         """The matrix for these days, and how many feeders had an event on each."""

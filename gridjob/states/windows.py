@@ -10,6 +10,7 @@ from gridjob.inputs import WEATHER
 from gridjob.states.clock import DAY, EARLIEST, Floats, Ints, Mask
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values, column_of, encoded, places
+from gridjob.states.lookback import READING_WINDOWS
 from gridjob.states.timeline import Timeline
 
 SURGE_HALF_LIVES = 6
@@ -26,6 +27,8 @@ class Windows:
         features: Sequence[Feature],
         fleet: Fleet,
     ) -> None:
+        if totals is not None and not {feature.days for feature in features} <= {*READING_WINDOWS}:
+            raise ValueError(f"Readings are summed up over {READING_WINDOWS} days only.")
         self._timeline, self._fleet = timeline, fleet
         # One more than there are owners: the last place, -1, is for feeders with no area.
         self._size = len(timeline.owners) + 1
