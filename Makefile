@@ -2,7 +2,7 @@
 
 # Programs besides PostgreSQL that tests use. Without one, its tests are skipped.
 TEST_PROGRAMS ?= pgbouncer chromium faketime systemd
-# More arguments for pytest, as in: make test ARGS="-k cluster"
+# More arguments, as in: make test ARGS="-k cluster"
 ARGS ?=
 
 BIN := .venv/bin
@@ -12,7 +12,7 @@ export PATH := $(PATH):/usr/sbin
 # The tests start many processes, and each would compile the same modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo test lint format constraints
+.PHONY: help install demo test benchmarks lint format constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -27,6 +27,10 @@ test: .venv/.installed-dev ## Run the tests on every core
 	@$(BIN)/python scripts/install_programs.py postgresql $(TEST_PROGRAMS)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
 		$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
+
+benchmarks: install ## Measure gridjob beside its rivals; some only with ARGS="occ gmm"
+	$(INSTALL) --constraint constraints.txt --editable '.[benchmarks]'
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/.installed-dev ## Check style, formatting, types and the direction of imports
 	$(BIN)/ruff check .

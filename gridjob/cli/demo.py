@@ -47,14 +47,15 @@ def demo(
         logging.getLogger("gridjob.jobs.score").setLevel(logging.WARNING)
         forecast_folder(job, folder, now)
         write_report(job.database, job.settings, folder / "report.html")
-        _print_results(job)
+        riskiest = _print_results(job)
     finally:
         if not was_running:
             cluster.stop()
-    _print_next_steps(folder)
+    _print_next_steps(folder, riskiest)
 
 
-def _print_results(job: "Job") -> None:
+def _print_results(job: "Job") -> str:
+    """Returns the riskiest feeder's id."""
     from gridjob.store import results
 
     with job.database.snapshot() as connection:
@@ -79,9 +80,10 @@ def _print_results(job: "Job") -> None:
         ["days", "forecasts", "with a fault", "verdict"],
         [(r.horizon_days, f"{r.n_forecasts:,}", f"{r.n_faults:,}", r.verdict) for r in record],
     )
+    return ranking[0].feeder_id
 
 
-def _print_next_steps(folder: Path) -> None:
+def _print_next_steps(folder: Path, riskiest: str) -> None:
     steps = [f"cd {shlex.quote(str(folder))}"]
     if not shutil.which("gridjob"):
         steps.append(f'export PATH={shlex.quote(str(Path(sys.argv[0]).absolute().parent))}:"$PATH"')
@@ -89,6 +91,8 @@ def _print_next_steps(folder: Path) -> None:
     if configured := [name for name in others if os.environ.get(name)]:
         steps.append(f"unset {' '.join(configured)}")
     steps += [
+        "gridjob top",
+        f"gridjob explain {shlex.quote(riskiest)}",
         "gridjob status",
         "gridjob db shell -c 'SELECT * FROM gridjob.current_risk WHERE rank <= 3'",
         "gridjob db stop",

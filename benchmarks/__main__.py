@@ -1,0 +1,17 @@
+"""Every benchmark, one after another: python -m benchmarks [NAME ...]"""
+
+import subprocess
+import sys
+
+NAMES = (
+    *("occ", "gmm", "forecasting", "reasons", "outlook", "importing", "states"),
+    *("running", "planning", "report", "scale", "soak"),
+)
+
+failed = []
+for name in sys.argv[1:] or NAMES:
+    print(f"\n## {name}\n", flush=True)
+    # A process each, so that none inherits another's memory or compiled code.
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=False).returncode:
+        failed.append(name)
+sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

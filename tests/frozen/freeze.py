@@ -1,0 +1,52 @@
+"""Adds this version's database to the frozen ones: python -m tests.frozen.freeze
+
+Run it once for each release that changes the schema or a stored format. Never replace a dump.
+"""
+
+import lzma
+import re
+import subprocess
+import tempfile
+from datetime import UTC, date, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from gridjob import simulation
+from gridjob.importing.load import import_paths
+from gridjob.jobs.job import Job
+from gridjob.jobs.run import run
+from gridjob.settings import Forecast, Schedule, Settings
+from gridjob.store.cluster import find_binaries
+from gridjob.store.migrate import migrate
+from tests.conftest import Server, backfill
+
+FOLDER = Path(__file__).parent
+SETTINGS = Settings(
+    schedule=Schedule(score_every="week", retrain_every="quarter"),
+    forecast=Forecast(horizons_days=(7, 30)),
+)
+LAST_RUN = datetime(2024, 7, 16, tzinfo=UTC)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        folder, server = Path(name), Server(Path(name, "home"))
+        server.cluster.start()
+        try:
+            job = Job(server.new_database(), SETTINGS)
+            migrate(job.database)
+            grid = simulation.simulate(50, date(2023, 1, 1), date(2024, 7, 31))
+            simulation.write_folder(grid, folder)
+            import_paths(job.database, SETTINGS, [folder])
+            backfill(job, date(2024, 7, 1), date(2024, 7, 8))
+            run(job, lambda: LAST_RUN)
+            dump = [find_binaries() / "pg_dump", "--no-owner", job.database.address.url]
+            text = subprocess.check_output(dump, text=True)
+        finally:
+            server.cluster.destroy()
+    with lzma.open(FOLDER / f"{version('gridjob')}.sql.xz", "xt") as file:
+        file.write(re.sub(r"(?m)^\\(un)?restrict .*$", "", text))  # older psql lacks these
+
+
+if __name__ == "__main__":
+    main()

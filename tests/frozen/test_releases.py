@@ -1,0 +1,58 @@
+"""What users stored with any release opens whole, and its models score as they did."""
+
+import lzma
+import subprocess
+from datetime import timedelta
+
+import pytest
+
+from gridjob.jobs.choice import open_model
+from gridjob.jobs.job import Job
+from gridjob.jobs.reading import Reader
+from gridjob.jobs.run import run
+from gridjob.jobs.score import compute_slot
+from gridjob.store.cluster import find_binaries
+from gridjob.store.migrate import migrate
+from tests.conftest import query
+from tests.frozen.freeze import FOLDER, LAST_RUN, SETTINGS
+
+DUMPS = sorted(FOLDER.glob("*.sql.xz"))
+NUMBERS = "probability", "p_occ", "p_gmm", "p_history", "p_boosted", "expected_faults"
+
+
+def test_the_first_release_is_frozen():
+    assert FOLDER / "0.1.0.sql.xz" in DUMPS
+
+
+@pytest.mark.parametrize("dump", DUMPS, ids=lambda path: path.name)
+def test_a_released_database_and_its_model(server, dump):
+    job = Job(database := server.new_database(), SETTINGS)
+    psql = [
+        find_binaries() / "psql",
+        "-Xq1",
+        "-v",
+        "ON_ERROR_STOP=1",
+        "-f",
+        "-",
+        database.address.url,
+    ]
+    subprocess.run(psql, input=lzma.decompress(dump.read_bytes()), check=True, capture_output=True)
+    views = query(database, "SELECT viewname FROM pg_views WHERE schemaname = 'gridjob'")
+    lasting = [name for (name,) in views if name != "health"]
+    before = {name: query(database, f"TABLE gridjob.{name}") for name in lasting}
+
+    migrate(database)
+    for name, rows in before.items():
+        columns = ", ".join(f'"{field}"' for field in rows[0]._fields) if rows else "*"
+        after = query(database, f"SELECT {columns} FROM gridjob.{name}")
+        assert sorted(map(repr, after)) == sorted(map(repr, rows)), name
+
+    stored = query(database, "SELECT * FROM gridjob.current_risk ORDER BY feeder_id, horizon_days")
+    as_of, model = stored[0].as_of, open_model(job, stored[0].model_id, "own")
+    again = compute_slot(*Reader(job, [as_of]).at(as_of, model), SETTINGS, model).tables["forecast"]
+    for name in NUMBERS:
+        assert again[name].to_list() == pytest.approx([getattr(r, name) for r in stored], rel=1e-3)
+
+    assert stored[0].settings_hash == SETTINGS.hash
+    week = timedelta(days=7)
+    assert run(job, lambda: LAST_RUN + week).published == [as_of + week]
