@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import xlogy
-from sklearn.metrics import roc_auc_score
 
 from gridjob.forecasting.combination import Combination
 from gridjob.forecasting.link import log_loss
@@ -64,4 +63,6 @@ def suspected_leaks(sources: list[Feature], matrix: Values, faulted: Counts) -> 
 def _auc(scores: Floats, faulted: Mask, weight: Floats) -> float | None:
     if faulted.all() or not faulted.any():
         return None
-    return float(roc_auc_score(faulted, scores, sample_weight=weight))
+    place = np.unique(scores, return_inverse=True)[1]
+    hit, spared = (np.bincount(place, weight * side) for side in (faulted, ~faulted))
+    return float(hit @ (np.cumsum(spared) - spared / 2) / (hit.sum() * spared.sum()))

@@ -1,4 +1,4 @@
-"""How far each feature's spread over the fleet has moved since training."""
+"""Whether each input's spread over the fleet is still like one that the model was trained on."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,51 +6,76 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from gridjob.forecasting.panel import Panel
 from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 
 _SCHEMA = {"feature": pl.String, "label": pl.String, "group": pl.String, "psi": pl.Float64}
+# Other measures move with the calendar, or are ratios to the fleet that hide any common change.
+_WATCHED = ("number", "category", "count", "mean", "max")
+_N_TIMES, _SPAN_DAYS = 26, 400
 
 
-@storable("drift_reference")
+@storable("drift_bands")
 @dataclass(frozen=True)
-class Reference:
-    """For each feature, the edges of its bands and each band's share. The last is for unknown."""
+class Bands:
+    """One feature's bands, and their shares at times through the last year. Unknown comes last."""
 
-    edges: list[Floats]
-    shares: list[Floats]
+    edges: Floats
+    shares: Floats
 
     @classmethod
-    def of(cls, features: tuple[Feature, ...], values: Values, weight: Floats) -> Self:
-        edges = []
-        for feature, column in zip(features, values.T, strict=True):
-            known = column[~np.isnan(column)]
-            if feature.measure == "category" or not len(known):
-                edges.append(np.arange(-1.0, len(feature.levels) - 1))
-            else:
-                edges.append(np.unique(np.quantile(known, np.arange(1, 10) / 10)).astype(float))
-        shares = [_shares(*pair, weight) for pair in zip(values.T, edges, strict=True)]
-        return cls(edges, shares)
+    def of(
+        cls, feature: Feature, column: Values, weight: Floats, times: list[slice]
+    ) -> Self | None:
+        known = column[~np.isnan(column)].astype(np.float64)
+        if feature.measure not in _WATCHED or not len(known):
+            return None
+        if feature.measure == "category":
+            edges = np.arange(-1.0, len(feature.levels) - 1)
+        elif feature.is_fleet_wide:
+            # Any one day's weather is unlike most others', so only a wild value counts.
+            reach = np.ptp(known) + 1
+            edges = np.array([known.min() - reach, known.max() + reach])
+        else:
+            edges = np.unique(np.quantile(known, np.arange(1, 10) / 10))
+        shares = [_shares(column[rows], edges, weight[rows]) for rows in times]
+        return cls(edges, np.array(shares))
+
+    def stability(self, column: Values) -> float:
+        """The index against the most similar of those times, less what chance alone would give."""
+        now = _shares(column, self.edges, np.ones(len(column)))
+        indexes = ((now - self.shares) * np.log(now / self.shares)).sum(axis=1)
+        return max(float(indexes.min()) - 2 * len(self.edges) / len(column), 0)
+
+
+def reference_bands(features: tuple[Feature, ...], panel: Panel) -> list[Bands | None]:
+    times = np.intersect1d(np.flatnonzero(panel.ages <= panel.ages[-1] + _SPAN_DAYS), panel.time)
+    chosen = np.unique(times[np.linspace(0, len(times) - 1, _N_TIMES).astype(int)])
+    parts = [panel.rows_at(time) for time in chosen]
+    return [
+        Bands.of(feature, column, panel.weight, parts)
+        for feature, column in zip(features, panel.inputs.values.T, strict=True)
+    ]
 
 
 def stability(
-    reference: Reference | None, features: tuple[Feature, ...], values: Values
+    reference: list[Bands | None] | None, features: tuple[Feature, ...], values: Values
 ) -> pl.DataFrame:
     """The population stability index of each feature. It is null where it would mean nothing."""
     rows = []
     for index, feature in enumerate(features):
-        psi = None
-        # Any one day's season and weather are unlike a year of them.
-        if reference and len(values) and not feature.is_fleet_wide:
-            then = reference.shares[index]
-            now = _shares(values[:, index], reference.edges[index], np.ones(len(values)))
-            psi = float((now - then) @ np.log(now / then))
+        bands, column = reference[index] if reference else None, values[:, index]
+        # A count is unknown when its feed has a gap, which a flag tells of.
+        is_counted = feature.measure != "count" or not np.isnan(column).all()
+        psi = bands.stability(column) if bands and len(column) and is_counted else None
         rows.append((feature.name, feature.label, feature.group, psi))
     return pl.DataFrame(rows, schema=_SCHEMA, orient="row")
 
 
 def _shares(column: Values, edges: Floats, weight: Floats) -> Floats:
     band = np.where(np.isnan(column), len(edges) + 1, edges.searchsorted(column))
-    return np.maximum(np.bincount(band, weight, len(edges) + 2) / weight.sum(), 1e-3)
+    counts = np.bincount(band, weight / weight.mean(), len(edges) + 2) + 0.5
+    return counts / counts.sum()

@@ -13,7 +13,7 @@ from gridjob.forecasting.attribution import against_the_fleet, summing_to
 from gridjob.forecasting.boosted import with_history
 from gridjob.forecasting.combination import PUBLISHED, Combination
 from gridjob.forecasting.design import Design
-from gridjob.forecasting.drift import Reference, stability
+from gridjob.forecasting.drift import Bands, stability
 from gridjob.forecasting.history import History
 from gridjob.forecasting.horizon import HorizonModel, Reading, relative
 from gridjob.forecasting.level import FleetLevel, Level
@@ -68,7 +68,7 @@ class Forecaster:
     design: Design | None = None
     recognisers: Recognisers | None = None
     precedents: Precedents | None = None
-    reference: Reference | None = None
+    reference: list[Bands | None] | None = None
     card: dict[str, Any] = field(default_factory=dict)
 
     def state(self, records: Records, settings: Settings) -> State:
@@ -197,8 +197,12 @@ class Forecaster:
             troubles = troubles * near * risks[PUBLISHED]
             risks = {name: near * risks[name] + (1 - near) * lasting[name] for name in risks}
             troubles /= risks[PUBLISHED]
-            usual_doubt = float(np.average(doubt, weights=risks[PUBLISHED]))
-            links = {name: link.stretched(near, usual_doubt) for name, link in links.items()}
+            # The OCC's and the GMM's numbers owe nothing to a feeder's record but through their score.
+            usual = np.average(doubt, weights=risks[PUBLISHED])
+            links = {
+                name: link.stretched(near, usual if name in reading.recognised else doubt)
+                for name, link in links.items()
+            }
 
         expected = level.total * risks[PUBLISHED]
         low, high = likely_range(links[PUBLISHED], expected, doubt, troubles, level.log_variance)

@@ -69,6 +69,9 @@ class Panel:
     def rows(self, times: Mask) -> Ints:
         return np.flatnonzero(times[self.time])
 
+    def rows_at(self, time: int) -> slice:
+        return slice(*self.time.searchsorted([time, time + 1]))
+
     def counts(self, rows: Ints, days: int, *, favour_recent: bool = False) -> Counts:
         """Weighted so that a fault within several rows' horizons counts once."""
         times, time = np.unique(self.time[rows], return_inverse=True)

@@ -12,7 +12,7 @@ from gridjob.forecasting.card import model_card
 from gridjob.forecasting.checks import beats_history, held_out_metrics, suspected_leaks
 from gridjob.forecasting.combination import Combination, usual_weights
 from gridjob.forecasting.design import Design
-from gridjob.forecasting.drift import Reference
+from gridjob.forecasting.drift import reference_bands
 from gridjob.forecasting.flags import FEWEST_TO_LEARN
 from gridjob.forecasting.forecaster import Forecaster
 from gridjob.forecasting.history import History
@@ -104,11 +104,10 @@ class _Learner:
     def learn(self) -> tuple[Forecaster, Reports]:
         panel, inputs = self.panel, self.panel.inputs
         early = {days: self._boosted(split.early, days) for days, split in self.splits.items()}
-        recent = panel.rows(panel.ages <= panel.ages[-1] + 365)
         forecaster = replace(
             self.untrained,
             design=self.design,
-            reference=Reference.of(self.now.features, inputs.values[recent], panel.weight[recent]),
+            reference=reference_bands(self.now.features, panel),
             recognisers=self._recognisers(early),
         )
         unseen = panel.rows(np.any([split.held_out for split in self.splits.values()], axis=0))
@@ -182,9 +181,7 @@ class _Learner:
                 self.design.fleet_weather(
                     features, panel.inputs.values[r], self.matrix[r], panel.weight[r]
                 )
-                for r in map(
-                    slice, panel.time.searchsorted(times), panel.time.searchsorted(times + 1)
-                )
+                for r in map(panel.rows_at, times)
             ]
         )
         ages = panel.ages[times]
