@@ -71,7 +71,9 @@ def compare(
     sequence: Annotated[list[str] | None, _option("COLUMN", "Lists of event ages.")] = None,
     circular: Annotated[list[str] | None, _option("COLUMN=PERIOD", "Numbers that wrap.")] = None,
     location: Annotated[tuple[str, str] | None, _option("LAT LON", "Columns of degrees.")] = None,
-    ignore: Annotated[list[str] | None, _option("COLUMN", "A column to leave out.")] = None,
+    ignore: Annotated[
+        list[str] | None, _option("COLUMN", "A column to leave out.", "--ignore", "--skip")
+    ] = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     decimal: Decimal = None,

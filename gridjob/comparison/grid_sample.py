@@ -11,7 +11,7 @@ from gridjob.errors import InputError
 from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.build import build_states
-from gridjob.states.clock import YEAR_DAYS
+from gridjob.states.clock import YEAR_DAYS, Ints
 from gridjob.states.coverage import coverage
 from gridjob.states.features import Feature, plan_features
 from gridjob.states.lookback import TRAINING_SPAN
@@ -25,7 +25,7 @@ _ALARMS, _FAULTED, _LOT = "alarm ages", "is faulted", "lot"
 
 def sample_grid(records: Records, settings: Settings, days: int, most: int, seed: int) -> Sample:
     """As many fault states as normal ones, each drawn evenly from all feeders and times."""
-    times = _times(records, settings, days)
+    times = _closed_times(records, settings, days)
     features = plan_features(records, settings)
     faults = counted_faults(records, settings)
     random = np.random.default_rng(seed)
@@ -57,12 +57,16 @@ def sample_grid(records: Records, settings: Settings, days: int, most: int, seed
     )
 
 
-def _times(records: Records, settings: Settings, days: int) -> list[datetime]:
+def sample_times(as_of: datetime, settings: Settings, days: int) -> list[datetime]:
     """Local midnights a whole horizon apart, so that no fault labels two states."""
-    feed = coverage(records.activity["fault"], "fault", records.as_of, settings)
-    today = records.as_of.astimezone(settings.zone).date()
+    today = as_of.astimezone(settings.zone).date()
     backs = reversed(range(days, TRAINING_SPAN.days, max(days, _SHORTEST_STEP_DAYS)))
-    times = (day_start(today - timedelta(days=back), settings.zone) for back in backs)
+    return [day_start(today - timedelta(days=back), settings.zone) for back in backs]
+
+
+def _closed_times(records: Records, settings: Settings, days: int) -> list[datetime]:
+    feed = coverage(records.activity["fault"], "fault", records.as_of, settings)
+    times = sample_times(records.as_of, settings, days)
     closed = [time for time in times if feed.covers(time, time + timedelta(days=days))]
     if not closed:
         raise InputError(
@@ -75,7 +79,7 @@ def _lowest(rows: pl.DataFrame, count: int) -> pl.DataFrame:
     return rows.filter(pl.col(_LOT).rank("ordinal").over(_FAULTED) <= count)
 
 
-def _frame(state: State, rows: Any) -> pl.DataFrame:
+def _frame(state: State, rows: Ints) -> pl.DataFrame:
     frame = pl.DataFrame(state.values[rows], [f.name for f in state.features], orient="row")
     ages = pl.Series(state.alarm_ages(rows)) if state.alarm_ages and len(rows) else pl.lit(None)
     return frame.with_columns(ages.cast(pl.List(pl.Float32)).alias(_ALARMS))

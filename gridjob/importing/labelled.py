@@ -47,7 +47,7 @@ class LabelledFile:
         return Sample(source, states[rows], faulted[rows], kinds)
 
     def find(self, rows: Sequence[Row], where: str) -> Header | None:
-        """The header is the widest row that names the label. Its columns keep their places."""
+        """The header is the widest row that names the label. Ignored columns are not read."""
         wanted = {letters(name) for name in ([self.label] if self.label else _USUAL_LABELS)}
         named = [
             (number, cells, places)
@@ -62,8 +62,10 @@ class LabelledFile:
                 f"{where}: any of {[cells[at] for at in places]} could be the label. "
                 "Name it with --label, and give no two columns one name."
             )
-        positions = {_LABEL if at in places else f"column {at + 1}": at for at in cells}
-        return Header(number, positions, {n: cells[at] for n, at in positions.items()}, len(cells))
+        labels = {_LABEL if at in places else f"column {at + 1}": at for at in cells}
+        ignored = {letters(header) for header in self.declared.ignore} - wanted
+        positions = {name: at for name, at in labels.items() if letters(cells[at]) not in ignored}
+        return Header(number, positions, {n: cells[at] for n, at in labels.items()}, len(cells))
 
     def not_found(self, rows: Iterable[Row], where: str) -> InputError:
         widest = max((list(filled_cells(row, where).values()) for row in rows), key=len, default=[])
@@ -77,7 +79,7 @@ class LabelledFile:
 
     def _cells(self) -> tuple[Sheet, pl.DataFrame]:
         try:
-            sheet = open_sheet(self.path, self.format, self)
+            sheet = open_sheet(self.path, self.format, self, lists=True)
         except OSError as error:
             raise InputError(f"Cannot read {self.path}: {error.strerror}.") from None
         batches, n_cells = [], 0

@@ -62,7 +62,7 @@ class Features:
         """The states, and FeatureSpace's arguments for them."""
         labels = self._labels()
         given = {
-            self._column(header, labels): kind
+            self._column(header, self.sheet.header.labels if kind == "ignore" else labels): kind
             for kind, headers in vars(declared).items()
             for header in headers
         }

@@ -6,21 +6,20 @@ from itertools import chain
 from typing import Any
 
 from gridjob.comparison.experiment import perform, tasks
-from gridjob.comparison.grid_sample import sample_grid
+from gridjob.comparison.grid_sample import sample_grid, sample_times
 from gridjob.comparison.plan import Plan
 from gridjob.comparison.results import Comparison, summarise
 from gridjob.comparison.sample import Sample
 from gridjob.errors import InputError
 from gridjob.jobs.job import Job
 from gridjob.jobs.workers import Pool
-from gridjob.states.lookback import TRAINING_SPAN
 from gridjob.store.comparisons import save_comparison
 from gridjob.store.extent import last_rows
 from gridjob.store.records import read_records
 
 
 def sample_database(job: Job, days: int, most: int, seed: int, now: datetime) -> Sample:
-    """The records are read as of their last fault, so that old ones give the same sample any day."""
+    """As of the last fault, so that unchanged records give the same sample on any day."""
     with job.database.snapshot() as connection:
         last_fault = last_rows(connection, job.settings, now)["fault"]
         if last_fault is None:
@@ -28,7 +27,8 @@ def sample_database(job: Job, days: int, most: int, seed: int, now: datetime) ->
                 "The database holds no faults. Import some, or name a file of labelled states."
             )
         as_of = min(now, last_fault + timedelta(days=1))
-        records = read_records(connection, as_of, job.settings, TRAINING_SPAN)
+        times = sample_times(as_of, job.settings, days)
+        records = read_records(connection, as_of, job.settings, times=times)
     return sample_grid(records, job.settings, days, most, seed)
 
 

@@ -21,7 +21,7 @@ def dimension_curve(comparison: Comparison) -> Markup:
         )
         axes.fill_between(*rows["n_dimensions", "lowest", "highest"], fc=colour, alpha=0.15)
     axes.set_ylim(min(0, axes.get_ylim()[0]), 1.02)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="best")
     return svg(figure)
@@ -42,7 +42,7 @@ def reliability_diagrams(comparison: Comparison, model: str) -> Markup:
         )
         colour = _ORANGE if calibration == "none" else _BLUE
         axes.plot([0, 1], [0, 1], "--", c="grey", lw=1)
-        axes.plot(said, seen, c=colour, lw=1)
+        axes.plot(said, seen, c=colour, lw=1, alpha=0.35)
         axes.scatter(said, seen, 8 + 300 * counts / counts.sum(), colour, clip_on=False, zorder=3)
         axes.set(title=title, xlabel="Probability given", xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
         axes.spines[["top", "right"]].set_visible(False)

@@ -7,10 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from gridjob.cli.main import app
-from gridjob.comparison.grid_sample import sample_grid
+from gridjob.comparison.grid_sample import sample_grid, sample_times
 from gridjob.comparison.sample import CAUTION
 from gridjob.errors import InputError
-from gridjob.states.lookback import TRAINING_SPAN
 from gridjob.store.records import read_records
 from tests.conftest import query
 
@@ -107,7 +106,8 @@ def test_a_database_without_faults_is_refused(database, monkeypatch, tmp_path):
 def test_each_feeder_and_horizon_with_a_fault_gives_one_fault_state(imported, grid_settings):
     as_of = datetime(2024, 6, 1, 12, tzinfo=UTC)
     with imported.snapshot() as connection:
-        records = read_records(connection, as_of, grid_settings, TRAINING_SPAN)
+        times = sample_times(as_of, grid_settings, 30)
+        records = read_records(connection, as_of, grid_settings, times=times)
     sample = sample_grid(records, grid_settings, 30, 100_000, 0)
 
     midnight = datetime(2024, 6, 1, tzinfo=grid_settings.zone)

@@ -141,3 +141,10 @@ def test_broken_files_are_refused(tmp_path, text, message):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"gone\.csv"):
         read(tmp_path / "gone.csv")
+
+
+def test_an_ignored_column_need_not_be_readable(tmp_path):
+    TEXT.with_columns(nested=pl.struct("lat")).write_parquet(tmp_path / "a.parquet")
+    assert (
+        read(tmp_path / "a.parquet", Declared(ignore=["nested"])).states.columns == STATES.columns
+    )
