@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pandas as pd
 import polars as pl
-from sqlalchemy import NullPool, create_engine
+from sqlalchemy import ARRAY, NullPool, Text, create_engine
 
 from benchmarks.server import throwaway_server
 from benchmarks.timing import print_race, print_table, timed
@@ -97,9 +97,8 @@ def publishing(repeater):
 
         def with_pandas(frame):
             frame["slot_id"] = next(slot_ids)
-            frame.to_sql(
-                "forecast", engine, schema="gridjob_store", if_exists="append", index=False
-            )
+            options = {"if_exists": "append", "index": False, "dtype": {"flags": ARRAY(Text)}}
+            frame.to_sql("forecast", engine, schema="gridjob_store", **options)
 
         frame = pd.DataFrame(rows.to_dict(as_series=False))
         ours = timed(lambda rows=rows: repeater.publish({"forecast": rows}), 3)
