@@ -44,17 +44,18 @@ class Design:
     terms: list[Term]
     scales: Floats  # for each term: lowest, highest, centre, spread
     ranges: Floats  # for each feature: the lowest and highest value that is not novel
+    levels: dict[int, Floats]  # for each category: the levels that training rows had
 
     @classmethod
     def fit(cls, features: tuple[Feature, ...], values: Values, weight: Floats) -> Self:
-        terms, scales = [], []
+        terms, scales, levels = [], [], {}
         ranges = np.tile([-np.inf, np.inf], (len(features), 1))
         for index, feature in enumerate(features):
             known = values[:, index][~np.isnan(values[:, index])].astype(np.float64)
             if not len(known):
                 continue
             if feature.measure == "category":
-                ranges[index, 0] = 0
+                levels[index] = np.unique(known[known >= 0])
             elif feature.measure in ("number", "mean", "max", "count") and np.ptp(known):
                 ranges[index] = known.min() - np.ptp(known), known.max() + np.ptp(known)
             for term in _terms(index, feature, known, len(values)):
@@ -63,7 +64,7 @@ class Design:
                 if scale[-1] > 0:
                     terms.append(term)
                     scales.append(scale)
-        return cls(terms, np.array(scales).reshape(-1, 4), ranges)
+        return cls(terms, np.array(scales).reshape(-1, 4), ranges, levels)
 
     @property
     def sources(self) -> Ints:
@@ -96,7 +97,10 @@ class Design:
         return (matrix[:, columns] * weights).sum(axis=0) / totals
 
     def is_novel(self, values: Values) -> Mask:
-        return np.asarray(((values < self.ranges[:, 0]) | (values > self.ranges[:, 1])).any(axis=1))
+        is_novel = (values < self.ranges[:, 0]) | (values > self.ranges[:, 1])
+        for index, known in self.levels.items():
+            is_novel[:, index] = ~np.isnan(values[:, index]) & ~np.isin(values[:, index], known)
+        return np.asarray(is_novel.any(axis=1))
 
 
 def _terms(index: int, feature: Feature, known: Floats, n_rows: int) -> list[Term]:

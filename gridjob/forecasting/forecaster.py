@@ -197,7 +197,7 @@ class Forecaster:
             troubles = troubles * near * risks[PUBLISHED]
             risks = {name: near * risks[name] + (1 - near) * lasting[name] for name in risks}
             troubles /= risks[PUBLISHED]
-            # The OCC's and the GMM's numbers owe nothing to a feeder's record but through their score.
+            # p_occ and p_gmm must rest on their own score and the fleet alone.
             usual = np.average(doubt, weights=risks[PUBLISHED])
             links = {
                 name: link.stretched(near, usual if name in reading.recognised else doubt)

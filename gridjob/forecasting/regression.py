@@ -26,7 +26,7 @@ from gridjob.states.fleet import Values
 _RECORD, _RECORD_SPREAD = (1.0, np.log(1.5), 0.0), (0.3, 0.8, 0.3)
 # Likewise of a trouble's log-size beside the rest, and of how that goes with standing risk.
 _TROUBLE, _TROUBLE_SPREAD = (-2.5, -0.3), (1.0, 0.5)
-_TYPICAL, _TYPICAL_OF_TROUBLES = 0.025, 0.2
+_TYPICAL, _TYPICAL_OF_TROUBLES = 0.025, 0.1
 _BEND_SEARCHES, _MOST_STEPS = 2, 12
 
 
@@ -217,5 +217,5 @@ def _prior(roles: Roles) -> Prior:
     parts = [Prior.normal(_RECORD, _RECORD_SPREAD)]
     for columns in roles.troubles:
         parts.append(Prior.normal(_TROUBLE, _TROUBLE_SPREAD))
-        parts.append(Prior.sparse(np.full(len(columns), 1 / len(columns)), _TYPICAL_OF_TROUBLES))
+        parts.append(Prior.sparse(np.full(len(columns), 0.5 / len(columns)), _TYPICAL_OF_TROUBLES))
     return Prior.joined([*parts, Prior.sparse(np.zeros(len(roles.sources)), _TYPICAL)])

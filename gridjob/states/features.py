@@ -79,7 +79,7 @@ _PLACES = ("substation", "district", "weather_area", "latitude", "longitude")
 _MOST_LEVELS = 40
 _MOST_KINDS = 6
 _FEWEST_ROWS_OF_A_KIND = 20
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"(?i)((^|[_ ])(id|uuid|guid|no\.?|nr\.?|num|number|ref|key|code|zip|postcode|ticket|order)"
     r"|#|objectid)$"
 )
@@ -159,7 +159,7 @@ def _kinds(
         elif column.dtype.is_temporal():
             yield name, "time"
         # Text that is all numbers so far must not depend on what a later row made of the column.
-        elif _ID_NAME.search(name) is None and (
+        elif ID_NAME.search(name) is None and (
             column.dtype.is_numeric() or as_numbers(column).null_count() == 0
         ):
             if not _is_serial(as_numbers(column), n_rows or len(column)):

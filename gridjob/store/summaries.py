@@ -8,7 +8,7 @@ from psycopg import sql
 
 from gridjob.inputs import InputTable
 from gridjob.settings import Features, Settings
-from gridjob.states.features import _ID_NAME
+from gridjob.states.features import ID_NAME
 from gridjob.states.lookback import READING_WINDOWS
 from gridjob.states.records import reading_keys
 from gridjob.store.database import value
@@ -156,7 +156,7 @@ def read_readings(
 def _is_wanted(column: str, chosen: Features) -> bool:
     """An id would keep every reading in a group of its own, and teach nothing."""
     is_declared = column in (*chosen.numeric, *chosen.nominal)
-    return column not in chosen.ignore and (is_declared or not _ID_NAME.search(column))
+    return column not in chosen.ignore and (is_declared or not ID_NAME.search(column))
 
 
 def _list(*parts: sql.Composable) -> sql.Composable:
