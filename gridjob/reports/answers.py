@@ -45,7 +45,7 @@ def freshness(edition: Edition, health: Sequence[Any], days: int) -> Answer:
     zone = edition.settings.zone
     as_of, ends = edition.as_of, edition.as_of + timedelta(days=days)
     sentences = [
-        f"Made from the records up to {wording.day_and_time(as_of, zone)}. "
+        f"Made from the records up to {wording.day_and_time(as_of, zone)}.",
         f"It {'ran' if ends < edition.read_at else 'runs'} to {wording.day(ends, zone)}.",
         f"The next forecast {'was' if edition.is_stale else 'is'} due by "
         f"{wording.day(edition.stale_at, zone)}.",
@@ -57,9 +57,16 @@ def freshness(edition: Edition, health: Sequence[Any], days: int) -> Answer:
         f"{wording.FEEDS[row.subject]}: no records since {wording.day(row.happened_at, zone)}."
         for row in silent
     ]
+    arriving = {row.subject for row in health if row.item == "feed" and row.is_healthy}
+    arriving -= set(edition.settings.operations.retired_feeds)
+    if arriving and not silent and not edition.is_stale:
+        names = [name.lower() for feed, name in wording.FEEDS.items() if feed in arriving]
+        sentences.append(f"Records are arriving: {', '.join(names)}.")
     if edition.settings_changed:
         sentences.append("The settings have changed since it was made.")
-    failing = any(row.item in ("failures", "missed_slots") and not row.is_healthy for row in health)
+    failing = any(
+        row.item in ("failures", "missed_slots", "model") and not row.is_healthy for row in health
+    )
     if failing:
         sentences.append("Some scheduled work has failed or is missing: see gridjob status.")
 

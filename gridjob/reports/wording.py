@@ -101,7 +101,7 @@ def likely(row: Any) -> str:
 
 
 def times(ratio: float) -> str:
-    return f"{ratio:,.{1 if ratio >= 2 else 2}f}\N{MULTIPLICATION SIGN}"
+    return f"{ratio:,.{1 if ratio >= 10 else 2}f}\N{MULTIPLICATION SIGN}"
 
 
 def whole(number: float | None) -> str:

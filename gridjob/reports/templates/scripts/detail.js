@@ -15,6 +15,7 @@ function openDetail(id) {
     list.replaceChildren(...copies(list.querySelector("template"), rows));
     list.closest(".part").hidden = !rows.length;
   }
+  disableRetired(sheet);
 
   const dialog = byId("detail");
   dialog.replaceChildren(sheet);
@@ -26,6 +27,11 @@ function openDetail(id) {
 
 const flagsOf = (row) =>
   DATA.flags.filter((flag) => flag.shared_in.includes(view.horizon) || row.flags?.split(", ").includes(flag.label));
+
+/** Past faults may name a feeder that is no longer ranked, and so has no sheet. */
+function disableRetired(root) {
+  for (const link of root.querySelectorAll(".feeder")) link.disabled = !FEEDER_PLACES.has(link.textContent);
+}
 
 function openLinkedDetail() {
   const id = new URLSearchParams(location.hash.slice(1)).get("feeder");
@@ -40,6 +46,7 @@ function startDetail() {
     else if (target === dialog || target.closest("[data-close]")) dialog.close();
   });
   dialog.addEventListener("close", () => dialog.open || history.replaceState(null, "", "#"));
+  disableRetired(document);
   addEventListener("hashchange", openLinkedDetail);
   openLinkedDetail();
 }

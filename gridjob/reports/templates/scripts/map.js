@@ -73,8 +73,7 @@ function drawMap(page = map.page) {
     const { colour, radius } = bandOf(dot.row);
     drawDot(pen, dot, radius * shrink, colour);
   }
-  drawDistrictNames(pen, inView);
-  drawRanks(pen, inView);
+  drawRanks(pen, inView, drawDistrictNames(pen, inView));
   if (map.dots.length) drawScale(pen, width, height);
 
   const outside = map.dots.length - inView.length;
@@ -98,19 +97,22 @@ function drawLabel(pen, text, left, top, colour) {
   pen.fillText(text, left, top);
 }
 
+/** Returns where the names went. */
 function drawDistrictNames(pen, dots) {
   const districts = new Set(dots.map((dot) => dot.row.district).filter(Boolean));
-  if (districts.size > MOST_DISTRICT_NAMES) return;
+  if (districts.size > MOST_DISTRICT_NAMES) return [];
   pen.font = `600 12px ${getComputedStyle(document.body).fontFamily}`;
-  for (const district of districts) {
+  return [...districts].map((district) => {
     const own = dots.filter((dot) => dot.row.district === district);
     const [left, top] = ["left", "top"].map((side) => median(own.map((dot) => dot[side])));
-    drawLabel(pen, district.slice(0, 24), left, top, "#556173");
-  }
+    const name = district.slice(0, 24);
+    drawLabel(pen, name, left, top, "#556173");
+    return { left, top, half: pen.measureText(name).width / 2 };
+  });
 }
 
 /** Numbers the first rows of the table. Feeders of one substation crowd, so labels step aside. */
-function drawRanks(pen, dots) {
+function drawRanks(pen, dots, names) {
   pen.font = `700 11px ${getComputedStyle(document.body).fontFamily}`;
   const taken = [];
   for (const row of map.page.slice(0, NUMBERED)) {
@@ -122,7 +124,7 @@ function drawRanks(pen, dots) {
       top: dot.top + (15 + turn) * Math.sin(2.4 * turn - 0.8),
     }));
     const isFree = (spot) =>
-      taken.every((o) => Math.abs(o.left - spot.left) > o.half + half || Math.abs(o.top - spot.top) > 16);
+      [...names, ...taken].every((o) => Math.abs(o.left - spot.left) > o.half + half || Math.abs(o.top - spot.top) > 16);
     taken.push({ ...(spots.find(isFree) ?? spots[0]), half, dot });
   }
   Object.assign(pen, { strokeStyle: "#14304f", lineWidth: 1 });

@@ -78,7 +78,7 @@ function showPage() {
 function describePage(page) {
   const filters = [
     byId("district")?.selectedIndex > 0 && ` in ${byId("district").selectedOptions[0].text}`,
-    byId("flagged")?.checked && " with a flag",
+    byId("flagged")?.checked && " with a flag of their own",
     byId("search").value.trim() && ` matching “${byId("search").value.trim()}”`,
   ]
     .filter(Boolean)
