@@ -1,7 +1,7 @@
 """How often the top reason names the cause that the simulator planted.
 
-Part of that cause is in no table, so the last column estimates a ceiling: a classifier that is
-given the planted causes of other feeders on the same grid, which gridjob never has.
+Part of that cause is in no table, so the last column is a yardstick: a classifier of the same
+factors, taught the planted causes of other feeders on the same grid, which gridjob never has.
 """
 
 import argparse
@@ -73,7 +73,7 @@ def judged(seed, mechanisms, feeders):
             )
 
 
-def with_ceiling(rows):
+def with_taught(rows):
     rows = rows.filter(pl.min_horizontal("probability", "truth") <= 4 * TOP)
     causes = rows["planted_cause"].fill_null("none").to_numpy()
     guessed = cross_val_predict(
@@ -83,7 +83,7 @@ def with_ceiling(rows):
         groups=rows["feeder_id"].to_numpy(),
         cv=GroupKFold(4),
     )
-    return rows.with_columns(ceiling=guessed == causes)
+    return rows.with_columns(taught=guessed == causes)
 
 
 def main():
@@ -99,7 +99,7 @@ def main():
         for seed in range(first, first + options.grids):
             mechanisms = PRESETS["default"] if kind == "default" else Mechanisms.random(seed)
             rows = pl.concat(judged(seed, mechanisms, options.feeders))
-            parts += map(with_ceiling, rows.partition_by("horizon_days"))
+            parts += map(with_taught, rows.partition_by("horizon_days"))
         for days in HORIZONS:
             for name, chosen in (
                 ("forecast", forecast),
@@ -110,11 +110,11 @@ def main():
                 hits = [
                     pl.col(n).list.contains(pl.col("planted_cause")) for n in ("top_1", "top_2")
                 ]
-                shares = rows.select(*hits, "ceiling").fill_null(False).mean().row(0)
+                shares = rows.select(*hits, "taught").fill_null(False).mean().row(0)
                 table.append((kind, days, name, rows.height, *(f"{s:.0%}" for s in shares)))
     print_table(
         "The planted cause among the highest-risk 5% of feeders (simulated)",
-        ["mechanisms", "days", "highest by", "forecasts", "top reason", "top two", "ceiling"],
+        ["mechanisms", "days", "highest by", "forecasts", "top reason", "top two", "taught"],
         table,
     )
 
