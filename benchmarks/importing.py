@@ -92,6 +92,7 @@ def command(database: Database, folder: Path) -> resource.struct_rusage:
         cwd=folder,
         env=os.environ | {"GRIDJOB_DATABASE_URL": database.address.url},
         stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     )
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0

@@ -12,19 +12,8 @@ from zoneinfo import ZoneInfo
 from gridjob import simulation
 
 ZONE = ZoneInfo("Europe/Dublin")
-HEADER = [
-    "Ticket No",
-    "Circuit",
-    "Date Off",
-    "Time Off",
-    "Date On",
-    "Time On",
-    "Outage Type",
-    "Cause",
-    "Cust. Affected",
-    "Lost MWh",
-    "Remarks",
-]
+HEADER = ["Ticket No", "Circuit", "Date Off", "Time Off", "Date On", "Time On", "Outage Type"]
+HEADER += ["Cause", "Cust. Affected", "Lost MWh", "Remarks"]
 REMARKS = ("near pole {}", "fuse {} replaced; checked", "crew at Óstán, gate {}")
 
 

@@ -34,7 +34,14 @@ _SERIAL_DATE = r"^[1-7]\d{4}(?:[.,]\d+)?$"
 
 def loosely(ids: pl.Series) -> pl.Series:
     """Ids without what typing and spreadsheets change in them."""
-    return ids.str.to_lowercase().str.replace_all(r"^0+|\.0$|[\s_-]", "")
+    spaced = ids.str.to_lowercase().str.replace_all(r"[\s_-]+", " ")
+    return spaced.str.replace_all(r"^0+|\.0$", "")
+
+
+@dataclass(frozen=True)
+class KnownFeeders:
+    ids: pl.Series
+    is_list: bool  # else they were inferred, and rows may bring new ones
 
 
 @dataclass
@@ -45,7 +52,7 @@ class Conversion:
     kinds: Mapping[str, ColumnType]  # of the file's columns
     spelling: Spelling
     zone: str
-    feeders: pl.Series | None  # the ids that rows may have, if that is to be checked
+    feeders: KnownFeeders | None  # None: any id will do
     feeder_columns: Mapping[str, ColumnType]
     problems: Problems
     warning: str | None = None
@@ -134,7 +141,7 @@ class Conversion:
         first, last = moments(times, self.zone)
         if name in ENDS and self.problems.sheet.header.shares_date(name, ENDS[name]):
             next_day = (last < earlier[ENDS[name]]).fill_null(False).cast(pl.Int64)
-            times = times.with_columns(pl.col("clock") + pl.duration(days=next_day))
+            times = times.with_columns(pl.col("clock") + pl.duration(days=pl.lit(next_day)))
             first, last = moments(times, self.zone)
         self._flag(
             first.is_null() & times["clock"].is_not_null(),
@@ -199,21 +206,21 @@ class Conversion:
             if name in ("feeder_id", "predecessor_id") and self.feeders is not None:
                 self._check_feeders(values, self.feeders)
 
-    def _check_feeders(self, ids: pl.Series, known: pl.Series) -> None:
-        unknown = ~ids.is_in(known.implode()) & ~ids.is_in(_NO_TEXT)
+    def _check_feeders(self, ids: pl.Series, known: KnownFeeders) -> None:
+        unknown = ~ids.is_in(known.ids.implode()) & ~ids.is_in(_NO_TEXT)
         if not unknown.any():
             return
-        bare, bare_known = loosely(ids), loosely(known)
-        alike = bare.is_in(bare_known.implode())
+        # An export that went through a spreadsheet would otherwise split each feeder's history.
+        alike = loosely(ids).is_in(loosely(known.ids).implode())
         self._flag(
             unknown & alike,
             ids.name,
             "is not a known feeder, though one differs from it only in leading zeros, letter "
-            "case or spacing. Spell the id as in feeders.csv; in a spreadsheet, format the column "
-            "as text.",
+            "case or spacing. Spell it as before (in a spreadsheet, format the column as text), "
+            "or give --add-feeders if it is another feeder.",
         )
         self._flag(
-            unknown & ~alike,
+            unknown & ~alike & known.is_list,
             ids.name,
             "is not a known feeder. Correct the id or add it to feeders.csv, then import again.",
         )

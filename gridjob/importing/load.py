@@ -10,6 +10,7 @@ import polars as pl
 
 from gridjob.errors import InputError, JobError
 from gridjob.importing import outage_log
+from gridjob.importing.convert import KnownFeeders
 from gridjob.importing.files import InputFile, find_files
 from gridjob.importing.options import ImportOptions
 from gridjob.importing.problems import refusal, write_rejects
@@ -59,7 +60,7 @@ def import_paths(
             or settings.sources.feeder is not None
             or loading_feeders.any_listed(connection)
         )
-        feeders = loading_feeders.stored_ids(connection, settings) if has_list else None
+        feeders = KnownFeeders(loading_feeders.stored_ids(connection, settings), has_list)
     # Feeders that come from a source of faults are inferred when it is read.
     infers = not (has_list or settings.sources.fault) or any(f.format.add_feeders for f in files)
 
@@ -116,7 +117,7 @@ def _read(
     reading: Reading,
     files: list[InputFile],
     stored: Columns,
-    feeders: pl.Series | None,
+    feeders: KnownFeeders | None,
     loads_good_rows: bool,
 ) -> dict[str, list[WithoutRepeats]]:
     rows = {}
@@ -133,7 +134,8 @@ def _read(
             everything = [file.sheet.batches for file in reading.files]
             lists = rows.get(FEEDER.name, []) if loads_good_rows else everything
             ids = [as_text(batch["feeder_id"]) for batches in lists for batch in batches]
-            feeders = None if reading.unreadable else pl.concat([feeders, *ids]).drop_nulls()
+            known = pl.concat([feeders.ids, *ids]).drop_nulls()
+            feeders = None if reading.unreadable else KnownFeeders(known, feeders.is_list)
     return rows
 
 

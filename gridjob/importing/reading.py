@@ -11,7 +11,7 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing import limits, outage_log
-from gridjob.importing.convert import Conversion
+from gridjob.importing.convert import Conversion, KnownFeeders
 from gridjob.importing.delimited import read_delimited
 from gridjob.importing.files import UNREAD_ENDINGS, WORKBOOKS, InputFile
 from gridjob.importing.headers import TIME_OF_DAY, HeaderFinder, Naming
@@ -71,7 +71,7 @@ class Reading:
         table: InputTable,
         files: Sequence[InputFile],
         stored: Mapping[str, ColumnType],
-        feeders: pl.Series | None,
+        feeders: KnownFeeders | None,
     ) -> None:
         """Goes on after a file that cannot be read, so that one pass shows every problem."""
         own = OwnColumns(table, stored, self.settings.features)
@@ -160,7 +160,7 @@ class Reading:
         file: InputFile,
         sheet: Sheet,
         known: Mapping[str, ColumnType],
-        feeders: pl.Series | None,
+        feeders: KnownFeeders | None,
     ) -> None:
         table, format = file.table, file.format
         known = {**known, **_durations(file)}

@@ -104,8 +104,8 @@ def _read_spelled(text: pl.Series, order: DateOrder | None, zone: str) -> pl.Dat
         .str.replace(r"^(\d\d)([a-z]{3})(\d{2,4})", "$1-$2-$3")
         .str.replace(r"( \d\d?) ?([ap]m)\b", "$1:00 $2")
     )
-    for name, offset in _zone_names(zone).items():
-        spelled = spelled.str.replace(rf" {name}$", offset)
+    for name, from_utc in _zone_names(zone).items():
+        spelled = spelled.str.replace(rf" {name}$", from_utc)
     parts = spelled.str.extract_groups(_SPELLING).struct.unnest()
     day, doubtful = _day(order)
     sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)

@@ -128,7 +128,8 @@ def of_faults(
     for shift in hours.mode().sort().head(1):
         if (n := int((hours == shift).sum())) > max(10, len(faults) / 10):
             message = (
-                f"Faults exactly {shift:g} h after another on their feeder: {n:,}. The same records "
-                "seem to be loaded under two time zones. Empty the table and import them again."
+                f"Faults exactly {shift:g} h after another on their feeder: {n:,}. The same "
+                "records seem to be loaded under two time zones. Empty the table and import "
+                "them again."
             )
             yield Finding("problem", "shifted_copies", FAULT.name, message, count=n)

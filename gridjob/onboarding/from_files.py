@@ -68,14 +68,15 @@ class _Entry:
         return InputFile(self.path, self.table, format)
 
 
-def propose_files(paths: Iterable[Path], options: ImportOptions, timezone: str | None) -> Proposal:
+def propose_files(paths: Sequence[Path], options: ImportOptions, timezone: str | None) -> Proposal:
     proposal = Proposal(timezone)
     entries: list[_Entry] = []
-    for path in (file for path in paths for file in data_files(path)):
+    for path in (file for given in paths for file in data_files(given)):
         try:
             entries += _look_at(path, options)
         except InputError as error:
-            proposal.open_points.append(str(error))
+            if path in paths or path.suffix.lower() != ".txt":  # mostly notes, in a folder
+                proposal.open_points.append(str(error))
     if not entries:
         nothing = "Found no CSV, TSV, xlsx or Parquet file. For a database, give --database."
         raise InputError("\n".join(proposal.open_points) or nothing)

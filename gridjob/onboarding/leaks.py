@@ -10,9 +10,8 @@ import polars as pl
 
 from gridjob.inputs import FEEDER, MAINTENANCE, InputTable
 from gridjob.onboarding.findings import Finding
-from gridjob.onboarding.kinds import learned_kinds
 from gridjob.settings import Settings
-from gridjob.states.features import as_labels, as_numbers
+from gridjob.states.features import as_labels, as_numbers, learned_kinds
 
 _FEWEST = 15  # rows with each outcome
 _SURE_AUC, _SURE_CORRELATION = 0.97, 0.95
@@ -26,10 +25,15 @@ def _leak(table: InputTable, name: str, why: str) -> Finding:
     return Finding("problem", "leak", table.name, message, name)
 
 
+def _own_kinds(table: InputTable, rows: pl.DataFrame, settings: Settings) -> dict[str, str]:
+    kinds = learned_kinds(table, rows, settings)
+    return {name: kind for name, kind in kinds.items() if name not in table.columns}
+
+
 def _scores(column: pl.Series, kind: str, outcome: pl.Series) -> pl.Series:
     """Numbers that order the rows as the column does. Being empty is a value too."""
     if kind == "text":
-        # A level's mean outcome, without the row's own where the level is too rare to trust.
+        # A level's mean outcome, unless the level is too rare to trust.
         level = pl.col("level")
         mean = pl.when(pl.len() >= 5).then(pl.col("y").mean()).over(level)
         rows = pl.DataFrame({"level": as_labels(column), "y": outcome})
@@ -69,7 +73,7 @@ def _periods(faults: pl.DataFrame) -> Iterator[tuple[str, datetime, datetime]]:
 def in_feeders(feeders: pl.DataFrame, faults: pl.DataFrame, settings: Settings) -> list[Finding]:
     if faults.is_empty():
         return []
-    kinds = learned_kinds(FEEDER, feeders, settings)
+    kinds = _own_kinds(FEEDER, feeders, settings)
     faults = faults.filter("starts_fault")
     found = {
         name: "its dates are those of the feeders' faults"
@@ -132,7 +136,7 @@ def in_feed(
         return
     rows = sample.select("feeder_id", at=table.clock)
     outcome = _precedes_fault(rows, faults, _DAY - timedelta(microseconds=1))
-    for name, kind in learned_kinds(table, sample, settings).items():
+    for name, kind in _own_kinds(table, sample, settings).items():
         if _auc(_scores(sample[name], kind, outcome), outcome) > _SURE_AUC:
             yield _leak(table, name, "it alone gives away a fault within the next day")
     if table is MAINTENANCE:

@@ -11,9 +11,8 @@ import polars as pl
 
 from gridjob.inputs import FAULT, TABLES, InputTable
 from gridjob.onboarding import vocabulary
-from gridjob.onboarding.kinds import learned_kinds
 from gridjob.settings import Faults, Settings
-from gridjob.states.features import as_labels
+from gridjob.states.features import as_labels, learned_kinds
 
 # A column with so few values may be learned from once it has more rows.
 _FEW_VALUES = 6

@@ -80,7 +80,8 @@ def of_dates(table: InputTable, sample: pl.DataFrame) -> Iterator[Finding]:
         for day in _FIRST_DAYS:
             # In any time zone. An asset may well be dated by its year alone.
             n = int(column.is_between(day - timedelta(days=2), day + timedelta(days=1)).sum())
-            near = column.is_between(day - timedelta(days=1100), day + timedelta(days=1100)).sum()
+            years = timedelta(days=1100)
+            near = int(column.is_between(day - years, day + years).sum())
             if n > 0.8 * near and (n > 2 or day.year < 1970):
                 message = f'{column.name!r} holds {day:%F}, which seems to mean "unknown".'
                 yield Finding("warning", "sentinel", table.name, message, column.name, n)

@@ -76,7 +76,8 @@ def duplicates(rows: Rows) -> tuple[int, str | None]:
     query = sql.SQL(
         """
         SELECT coalesce(sum(copies), 0)::int8, min(owner)
-        FROM (SELECT count(*) - 1 AS copies, {} AS owner {} GROUP BY {} HAVING count(*) > 1) AS twice
+        FROM (SELECT count(*) - 1 AS copies, {} AS owner {}
+              GROUP BY {} HAVING count(*) > 1) AS twice
         """
     ).format(rows.column(rows.table.owner), rows.source, identity)
     ((copies, owner),) = rows.connection.execute(query)

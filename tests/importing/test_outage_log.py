@@ -60,3 +60,12 @@ def test_a_feeder_is_not_listed_before_it_could_be_known(write, load):
     newcomer = write("faults.csv", "feeder_id,occurred_at\nC,2024-05-01")
     assert "not a known feeder" in load.refused(newcomer)
     assert load(newcomer, add_feeders=True).inferred_feeders == 1
+
+
+def test_an_export_that_lost_its_leading_zeros_does_not_double_the_feeders(write, load):
+    load(write("faults.csv", "feeder_id,occurred_at\n060,2024-01-01\n1-12,2024-01-01"))
+    resaved = write("faults.csv", "feeder_id,occurred_at\n60,2024-01-01\n11-2,2024-01-01")
+    first, last = load.refused(resaved).splitlines()
+    assert "'60' is not a known feeder, though one differs" in first
+    assert "Bad rows: 1." in last
+    assert load(resaved, add_feeders=True).inferred_feeders == 2

@@ -242,7 +242,8 @@ def test_what_the_csv_module_writes_is_read_back(
 
 
 def test_two_times_of_day_beside_one_date(write, read):
-    text = "feeder_id,Day,Off,On\nA,2024-01-05,23:30,00:10\nA,2024-01-06,10:00,11:00\nA,2024-01-07,9:00,"
+    text = "feeder_id,Day,Off,On\nA,2024-01-05,23:30,00:10\nA,2024-01-06,10:00,11:00\n"
+    text += "A,2024-01-07,9:00,"
     columns = {"occurred_at": ["Day", "Off"], "restored_at": ["Day", "On"]}
     ends = [row["restored_at"] for row in read(write("faults.csv", text), columns=columns)]
     assert ends == [utc(2024, 1, 5, 23, 10), utc(2024, 1, 6, 10), None]

@@ -46,7 +46,8 @@ def test_planted_faults_of_the_data_are_found(grid, grid_settings):
         UPDATE grid.grid_state SET oil = CASE observed_at::date
             WHEN '2024-05-01' THEN -999 ELSE 40 + extract(day FROM observed_at) END;
         UPDATE grid.grid_state SET oil = 4e6 WHERE ctid = (SELECT min(ctid) FROM grid.grid_state);
-        UPDATE grid.feeder SET latitude = 451 WHERE feeder_id = (SELECT min(feeder_id) FROM grid.feeder);
+        UPDATE grid.feeder SET latitude = 451
+            WHERE feeder_id = (SELECT min(feeder_id) FROM grid.feeder);
         DELETE FROM grid.weather WHERE observed_at > '2024-10-01';
         INSERT INTO grid.fault (feeder_id, occurred_at, cause)
             SELECT feeder_id, occurred_at - interval '2h', cause FROM grid.fault;

@@ -76,8 +76,12 @@ def test_a_workbook_with_several_inputs(tmp_path, database):
     sheets = {
         "Read me": [["Kept by hand"]],
         "Circuits": [["Circuit No", "Length (km)", "Length (miles)"], ["A", 1.6, 1]],
-        "Outages": [["Circuit", "Start", "Planned?"], ["A", "2024-01-01", "N"], ["A", "2024-02-01", "Y"]],
-    }  # fmt: skip
+        "Outages": [
+            ["Circuit", "Start", "Planned?"],
+            ["A", "2024-01-01", "N"],
+            ["A", "2024-02-01", "Y"],
+        ],
+    }
     with xlsxwriter.Workbook(tmp_path / "grid 2024.xlsx") as book:
         for name, rows in sheets.items():
             sheet = book.add_worksheet(name)
