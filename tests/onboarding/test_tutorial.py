@@ -33,5 +33,6 @@ def test_the_tutorial(tmp_path, server, gridjob):
     ranking = pl.read_excel(tmp_path / "ranking.xlsx")
     assert ranking["feeder_id"].n_unique() == 148
     assert "020" in ranking["feeder_id"]
-    assert "hindsight" in (tmp_path / "report.html").read_text()
+    assert "020" in (tmp_path / "report.html").read_text()
+    assert query(database, "SELECT bool_or(hindsight) FROM gridjob.calibration_report") == [(True,)]
     assert query(database, "SELECT count(DISTINCT as_of) FROM gridjob.feeder_forecast") == [(26,)]
