@@ -50,7 +50,7 @@ class Plan:
     def method(self) -> str:
         settings = "the paper's printed settings" if self.as_printed else "gridjob's settings"
         return (
-            f"Models use {settings}. Each of {self.n_runs} runs splits the states anew: "
+            f"Models use {settings}. Each run, {self.n_runs} in all, splits the states anew: "
             "70% to train, 15% to validate and 15% to test."
         )
 

@@ -122,7 +122,7 @@ class GMMClassifier(LogOddsClassifier):
             feature_weights=self.feature_weights,
             random_state=seed,
         )
-        points = self.embedding_.fit_transform(X, faulted)
+        points = np.asarray(self.embedding_.fit_transform(X, faulted))  # whatever set_config says
         validate_data(self, X, skip_check_array=True)
         grid = grid._replace(
             n_dimensions=sorted({min(d, points.shape[1]) for d in grid.n_dimensions})
@@ -204,7 +204,7 @@ class GMMClassifier(LogOddsClassifier):
                 f"The validation set needs rows of both classes, {self.classes_.tolist()}, "
                 "and of no other."
             )
-        return self.embedding_.transform(X), labels == self.classes_[1]
+        return np.asarray(self.embedding_.transform(X)), labels == self.classes_[1]
 
     def _record(self, ranking: list[Trial]) -> None:
         self.n_dimensions_, self.pooling_, self.ridge_, _ = ranking[0].cells[0]

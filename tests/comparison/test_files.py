@@ -120,7 +120,7 @@ def test_labels_as_people_write_them(csv, pair, value):
         ({"alarms": ["[1, two]"] * 60}, {}, "is not a list"),
         ({"at": ["01/02/2023"] * 60}, {}, "--date-order"),
         ({}, {"declared": Declared(nominal=["colour"])}, "no feature columns named 'colour'"),
-        ({}, {"declared": Declared(nominal=["lat"], ignore=["lat"])}, "declared twice"),
+        ({}, {"declared": Declared(nominal=["lat"], numeric=["lat"])}, "declared twice"),
     ],
 )
 def test_bad_files_are_refused_with_the_cause(csv, columns, options, message):
