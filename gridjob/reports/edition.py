@@ -11,6 +11,8 @@ from gridjob.store import results
 from gridjob.store.database import Connection
 from gridjob.store.planning import priorities
 
+_AS_PUBLISHED = ("timezone", "faults")
+
 
 @dataclass(frozen=True)
 class Edition:
@@ -20,7 +22,7 @@ class Edition:
     stale_at: datetime
     is_stale: bool
     read_at: datetime
-    # Today's settings, but with the calendar and the causes that the slot was made under.
+    # Today's settings, but with the time zone and the causes that the slot was made under.
     settings: Settings
     settings_changed: bool
     ranking: list[Any]  # rows of current_priority, by horizon and rank
@@ -40,8 +42,8 @@ def read_edition(connection: Connection, settings: Settings) -> Edition:
     slot = results.newest_slot(connection)
     if slot is None:
         raise JobError("There are no forecasts yet. Run: gridjob run")
-    then = Settings.model_validate(slot.settings)
-    kept = {name: getattr(then, name) for name in ("timezone", "schedule", "faults")}
+    then = Settings.model_validate({k: v for k, v in slot.settings.items() if k in _AS_PUBLISHED})
+    kept = {name: getattr(then, name) for name in _AS_PUBLISHED}
     return Edition(
         slot.as_of,
         slot.model_id,

@@ -18,9 +18,10 @@ from gridjob.states.features import is_counted
 from gridjob.store import report_rows, results
 from gridjob.store.database import Connection
 from gridjob.store.planning import stakes
-from gridjob.store.records import read_records, read_rows
+from gridjob.store.records import read_rows
 from gridjob.store.report_rows import Tables
 from gridjob.store.sources import open_inputs
+from gridjob.store.summaries import read_activity
 
 # A feeder's past takes ten times the room of its place in the ranking, and the file is mailed.
 MOST_DETAILED = 1200
@@ -57,9 +58,7 @@ def read_findings(connection: Connection, settings: Settings) -> Findings:
         for feed in (ALARM, MAINTENANCE):
             weekly[feed.name] = report_rows.weekly_counts(inputs.rows(feed, as_of), as_of, detailed)
         causes = read_rows(inputs.rows(FAULT, as_of).only(["cause"]))
-    activity = read_records(
-        connection, as_of, settings, tables=(FAULT, ALARM, MAINTENANCE)
-    ).activity
+        activity = {f.name: read_activity(inputs, f, as_of) for f in (FAULT, ALARM, MAINTENANCE)}
     return Findings(
         edition,
         horizons,

@@ -68,7 +68,11 @@ def awkward(server, migrated, tmp_path_factory):
         folder / "maintenance.csv", "feeder_id performed_at kind", events(range(0, 182, 5), SCRIPT)
     )
     settings = Settings.model_validate(
-        {"timezone": "Pacific/Auckland", "forecast": {"horizons_days": [30]}}
+        {
+            "timezone": "Pacific/Auckland",
+            "forecast": {"horizons_days": [30]},
+            "faults": {"merge_within": "30m"},
+        }
     )
     database = server.new_database(like=migrated)
     import_paths(database, settings, [folder])

@@ -2,16 +2,19 @@
 
 import base64
 import re
+from datetime import date
 from urllib.parse import quote
 
 import pytest
 
 from benchmarks.report import multiply
+from gridjob.jobs.job import Job
 from gridjob.reports import findings
 from gridjob.reports.page import write_report
+from gridjob.settings import Settings
 from gridjob.settings.planning import Planning
 from gridjob.store.database import Database
-from tests.conftest import query
+from tests.conftest import backfill, query
 from tests.reports.conftest import AWKWARD_IDS, IMAGE, SCRIPT
 
 PLANNING = Planning.model_validate(
@@ -329,3 +332,40 @@ def test_the_command_writes_one_file_with_no_address_and_the_slots_own_settings(
     assert set(re.findall(r"https?://([^/]+)", html)) <= {"www.w3.org"}  # SVG's namespaces
     # No settings file was given, and in UTC the slot would fall on 30 June.
     assert "Feeder fault risk, 1 Jul 2024" in html and "The settings have changed" in html
+
+
+def test_a_grid_without_a_counted_fault_and_with_alarms_in_another_database(
+    page, server, database, tmp_path, monkeypatch
+):
+    scada = server.new_database()
+    query(
+        scada,
+        """
+        CREATE TABLE trips AS SELECT 'a' AS circuit, at
+        FROM generate_series(timestamptz '2024-01-01Z', '2024-06-30Z', '1 day') at
+        """,
+    )
+    monkeypatch.setenv("SCADA_URL", scada.address.url)
+    query(
+        database,
+        "INSERT INTO grid.feeder (feeder_id, latitude, longitude) VALUES ('a', 0, 0), ('b', 0, 0)",
+    )
+    query(
+        database,
+        """
+        INSERT INTO grid.fault (feeder_id, occurred_at, cause) SELECT 'a', at, 'planned'
+        FROM generate_series(timestamptz '2024-01-01Z', '2024-06-30Z', '1 day') at
+        """,
+    )
+    columns = {"feeder_id": "circuit", "occurred_at": "at"}
+    trips = {"table": "trips", "columns": columns, "url_variable": "SCADA_URL"}
+    settings = Settings.model_validate({"sources": {"alarm_event": trips}})
+    backfill(Job(database, settings), date(2024, 7, 1), date(2024, 7, 1))
+    write_report(database, settings, tmp_path / "r.html")
+
+    page.open(tmp_path / "r.html", address="#feeder=a")
+    assert page.texts(".headline")[2] == "No feeder stands out"
+    assert page.texts("#causes dd") == ["No fault is on record.", "planned (182)."]
+    assert "no faults on record" in page.text("#detail")
+    assert len(page.texts("#timeline .alarms")) == 26
+    assert not re.search(r"\b(null|undefined|NaN|nan)\b", page.text("body"))

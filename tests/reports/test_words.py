@@ -31,6 +31,12 @@ def test_the_reliability_axes_have_ticks_however_rare_faults_are(top):
     assert 4 <= len(ticks) <= 10 and ticks[0] == 0 and top / 3 < ticks[-1] <= top
 
 
+def test_a_reliability_diagram_needs_no_interval_and_no_fault():
+    rates = {"observed_rate": 0.0, "observed_rate_low": None, "observed_rate_high": None}
+    drawing = plots.reliability_diagram([SimpleNamespace(mean_probability=0.002, **rates)], "a")
+    assert ">0.2%<" in drawing and "nan" not in drawing
+
+
 def record(code, **changes):
     fields = {"verdict_code": code, "verdict": "Verdict.", "warning": None, "capture_20": 0.45}
     fields |= {"n_forecasts": 9000, "skill_vs_history_low": -0.01, "skill_vs_history_high": 0.02}
