@@ -135,7 +135,7 @@ def shapes() -> None:
 def main(parts: list[str] | None = None) -> None:
     GMMClassifier(SPACE, 2, 1).fit(*make_states(50, 50))  # Compiles, or loads the kernels.
     for part in (speed, accuracy, shapes):
-        if not parts or part.__name__ in parts:
+        if part.__name__ in (parts or ("speed", "accuracy")):
             part()
 
 
