@@ -13,6 +13,7 @@ from gridjob.importing.sheet import as_text, is_missing
 from gridjob.settings.files import DecimalMark
 
 _DOUBTFUL = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_ONLY_COMMA = r"^-?[0-9]+(?:,[0-9]+)?$"
 _GROUPED = r"^[+-]?(?:\d*|[1-9]\d{{0,2}}(?:[{0} ']\d{{3}})+)(?:{1}\d*)?(?:[eE][+-]?\d+)?$"
 _CLOCK_LENGTH = r"""(?x) ^
     (?: (?<date>1899-12-31|1900-0[12]-[0-9]{2})\  | (?<days>[0-9]{1,4})\ ?(?:d|days?,?)?\  )?
@@ -33,6 +34,8 @@ def _plain(text: pl.Series) -> pl.Series:
 
 def read_numbers(cells: pl.Series, mark: DecimalMark | None) -> tuple[pl.Series, pl.Series]:
     """The numbers, and which cells hold something else. What is not finite is missing."""
+    if mark == "comma" and cells.dtype == pl.String and cells.str.contains(_ONLY_COMMA).all():
+        cells, mark = cells.str.replace(",", ".", literal=True), "point"  # the quick way
     numbers = cells.cast(pl.Float64, strict=False)
     unread = numbers.is_null() & cells.is_not_null()
     if cells.dtype.is_temporal():

@@ -43,7 +43,9 @@ class Tally:
             self.times += cells.count() * cells.dtype.is_temporal()
             self.numbers += cells.count() * cells.dtype.is_numeric()
             return
-        numbers, unread = read_numbers(cells, "point")
+        # Either mark finds the same cells to be numbers; the likelier one does so sooner.
+        has_commas = cells.head(100).str.contains(",", literal=True).any()
+        numbers, unread = read_numbers(cells, "comma" if has_commas else "point")
         others = cells.filter(unread)
         self.values += numbers.count() + len(others)
         self.numbers += numbers.count()
@@ -133,15 +135,15 @@ def find_spelling(sheet: Sheet, kinds: Mapping[str, ColumnType], format: FileFor
                     counts[cells.name] |= marks_of_counts(cells)
 
     in_file = set[DecimalMark]().union(*marks.values())
-    spelling = Spelling(
-        format.date_order or (orders.pop() if len(orders) == 1 else None),
-        {
-            name: format.decimal or _only(shown or counts.get(name) or in_file)
-            for name, shown in marks.items()
-        },
-    )
-    undecided = [name for name, mark in spelling.decimal_marks.items() if not mark]
-    _refuse_doubtful_numbers(sheet, undecided, sheet.point_is_decimal and "comma" not in in_file)
+    chosen = {name: _only(shown or counts.get(name) or in_file) for name, shown in marks.items()}
+    if given := format.decimal:
+        # Settings outlive the export that they were made for, so a column may contradict them.
+        chosen = {
+            name: given if given in (shown or {given}) else None for name, shown in marks.items()
+        }
+    spelling = Spelling(format.date_order or (orders.pop() if len(orders) == 1 else None), chosen)
+    trust_points = sheet.point_is_decimal and "comma" not in (*in_file, given)
+    _refuse_doubtful_numbers(sheet, [name for name in chosen if not chosen[name]], trust_points)
     return spelling
 
 

@@ -254,3 +254,9 @@ def test_a_unit_in_a_cell_must_be_the_headers(write, read):
     assert row == {"feeder_id": "1 id", "length_km": 2.5, "temp_(°c)": -3}
     with pytest.raises(InputError, match="'900 m' is not a number"):
         read(write("feeders.csv", "feeder_id,length_km\nA,900 m"))
+
+
+def test_a_file_that_contradicts_the_given_decimal_mark_is_refused(write, read):
+    path = write("feeders.csv", "feeder_id,length_km\nA,0.125\nB,1.234")
+    with pytest.raises(InputError, match=r"'1\.234' may have a decimal mark"):
+        read(path, decimal="comma")

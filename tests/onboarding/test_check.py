@@ -87,6 +87,15 @@ def test_columns_filled_in_after_the_fault(grid, grid_settings):
     assert check_inputs(grid, ignoring, NOW).ok
 
 
+def test_repairs_dated_before_their_fault(grid, grid_settings):
+    query(
+        grid,
+        "INSERT INTO grid.maintenance "
+        "SELECT DISTINCT feeder_id, date_trunc('day', occurred_at), 'repair' FROM grid.fault",
+    )
+    assert ("repairs_before_faults", "maintenance", None) in found(grid, grid_settings)
+
+
 def test_a_gap_is_reported_until_it_is_declared(grid, grid_settings):
     query(grid, "DELETE FROM grid.fault WHERE occurred_at BETWEEN '2024-03-01' AND '2024-07-01'")
     before = check_inputs(grid, grid_settings, NOW)
