@@ -1,5 +1,6 @@
 """The paper's two models, fitted to tell states that a fault followed from those it did not."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,8 +19,8 @@ from gridjob.states.clock import YEAR_DAYS, Floats, Ints, Mask
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 
-_ROWS_OF_EACH_CLASS = 800
-_N_NUMBERS = 6
+_ROWS_OF_EACH_CLASS, _FEWEST_TO_JUDGE = 1000, 30
+_N_COLUMNS, _LEAST_SHARE = 7, 0.002
 _HISTORY, _ALARMS = "history", "alarms"
 
 
@@ -37,10 +38,14 @@ class View:
 
     @classmethod
     def choose(
-        cls, features: tuple[Feature, ...], design: Design, strengths: Floats, inputs: Inputs
+        cls,
+        features: tuple[Feature, ...],
+        design: Design,
+        inputs: Inputs,
+        matrix: Values,
+        risk: Floats,
     ) -> Self:
-        """`strengths` says how much each column of the design matrix matters."""
-        numbers: dict[str, int] = {}
+        """The columns of the design matrix that, beside history, tell most of these rows' `risk`."""
         others = {
             feature.name: i for i, feature in enumerate(features) if feature.group == "season"
         }
@@ -51,16 +56,20 @@ class View:
             if (feature.group, feature.measure) == ("place", "number")
             and np.fmax.reduce(np.abs(inputs.values[:, index])) <= 180
         }
+        shapes = np.array([term.shape for term in design.terms], dtype=str)
+        is_number = np.isin(shapes, ("plain", "log")) & ~np.isin(
+            design.sources, [*position.values()]
+        )
+        is_number &= ~np.array([features[source].is_fleet_wide for source in design.sources], bool)
+        numbers: dict[str, int] = {}
         nominal: list[str] = []
-        for column in np.argsort(-strengths[: len(design.terms)], kind="stable"):
-            term = design.terms[column]
-            feature = features[term.feature]
-            if term.shape == "level" and not nominal:
-                nominal.append(feature.name)
-                others[feature.name] = term.feature
-            is_number = term.shape in ("plain", "log") and term.feature not in position.values()
-            if is_number and len(numbers) < _N_NUMBERS:
-                numbers[feature.name] = int(column)
+        for column in _most_telling(matrix, risk, is_number | (shapes == "level")):
+            source = design.terms[column].feature
+            if is_number[column]:
+                numbers[features[source].name] = column
+            elif features[source].name not in nominal:
+                nominal.append(features[source].name)
+                others[features[source].name] = source
         has_location = {"latitude", "longitude"} <= position.keys()
         if has_location:
             others |= {name: position[name] for name in ("latitude", "longitude")}
@@ -99,12 +108,25 @@ class Recognisers:
     gmm: GMMClassifier
 
     @classmethod
-    def fit(cls, view: View, states: pl.DataFrame, faulted: Mask, seed: int) -> Self:
+    def fit(cls, view: View, states: pl.DataFrame, faulted: Mask, feeder: Ints, seed: int) -> Self:
         occ = OCCClassifier(view.space, **FORECAST_SETTINGS, random_state=seed)
         gmm = GMMClassifier(
-            view.space, (4, 8, 12), (1, 2, 3), n_init=1, n_landmarks=96, random_state=seed
+            view.space,
+            (4, 8, 12),
+            (1, 2, 3),
+            n_init=1,
+            n_landmarks=96,
+            n_folds=2,
+            random_state=seed,
         )
-        return cls(view, occ.fit(states, faulted), gmm.fit(states, faulted))
+        # A feeder's states are much alike, so judged on its own feeders, more clusters always win.
+        apart = np.unique(feeder, return_inverse=True)[1] % 3 == 0
+        if np.bincount(2 * apart + faulted, minlength=4).min() < _FEWEST_TO_JUDGE:
+            occ.set_params(n_clusters=1).fit(states, faulted)
+        else:
+            judged = states.filter(apart), faulted[apart]
+            occ.fit(states.filter(~apart), faulted[~apart], validation=judged)
+        return cls(view, occ, gmm.fit(states, faulted))
 
     def scores(self, inputs: Inputs, matrix: Values) -> dict[str, Floats]:
         """Each model's own score, which rises with risk."""
@@ -113,6 +135,20 @@ class Recognisers:
             "occ": self.occ.decision_function(states),
             "gmm": self.gmm.decision_function(states),
         }
+
+
+def _most_telling(matrix: Values, risk: Floats, is_allowed: Mask) -> Iterator[int]:
+    """Forward selection after the last column, so that no two columns say the same."""
+    columns = (matrix - matrix.mean(axis=0)).astype(np.float64)
+    left, best = risk - risk.mean(), matrix.shape[1] - 1
+    for _ in range(_N_COLUMNS):
+        unit = columns[:, best] / (np.linalg.norm(columns[:, best]) or 1)
+        columns, left = columns - np.outer(unit, unit @ columns), left - unit * (unit @ left)
+        gains = np.r_[is_allowed, False] * (left @ columns) ** 2 / ((columns**2).sum(axis=0) + 1)
+        best = int(gains.argmax())
+        if gains[best] <= _LEAST_SHARE * len(risk) * risk.var():
+            return
+        yield best
 
 
 def raw_scores(scores: dict[str, Floats]) -> dict[str, Floats]:

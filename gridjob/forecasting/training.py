@@ -205,10 +205,13 @@ class _Learner:
             rows = balanced_sample(panel, rows, days, self.seed)
             if min(faulted[rows].sum(), (~faulted[rows]).sum()) < 2:
                 continue
-            inputs, strengths = panel.inputs.take(rows), early[days].regression.strengths
-            view = View.choose(self.now.features, self.design, strengths, inputs)
+            inputs = panel.inputs.take(rows)
+            risk = early[days].scores(inputs, self.matrix[rows])["boosted"]
             matrix = with_history(self.untrained.history, inputs, self.matrix[rows])
-            return Recognisers.fit(view, view.frame(inputs, matrix), faulted[rows], self.seed)
+            view = View.choose(self.now.features, self.design, inputs, matrix, risk)
+            return Recognisers.fit(
+                view, view.frame(inputs, matrix), faulted[rows], panel.feeder[rows], self.seed
+            )
         return None
 
 
