@@ -1,6 +1,6 @@
 """The real commands on simulated grids, small and large: time and peak memory.
 
-    python -m benchmarks.scale [--feeders 200 2000] [--history 500] [--frequent 50]
+    python -m benchmarks.scale [--feeders 200 2000] [--history 1000] [--frequent 50]
 
 --feeders: grids with three years of daily readings. --history: so many feeders with one year of
 records and with ten. --frequent: so many with a year of 15-minute readings and an alarm storm.
@@ -80,7 +80,7 @@ def show(title: str, grids: dict[str, dict[str, Cost]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"feeders": [200, 2000], "history": [500], "frequent": [50]}.items():
+    for name, default in {"feeders": [200, 2000], "history": [1000], "frequent": [50]}.items():
         parser.add_argument(f"--{name}", type=int, nargs="*", default=default)
     sizes = parser.parse_args()
     measure(30, 1)  # fills numba's cache

@@ -2,8 +2,8 @@
 
     python -m benchmarks.states [--feeders 2000] [--years 3] [--slots 365]
 
-gridjob reads from PostgreSQL, once per quarter as a backfill does, and pandas once from CSV files.
-CPU time includes the server's.
+gridjob reads from PostgreSQL, once per retraining period as a backfill does, and pandas once from
+CSV files. CPU time includes the server's.
 """
 
 import argparse
@@ -19,7 +19,8 @@ from benchmarks.timing import Timed, print_race, timed
 from gridjob import simulation
 from gridjob.importing.load import import_paths
 from gridjob.settings import Settings, load_settings
-from gridjob.slots import cutoff_of
+from gridjob.settings.types import Period
+from gridjob.slots import period_start
 from gridjob.states.build import build_states
 from gridjob.states.features import Feature, plan_features
 from gridjob.states.records import Records
@@ -49,23 +50,28 @@ def race(server: Server, folder: Path, slots: list[datetime]) -> None:
     server.settle()
     features = plan_features(read(server, settings, slots[-1:]), settings)
 
-    reads, builds, before = [], [], server.cpu()
-    for _, group in groupby(slots, key=lambda as_of: cutoff_of(as_of, settings)):
-        period = list(group)
-        reads.append(timed(partial(read, server, settings, period)))
-        builds.append(timed(partial(build, reads[-1].result, settings, period, features)))
-    reads.append(Timed(0, server.cpu() - before))
+    def ours(retrain_every: Period) -> tuple[Timed, Timed]:
+        reads, builds, before = [], [], server.cpu()
+        for _, group in groupby(slots, lambda at: period_start(at, retrain_every, settings.zone)):
+            period = list(group)
+            reads.append(timed(partial(read, server, settings, period)))
+            builds.append(timed(partial(build, reads[-1].result, settings, period, features)))
+        assert len(theirs.result) == sum(part.result for part in builds)
+        return total(*builds), total(*builds, *reads, Timed(0, server.cpu() - before))
 
     their_read = timed(partial(read_tables, folder))
     theirs = timed(partial(panel, their_read.result, slots))
-    assert len(theirs.result) == sum(part.result for part in builds)
+    races = []
+    for period in ("quarter", "month"):
+        building, both = ours(period)
+        races += [
+            (f"building, a {period} at a time", building, theirs),
+            (f"reading and building, a {period} at a time", both, total(their_read, theirs)),
+        ]
     print_race(
         f"{len(theirs.result):,} simulated states in {len(slots)} slots: "
         f"{len(features)} features against {theirs.result.shape[1]} columns",
-        [
-            ("building the states", total(*builds), theirs),
-            ("reading and building", total(*reads, *builds), total(their_read, theirs)),
-        ],
+        races,
     )
 
 

@@ -24,6 +24,7 @@ from gridjob.states.clock import (
 Span = tuple[datetime, datetime]
 
 _SIDE_DAYS = 28
+_DAILY = 0.9  # the share of days with rows in a feed that delivers every day
 # A feed was busy if, at its pace, so many empty days in a row are less likely than this.
 _BY_CHANCE = 2e-5
 # With no other year to compare with, a longer gap may be the feed's quiet season.
@@ -148,11 +149,21 @@ def _outages(first: Ints, last: Ints) -> list[tuple[int, int]]:
         return np.array([days.searchsorted(high) - days.searchsorted(low), high - low])
 
     def is_busy(active: Ints, total: Ints) -> Mask:
-        return (1 - active / (total + 1)) ** length < _BY_CHANCE
+        # Less half a standard error: among years of gaps, some have lucky weeks on both sides.
+        surely = active - 0.5 * np.sqrt(active * np.maximum(1 - active / np.maximum(total, 1), 0))
+        return (1 - surely / (total + 1)) ** length < _BY_CHANCE
 
     if not len(before):
         return []
-    suspect = is_busy(*tally(start - _SIDE_DAYS, start)) & is_busy(*tally(end, end + _SIDE_DAYS))
+    # A side that is cut short by the records' ends looks busy by its one row. Only a feed that
+    # had rows nearly every day is believed to be back so soon.
+    active, total = tally(start - _SIDE_DAYS, start)
+    total = total.clip(min=_SIDE_DAYS // 2)
+    active_after, total_after = tally(end, end + _SIDE_DAYS)
+    total_after = np.where(
+        active >= _DAILY * total, total_after, total_after.clip(min=_SIDE_DAYS // 2)
+    )
+    suspect = is_busy(active, total) & is_busy(active_after, total_after)
     if not suspect.any():
         return []
     years = int(days[-1] - days[0]) // 365 + 1
@@ -160,7 +171,7 @@ def _outages(first: Ints, last: Ints) -> list[tuple[int, int]]:
     active, total = tally(start + shifts, end + shifts).sum(axis=1)
     # Of a gap longer than a year, other years' dates fall partly in the gap itself.
     total -= np.maximum(length - np.abs(shifts), 0).sum(axis=0)
-    usually_busy = (active >= 0.9 * total) | is_busy(active, total)
+    usually_busy = (active >= _DAILY * total) | is_busy(active, total)
     suspect &= np.where(total >= np.minimum(length / 2, 180), usually_busy, length <= _SEASON_DAYS)
     return [(int(last[index]) + 1, int(first[index + 1])) for index in before[suspect]]
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import polars as pl
 from psycopg import sql
@@ -21,7 +21,6 @@ from gridjob.inputs import (
     InputTable,
 )
 from gridjob.settings import Settings
-from gridjob.slots import day_start
 from gridjob.states.lookback import LOOKBACK
 from gridjob.states.records import Records, fault_outline
 from gridjob.states.rewind import assets_at
@@ -38,18 +37,12 @@ def read_records(
     connection: Connection,
     as_of: datetime,
     settings: Settings,
-    span: timedelta = timedelta(),
     tables: Collection[InputTable] = ALL_TABLES,
     *,
     times: Collection[datetime] = (),
 ) -> Records:
-    """The rows needed for states at `as_of` and at earlier `times`. Call it in a snapshot.
-
-    `span` adds every local midnight that far back to the times.
-    """
-    today = as_of.astimezone(settings.zone).date()
-    days = (today - timedelta(days=back) for back in range(span.days + bool(span)))
-    moments = sorted({as_of, *times, *(day_start(day, settings.zone) for day in days)})
+    """The rows needed for states at `as_of` and at earlier `times`. Call it in a snapshot."""
+    moments = sorted({as_of, *times})
     if moments[-1] > as_of:
         raise ValueError(f"Records as of {as_of} cannot give a state at {moments[-1]}.")
     frames: dict[str, pl.DataFrame] = {}

@@ -92,3 +92,12 @@ def test_a_declared_gap_takes_whole_local_days_of_its_own_feed():
 
 def test_a_mistyped_year_does_not_start_the_feed():
     assert covered([-7000, *range(0, 300, 3)], 300).begins == day(0)
+
+
+def test_a_quiet_month_after_the_first_rows_is_no_outage():
+    assert covered([0, 1, *range(35, 60, 2)], 60).unknown == ()
+
+
+def test_only_a_daily_feed_is_believed_to_be_back_at_once():
+    assert covered([*range(100), 130], 131).unknown == ((day(99) + TICK, day(130)),)
+    assert covered([*range(1, 100, 2), 130], 131).unknown == ()
