@@ -80,11 +80,13 @@ def _since(change: Any, findings: Findings) -> str | None:
 
 
 def _per_km(row: Any) -> str | None:
-    return row and (
-        f"{wording.sentence(row.verdict)}: {wording.amount(row.faults_per_100km_year)} faults per "
-        f"100 km a year, against {wording.amount(row.peers_per_100km_year)} "
-        f"for feeders of about {row.length_km:.3g} km."
-    )
+    if row is None:
+        return None
+    own = f"{wording.amount(row.faults_per_100km_year)} faults per 100 km a year"
+    if row.peers_per_100km_year is not None:
+        peers = wording.amount(row.peers_per_100km_year)
+        own += f", against {peers} for feeders of about {row.length_km:.3g} km"
+    return f"{wording.sentence(row.verdict)}: {own}."
 
 
 def _reasons(rows: Sequence[Any]) -> Table:

@@ -40,7 +40,7 @@ def forecast_record(chapter: Chapter, row: Any) -> Record:
         "minutes": _known(wording.amount, row.expected_customer_minutes),
         "cost": _known(wording.amount, row.expected_cost),
         "length_verdict": per_km and per_km.verdict,
-        "times_peers": per_km and wording.times(per_km.times_peers),
+        "times_peers": per_km and _known(wording.times, per_km.times_peers),
         "reason": _known(wording.sentence, row.top_reason),
         "flags": ", ".join(map(wording.flag, own_flags)) or None,
     }

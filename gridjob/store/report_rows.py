@@ -24,7 +24,7 @@ _PAST_SLOTS = f"""(
 
 _GRID = {
     "changes": f"SELECT * FROM gridjob.risk_change WHERE {_SLOT}",
-    "per_km": "SELECT * FROM gridjob.feeder_per_km WHERE times_peers IS NOT NULL",
+    "per_km": "SELECT * FROM gridjob.feeder_per_km WHERE length_km IS NOT NULL",
     "totals": f"SELECT * FROM gridjob.grid_risk WHERE {_SLOT}",
     **{
         f"{kind}s": f"""
