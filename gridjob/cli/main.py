@@ -78,6 +78,8 @@ app.add_typer(database.db, name="db")
 
 def main() -> None:
     start_logging()
+    # A name that the locale cannot spell must not fail a command whose work is done.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="gridjob")
     except Exception as error:

@@ -14,7 +14,7 @@ from gridjob.states.state import State
 from gridjob.store.records import read_records
 
 # Memory grows with it: readings are summed up for each slot's windows.
-_SLOTS_PER_READ = 31
+_SLOTS_PER_READ = 92
 
 
 class Reader:
