@@ -15,14 +15,12 @@ from gridjob.store.cluster import PrivateCluster
 from gridjob.store.database import Database
 from gridjob.store.migrate import migrate
 
-SETTINGS = Settings(
-    schedule={"score_every": "week", "retrain_every": "year"}, forecast={"horizons_days": [30]}
-)
+SETTINGS = Settings(schedule={"score_every": "week", "retrain_every": "year"})
 # Written after the forecasts and the faults, so it cannot have changed either.
 SHAM_WORK = """
     INSERT INTO gridjob_store.maintenance (feeder_id, performed_at, kind)
     SELECT feeder_id, as_of + interval '1 day', 'sent by the ranking' FROM gridjob.feeder_forecast
-    WHERE rank <= 200 AND random() < 0.1
+    WHERE horizon_days = 30 AND rank <= 200 AND random() < 0.1
     UNION ALL
     SELECT feeder_id, occurred_at + days * interval '1 day',
            'sent ' || days || ' days after a fault'

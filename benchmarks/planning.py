@@ -19,6 +19,7 @@ from gridjob.store.cluster import PrivateCluster
 from gridjob.store.database import Database, value
 from gridjob.store.forecasts import publish
 from gridjob.store.migrate import migrate
+from gridjob.store.records import read_records
 from tests.cookbook import add_earlier_slots, cookbook_queries
 
 AS_OF = datetime(2024, 12, 30, tzinfo=UTC)
@@ -27,7 +28,11 @@ TABLES = ("feeder_outlook", "area_outlook", "slot_phrase", "slot_precedent")
 
 def scoring(job, model):
     """Read, compute and publish a slot, then roll it back."""
-    result = replace(score.compute_slot(job, AS_OF, model), as_of=AS_OF.replace(year=2030))
+    with job.database.snapshot() as connection:
+        records = read_records(connection, AS_OF, job.settings, times=[AS_OF])
+    state = model.forecaster.state(records, job.settings)
+    result = score.compute_slot(records, state, job.settings, model)
+    result = replace(result, as_of=AS_OF.replace(year=2030))
     with job.database.transaction() as connection:
         publish(connection, result, job.settings, 1, is_live=False, restate=False)
         connection.rollback()

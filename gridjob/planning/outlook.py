@@ -15,7 +15,7 @@ from gridjob.states.clock import Floats
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
-_PAIRING_DAYS = 90  # the horizon nearest to maintenance_outcome's follow-up pairs the feeders
+_FOLLOW_UP_DAYS = 90  # after maintenance
 
 
 def outlook(
@@ -39,7 +39,10 @@ def outlook(
     why = reasons(
         {days: contributions[days] for days in horizons}, state, Facts(records, state, past)
     )
-    paired = int(np.abs(np.log(np.divide(horizons, _PAIRING_DAYS))).argmin())
+    # Pairs must be alike over the whole follow-up, or a passing spell would pass for a cure.
+    follow_up = min(_FOLLOW_UP_DAYS, horizons[-1])
+    weights = [np.interp(follow_up, [0, *horizons], [0, *one]) for one in np.eye(len(horizons))]
+    nearest = int(np.argmax(weights))
 
     ends = np.stack(fault_range(expected.T, (expected * spread).T), axis=2)
     # Rounding the running total keeps the shares' sum exact.
@@ -49,7 +52,7 @@ def outlook(
         customers_per_fault=pl.Series(impact.customers, dtype=pl.Float32, nan_to_null=True),
         minutes_per_fault=pl.Series(impact.minutes, dtype=pl.Float32, nan_to_null=True),
         loss_gap=pl.Series(impact.gap, nan_to_null=True).cast(pl.Int16),
-        like_feeder_id=state.feeder_ids.gather(_partners(probability[paired])),
+        like_feeder_id=state.feeder_ids.gather(_partners(np.array(weights) @ expected)),
         cause_shares=_lists(parts.astype(np.int16)),
         ranges=_lists(ends.clip(max=np.iinfo(np.int16).max)),
     )
@@ -74,7 +77,7 @@ def outlook(
         "slot_horizon": _totals(past, impact, expected).with_columns(
             horizon_days=pl.Series(horizons),
             n_groups=len(groups),
-            pairs_feeders=pl.col("place") == paired,
+            follow_up_days=pl.when(pl.col("place") == nearest).then(follow_up),
         ),
         "slot_cause": pl.DataFrame({"cause_group": groups}).with_row_index("place", offset=1),
         "slot_phrase": why.phrases,
@@ -119,9 +122,9 @@ def _totals(past: Past, impact: Impact, expected: Floats) -> pl.DataFrame:
     ).with_row_index("place")
 
 
-def _partners(probability: Floats) -> pl.Series:
+def _partners(expected: Floats) -> pl.Series:
     """Feeders ranked 1 and 2 are a pair, then 3 and 4. So neither side is riskier on the whole."""
-    order = np.argsort(-probability, kind="stable")
+    order = np.argsort(-expected, kind="stable")
     partner = np.argsort(order) ^ 1
     return pl.Series(np.append(order, np.nan)[partner], nan_to_null=True).cast(pl.Int64)
 

@@ -14,7 +14,7 @@ def upgrade() -> None:
             place smallint NOT NULL,
             n_groups smallint NOT NULL,
             n_feeders int NOT NULL,
-            pairs_feeders boolean NOT NULL,
+            follow_up_days smallint,
             typical_faults float8 NOT NULL,
             customers_out float8,
             customer_minutes float8,

@@ -208,7 +208,13 @@ def test_every_flag_is_put_into_words(backfilled, forecasts):
 
 def test_maintenance_is_judged_against_the_like_feeder(server, backfilled):
     database = server.new_database(like=backfilled)
-    ranked = "gridjob.feeder_forecast WHERE as_of = '2024-07-01' AND horizon_days = 30"
+    # By the faults expected in 90 days, which lie 60/335 of the way from 30 days to 365.
+    ranked = """(
+        SELECT feeder_id, as_of, rank() OVER (ORDER BY sum(expected_faults * weight) DESC)
+        FROM gridjob.feeder_forecast
+        JOIN (VALUES (30, 275), (365, 60)) w(horizon_days, weight) USING (horizon_days)
+        WHERE as_of = '2024-07-01' GROUP BY feeder_id, as_of
+    ) ranked WHERE true"""
     # Each feeder's faults follow from its pair's place, less one where "cure" was applied.
     query(
         database,

@@ -26,7 +26,7 @@ Table(
     required("place", SmallInteger),  # in the arrays that have a part for each horizon, from 0
     required("n_groups", SmallInteger),  # of causes
     required("n_feeders", Integer),
-    required("pairs_feeders", Boolean),  # like_feeder_id comes from this horizon's ranking
+    Column("follow_up_days", SmallInteger),  # on one horizon: the days that pair like feeders
     required("typical_faults", Double),
     Column("customers_out", Double),
     Column("customer_minutes", Double),

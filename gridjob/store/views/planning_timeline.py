@@ -7,7 +7,7 @@ from gridjob.store.views.forecasts import FORECAST_COMMENTS
 from gridjob.store.views.planning import KEYS
 from gridjob.store.views.view import View
 
-_FOLLOW_UP = "interval '2160 hours'"  # 90 days, whatever the session's time zone
+_FOLLOW_UP = "h.follow_up_days * interval '24 hours'"
 _LONGEST_STEP = "interval '93 days'"  # between quarterly slots
 _FEWEST_FAULTS = 20
 CAVEAT = (
@@ -34,9 +34,9 @@ _OUTCOME_COMMENTS = {
     "kind": "The kind of maintenance.",
     "probability_before": "The feeder's probability in the last slot before the work.",
     "like_probability_before": "The like feeder's, in the same slot.",
-    "probability_after": "The feeder's probability in the first slot 90 days after the work.",
+    "probability_after": "The feeder's probability in the first slot after the follow-up.",
     "like_probability_after": "The like feeder's, in the same slot.",
-    "faults_after": "Faults in the 90 days after the work.",
+    "faults_after": "Faults in the follow-up: 90 days, or the longest horizon if shorter.",
     "like_faults_after": "Faults in the same days on the like feeder.",
 }
 
@@ -119,24 +119,24 @@ VIEWS = (
     ),
     View(
         "maintenance_outcome",
-        "Each maintenance job with a slot before it and 90 days of records after it, beside a like "
-        "feeder: the one paired with it in the ranking before the work.",
+        "Each maintenance job with a slot before it and a closed follow-up, beside a like feeder: "
+        "one for which that slot expected as many faults over the follow-up.",
         f"""
         SELECT m.feeder_id, m.performed_at, m.kind, h.horizon_days::int, o.like_feeder_id,
                {_probability("before", "m.feeder_id")} AS probability_before,
                {_probability("before", "o.like_feeder_id")} AS like_probability_before,
                later.*, {_faults_after("m.feeder_id")} AS faults_after,
-               {_faults_after("o.like_feeder_id")} AS like_faults_after
+               {_faults_after("o.like_feeder_id")} AS like_faults_after, h.follow_up_days::int
         FROM gridjob.maintenance m
         CROSS JOIN LATERAL (
             SELECT slot_id, as_of FROM gridjob_store.slot
             WHERE is_current AND as_of <= m.performed_at ORDER BY as_of DESC LIMIT 1
         ) before
+        JOIN gridjob_store.slot_horizon h ON h.slot_id = before.slot_id AND h.follow_up_days > 0
         CROSS JOIN LATERAL (
             SELECT slot_id, as_of FROM gridjob_store.slot
             WHERE is_current AND as_of >= m.performed_at + {_FOLLOW_UP} ORDER BY as_of LIMIT 1
         ) after
-        JOIN gridjob_store.slot_horizon h ON h.slot_id = before.slot_id AND h.pairs_feeders
         JOIN gridjob_store.slot_feed feed ON feed.slot_id = after.slot_id AND feed.feed = 'fault'
         CROSS JOIN LATERAL (
             SELECT like_feeder_id FROM gridjob_store.feeder_outlook
@@ -168,8 +168,9 @@ VIEWS = (
         _OUTCOME_COMMENTS
         | {
             "performed_at": "When the work was done.",
-            "horizon_days": "The horizon of the probabilities and of the ranking.",
-            "like_feeder_id": "Its neighbour in the ranking before the work.",
+            "horizon_days": "The horizon of the probabilities.",
+            "follow_up_days": "For how many days after the work faults are counted.",
+            "like_feeder_id": "Its neighbour in the order of expected faults, before the work.",
         },
     ),
     View(
