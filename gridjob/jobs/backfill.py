@@ -53,7 +53,8 @@ def plan_backfill(job: Job, first: date, last: date, now: datetime, *, restate: 
             return f"before the fault records begin ({job.local(first_fault)})"
         return None if in_service[as_of] else "with no feeder in service"
 
-    slots, skipped = [], defaultdict(list)
+    slots: list[datetime] = []
+    skipped: dict[str, list[datetime]] = defaultdict(list)
     for as_of in expected:
         reason = reason_to_skip(as_of)
         (skipped[reason] if reason else slots).append(as_of)
