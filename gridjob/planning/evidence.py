@@ -156,7 +156,7 @@ def unsupported(topic: Topic) -> str:
 
 
 def _measured(feature: Feature, values: Floats) -> Evidence:
-    label, unknown = _plain(feature.label), np.isnan(values)
+    label, unknown = _plain(feature.label).replace("_", " "), np.isnan(values)
     templates, known = [f"{label} is not recorded"], values[~unknown]
     if feature.measure == "category":
         chosen = np.where(unknown, 0, values + 2).astype(np.int64)
