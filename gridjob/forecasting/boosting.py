@@ -1,5 +1,7 @@
 """Fitting the boosted member, and the history model beneath it."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -14,11 +16,13 @@ from gridjob.states.fleet import Values
 
 _FEWEST_FAULTS_FOR_TREES, _FAULTS_PER_TREE, _FEWEST_TREES, _MOST_TREES = 300, 60, 20, 100
 _TREE_COLUMNS = 16
+_FEW, _TIMES_EXPECTED = 2, 3
 
 
 def fit_boosted(
     history: History, roles: Roles, inputs: Inputs, design_matrix: Values, counts: Counts, seed: int
 ) -> Boosted:
+    counts = _tamed(counts, history.log_risk(inputs))
     history = history.fit(inputs, counts)
     matrix = with_history(history, inputs, design_matrix)
     regression = Regression.fit(history, roles, inputs, matrix, counts)
@@ -46,6 +50,12 @@ def fit_boosted(
         sample_weight=(counts.weight * expected)[rows],
     )
     return Boosted(regression, columns, Trees.of([trees[0].nodes for trees in model._predictors]))
+
+
+def _tamed(counts: Counts, log_risk: Floats) -> Counts:
+    """Ten trips in one bad night say little more about a feeder than two."""
+    most = _FEW + _TIMES_EXPECTED * counts.expected(log_risk)
+    return replace(counts, faults=np.minimum(counts.faults, most))
 
 
 def promising(

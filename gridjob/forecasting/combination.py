@@ -82,6 +82,7 @@ class Combination:
         counts: Counts,
         faults: Counts,
         faulted: Mask,
+        link: Link,
     ) -> Self:
         """`counts` plays storms down and `faults` does not. Without `usual`, history gets all."""
         curves = {
@@ -98,7 +99,7 @@ class Combination:
             weights = np.maximum(fit_coefficients(terms, counts, start, precision, least=0)[0], 0)
         unlinked = cls(curves, dict(zip(scores, weights.tolist(), strict=True)), {})
         links = {
-            name: Link.fit(faults.expected(log_risk), faulted, faults.weight)
+            name: link.fitted(log_risk, faults, faulted, doubt=0.02)
             for name, log_risk in unlinked.log_risks(scores).items()
         }
         return cls(curves, unlinked.weights, links)

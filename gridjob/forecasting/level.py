@@ -1,8 +1,8 @@
 """The fleet's level: how many faults the average feeder can expect, from the fleet's own record.
 
 The log of the daily rate on ordinary days is a Gaussian process: a season, a slow drift, spells of
-a few weeks and noise. Training weighs how strong each is. The rate itself is worked out afresh for
-each state, so it keeps up between retrains. Major event days are added back at their usual share.
+a few weeks and noise. Training shortlists mixes of their strengths. Each state weighs those afresh,
+so the rate keeps up between retrains. Major event days are added back at their usual share.
 """
 
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _SEASON = {0.0: 0.3, 0.12: 0.3, 0.3: 0.25, 0.7: 0.1, 1.5: 0.05}
 _DRIFT = {0.05: 0.35, 0.2: 0.45, 0.6: 0.2}
 _SPELL = {0.03: 0.4, 0.15: 0.4, 0.4: 0.2}
 _NOISE = {0.05: 0.5, 0.3: 0.5}
-_KEPT = 8
+_KEPT = 6
 _FEWEST_BINS, _MOST_BINS = 4, 270
 
 
@@ -52,22 +52,26 @@ class _Bins(NamedTuple):
 @dataclass(frozen=True)
 class FleetLevel:
     strengths: Floats  # a row for each mix of season, drift, spell and noise
-    weights: Floats
+    log_priors: Floats
 
     @classmethod
     def fit(cls, record: FleetRecord) -> Self:
         bins = _binned(record)
         if bins.faults.sum() < _FEWEST_FAULTS:
-            return cls(np.array([[0.12, 0.2, 0.15, 0.3]]), np.ones(1))
+            return cls(np.array([[0.12, 0.2, 0.15, 0.3]]), np.zeros(1))
         mixes = np.array(list(product(*(p.items() for p in (_SEASON, _DRIFT, _SPELL, _NOISE)))))
-        strengths, evidence = mixes[:, :, 0], np.log(mixes[:, :, 1]).sum(axis=1)
+        strengths, log_priors = mixes[:, :, 0], np.log(mixes[:, :, 1]).sum(axis=1)
+        evidence = log_priors.copy()
         parts, mode = _covariances(bins.ages, bins.ages), np.zeros(len(bins.ages))
         for index, mix in enumerate(strengths):
             posterior = _Posterior(bins, _mixed(parts, mix), mode)
             evidence[index] += posterior.evidence
             mode = posterior.mode
-        best = np.argsort(-evidence, kind="stable")[:_KEPT]
-        return cls(strengths[best], softmax(evidence[best]))
+        ranked = np.argsort(-evidence, kind="stable")
+        # However steady the past, one mix with the strongest of each part waits for a change.
+        spare = [ranked[strengths[ranked, part].argmax()] for part in range(3)]
+        kept = list(dict.fromkeys([*ranked[:_KEPT], *spare]))
+        return cls(strengths[kept], log_priors[kept])
 
     def levels(self, record: FleetRecord, horizons: list[int]) -> dict[int, Level]:
         bins = _binned(record)
@@ -83,22 +87,23 @@ class FleetLevel:
         past, across, future = (
             _covariances(a, b) for a, b in ((bins.ages,) * 2, (bins.ages, ahead), (ahead,) * 2)
         )
-        totals, variances = np.zeros((2, len(self.weights), len(horizons)))
+        totals, variances = np.zeros((2, len(self.strengths), len(horizons)))
+        evidence = self.log_priors.copy()
         for index, mix in enumerate(self.strengths):
             posterior = _Posterior(bins, _mixed(past, mix), np.zeros(len(bins.ages)))
             rates, covariance = posterior.predict(_mixed(across, mix), _mixed(future, mix))
+            evidence[index] += posterior.evidence
             totals[index] = within @ rates
             shares = within * rates / totals[index, :, None]
             variances[index] = ((shares @ covariance) * shares).sum(axis=1)
 
+        weights = softmax(evidence)
         ordinary_share = record.exposure[record.major == 0].sum() / record.exposure.sum()
-        ordinary = self.weights @ totals * ordinary_share
+        ordinary = weights @ totals * ordinary_share
         total = ordinary * (1 + _major_ratio(record))
         return {
             days: Level(*map(float, level))
-            for days, *level in zip(
-                horizons, total, ordinary, self.weights @ variances, strict=True
-            )
+            for days, *level in zip(horizons, total, ordinary, weights @ variances, strict=True)
         }
 
     def hindcast(

@@ -1,17 +1,17 @@
 """From expected faults to the chance of at least one."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
 
+from gridjob.forecasting.poisson import Counts
 from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats, Mask
 
 # Both ends survive float32.
 LOWEST, HIGHEST = 1e-7, 1 - 1e-6
-_USUAL, _USUAL_SPREAD = np.array([1.05, 0.3]), np.array([0.1, 0.5])
+_DISPERSION_SPREAD = 0.4
 _LATE_REPEATS, _CHANGE_IN_A_FEEDER = 0.05, 0.05
 
 
@@ -20,20 +20,25 @@ _LATE_REPEATS, _CHANGE_IN_A_FEEDER = 0.05, 0.05
 class Link:
     """Faults come in bursts, and the number of bursts is negative binomial."""
 
-    burst_size: float = float(_USUAL[0])
-    dispersion: Floats | float = float(_USUAL[1])
+    burst_size: float = 1.05
+    dispersion: Floats | float = 0.3
 
-    @classmethod
-    def fit(cls, expected: Floats, faulted: Mask, weight: Floats) -> Self:
+    def fitted(self, log_risk: Floats, faults: Counts, faulted: Mask, doubt: float) -> "Link":
+        """This link, moved by these rows. `doubt` is how far off its burst size may be."""
+        expected, weight = faults.expected(log_risk), faults.weight
+        start = np.array([np.log(self.burst_size), self.dispersion])
+        # With the number of faults given, only repeats make the number of faulted rows uncertain.
+        variance = weight @ (faults.faults - faulted) ** 2 + 1
+
         def loss(parameters: Floats) -> float:
-            apart = (parameters - _USUAL) / _USUAL_SPREAD
-            return (
-                log_loss(cls(*parameters).probability(expected), faulted, weight)
-                + apart @ apart / 2
-            )
+            probability = Link(np.exp(parameters[0]), parameters[1]).probability(expected)
+            apart = (parameters - start) / [doubt, _DISPERSION_SPREAD]
+            too_many = weight @ (probability - faulted)
+            penalty = (apart @ apart + too_many**2 / variance) / 2
+            return log_loss(probability, faulted, weight) + penalty
 
-        best = minimize(loss, _USUAL, bounds=[(1, 5), (0.01, 5)], options={"ftol": 1e-7})
-        return cls(*map(float, best.x))
+        best = minimize(loss, start, bounds=[(0, 3), (0.01, 5)], options={"ftol": 1e-7}).x
+        return Link(float(np.exp(best[0])), float(best[1]))
 
     def stretched(self, share: float, lasting: Floats | float) -> "Link":
         """For a longer horizon, `share` of whose faults fall in this one.

@@ -9,7 +9,7 @@ from gridjob.states.clock import Floats
 _TAILS = (0.05, 0.95)
 # Squared coefficients of variation: of what any formula gets wrong, and of a passing trouble,
 # which may be a real defect or nothing.
-_MODEL_DOUBT, _TROUBLE_DOUBT = 0.03, 1.0
+_MODEL_DOUBT, _TROUBLE_DOUBT = 0.02, 1.0
 
 
 def likely_range(

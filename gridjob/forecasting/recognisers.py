@@ -45,7 +45,7 @@ class View:
         matrix: Values,
         risk: Floats,
     ) -> Self:
-        """The columns of the design matrix that, beside history, tell most of these rows' `risk`."""
+        """The columns of the design matrix that, beside history, tell most of the rows' `risk`."""
         others = {
             feature.name: i for i, feature in enumerate(features) if feature.group == "season"
         }

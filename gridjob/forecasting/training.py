@@ -18,6 +18,7 @@ from gridjob.forecasting.forecaster import Forecaster
 from gridjob.forecasting.history import History
 from gridjob.forecasting.horizon import HorizonModel
 from gridjob.forecasting.level import FleetLevel
+from gridjob.forecasting.link import Link
 from gridjob.forecasting.panel import Inputs, Panel, build_panel
 from gridjob.forecasting.precedents import Precedents, before_latest_faults, described
 from gridjob.forecasting.recognisers import Recognisers, View, balanced_sample
@@ -152,8 +153,11 @@ class _Learner:
         faults = replace(counts, faults=outcomes.faults[rows])
         usual = usual_weights(panel.n_faults(panel.closed[days], days))
         passed = beats_history(scores, usual, counts)
-        combination = Combination.fit(scores, usual if passed else None, counts, faults, faulted)
         boosted = self._boosted(panel.closed[days], days)
+        link = self._link(boosted, days)
+        combination = Combination.fit(
+            scores, usual if passed else None, counts, faults, faulted, link
+        )
         matrix = with_history(boosted.history, panel.inputs.take(rows), self.matrix[rows])
         sources = [self.now.features[source] for source in self.design.sources]
         report = {
@@ -170,6 +174,14 @@ class _Learner:
             ),
         }
         return HorizonModel(boosted, combination, self._weather_effect(days), passed), report
+
+    def _link(self, boosted: Boosted, days: int) -> Link:
+        """From all times, since large bursts are too rare for the held-out ones to show."""
+        panel, outcomes = self.panel, self.panel.outcomes[days]
+        rows = panel.rows(panel.closed[days])
+        faults = replace(panel.counts(rows, days, favour_recent=True), faults=outcomes.faults[rows])
+        log_risk = boosted.scores(panel.inputs.take(rows), self.matrix[rows])["boosted"]
+        return Link().fitted(log_risk, faults, outcomes.faulted[rows], doubt=0.3)
 
     def _weather_effect(self, days: int) -> WeatherEffect | None:
         panel, features = self.panel, self.now.features

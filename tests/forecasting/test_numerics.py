@@ -1,0 +1,100 @@
+"""The numerical parts, each against an independent oracle."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+from scipy.stats import nbinom
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import PoissonRegressor
+from sklearn.metrics import roc_auc_score
+
+from gridjob.forecasting.attribution import against_the_fleet
+from gridjob.forecasting.boosted import with_history
+from gridjob.forecasting.checks import _auc
+from gridjob.forecasting.link import Link
+from gridjob.forecasting.panel import _sample
+from gridjob.forecasting.poisson import Counts, fit_coefficients
+from gridjob.forecasting.trees import Trees
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def test_coefficients_equal_a_poisson_regression_with_an_intercept_for_each_time(random):
+    time, terms, weight = np.arange(2000) // 400, random.normal(size=(2000, 3)), random.random(2000)
+    faults = random.poisson(np.exp(terms @ [0.5, -0.3, 0] + time / 3)) * 1.0
+    found, _ = fit_coefficients(terms, Counts(time, faults, weight), np.zeros(3), 1e-9 * np.eye(3))
+    oracle = PoissonRegressor(alpha=0, fit_intercept=False, tol=1e-9, max_iter=500)
+    oracle.fit(np.column_stack([terms, np.eye(5)[time]]), faults, weight)
+    np.testing.assert_allclose(found, oracle.coef_[:3], atol=1e-3)
+
+
+def test_the_regressions_jacobian_equals_finite_differences(simulated):
+    regression = simulated.model.models[30].boosted.regression
+    inputs, matrix, _ = simulated.model._read(simulated.state)
+    matrix = with_history(regression.history, inputs, matrix)
+    terms = regression._terms(matrix)
+    jacobian = regression._jacobian(inputs, terms, regression._pieces(inputs, terms))
+    for column, nudge in zip(jacobian.T, 1e-3 * np.eye(jacobian.shape[1]), strict=True):
+        up, down = (
+            replace(regression, parameters=regression.parameters + step).log_risk(inputs, matrix)
+            for step in (nudge, -nudge)
+        )
+        np.testing.assert_allclose(column, (up - down) / 2e-3, atol=2e-3)
+
+
+def test_the_boosted_members_parts_equal_its_score_with_nothing_left_over(simulated):
+    boosted = simulated.model.models[30].boosted
+    inputs, matrix, _ = simulated.model._read(simulated.state)
+    left = boosted.scores(inputs, matrix)["boosted"] - boosted.contributions(inputs, matrix).sum(1)
+    assert boosted.trees
+    assert np.ptp(left) < 1e-4
+
+
+def test_trees_as_arrays_predict_as_scikit_learn_does(random):
+    matrix = random.normal(size=(500, 4)).astype(np.float32).round(1)
+    model = HistGradientBoostingRegressor(max_iter=10, max_depth=3)
+    model.fit(matrix, matrix[:, 0] * matrix[:, 1])
+    parts = Trees.of([trees[0].nodes for trees in model._predictors]).contributions(matrix)
+    assert np.ptp(model.predict(matrix) - parts.sum(axis=1)) < 1e-9
+
+
+def test_baselines_add_up_to_the_log_of_the_mean_risk(random):
+    parts = random.normal(size=(300, 4)) * [1, 0.5, 0.1, 0]
+    shifted, total = against_the_fleet(parts), parts.sum(axis=1)
+    np.testing.assert_allclose(shifted.sum(axis=1), total - logsumexp(total, b=1 / 300), atol=1e-6)
+    assert not shifted[:, 3].any()
+
+
+def test_the_link_is_negative_binomial_and_is_recovered_from_outcomes(random):
+    expected = random.lognormal(-0.5, 1.2, 40_000)
+    chance = nbinom.sf(0, 1 / 0.8, 1 / (1 + 0.8 * expected / 1.3))
+    np.testing.assert_allclose(Link(1.3, 0.8).probability(expected), chance)
+    bursts = random.negative_binomial(1 / 0.8, 1 / (1 + 0.8 * expected / 1.3))
+    faults = Counts(
+        np.zeros(len(bursts), int), bursts + random.poisson(0.3 * bursts), np.ones(len(bursts))
+    )
+    found = Link().fitted(np.log(expected), faults, bursts > 0, doubt=0.3)
+    np.testing.assert_allclose(found.probability(expected), chance, rtol=0.05)
+
+
+def test_sampled_rows_stand_for_all_rows(random):
+    importance, value = random.lognormal(0, 1.5, 500), random.random(500)
+    samples = [_sample(importance, 60, random) for _ in range(1000)]
+    totals = [weight @ value[rows] for rows, weight in samples]
+    assert np.mean(totals) == pytest.approx(value.sum(), rel=0.03)
+
+
+def test_the_auc_equals_scikit_learns(random):
+    scores, faulted, weight = (
+        random.integers(0, 9, 300),
+        random.random(300) < 0.3,
+        random.random(300),
+    )
+    assert _auc(scores, faulted, weight) == pytest.approx(
+        roc_auc_score(faulted, scores, sample_weight=weight)
+    )
