@@ -1,7 +1,8 @@
 """A trained model: from a state of the grid to each feeder's forecast."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from gridjob.forecasting.ranges import likely_range
 from gridjob.forecasting.recognisers import Recognisers, raw_scores
 from gridjob.learning import storage
 from gridjob.learning.blas import one_blas_thread
+from gridjob.learning.space import Encoded
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
 from gridjob.states.clock import DAY, YEAR_DAYS, Floats, Ints, Mask, ticks
@@ -70,6 +72,8 @@ class Forecaster:
     precedents: Precedents | None = None
     reference: list[Bands | None] | None = None
     card: dict[str, Any] = field(default_factory=dict)
+    # The latest state's workings, which its explanations use again. They are never stored.
+    _latest: list["_Workings"] = field(default_factory=list, init=False, repr=False)
 
     def state(self, records: Records, settings: Settings) -> State:
         return next(build_states(records, settings, [records.as_of], self.features))
@@ -83,8 +87,7 @@ class Forecaster:
         """The forecasts for a state, by rising horizon and then by feeder."""
         if not len(state.places):
             return pl.DataFrame(schema=_SCHEMA)
-        reading = self._read(state)
-        levels = self._levels(state, reading, sorted({*horizons, *self.models}))
+        reading, levels = self._workings(state).reading, self.levels(state, horizons)
         frames = []
         shorter: dict[str, Floats] = {}
         for days in sorted(horizons):
@@ -110,7 +113,7 @@ class Forecaster:
         """
         if not len(state.places):
             return {}
-        reading, result = self._read(state), {}
+        reading, result = self._workings(state).reading, {}
         viewed = np.zeros(0, np.int64)
         if self.recognisers and self.design:
             viewed = self.recognisers.view.columns(self.design)
@@ -128,22 +131,25 @@ class Forecaster:
         """feeder_id and pattern_id: the nearest of the card's patterns. Empty without an OCC."""
         if not (self.recognisers and self.precedents and len(state.places)):
             return pl.DataFrame(schema=PATTERNS)
-        frame = self.viewed(Inputs.of(state, np.arange(len(state.places))))
-        return self.precedents.patterns(self.recognisers.occ, frame, state.feeder_ids)
+        states = self._workings(state).encoded
+        return self.precedents.patterns(self.recognisers.occ, states, state.feeder_ids)
 
     def similar_faults(self, state: State, rows: Ints | None = None) -> pl.DataFrame:
         """The three past faults most like each feeder, or each of these rows of the state."""
         rows = np.arange(len(state.places)) if rows is None else rows
         if not (self.recognisers and self.precedents and len(rows)):
             return pl.DataFrame(schema=SIMILAR)
-        frame = self.viewed(Inputs.of(state, rows))
-        return self.precedents.similar(self.recognisers.occ, frame, state.feeder_ids.gather(rows))
+        states = self._workings(state).encoded[rows]
+        return self.precedents.similar(self.recognisers.occ, states, state.feeder_ids.gather(rows))
 
-    def viewed(self, inputs: Inputs) -> pl.DataFrame:
+    def levels(self, state: State, horizons: Iterable[int]) -> dict[int, Level]:
+        """The fleet's level for these horizons and the trained ones."""
+        return self._workings(state).levels(tuple(sorted({*horizons, *self.models})))
+
+    def viewed(self, inputs: Inputs, matrix: Values) -> pl.DataFrame:
         """The states that the OCC and the GMM read."""
-        assert self.recognisers and self.design
-        matrix = with_history(self.history, inputs, self.design.matrix(inputs.values))
-        return self.recognisers.view.frame(inputs, matrix)
+        assert self.recognisers
+        return self.recognisers.view.frame(inputs, with_history(self.history, inputs, matrix))
 
     def drift(self, state: State) -> pl.DataFrame:
         """feature, label, group and psi: above 0.25, the fleet is no longer as it was."""
@@ -155,28 +161,18 @@ class Forecaster:
         return max(shorter, default=min(self.models, default=None))
 
     def recognise(self, inputs: Inputs, matrix: Values) -> dict[str, Floats]:
-        if self.recognisers is None:
-            return {}
-        return self.recognisers.scores(inputs, with_history(self.history, inputs, matrix))
+        return self.recognisers.scores(self.viewed(inputs, matrix)) if self.recognisers else {}
 
     @property
     def _is_lasting(self) -> Mask:
         return np.array([feature.is_lasting for feature in self.features])
 
-    def _read(self, state: State) -> Reading:
-        inputs = Inputs.of(state, np.arange(len(state.places)))
-        matrix = self.design.matrix(inputs.values) if self.design else inputs.values[:, :0]
-        return Reading(inputs, matrix, self.recognise(inputs, matrix))
-
-    def _levels(self, state: State, reading: Reading, horizons: list[int]) -> dict[int, Level]:
-        """What the weather adds within a trained horizon, it adds to any longer one as well."""
-        levels, added = self.level.levels(state.fleet, horizons), 0.0
-        for days, level in levels.items():
-            if days in self.models and (effect := self.models[days].weather) and self.design:
-                weather = self.design.fleet_weather(self.features, state.values, reading.matrix)
-                added = level.total * (effect.factor(ticks(state.as_of) / DAY, weather) - 1)
-            levels[days] = level.scaled(1 + added / level.total)
-        return levels
+    def _workings(self, state: State) -> "_Workings":
+        workings = next((w for w in self._latest if w.state is state), None) or _Workings(
+            self, state
+        )
+        self._latest[:] = [workings]
+        return workings
 
     def _numbers(self, days: int, levels: dict[int, Level], reading: Reading) -> dict[str, Floats]:
         base, level = self.base_horizon(days), levels[days]
@@ -205,7 +201,7 @@ class Forecaster:
             }
 
         expected = level.total * risks[PUBLISHED]
-        low, high = likely_range(links[PUBLISHED], expected, doubt, troubles, level.log_variance)
+        low, high = likely_range(links[PUBLISHED], expected, doubt, troubles, level.doubt)
         return {
             "probability": links[PUBLISHED].probability(expected),
             "probability_low": low,
@@ -236,7 +232,7 @@ class Forecaster:
 
     def to_plain(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """A JSON document and the arrays that it names."""
-        document, arrays = storage.to_plain(self)
+        document, arrays = storage.to_plain(replace(self))
         return {"format": FORMAT, "forecaster": document}, arrays
 
     @staticmethod
@@ -247,6 +243,39 @@ class Forecaster:
                 f"this release reads format {FORMAT}."
             )
         return storage.from_plain(document["forecaster"], arrays)
+
+
+class _Workings:
+    """What a forecast and its explanations both need of one state."""
+
+    def __init__(self, model: Forecaster, state: State) -> None:
+        # A copy, so that no cycle of references keeps a large state alive.
+        self._model, self.state = replace(model), state
+        inputs = Inputs.of(state, np.arange(len(state.places)))
+        matrix = model.design.matrix(inputs.values) if model.design else inputs.values[:, :0]
+        self.reading = Reading(inputs, matrix, model.recognise(inputs, matrix))
+        self._levels: dict[tuple[int, ...], dict[int, Level]] = {}
+
+    @cached_property
+    def encoded(self) -> Encoded:
+        assert self._model.recognisers
+        frame = self._model.viewed(self.reading.inputs, self.reading.matrix)
+        return self._model.recognisers.occ.space_.encode(frame)
+
+    def levels(self, horizons: tuple[int, ...]) -> dict[int, Level]:
+        """What the weather adds within a trained horizon, it adds to any longer one as well."""
+        if horizons not in self._levels:
+            model, state = self._model, self.state
+            levels, added = model.level.levels(state.fleet, list(horizons)), 0.0
+            for days, level in levels.items():
+                if days in model.models and (effect := model.models[days].weather) and model.design:
+                    weather = model.design.fleet_weather(
+                        model.features, state.values, self.reading.matrix
+                    )
+                    added = level.total * (effect.factor(ticks(state.as_of) / DAY, weather) - 1)
+                levels[days] = level.scaled(1 + added / level.total)
+            self._levels[horizons] = levels
+        return self._levels[horizons]
 
 
 def _listed(raised: dict[str, Mask | bool], n_rows: int) -> pl.Series:

@@ -37,9 +37,10 @@ class Level(NamedTuple):
     total: float
     ordinary: float
     log_variance: float
+    doubt: float  # the part of that which is not luck with the coming weeks
 
     def scaled(self, factor: float) -> "Level":
-        return Level(self.total * factor, self.ordinary * factor, self.log_variance)
+        return self._replace(total=self.total * factor, ordinary=self.ordinary * factor)
 
 
 class _Bins(NamedTuple):
@@ -78,7 +79,7 @@ class FleetLevel:
         if bins.faults.sum() < _FEWEST_FAULTS:
             rate = (record.n_faults + 0.5) / max(record.days_in_service, 1)
             variance = 1 / (record.n_faults + 0.5)
-            return {days: Level(rate * days, rate * days, variance) for days in horizons}
+            return {days: Level(rate * days, rate * days, variance, variance) for days in horizons}
 
         # Weeks ahead, cut at each horizon.
         edges = np.union1d(np.arange(0, max(horizons), 7), horizons)
@@ -87,7 +88,7 @@ class FleetLevel:
         past, across, future = (
             _covariances(a, b) for a, b in ((bins.ages,) * 2, (bins.ages, ahead), (ahead,) * 2)
         )
-        totals, variances = np.zeros((2, len(self.strengths), len(horizons)))
+        totals, variances, luck = np.zeros((3, len(self.strengths), len(horizons)))
         evidence = self.log_priors.copy()
         for index, mix in enumerate(self.strengths):
             posterior = _Posterior(bins, _mixed(past, mix), np.zeros(len(bins.ages)))
@@ -96,15 +97,14 @@ class FleetLevel:
             totals[index] = within @ rates
             shares = within * rates / totals[index, :, None]
             variances[index] = ((shares @ covariance) * shares).sum(axis=1)
+            luck[index] = mix[-1] ** 2 * (shares**2).sum(axis=1)
 
         weights = softmax(evidence)
         ordinary_share = record.exposure[record.major == 0].sum() / record.exposure.sum()
         ordinary = weights @ totals * ordinary_share
         total = ordinary * (1 + _major_ratio(record))
-        return {
-            days: Level(*map(float, level))
-            for days, *level in zip(horizons, total, ordinary, weights @ variances, strict=True)
-        }
+        columns = np.array([total, ordinary, weights @ variances, weights @ (variances - luck)])
+        return {days: Level(*row) for days, row in zip(horizons, columns.T.tolist(), strict=True)}
 
     def hindcast(
         self, record: FleetRecord, ages: Floats, days: int, step: int

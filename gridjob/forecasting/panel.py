@@ -19,7 +19,7 @@ from gridjob.states.records import Records
 from gridjob.states.state import State
 
 _WARM_UP = timedelta(days=14)
-_ROWS_PER_FEEDER, _FEWEST_ROWS, _MOST_ROWS = 30, 16_000, 150_000
+_ROWS_PER_FEEDER, _FEWEST_ROWS, _MOST_ROWS = 30, 16_000, 110_000
 _HALF_LIFE_DAYS = 730
 
 
@@ -69,7 +69,7 @@ class Panel:
     def rows(self, times: Mask) -> Ints:
         return np.flatnonzero(times[self.time])
 
-    def rows_at(self, time: int) -> slice:
+    def rows_at(self, time: int | np.integer) -> slice:
         return slice(*self.time.searchsorted([time, time + 1]))
 
     def counts(self, rows: Ints, days: int, *, favour_recent: bool = False) -> Counts:

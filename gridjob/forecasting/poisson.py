@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
+from gridjob.learning.kernels import chunks
 from gridjob.states.clock import Floats, Ints
+
+_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,14 @@ class Counts:
     def slopes(self, terms: NDArray[np.floating], scores: Floats) -> tuple[Floats, Floats]:
         """The gain's gradient and its curvature, by coefficient."""
         expected = self.weight * self.expected(scores)
-        weighted = terms * expected[:, None].astype(terms.dtype)
-        sums = np.add.reduceat(weighted, self.starts, dtype=np.float64)
-        curvature = weighted.T @ terms - (sums.T / np.maximum(self.totals, 1e-12)) @ sums
         gradient = (self.weight * self.faults - expected).astype(terms.dtype) @ terms
+        roots, curvature = np.sqrt(expected).astype(terms.dtype), np.zeros((terms.shape[1],) * 2)
+        for rows in chunks(len(terms), _BLOCK_ROWS):
+            block = terms[rows] * roots[rows, None]
+            curvature += block.T @ block
+        weight, ends = roots**2, [*self.starts[1:], len(terms)]
+        sums = np.array([weight[a:b] @ terms[a:b] for a, b in zip(self.starts, ends, strict=True)])
+        curvature -= (sums.T / np.maximum(self.totals, 1e-12)) @ sums
         return gradient.astype(np.float64), curvature
 
 

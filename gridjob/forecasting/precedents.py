@@ -56,16 +56,12 @@ class Precedents:
             medoids,
         )
 
-    def patterns(
-        self, occ: OCCClassifier, frame: pl.DataFrame, feeder_ids: pl.Series
-    ) -> pl.DataFrame:
-        apart = _squared(occ, self.states[self.medoids], occ.space_.encode(frame))
+    def patterns(self, occ: OCCClassifier, states: Encoded, feeder_ids: pl.Series) -> pl.DataFrame:
+        apart = _squared(occ, self.states[self.medoids], states)
         return pl.DataFrame([feeder_ids, pl.Series(apart.argmin(axis=0) + 1)], PATTERNS)
 
-    def similar(
-        self, occ: OCCClassifier, frame: pl.DataFrame, feeder_ids: pl.Series
-    ) -> pl.DataFrame:
-        states, most = occ.space_.encode(frame), min(_N_SIMILAR, len(self.states))
+    def similar(self, occ: OCCClassifier, states: Encoded, feeder_ids: pl.Series) -> pl.DataFrame:
+        most = min(_N_SIMILAR, len(self.states))
         nearest, squared = np.empty((len(states), most), np.int64), np.empty((len(states), most))
         for part in chunks(len(states), 4096):
             apart = _squared(occ, states[part], self.states)
@@ -109,11 +105,14 @@ def before_latest_faults(panel: Panel, days: int) -> Ints:
 
 
 def described(
-    pattern_ids: Ints, features: tuple[Feature, ...], before_faults: Values, panel: Panel
+    pattern_ids: Ints, features: tuple[Feature, ...], panel: Panel, rows: Ints
 ) -> list[dict[str, Any]]:
     """Each pattern, with the ways in which its feeders stood furthest from the fleet."""
-    running = np.cumsum(panel.weight)
-    fleet = panel.inputs.values[running.searchsorted(np.linspace(0, running[-1], _FLEET_ROWS))]
+    before_faults = panel.inputs.values[rows]
+    # The fleet on the same dates.
+    running = np.cumsum(panel.weight * np.isin(panel.time, panel.time[rows]))
+    marks = (np.arange(_FLEET_ROWS) + 0.5) / _FLEET_ROWS * running[-1]
+    fleet = panel.inputs.values[running.searchsorted(marks)]
     telling = [index for index, feature in enumerate(features) if _is_plain(feature)]
     patterns = []
     for pattern_id, size in zip(*np.unique(pattern_ids, return_counts=True), strict=True):
@@ -165,7 +164,7 @@ def _trait(feature: Feature, own: Values, fleet: Values) -> dict[str, Any]:
         "typical": typical,
         "usual": usual,
         "spreads": spreads,
-        "text": text,
+        "text": text.replace("_", " "),
     }
 
 

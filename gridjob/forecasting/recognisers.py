@@ -128,9 +128,8 @@ class Recognisers:
             occ.fit(states.filter(~apart), faulted[~apart], validation=judged)
         return cls(view, occ, gmm.fit(states, faulted))
 
-    def scores(self, inputs: Inputs, matrix: Values) -> dict[str, Floats]:
+    def scores(self, states: pl.DataFrame) -> dict[str, Floats]:
         """Each model's own score, which rises with risk."""
-        states = self.view.frame(inputs, matrix)
         return {
             "occ": self.occ.decision_function(states),
             "gmm": self.gmm.decision_function(states),

@@ -230,12 +230,11 @@ class _Learner:
 def _with_precedents(
     forecaster: Forecaster, now: State, panel: Panel, seed: int
 ) -> tuple[Forecaster, list[dict[str, Any]]]:
-    if forecaster.recognisers is None:
+    if forecaster.recognisers is None or forecaster.design is None:
         return forecaster, []
     rows = before_latest_faults(panel, min(forecaster.models))
     inputs = panel.inputs.take(rows)
-    precedents = Precedents.of(
-        forecaster.recognisers.occ, forecaster.viewed(inputs), panel, rows, seed
-    )
-    patterns = described(precedents.pattern_ids, now.features, inputs.values, panel)
+    frame = forecaster.viewed(inputs, forecaster.design.matrix(inputs.values))
+    precedents = Precedents.of(forecaster.recognisers.occ, frame, panel, rows, seed)
+    patterns = described(precedents.pattern_ids, now.features, panel, rows)
     return replace(forecaster, precedents=precedents), patterns

@@ -20,8 +20,8 @@ def explanations(
     if not len(state.places):
         return {}
     contributions = forecaster.contributions(state, forecasts)
-    levels = forecaster.level.levels(state.fleet, sorted(contributions))
-    variances = {days: level.log_variance for days, level in levels.items()}
+    levels = forecaster.levels(state, contributions)
+    variances = {days: levels[days].log_variance for days in contributions}
     tables = outlook(records, state, forecasts, contributions, variances, settings)
     patterns, similar = forecaster.patterns(state), forecaster.similar_faults(state)
     return tables | with_precedents(tables["feeder_outlook"], patterns, similar)

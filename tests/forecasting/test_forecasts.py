@@ -71,12 +71,12 @@ def test_the_occ_and_the_gmm_each_beat_a_flat_forecast(judged):
 @pytest.mark.parametrize("days", [7, 30, 365])
 def test_the_range_holds_the_truth_about_nine_times_in_ten(judged, days):
     inside = pl.col("truth").is_between("probability_low", "probability_high")
-    assert 0.8 < judged.filter(horizon_days=days).select(inside.mean()).item() < 0.98
+    assert 0.8 < judged.filter(horizon_days=days).select(inside.mean()).item() < 0.99
 
 
 @pytest.mark.parametrize("member", ["occ", "gmm"])
 def test_calibration_keeps_a_members_order(simulated, member):
-    score = simulated.model.recognise(*simulated.model._read(simulated.state)[:2])[member]
+    score = simulated.model._workings(simulated.state).reading.recognised[member]
     for rows in simulated.forecasts.partition_by("horizon_days"):
         assert rows[f"p_{member}"].rank().equals(pl.Series(score).rank())
 

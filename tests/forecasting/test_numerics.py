@@ -35,7 +35,7 @@ def test_coefficients_equal_a_poisson_regression_with_an_intercept_for_each_time
 
 def test_the_regressions_jacobian_equals_finite_differences(simulated):
     regression = simulated.model.models[30].boosted.regression
-    inputs, matrix, _ = simulated.model._read(simulated.state)
+    inputs, matrix, _ = simulated.model._workings(simulated.state).reading
     matrix = with_history(regression.history, inputs, matrix)
     terms = regression._terms(matrix)
     jacobian = regression._jacobian(inputs, terms, regression._pieces(inputs, terms))
@@ -49,7 +49,7 @@ def test_the_regressions_jacobian_equals_finite_differences(simulated):
 
 def test_the_boosted_members_parts_equal_its_score_with_nothing_left_over(simulated):
     boosted = simulated.model.models[30].boosted
-    inputs, matrix, _ = simulated.model._read(simulated.state)
+    inputs, matrix, _ = simulated.model._workings(simulated.state).reading
     left = boosted.scores(inputs, matrix)["boosted"] - boosted.contributions(inputs, matrix).sum(1)
     assert boosted.trees
     assert np.ptp(left) < 1e-4
