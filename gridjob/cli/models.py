@@ -1,6 +1,7 @@
 """`gridjob train` and `gridjob models`."""
 
 import json
+import os
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -48,6 +49,8 @@ def options(context: typer.Context, as_json: Json = False, config: Config = None
     """List the stored models, or pin and unpin one."""
     if context.invoked_subcommand is None:
         list_models(as_json, config)
+    elif config:
+        os.environ["GRIDJOB_CONFIG"] = str(config)
 
 
 @models.command("list")

@@ -13,12 +13,12 @@ import psycopg
 from gridjob.jobs.job import Job
 from gridjob.jobs.logs import current_run, describe_failure
 from gridjob.store import runs
-from gridjob.store.database import is_lost_connection
+from gridjob.store.database import is_passing
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
-_RECONNECT_AFTER_SECONDS = (1, 4, 15)
+_RETRY_AFTER_SECONDS = (1, 4, 15)
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def attempt(job: Job, kind: runs.Kind, as_of: datetime) -> Iterator[int]:
             yield run_id
     except BaseException as error:
         # These say nothing against the work itself, so they do not use up its attempts.
-        is_outside = is_lost_connection(error) or not isinstance(error, Exception)
+        is_outside = is_passing(error) or not isinstance(error, Exception)
         _close(job, run_id, "interrupted" if is_outside else "failed", describe_failure(error))
         raise
     finally:
@@ -70,14 +70,14 @@ def watched_run(job: Job, as_of: datetime) -> Iterator[None]:
             runs.finish(connection, runs.start(connection, "run", as_of, job.settings))
 
 
-def reconnecting(work: Callable[[], Result]) -> Result:
-    """Does repeatable work, waiting out a short loss of the database."""
-    for pause in _RECONNECT_AFTER_SECONDS:
+def retrying(work: Callable[[], Result]) -> Result:
+    """Does repeatable work, waiting out a short loss of the database or a clash with a loader."""
+    for pause in _RETRY_AFTER_SECONDS:
         try:
             return work()
         except psycopg.Error as error:
-            if not is_lost_connection(error):
+            if not is_passing(error):
                 raise
-            log.warning("Lost the database; again in %s s: %s", pause, describe_failure(error))
+            log.warning("Interrupted; trying again in %s s: %s", pause, describe_failure(error))
             sleep(pause)
     return work()

@@ -38,6 +38,7 @@ def plan_backfill(job: Job, first: date, last: date, now: datetime, *, restate: 
     with job.database.snapshot() as connection:
         require_feeders(connection, settings)
         published = ledger.published_slots(connection, start, end)
+        live_since = ledger.live_since(connection)
         is_waiting = latest in expected and not is_ready(connection, latest, settings)
         first_fault = extent.first_fault_at(connection, settings)
         in_service = extent.feeders_in_service(connection, expected, settings)
@@ -47,6 +48,9 @@ def plan_backfill(job: Job, first: date, last: date, now: datetime, *, restate: 
             return "not yet due"
         if published.get(as_of) == settings.hash and not restate:
             return "already done (--restate does them again)"
+        # A trial of other settings, or a forgotten --config, must not replace what crews went by.
+        if as_of in published and live_since and as_of >= live_since and not restate:
+            return "published on schedule under other settings (--restate replaces them)"
         if as_of == latest and is_waiting:
             return "waiting for operations.ready_when"
         if first_fault and as_of <= first_fault:

@@ -13,7 +13,6 @@ from gridjob.jobs.logs import describe_failure
 from gridjob.jobs.train import stored_model, train_model
 from gridjob.slots import cutoff_of
 from gridjob.store import model_list, runs
-from gridjob.store.database import is_lost_connection
 from gridjob.store.model_list import Choice
 from gridjob.store.models import load_model
 from gridjob.store.planning import earlier_model_id
@@ -63,16 +62,16 @@ class Models:
         with job.database.snapshot() as connection:
             older = model_list.latest_model(connection, cutoff, job.settings)
             is_spent = cutoff in runs.out_of_attempts(connection, "train", job.settings)
+        if not self._retrain and (model_id := stored_model(job, cutoff)):
+            return model_id, "own"
         try:
-            if not self._retrain and (model_id := stored_model(job, cutoff)):
-                return model_id, "own"
             if is_spent and older and not self._retrain:
                 raise JobError("It has used up today's attempts. To try now: gridjob train")
             return train_model(job, cutoff), "own"
         except Exception as error:
-            is_passing = isinstance(error, psycopg.errors.DiskFull) or is_lost_connection(error)
+            is_outside = isinstance(error, psycopg.OperationalError | InputError)
             # A restatement must not trade a slot's own model for an older one.
-            if is_passing or isinstance(error, InputError) or self._retrain or not older:
+            if is_outside or self._retrain or not older:
                 raise
             log.error("Training failed, so model %s is used: %s", older, describe_failure(error))
             return older, "older"

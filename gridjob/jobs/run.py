@@ -4,10 +4,11 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import dropwhile
 
 from gridjob.errors import InputError
-from gridjob.jobs.attempts import watched_run
+from gridjob.jobs.attempts import retrying, watched_run
 from gridjob.jobs.job import Job
 from gridjob.jobs.work import Outcome, do_slots
 from gridjob.settings import Settings
@@ -35,13 +36,7 @@ def run(job: Job, clock: Callable[[], datetime]) -> Outcome:
 
 
 def _catch_up(job: Job, latest: datetime, clock: Callable[[], datetime]) -> Outcome:
-    with job.database.transaction() as connection:
-        require_feeders(connection, job.settings)
-        first = ledger.go_live(connection, latest, job.settings)
-    if latest < first:
-        log.warning("The clock reads earlier than the first scheduled slot, %s.", job.local(first))
-    with job.database.snapshot() as connection:
-        slots = _owed_slots(connection, job, first, latest)
+    slots = retrying(partial(_plan, job, latest, clock()))
     hurried = replace(job, must_give_way=lambda: latest_due(clock(), job.settings) > latest)
     outcome = do_slots(hurried, slots, live=latest)
     with job.database.transaction() as connection:
@@ -50,6 +45,21 @@ def _catch_up(job: Job, latest: datetime, clock: Callable[[], datetime]) -> Outc
     if changed_at:
         _renew_report(job, changed_at)
     return outcome
+
+
+def _plan(job: Job, latest: datetime, now: datetime) -> list[datetime]:
+    settings = job.settings
+    with job.database.transaction() as connection:
+        require_feeders(connection, settings)
+        first = ledger.go_live(connection, latest, settings)
+    if now < first:
+        log.warning("The clock reads earlier than the first scheduled slot, %s.", job.local(first))
+    with job.database.snapshot() as connection:
+        owed = _owed_slots(connection, job, first, latest)
+        later = ledger.published_slots(connection, latest, now - settings.schedule.wait_for_data)
+    # Planners see the newest slot. After a change of calendar, it may be later than our latest.
+    newest = max(later, default=latest)
+    return [newest, *owed] if newest > latest and later[newest] != settings.hash else owed
 
 
 def _renew_report(job: Job, changed_at: datetime) -> None:

@@ -1,9 +1,11 @@
 """Computing one slot's forecasts and publishing them."""
 
 import logging
+from dataclasses import replace
 from datetime import datetime
 
 import polars as pl
+import psycopg
 
 from gridjob.forecasting import flags
 from gridjob.jobs.attempts import attempt
@@ -11,6 +13,7 @@ from gridjob.jobs.choice import Model, Models
 from gridjob.jobs.digests import input_digests
 from gridjob.jobs.explain import by_earlier_model, explanations
 from gridjob.jobs.job import Job
+from gridjob.jobs.logs import describe_failure
 from gridjob.jobs.reading import Reader
 from gridjob.settings import Settings
 from gridjob.states.records import Records
@@ -23,9 +26,7 @@ log = logging.getLogger(__name__)
 _FLAGS = {"own": [], "pinned": [flags.PINNED_MODEL], "older": [flags.OLDER_MODEL]}
 
 
-def compute_slot(
-    records: Records, state: State, settings: Settings, model: Model, earlier: Model | None = None
-) -> SlotResult:
+def compute_slot(records: Records, state: State, settings: Settings, model: Model) -> SlotResult:
     forecaster = model.forecaster
     forecasts = forecaster.predict(state, settings.forecast.horizons_days)
     for flag in _FLAGS[model.choice]:
@@ -37,8 +38,6 @@ def compute_slot(
         "slot_drift": drift,
         **explanations(forecaster, records, state, forecasts, settings),
     }
-    if earlier:
-        tables |= by_earlier_model(earlier.model_id, earlier.forecaster, records, settings)
     return SlotResult(state.as_of, model.model_id, model.choice, input_digests(records), tables)
 
 
@@ -63,6 +62,20 @@ def _ranked(forecasts: pl.DataFrame) -> pl.DataFrame:
     return stored.sort("feeder_id", "horizon_days").with_columns(rank=rank)
 
 
+def _by_earlier_model(
+    job: Job, records: Records, models: Models, model: Model
+) -> dict[str, pl.DataFrame]:
+    """Only an explanation. A model that no longer works would else block every later slot."""
+    try:
+        if earlier := models.before(records.as_of, model):
+            return by_earlier_model(earlier.model_id, earlier.forecaster, records, job.settings)
+    except psycopg.Error:
+        raise
+    except Exception as error:
+        log.warning("Cannot compare with the previous slot's model: %s", describe_failure(error))
+    return {}
+
+
 def score(
     job: Job, as_of: datetime, models: Models, reader: Reader, *, is_live: bool, restate: bool
 ) -> Model | None:
@@ -70,7 +83,9 @@ def score(
     with attempt(job, "score", as_of) as run_id:
         model = models.for_slot(as_of)
         records, state = reader.at(as_of, model)
-        result = compute_slot(records, state, job.settings, model, models.before(as_of, model))
+        result = compute_slot(records, state, job.settings, model)
+        compared = _by_earlier_model(job, records, models, model)
+        result = replace(result, tables={**result.tables, **compared})
         with job.database.transaction() as connection:
             revision = publish(
                 connection, result, job.settings, run_id, is_live=is_live, restate=restate

@@ -9,7 +9,7 @@ from functools import partial
 import psycopg
 
 from gridjob.errors import InputError
-from gridjob.jobs.attempts import reconnecting
+from gridjob.jobs.attempts import retrying
 from gridjob.jobs.evaluate import evaluate
 from gridjob.jobs.job import Job
 from gridjob.jobs.logs import describe_failure
@@ -36,9 +36,9 @@ def do_slots(
     job: Job, slots: Sequence[datetime], *, live: datetime | None = None, restate: bool = False
 ) -> Outcome:
     """Train and score for each slot in the order given, then bring evaluations up to date."""
-    reconnecting(partial(_refresh_views, job))
+    retrying(partial(_refresh_views, job))
     outcome = publish_slots(job, slots, live=live, restate=restate) if slots else Outcome()
-    reconnecting(partial(_tidy_up, job))
+    retrying(partial(_tidy_up, job))
     return outcome
 
 
@@ -67,7 +67,7 @@ def publish_slots(
     for as_of in job.each(slots, "Forecasting"):
         work = partial(score, job, as_of, models, reader, is_live=as_of == live, restate=restate)
         try:
-            if model := reconnecting(work):
+            if model := retrying(work):
                 outcome.published.append(as_of)
                 outcome.on_older_model += [as_of] * (model.choice == "older")
         except (psycopg.OperationalError, InputError):

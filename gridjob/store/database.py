@@ -38,6 +38,14 @@ _LIMITS = """
     SELECT set_config('idle_in_transaction_session_timeout', '10min', true)
     WHERE current_setting('idle_in_transaction_session_timeout') = '0'
 """
+# The tables read whose file is newer than the snapshot. pg_relation_filenode sees past it.
+_REWRITTEN = """
+    SELECT relation::regclass::text FROM pg_locks
+    WHERE pid = pg_backend_pid() AND pg_relation_filenode(relation) IS NOT NULL AND NOT EXISTS (
+        SELECT FROM pg_class WHERE oid = relation AND relfilenode IN (0, pg_relation_filenode(oid))
+    )
+    ORDER BY relation LIMIT 1
+"""
 
 
 class Database:
@@ -56,9 +64,17 @@ class Database:
             connection.execute(f"SET TRANSACTION {mode}; {self.limits}")
             yield connection
 
-    def snapshot(self) -> AbstractContextManager[Connection]:
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
         """A read-only transaction in which every query sees the same moment."""
-        return self._begin("ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        with self._begin("ISOLATION LEVEL REPEATABLE READ, READ ONLY") as connection:
+            yield connection
+            # PostgreSQL shows a table as empty if it was truncated and refilled, rewritten or
+            # replaced after the snapshot began, as many nightly loads do.
+            if table := value(connection, _REWRITTEN):
+                raise psycopg.errors.SerializationFailure(
+                    f"{table} was reloaded while it was being read. Try again."
+                )
 
     def transaction(self) -> AbstractContextManager[Connection]:
         """Commits if the block ends well, else rolls back."""
@@ -66,11 +82,11 @@ class Database:
         return self._begin("ISOLATION LEVEL READ COMMITTED")
 
 
-def is_lost_connection(error: BaseException) -> bool:
-    """Whether the server went away or turned us away, rather than refused a statement."""
+def is_passing(error: BaseException) -> bool:
+    """Whether the server went away or turned us away, or another transaction got in the way."""
     if not isinstance(error, psycopg.OperationalError):
         return False
-    return error.sqlstate is None or error.sqlstate.startswith(("08", "57P", "53300"))
+    return error.sqlstate is None or error.sqlstate.startswith(("08", "40", "57P", "53300"))
 
 
 def identity(connection: Connection) -> str:

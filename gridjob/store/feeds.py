@@ -16,13 +16,17 @@ def note_last_rows(connection: Connection, now: datetime, settings: Settings) ->
             f"SELECT feed, silent_after FROM gridjob_store.slot_feed WHERE slot_id = {NEWEST_SLOT}"
         ).fetchall()
     )
-    rows = {
-        (feed, last, now - last > patience[feed], feed in settings.operations.retired_feeds)
-        for feed, last in last_rows.items()
-        if last and feed in patience
-    }
     lock(connection, "feeds")
-    if rows != set(connection.execute("TABLE gridjob_store.feed")):
+    noted = set(connection.execute("TABLE gridjob_store.feed"))
+    # A table that was emptied must not pass for one that was never used.
+    feeds = {row.feed: (row.last_row_at, True) for row in noted if not last_rows[row.feed]}
+    for feed, last in last_rows.items():
+        if last and feed in patience:
+            feeds[feed] = last, now - last > patience[feed]
+    rows = {
+        (feed, *seen, feed in settings.operations.retired_feeds) for feed, seen in feeds.items()
+    }
+    if rows != noted:
         connection.execute("DELETE FROM gridjob_store.feed")
         insert = "INSERT INTO gridjob_store.feed VALUES (%s, %s, %s, %s)"
         connection.cursor().executemany(insert, rows)

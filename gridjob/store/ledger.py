@@ -33,15 +33,12 @@ def go_live(connection: Connection, as_of: datetime, settings: Settings) -> date
         """,
         [*calendar, settings.schedule.wait_for_data, as_of],
     )
-    return live_since(connection, settings) or as_of
+    return live_since(connection) or as_of
 
 
-def live_since(connection: Connection, settings: Settings) -> datetime | None:
-    return value(
-        connection,
-        "SELECT live_since FROM gridjob_store.calendar WHERE (timezone, score_every) = (%s, %s)",
-        [settings.timezone, settings.schedule.score_every],
-    )
+def live_since(connection: Connection) -> datetime | None:
+    """From when slots are the schedule's, on whichever calendar it last ran."""
+    return value(connection, "SELECT max(live_since) FROM gridjob_store.calendar")
 
 
 def last_change(connection: Connection) -> datetime | None:

@@ -63,7 +63,7 @@ def prune(
         connection.execute(
             """
             UPDATE gridjob_store.calendar
-            SET live_since = (SELECT min(as_of) FROM gridjob_store.slot WHERE is_current)
+            SET live_since = (SELECT least(min(as_of), %(before)s) FROM gridjob_store.slot)
             WHERE live_since < %(before)s AND %(any)s
             """,
             parameters | {"any": counts["slot"] > 0},

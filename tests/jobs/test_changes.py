@@ -3,40 +3,51 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from psycopg.errors import SerializationFailure
 
 from gridjob.jobs.run import run
+from gridjob.jobs.verify import verify
 from gridjob.settings import Forecast
+from gridjob.store.model_list import pin
 from gridjob.store.prune import prune
-from tests.conftest import backfill
-from tests.jobs.conftest import DAY, NOW, forecasts, wait_until
+from tests.conftest import backfill, query
+from tests.jobs.conftest import DAY, NOW, wait_until
 
-SHOWN = "SELECT DISTINCT as_of, settings_hash, is_stale FROM gridjob.current_risk"
+SHOWN = "SELECT DISTINCT as_of, settings_hash FROM gridjob.current_risk"
+
+
+def test_a_slot_read_while_a_loader_truncates_and_refills_a_table_has_its_rows(site):
+    with site.database.transaction() as connection:  # so that the slot's own read is the first
+        pin(connection, 1, site.job.settings)
+    with ThreadPoolExecutor() as pool, site.database.connect() as loader:
+        loader.execute("CREATE TEMP TABLE kept AS TABLE grid.weather")
+        loader.execute("TRUNCATE grid.weather; INSERT INTO grid.weather TABLE kept")
+        running = pool.submit(run, site.job, lambda: NOW)
+        wait_until(lambda: site.query("SELECT 1 AS one FROM pg_locks WHERE NOT granted"))
+    assert running.result().published == [site.latest]
+    interrupted, succeeded = site.attempts()
+    assert "grid.weather was reloaded" in interrupted.error
+    assert verify(site.job, succeeded.run_id).matches
 
 
 @pytest.mark.parametrize(
     "reload",
     [
-        "TRUNCATE grid.weather; INSERT INTO grid.weather TABLE kept",
-        "DROP TABLE grid.weather; ALTER TABLE kept SET SCHEMA grid;"
-        " ALTER TABLE grid.kept RENAME TO weather",
+        "ALTER TABLE theirs ALTER a TYPE text",
+        "DROP TABLE theirs; CREATE TABLE theirs AS SELECT 1 AS a",
     ],
 )
-def test_a_table_that_is_reloaded_during_a_read_is_not_taken_for_empty(site, new_site, reload):
-    undisturbed = new_site()
-    run(undisturbed.job, lambda: NOW)
-    with ThreadPoolExecutor() as pool, site.database.connect() as loader:
-        loader.execute("CREATE TABLE kept AS TABLE grid.weather")
-        loader.execute(reload)
-        running = pool.submit(run, site.job, lambda: NOW)
-        wait_until(lambda: site.query("SELECT 1 AS one FROM pg_locks WHERE NOT granted"))
-    assert running.result().published == [site.latest]
-    assert site.attempts("train") == undisturbed.attempts("train")
-    assert forecasts(site.database) == forecasts(undisturbed.database)
+def test_a_snapshot_refuses_a_table_that_it_would_take_for_empty(server, reload):
+    database = server.new_database()
+    query(database, "CREATE TABLE theirs AS SELECT 1 AS a")
+    with pytest.raises(SerializationFailure, match="theirs"), database.snapshot() as connection:
+        query(database, reload)
+        assert connection.execute("TABLE theirs").fetchall() == []
 
 
 def test_a_feed_that_is_emptied_is_unhealthy_until_retired(site):
     run(site.job, lambda: NOW - DAY)
-    site.query("TRUNCATE grid.alarm_event; ALTER TABLE grid.feeder DROP insulation")
+    site.query("TRUNCATE grid.alarm_event")
     assert run(site.job, lambda: NOW).published == [site.latest]
     assert site.unhealthy() == {"feed"}
     site.configure("[operations]\nretired_feeds = ['alarm_event']")
@@ -44,20 +55,24 @@ def test_a_feed_that_is_emptied_is_unhealthy_until_retired(site):
     assert site.unhealthy() == set()
 
 
-def test_planners_see_new_settings_at_once_though_the_calendar_is_coarser(site, caplog):
+def test_planners_see_new_settings_at_once_though_the_calendar_is_coarser(site):
     day = next(d for d in (site.latest, site.latest - DAY) if d.day > 1)
     now = day + site.job.settings.schedule.wait_for_data
     run(site.job, lambda: now)
     schedule = site.job.settings.schedule.model_copy(update={"score_every": "month"})
     monthly = site.with_settings(schedule=schedule)
     assert run(monthly, lambda: now).published == [day, day.replace(day=1)]
-    assert site.query(SHOWN) == [(day, monthly.settings.hash, False)]
-    assert run(monthly, lambda: now).published == [] and site.unhealthy() == set()
+    assert site.query(SHOWN) == [(day, monthly.settings.hash)]
+    assert run(monthly, lambda: now).published == []
 
     with site.database.transaction() as connection:
         prune(connection, day, keep_forecasts=False, dry_run=False)
-    (since,) = site.query("SELECT live_since FROM gridjob_store.calendar")[0]
-    assert since.day == 1 and run(monthly, lambda: now).published == []
+    assert run(monthly, lambda: now).published == []
+    run(monthly, lambda: NOW)
+    assert site.slots()[0] == day and site.unhealthy() == set()
+    site.query("UPDATE gridjob_store.calendar SET live_since = '2020-01-15'")
+    missed = site.query("SELECT happened_at::date::text FROM gridjob.health WHERE n > 9")
+    assert missed == [("2020-02-01",)]
 
 
 def test_a_backfill_under_other_settings_leaves_scheduled_slots_alone_unless_restating(site):
@@ -78,17 +93,14 @@ def test_an_earlier_model_that_cannot_be_opened_holds_up_no_slot(site):
     assert run(site.job, lambda: NOW).published == [site.latest]
 
 
-def test_a_slot_from_a_clock_that_ran_ahead_is_unhealthy(site):
-    run(site.job, lambda: NOW)
-    site.query(
-        "UPDATE gridjob_store.slot SET as_of = as_of + '9 days', stale_at = stale_at + '9 days'"
-    )
-    assert "slot" in site.unhealthy()
-
-
-def test_an_evaluation_that_never_comes_is_unhealthy(site):
+def test_health_notices_what_records_no_failure(site):
     run(site.job, lambda: NOW)
     site.query("DELETE FROM gridjob_store.evaluation")
     assert site.unhealthy() == set()
     site.query("UPDATE gridjob_store.slot SET published_at = published_at - interval '2 hours'")
     assert site.unhealthy() == {"calibration"}
+    site.query("DELETE FROM gridjob_store.slot_feed; DELETE FROM gridjob_store.feed")
+    assert "feed" in site.unhealthy()
+    # As a clock that ran ahead would leave it.
+    site.query("UPDATE gridjob_store.slot SET as_of = as_of + '9d', stale_at = stale_at + '9d'")
+    assert "slot" in site.unhealthy()

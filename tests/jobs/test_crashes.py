@@ -66,7 +66,7 @@ def test_a_run_outlasts_a_crash_of_the_server(site, server, undisturbed):
         reached()
         server.cluster.stop("immediate")
         server.cluster.start()
-    assert "Lost the database" in ends(runner)
+    assert "Interrupted; trying again" in ends(runner)
     assert site.slots() == [site.latest] and forecasts(site.database) == undisturbed
     assert site.unhealthy() == set()
 

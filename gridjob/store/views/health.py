@@ -5,10 +5,13 @@ from gridjob.store.views.view import View
 
 _NEWEST = "SELECT * FROM gridjob_store.slot WHERE is_current ORDER BY as_of DESC LIMIT 1"
 _SLOT = """
-    SELECT 'slot' AS item, NULL::text AS subject, coalesce(now() <= stale_at, false) AS is_healthy,
+    SELECT 'slot' AS item, NULL::text AS subject,
+           coalesce(now() BETWEEN as_of - interval '1 hour' AND stale_at, false) AS is_healthy,
            as_of AS happened_at, NULL::bigint AS n,
            CASE WHEN as_of IS NULL THEN 'Nothing is published yet. Run: gridjob run'
                 WHEN now() > stale_at THEN 'The next slot is overdue. Run: gridjob run'
+                WHEN now() < as_of - interval '1 hour'
+                THEN 'The newest slot lies in the future. Check the clocks.'
                 ELSE 'The newest slot is current.' END AS detail
     FROM (SELECT) one LEFT JOIN newest ON true
 """
@@ -21,28 +24,32 @@ _MISSED = """
          LATERAL (SELECT CASE score_every WHEN 'hour' THEN 'UTC' ELSE timezone END,
                          replace('1 ' || score_every, '1 quarter', '3 months')::interval,
                          now() - wait_for_data - interval '1 hour') AS k(zone, step, latest),
-         generate_series(live_since AT TIME ZONE zone, latest AT TIME ZONE zone, step) AS local,
+         -- A prune can leave live_since between two slots.
+         date_trunc(replace(score_every, 'hour', 'minute'), live_since AT TIME ZONE zone) AS first,
+         generate_series(first, latest AT TIME ZONE zone, step) AS local,
          timezone(zone, local) AS as_of
-    WHERE NOT EXISTS (
+    WHERE as_of >= live_since AND NOT EXISTS (
         SELECT FROM gridjob_store.slot s
         -- PostgreSQL takes the second of two midnights, and gridjob the first.
         WHERE is_current AND s.as_of BETWEEN as_of.as_of - least(step / 2, '1 hour') AND as_of.as_of
     )
 """
-# As the last run found them, or else as the newest backfilled slot did.
+# As the last run found them, or else as the newest backfilled slot did. Faults are always needed.
 _FEEDS = """
     SELECT 'feed', feed, NOT k.is_silent OR is_retired IS TRUE,
            coalesce(f.last_row_at, s.last_row_at), NULL,
            CASE WHEN NOT k.is_silent THEN 'Delivering.' WHEN is_retired THEN 'Retired.'
+                WHEN s.slot_id IS NULL THEN 'The newest slot found no rows. Check its loader.'
                 ELSE 'Silent, so forecasts are flagged. Check its loader.' END
-    FROM newest JOIN gridjob_store.slot_feed s USING (slot_id)
-    LEFT JOIN gridjob_store.feed f USING (feed),
-    LATERAL (SELECT coalesce(f.is_silent, s.is_silent)) AS k(is_silent)
+    FROM (SELECT s.* FROM newest JOIN gridjob_store.slot_feed s USING (slot_id)) s
+    FULL JOIN gridjob_store.feed f USING (feed)
+    FULL JOIN (SELECT 'fault' FROM newest) AS needed(feed) USING (feed),
+    LATERAL (SELECT coalesce(f.is_silent, s.is_silent, true)) AS k(is_silent)
 """
 _MODEL = """
     SELECT 'model', model_id::text, model_choice <> 'older', cutoff, NULL,
            CASE model_choice WHEN 'own' THEN 'In use.' WHEN 'pinned' THEN 'In use, by a pin.'
-                ELSE 'In use because training failed. Run: gridjob train' END
+                ELSE 'In use because training failed. Run gridjob train, then restate.' END
     FROM newest JOIN gridjob_store.model USING (model_id)
 """
 _FAILURES = f"""
@@ -62,6 +69,12 @@ _CALIBRATION = """
            concat_ws(' ', warning, verdict), verdict_code
     FROM gridjob.calibration_report
     WHERE as_of = (SELECT as_of FROM newest) AND model = 'published' AND segment = 'all'
+    UNION ALL
+    -- An evaluation that is killed, as for lack of memory, records no failure.
+    SELECT 'calibration', NULL, false, as_of, NULL,
+           'The newest slot has no evaluation. Run: gridjob run', NULL
+    FROM newest WHERE published_at < now() - interval '1 hour' AND (settings_hash, as_of) NOT IN
+        (SELECT settings_hash, as_of FROM gridjob_store.evaluation WHERE as_of = newest.as_of)
 """
 
 VIEWS = (

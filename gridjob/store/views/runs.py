@@ -15,7 +15,8 @@ VIEWS = (
             "kind": "train, score, evaluate, or run: a run that could not go on, and its recovery.",
             "as_of": "The slot; for training, the cut-off.",
             "status": "running, succeeded, failed, skipped (the result was there already), "
-            "interrupted (by a signal or a lost connection) or abandoned (it never reported back).",
+            "interrupted (by a signal, a lost connection or a loader) or abandoned "
+            "(it never reported back).",
             "started_at": "When the attempt began.",
             "finished_at": "When it ended or was found abandoned.",
             "error": "Why it failed.",
