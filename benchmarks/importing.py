@@ -12,7 +12,6 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,12 +19,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.server import Server, throwaway_server
 from benchmarks.timing import Timed, print_race, print_table, timed
 from gridjob.importing.load import import_paths
 from gridjob.settings import Settings
-from gridjob.store.cluster import PrivateCluster
 from gridjob.store.database import Database, value
-from gridjob.store.migrate import migrate
 
 FEEDERS = 2_000
 ROWS = 730_000  # a year of daily readings
@@ -57,16 +55,9 @@ def with_pandas(database: Database, file: Path) -> None:
     rows.to_sql("grid_state", engine, schema="grid", if_exists="append", index=False)
 
 
-def with_server(database: Database, work: Callable[[], object]) -> Timed:
-    def server_seconds() -> float:
-        with database.snapshot() as connection:
-            pid = value(connection, "SELECT pg_read_file('postmaster.pid')").split()[0]
-        time.sleep(0.5)  # a backend is counted once it has ended
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-
-    before, run = server_seconds(), timed(work)
-    return run._replace(cpu=run.cpu + server_seconds() - before)
+def with_server(server: Server, work: Callable[[], object]) -> Timed:
+    before, run = server.cpu(), timed(work)
+    return run._replace(cpu=run.cpu + server.cpu() - before)
 
 
 def empty(database: Database, expected: int) -> None:
@@ -75,13 +66,14 @@ def empty(database: Database, expected: int) -> None:
         connection.execute("TRUNCATE grid.grid_state")
 
 
-def race(database: Database, folder: Path) -> None:
+def race(server: Server, folder: Path) -> None:
+    database = server.database
     file = write_readings(folder, ROWS)
     import_paths(database, Settings(), [folder])
     empty(database, ROWS)
-    ours = with_server(database, lambda: import_paths(database, Settings(), [file]))
+    ours = with_server(server, lambda: import_paths(database, Settings(), [file]))
     empty(database, ROWS)
-    theirs = with_server(database, lambda: with_pandas(database, file))
+    theirs = with_server(server, lambda: with_pandas(database, file))
     empty(database, ROWS)
     print_race("Import, against pandas", [(f"{ROWS:,} readings", ours, theirs)])
 
@@ -99,12 +91,12 @@ def command(database: Database, folder: Path) -> resource.struct_rusage:
     return usage
 
 
-def scale(database: Database, folder: Path, n_rows: int) -> None:
-    results = []
+def scale(server: Server, folder: Path, n_rows: int) -> None:
+    database, results = server.database, []
     for size in (n_rows // 10, n_rows):
         write_readings(folder, size)
         for which in ("first import", "the same again"):
-            run = with_server(database, lambda: command(database, folder))
+            run = with_server(server, lambda: command(database, folder))
             cpu = run.cpu + run.result.ru_utime + run.result.ru_stime
             results.append((f"{size:,}", which, run.seconds, cpu, run.result.ru_maxrss // 1024))
         empty(database, size)
@@ -112,18 +104,11 @@ def scale(database: Database, folder: Path, n_rows: int) -> None:
 
 
 def main(n_rows: int | None = None) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        cluster = PrivateCluster(Path(scratch) / "home")
-        cluster.start()
-        try:
-            database = Database(cluster.url)
-            migrate(database)
-            if n_rows:
-                scale(database, Path(scratch), n_rows)
-            else:
-                race(database, Path(scratch))
-        finally:
-            cluster.destroy()
+    with tempfile.TemporaryDirectory() as scratch, throwaway_server(Path(scratch)) as server:
+        if n_rows:
+            scale(server, Path(scratch), n_rows)
+        else:
+            race(server, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.importing import limits
 from gridjob.importing.asset_changes import typed_changes
-from gridjob.importing.numbers import read_clock_lengths, read_numbers
+from gridjob.importing.numbers import MILES, read_clock_lengths, read_numbers
 from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.problems import Problems, describe
 from gridjob.importing.sheet import MISFIT, ROW, as_text
@@ -18,7 +18,7 @@ from gridjob.importing.times import moments, read_times
 from gridjob.inputs import ASSET_CHANGE, READINGS, ColumnType, InputTable
 
 RANGES = {"latitude": (-90, 90), "longitude": (-180, 360)}
-NOT_NEGATIVE = ("length_km", "customers", "customers_out", *DURATIONS)
+NOT_NEGATIVE = ("length_km", MILES, "customers", "customers_out", *DURATIONS)
 ENDS = {"restored_at": "occurred_at", "in_service_to": "in_service_from"}
 # Systems that allow no empty date write their first day for an end that has not come.
 _NO_END = datetime(1900, 1, 2, tzinfo=UTC)
@@ -91,7 +91,7 @@ class Conversion:
                 numbers = numbers.fill_null(read_clock_lengths(cells) / DURATIONS[name])
                 unread &= numbers.is_null()
             advice = "Write it without words or units, or leave the cell empty."
-            if name not in (*self.table.columns, *DURATIONS):
+            if name not in (*self.table.columns, *DURATIONS, MILES):
                 advice += " If the column holds text, list it in [features] nominal or ignore."
             self._flag(unread, name, f"is not a number. {advice}")
             return numbers
@@ -186,8 +186,8 @@ class Conversion:
         return describe(self.problems.sheet, row, name, value, what)
 
     def _check(self, rows: pl.DataFrame) -> None:
-        durations = (name for name in DURATIONS if self.kinds.get(name) == "number")
-        for name in dict.fromkeys([*self.table.columns, *durations]):
+        lengths = (name for name in (*DURATIONS, MILES) if self.kinds.get(name) == "number")
+        for name in dict.fromkeys([*self.table.columns, *lengths]):
             if name not in rows.columns:
                 continue
             values = rows[name]

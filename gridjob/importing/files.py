@@ -1,7 +1,7 @@
 """Which files an import reads, the table that each is for, and how it is to be read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from unicodedata import normalize
@@ -22,6 +22,7 @@ class InputFile:
     path: Path
     table: InputTable
     format: FileFormat
+    is_in_folder: bool = False  # so its name, and not the user, decided its turn
 
 
 def named_table(name: str | None) -> InputTable | None:
@@ -56,11 +57,12 @@ def find_files(
         uses = {file: _uses(file, declared.root, options) for file in data_files(path)}
         if not any(uses.values()):
             raise InputError(
-                f"{path}: nothing is named {_NAMES}, or listed under [[files]] in the settings. "
-                "Run gridjob init, or name a file and say what it holds with --table."
+                f"Found no input in {path.absolute()}: nothing is named {_NAMES}, or listed under "
+                "[[files]] in the settings. Run gridjob init, or name a file and say what it "
+                "holds with --table."
             )
         _refuse_twins([file for file in uses if uses[file]])
-        found += [use for file in uses for use in uses[file]]
+        found += [replace(use, is_in_folder=file != path) for file in uses for use in uses[file]]
         others += [file for file in uses if not uses[file] and file.suffix.lower() != ".txt"]
     if options.rejects and any(file.path.resolve() == options.rejects.resolve() for file in found):
         raise InputError(f"--rejects would overwrite {options.rejects}. Name another file.")

@@ -177,7 +177,7 @@ class Features:
         text = as_text(self.cells[name])
         has_brackets = text.str.contains(_LIST).any()
         text = text.set(is_missing(text), None) if has_brackets else text.fill_null("")
-        inner = text.str.strip_chars("[]{} ")
+        inner = text.str.strip_chars("[]{} ").str.replace_all(r"np\.\w+\(([^)]*)\)", "$1")
         separator = next((s for s in ";|," if inner.str.contains(s, literal=True).any()), " ")
         if separator in ";|":
             inner = inner.str.replace_all(",", ".", literal=True)

@@ -12,6 +12,8 @@ import polars as pl
 from gridjob.importing.sheet import as_text, is_missing
 from gridjob.settings.files import DecimalMark
 
+MILES = "length_mi"
+_KM_PER_MILE = 1.609344
 _DOUBTFUL = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _ONLY_COMMA = r"^-?[0-9]+(?:,[0-9]+)?$"
 _GROUPED = r"^[+-]?(?:\d*|[1-9]\d{{0,2}}(?:[{0} ']\d{{3}})+)(?:{1}\d*)?(?:[eE][+-]?\d+)?$"
@@ -23,11 +25,12 @@ _SPELLING = {"point": _GROUPED.format(",", r"\."), "comma": _GROUPED.format(".",
 
 
 def _plain(text: pl.Series) -> pl.Series:
-    """With ordinary digits and spaces, and the minus sign in front."""
+    """With ordinary digits and spaces, the minus sign in front, and no percent sign."""
     return (
         text.str.replace_all("[\u00b2\u00b3\u00b9\u2070-\u209f]", "^")  # 10² is not 102
         .str.normalize("NFKC")
         .str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
+        .str.replace(r"(\d) ?%$", "$1")
         .str.replace(r"^\(([\d., ']+)\)$|^([\d., ']+)-$", "-${1}${2}")
     )
 
@@ -52,17 +55,33 @@ def read_numbers(cells: pl.Series, mark: DecimalMark | None) -> tuple[pl.Series,
             .then(by_point)
             .otherwise(numbers)
         ).to_series()
+        if (is_percent := cells.str.ends_with("%").fill_null(False)).any():
+            numbers = (numbers / 100).round(12).zip_with(is_percent, numbers)
         unread = numbers.is_null() & ~is_missing(cells)
     return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series(), unread
 
 
 def without_unit(text: pl.Series) -> pl.Series:
     """12 mm is 12 in a column named rain_mm. Any other unit may need converting, and stays."""
-    unit = re.search(r"[_(\[]°?([a-z]{1,4}|%)[)\]]?$", text.name)
-    if not unit:
+    named = re.search(r"[_(\[]°?([a-z]{1,4})[)\]]?$", text.name)
+    is_percent = re.search("%|pct|percent", text.name)
+    if not (unit := "%" if is_percent else named and named[1]):
         return text
-    spelled = rf"(?i)^([-+]?[\d.,' ]*\d)\s?°?{unit[1]}$"
+    spelled = rf"(?i)^([-+]?[\d.,' ]*\d)\s?°?{unit}$"
     return text.str.replace(spelled, "$1") if text.head(1000).str.contains(spelled).any() else text
+
+
+def says_miles(header: str) -> bool:
+    return bool(re.search(r"(?i)miles?(?![a-z])|mileage|(?<![a-z])mi(?![a-z])", header))
+
+
+def in_kilometres(feeders: pl.DataFrame) -> pl.DataFrame:
+    """With length_km in place of a length in miles."""
+    if MILES not in feeders.columns:
+        return feeders
+    given = pl.col("length_km") if "length_km" in feeders.columns else None
+    converted = (pl.col(MILES) * _KM_PER_MILE).round(6)
+    return feeders.with_columns(length_km=pl.coalesce(given, converted)).drop(MILES)
 
 
 def read_clock_lengths(cells: pl.Series) -> pl.Series:

@@ -40,11 +40,12 @@ def _stated_seconds(rows: pl.DataFrame) -> pl.Expr | None:
     return pl.coalesce(lengths) if lengths else None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Splitting:
     planned: Marks
     momentary: Marks
     zone: str
+    n_planned: int = 0  # so far
 
     @classmethod
     def of(cls, header: Header, format: FileFormat, zone: str, where: str) -> "Splitting":
@@ -70,6 +71,7 @@ class Splitting:
         """An outage of unknown length is a fault."""
         seconds = rows.with_columns(self._seconds(rows).alias(ROW))[ROW]
         planned = _marked(rows, self.planned)
+        self.n_planned += int(planned.sum())
         is_brief = (seconds <= MOMENTARY_SECONDS).fill_null(False)
         momentary = (is_brief | _marked(rows, self.momentary)) & ~planned
         yield FAULT, with_ends(rows.filter(~planned & ~momentary))

@@ -13,16 +13,17 @@ from gridjob.errors import InputError
 from gridjob.importing import limits, outage_log
 from gridjob.importing.convert import Conversion, KnownFeeders
 from gridjob.importing.delimited import read_delimited
+from gridjob.importing.file_order import stale_overwrite
 from gridjob.importing.files import UNREAD_ENDINGS, WORKBOOKS, InputFile
 from gridjob.importing.headers import TIME_OF_DAY, HeaderFinder, Naming
 from gridjob.importing.layout import layout_rows
-from gridjob.importing.numbers import without_unit
+from gridjob.importing.numbers import MILES, in_kilometres, says_miles, without_unit
 from gridjob.importing.parquet import read_parquet
 from gridjob.importing.problems import Problems
 from gridjob.importing.sheet import FILE, MISFIT, ROW, Sheet, as_text, is_missing, tidy
 from gridjob.importing.spool import Spool
 from gridjob.importing.survey import OwnColumns, find_spelling
-from gridjob.importing.times import join_date_and_time
+from gridjob.importing.times import in_utc, join_date_and_time, says_utc
 from gridjob.importing.workbook import read_workbook
 from gridjob.inputs import ALARM, FAULT, FEEDER, MAINTENANCE, ColumnType, InputTable
 from gridjob.settings import Settings
@@ -50,6 +51,9 @@ class Delivery:
 
     columns: tuple[str, ...]
     rows: Spool
+
+
+Parts = Sequence[tuple[InputTable, Delivery]]
 
 
 @dataclass
@@ -88,22 +92,38 @@ class Reading:
         limits.refuse_beyond(limits.COLUMNS, len(kinds), "columns", f"The {table.file} input")
         if table is FEEDER:
             self.feeder_columns = kinds
+        n_earlier = len(self.files)
         for file, sheet in sheets:
             with self._noting_failure(file.path):
                 self._convert(file, sheet, kinds, None if file.format.add_feeders else feeders)
-        if table is FAULT and any(file.format.split for file in files):
-            self._keep_last_class()
-
-    def _keep_last_class(self) -> None:
-        """Faults are read before alarms and maintenance, so all rows of those came from a log."""
+        # Faults are read before alarms and maintenance, so all rows of those came from a log.
         parts = [
-            (table, delivery)
-            for table in (FAULT, ALARM, MAINTENANCE)
-            for delivery in self.deliveries.get(table.name, ())
+            (target, delivery)
+            for target in ((FAULT, ALARM, MAINTENANCE) if table is FAULT else (table,))
+            for delivery in self.deliveries.get(target.name, ())
             if delivery.rows.n_rows
         ]
-        if not parts:
+        if parts and table.clock and len(files) > 1:
+            self._check_order(files, parts, n_earlier)
+        if parts and table is FAULT and any(file.format.split for file in files):
+            self._keep_last_class(parts)
+
+    def _check_order(self, files: Sequence[InputFile], parts: Parts, n_earlier: int) -> None:
+        spools = [(table, delivery.columns, delivery.rows) for table, delivery in parts]
+        if not (stale := stale_overwrite(files[0].table, spools, n_earlier)):
             return
+        path, newer = (self.files[at].sheet.path for at in (stale.file, stale.newer_file))
+        what = (
+            f"{path.name}, row {stale.row}: it differs from the same row in {newer.name}, which "
+            "reaches a later time and so may be the newer export."
+        )
+        if any(file.is_in_folder for file in files if file.path == path):
+            advice = "In place of the folder, name the files to import, oldest first."
+            self.unreadable.append(f"{what} {advice}")
+        else:
+            self.warnings.append(f"{what} {path.name} wins, as it was named later.")
+
+    def _keep_last_class(self, parts: Parts) -> None:
         last_row_wins = [n for n, file in enumerate(self.files) if file.format.repeats == "last"]
         outages = outage_log.last_word([(table, d.rows) for table, d in parts], last_row_wins)
         for table, delivery in parts:
@@ -122,11 +142,20 @@ class Reading:
 
     def _spooled(self, file: InputFile, own: OwnColumns, n_before: int) -> tuple[Sheet, Spool]:
         table = file.table
-        durations = _durations(file)
-        naming = Naming(table, own.stored, file.format, tuple(durations))
+        unstored = _in_other_units(file)
+        naming = Naming(table, own.stored, file.format, tuple(unstored))
         sheet, cells = open_sheet(file.path, file.format, naming), Spool(self.scratch)
         naming.require_mapped(sheet.header, file.path.name)
         limits.refuse_rows(table, n_before + sheet.n_rows)
+        labels = sheet.header.labels
+        if table is FEEDER and says_miles(label := labels.get("length_km", "")):
+            raise InputError(
+                f"{file.path.name}: {label!r} is given for length_km. Give it for {MILES}, "
+                "and it will be converted."
+            )
+        # A zone that is given for the file wins: GMT often stands for British local time.
+        utc = {name.removesuffix(TIME_OF_DAY) for name in labels if says_utc(labels[name])}
+        utc = set() if file.format.timezone else utc
         passed_over: list[pl.Series] = []
         for batch in map(tidy, islice(sheet.batches, self.most_batches)):
             n_rows = n_before + cells.n_rows + len(batch)
@@ -144,8 +173,9 @@ class Reading:
                 for column in batch.select(pl.col(pl.String))
                 if own.stored.get(column.name, "number") == "number"
             )
+            batch = batch.with_columns(in_utc(batch[name]) for name in utc)
             cells.append(batch)
-            own.add(batch.filter(~pl.col(MISFIT)).drop(ROW, MISFIT, *durations, strict=False))
+            own.add(batch.filter(~pl.col(MISFIT)).drop(ROW, MISFIT, *unstored, strict=False))
         if passed_over:
             rows = pl.concat(passed_over)
             named = ", ".join(map(str, rows[:_ROWS_NAMED])) + (", ..." * (len(rows) > _ROWS_NAMED))
@@ -163,11 +193,12 @@ class Reading:
         feeders: KnownFeeders | None,
     ) -> None:
         table, format = file.table, file.format
-        known = {**known, **_durations(file)}
+        known = {**known, **_in_other_units(file)}
         kinds = {name: known[name] for name in sheet.header.positions if name in known}
         zone = format.timezone or self.settings.timezone
         splitting = None
-        if _durations(file) and format.split:
+        is_log = outage_log.has_durations(table, format)
+        if is_log and format.split:
             splitting = outage_log.Splitting.of(sheet.header, format, zone, sheet.path.name)
         spelling = find_spelling(sheet, kinds, format)
         self.files.append(Problems(sheet, format))
@@ -180,8 +211,15 @@ class Reading:
             if splitting:
                 for target, part in splitting.split(rows):
                     self._deliver(target, part)
+            elif table is FEEDER:
+                self._deliver(table, in_kilometres(rows))
             else:
-                self._deliver(table, outage_log.with_ends(rows) if _durations(file) else rows)
+                self._deliver(table, outage_log.with_ends(rows) if is_log else rows)
+        if splitting and format.planned and not splitting.n_planned:
+            rule = {column: list(values) for column, values in format.planned.items()}
+            self.warnings.append(
+                f"{sheet.path.name}: no row is planned work by the rule {rule}. Check its spelling."
+            )
         if conversion.warning:
             self.warnings.append(conversion.warning)
 
@@ -193,6 +231,9 @@ class Reading:
         deliveries[-1].rows.append(rows.select(columns))
 
 
-def _durations(file: InputFile) -> dict[str, ColumnType]:
+def _in_other_units(file: InputFile) -> dict[str, ColumnType]:
+    """Columns that are read to give one of ours, and are not stored themselves."""
+    if file.table is FEEDER:
+        return {MILES: "number"}
     is_log = outage_log.has_durations(file.table, file.format)
     return dict.fromkeys(outage_log.DURATIONS if is_log else (), "number")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from gridjob.errors import InputError
+from gridjob.importing.files import WORKBOOKS
 from gridjob.importing.headers import own_name
 from gridjob.importing.numbers import (
     decimal_marks,
@@ -135,6 +136,9 @@ def find_spelling(sheet: Sheet, kinds: Mapping[str, ColumnType], format: FileFor
                     counts[cells.name] |= marks_of_counts(cells)
 
     in_file = set[DecimalMark]().union(*marks.values())
+    # One program wrote all of a text file, but a workbook's text may be typed by several hands.
+    if not in_file and sheet.path.suffix.lower() not in WORKBOOKS:
+        in_file = in_file.union(*counts.values())
     chosen = {name: _only(shown or counts.get(name) or in_file) for name, shown in marks.items()}
     if given := format.decimal:
         # Settings outlive the export that they were made for, so a column may contradict them.

@@ -1,5 +1,6 @@
 """Dates and times as people write them, and local time across clock changes."""
 
+import re
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -21,6 +22,8 @@ _SPELLING = r"""(?x) ^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?
     )? $"""
 # Seconds or milliseconds from 2001 to 2030, which no other spelling resembles.
 _UNIX = r"^(1[0-8][0-9]{8}(?:[0-9]{3})?)$"
+_ENDS_IN_A_CLOCK = r"""(?ix) (?: \d [t,:_\s]+ \d\d? [:.] \d\d (?:[:.]\d\d (?:[.,]\d+)?)?
+    | \d \s? [ap]\.?m\.? | ^\d{8} [t\ ]? \d{6} ) $"""
 _ZEROS = r"^00[-/.0: ]{6,}$"
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -54,6 +57,21 @@ def join_date_and_time(dates: pl.Series, times: pl.Series) -> pl.Series:
     parts = (pl.when(~is_missing(part)).then(part) for part in (day, time))
     text = pl.concat_str(*parts, separator=" ", ignore_nulls=True).replace("", None)
     return pl.select(text.alias(dates.name)).to_series()
+
+
+def says_utc(header: str) -> bool:
+    """Start (UTC), start_utc and StartUTC do, but not Start (UTC+1)."""
+    return bool(re.search(r"(?:UTC|GMT|(?<![A-Za-z])(?i:utc|gmt))(?![A-Za-z]| ?[+-] ?\d)", header))
+
+
+def in_utc(cells: pl.Series) -> pl.Series:
+    """With UTC marked on each time of day that has no zone, so that a rejects file keeps it."""
+    if cells.dtype == pl.Datetime:
+        only_dates = (cells == cells.dt.truncate("1d")).all()
+        return cells if only_dates else cells.dt.convert_time_zone("UTC")
+    if cells.dtype != pl.String:
+        return cells
+    return cells.str.replace(_ENDS_IN_A_CLOCK, "$0 Z")
 
 
 def read_times(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> pl.DataFrame:

@@ -125,10 +125,8 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         weights = separation_weights(coordinates, owners, in_class)
         # A sequence's timing has long tails, which use up a mixture's components. So it counts
         # only as far as warping, which sees much the same, fails to tell the classes apart.
-        names = self.space_.feature_names_
-        for name in self.space_.sequence or ():
-            if f"{name}_timing" in names:
-                weights[names.index(f"{name}_timing")] *= 1 - weights[names.index(name)] ** 2
+        for places in self.space_.sequence_places():
+            weights[places.timing] *= 1 - weights[places.warped] ** 2
         return weights
 
     def _draw_landmarks(self, n_rows: int, y: NDArray[Any] | None) -> NDArray[np.int64]:

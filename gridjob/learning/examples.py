@@ -41,6 +41,11 @@ def read_examples(
     classes = np.unique(labels)
     if len(classes) > 2:
         raise DataError(f"Only binary classification is supported. y has {len(classes)} classes.")
+    if len(classes) == 2 and str(classes[0]).lower().startswith(("fault", "fail")):
+        raise DataError(
+            f"The label that sorts last is the fault, and that is {str(classes[1])!r}. "
+            f"Pass y == {str(classes[0])!r} instead."
+        )
     is_fault, is_later = labels == classes[-1], np.arange(len(states)) >= n_given
     if len(classes) < 2 or is_later[is_fault].all():
         raise DataError("y has only one class. Both faults and normal states are needed.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import chain, count
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -31,6 +31,14 @@ _PAIRS_PER_TASK = 1 << 19
 _CELLS_PER_TASK = 1 << 22
 _ROWS_PER_TASK = 1 << 13
 _FAR = 1e30
+
+
+class SequencePlaces(NamedTuple):
+    """Where one sequence's features lie in `feature_names_`, in the order that they are read."""
+
+    warped: int
+    n_events: int
+    timing: int
 
 
 @storable("feature_space")
@@ -174,6 +182,14 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
                 for row in rows
             ]
         return [dict(zip(found, row, strict=True)) for row in zip(*found.values(), strict=True)]
+
+    def sequence_places(self) -> list[SequencePlaces]:
+        """Each sequence with the features that `count_events` derives from it."""
+        return [
+            SequencePlaces(place, place + 1, place + 2)
+            for place, feature in enumerate(self.features_)
+            if self.count_events and isinstance(feature, EventAges)
+        ]
 
     def block(self, encoded: Encoded, feature: int) -> Encoded:
         """The columns of `encoded` that belong to one feature."""

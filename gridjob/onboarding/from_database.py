@@ -8,6 +8,7 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.importing.outage_log import MOMENTARY_SECONDS
 from gridjob.importing.sheet import as_text
+from gridjob.importing.times import says_utc
 from gridjob.inputs import ALARM, ALL_TABLES, FAULT, InputTable
 from gridjob.onboarding import vocabulary
 from gridjob.onboarding.proposal import Proposal, Section
@@ -79,6 +80,8 @@ def _add_source(
     keys: dict[str, Any] = {"table": relation.sql_name}
     if any(len(theirs) > 1 for theirs in columns.values()):
         keys = {"query": catalogue.with_times_joined(relation, columns)}
+    if any(map(says_utc, columns.get(table.clock or "", ()))):
+        keys["timezone"] = "UTC"
     named = {ours: theirs[0] if len(theirs) == 1 else ours for ours, theirs in columns.items()}
     mapped: dict[str, object] = {o: t for o, t in named.items() if t.lower() != o}
     settings = Settings.model_validate({"sources": {table.name: keys | {"columns": mapped}}})

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from gridjob.importing.headers import letters
+from gridjob.importing.numbers import MILES
 from gridjob.inputs import (
     ALARM,
     FAULT,
@@ -51,6 +52,7 @@ _HEADERS: Mapping[str, tuple[str, ...]] = {
     "latitude": (r"\blat(itude)?$",),
     "longitude": (r"\b(lon|long|lng|longitude)$",),
     "length_km": ("^(total |route |circuit |feeder )?(length|len|lunghezza|lange) km$", "^km$"),
+    MILES: ("^(total |route |circuit |feeder |line )?((length|len) (in )?mi(les)?|miles)$",),
     "customers": (r"^(?!.*(min|hour|out|interr|affect|per)).*(cust|consumer|client|kunden)",),
     "in_service_to": ("retire|decommission|out of service|service (to|end)",),
     "in_service_from": ("in ?service|commission|energi[sz]",),
@@ -100,6 +102,8 @@ def guess_columns(table: InputTable, shapes: Mapping[str, Shape]) -> Columns:
     kinds = dict(table.columns)
     if table is FAULT:
         kinds |= {name: "number" for name in _HEADERS if name.startswith("duration")}
+    if table is FEEDER:
+        kinds[MILES] = "number"
     found = {ours: label for ours in kinds for label in shapes if letters(label) == letters(ours)}
 
     def take(ours: str, patterns: Iterable[str], fits: tuple[Shape, ...]) -> None:

@@ -16,8 +16,8 @@ _NOT_YET: tuple[Tone, str] = ("unsure", "Too early to tell")
 _VERDICTS: Mapping[str, tuple[Tone, str]] = {
     "well_calibrated": ("good", "Has held up"),
     "unsettled": ("caution", "Useful, but uneven"),
-    "too_high": ("caution", "Chances have run high"),
-    "too_low": ("caution", "Chances have run low"),
+    "too_high": ("caution", "Fewer faults than forecast"),
+    "too_low": ("caution", "More faults than forecast"),
     "overconfident": ("caution", "Overstates differences"),
     "underconfident": ("caution", "Understates differences"),
     "unproven": ("unsure", "Not proven"),

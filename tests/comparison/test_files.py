@@ -92,7 +92,10 @@ def test_a_time_counts_by_its_place_in_the_year_and_the_day(csv):
     assert states["at (day of year)", "at (minute of day)"].row(0) == (32, 1410)
 
 
-@pytest.mark.parametrize("cell", ["[1.5 20.]", "{1.5,20}", "1,5; 20", "1.5|20", "1.5 20"])
+@pytest.mark.parametrize(
+    "cell",
+    ["[1.5 20.]", "{1.5,20}", "1,5; 20", "1.5|20", "1.5 20", "[np.float64(1.5), np.int64(20)]"],
+)
 def test_lists_as_programs_write_them(csv, cell):
     states = read(csv(alarms=[cell] * 60), Declared(sequence=["alarms"])).states
     assert states["alarms"][0].to_list() == [1.5, 20]

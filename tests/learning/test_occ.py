@@ -229,3 +229,17 @@ def test_bad_settings_are_refused(options, message):
     states = np.random.default_rng(0).random((6000 if "subsample" in options else 20, 101))
     with pytest.raises(DataError, match=message):
         quick(**options).fit(states, np.arange(len(states)) % 2)
+
+
+@pytest.mark.parametrize("labels", [("normal", "fault"), ("OK", "Failed")])
+def test_labels_that_would_swap_the_classes_are_refused(labels):
+    with pytest.raises(DataError, match=f"Pass y == '{labels[1]}'"):
+        OCCClassifier().fit(np.arange(20.0)[:, None], list(labels) * 10)
+
+
+def test_a_sequences_features_are_found_whatever_other_columns_are_called():
+    X = pl.DataFrame({"a_timing": [1.0, 2.0], "a": [[1.0], [2.0, 3.0]]})
+    space = FeatureSpace(numeric=["a_timing"], sequence=["a"]).fit(X)
+    (places,) = space.sequence_places()
+    assert [space.feature_names_[place] for place in places] == ["a", "a_count", "a_timing_2"]
+    assert space.set_params(count_events=False).fit(X).sequence_places() == []

@@ -151,3 +151,15 @@ def test_the_command_never_overwrites_settings(tmp_path, gridjob):
     (tmp_path / "gridjob.toml").write_text("# mine")
     assert "exists" in gridjob("init", exits=2).stderr
     assert (tmp_path / "gridjob.toml").read_text() == "# mine"
+
+
+def test_a_length_in_miles_is_proposed_as_such(tmp_path):
+    (tmp_path / "circuits.csv").write_text("Circuit,Circuit Miles\nA,10.5")
+    (entry,) = settings_of(propose(tmp_path)).files.root
+    assert entry.columns["length_mi"] == ("Circuit Miles",)
+
+
+def test_a_source_whose_times_are_named_utc_gets_that_zone(database):
+    query(database, "CREATE TABLE public.outages (circuit int, start_utc timestamp)")
+    settings = settings_of(propose_sources(database, None, None, "Europe/Rome"))
+    assert (settings.timezone, settings.sources.fault.timezone) == ("Europe/Rome", "UTC")

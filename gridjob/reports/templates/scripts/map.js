@@ -97,18 +97,25 @@ function drawLabel(pen, text, left, top, colour) {
   pen.fillText(text, left, top);
 }
 
-/** Returns where the names went. */
+const isClearOf = (labels, { left, top }, half) =>
+  labels.every((other) => Math.abs(other.left - left) > other.half + half || Math.abs(other.top - top) > 16);
+
+/** Returns where the names went. One that would cover another moves down. */
 function drawDistrictNames(pen, dots) {
   const districts = new Set(dots.map((dot) => dot.row.district).filter(Boolean));
   if (districts.size > MOST_DISTRICT_NAMES) return [];
   pen.font = `600 12px ${getComputedStyle(document.body).fontFamily}`;
-  return [...districts].map((district) => {
+  const names = [];
+  for (const district of districts) {
     const own = dots.filter((dot) => dot.row.district === district);
     const [left, top] = ["left", "top"].map((side) => median(own.map((dot) => dot[side])));
     const name = district.slice(0, 24);
-    drawLabel(pen, name, left, top, "#556173");
-    return { left, top, half: pen.measureText(name).width / 2 };
-  });
+    const spot = { left, top, half: pen.measureText(name).width / 2 };
+    while (!isClearOf(names, spot, spot.half)) spot.top += 4;
+    drawLabel(pen, name, spot.left, spot.top, "#556173");
+    names.push(spot);
+  }
+  return names;
 }
 
 /** Numbers the first rows of the table. Feeders of one substation crowd, so labels step aside. */
@@ -123,8 +130,7 @@ function drawRanks(pen, dots, names) {
       left: dot.left + (half + 8 + turn) * Math.cos(2.4 * turn - 0.8),
       top: dot.top + (15 + turn) * Math.sin(2.4 * turn - 0.8),
     }));
-    const isFree = (spot) =>
-      [...names, ...taken].every((o) => Math.abs(o.left - spot.left) > o.half + half || Math.abs(o.top - spot.top) > 16);
+    const isFree = (spot) => isClearOf([...names, ...taken], spot, half);
     taken.push({ ...(spots.find(isFree) ?? spots[0]), half, dot });
   }
   Object.assign(pen, { strokeStyle: "#14304f", lineWidth: 1 });
