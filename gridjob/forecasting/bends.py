@@ -20,7 +20,7 @@ BEND_SPREAD = 0.1  # of a bend's coefficient, beforehand
 _KNOTS, _FLEET_WIDE_KNOTS = (-0.5, 0.5, 2.0), (0.0, 0.5)
 _N_BENT, _N_PAIRED, _N_SHORTLISTED, _MOST_AT_ONCE = 14, 6, 24, 6
 # The squared z-score that it takes, by number of factors.
-_EVIDENCE = {1: 7.0, 2: 14.0}
+_EVIDENCE = {1: 9.0, 2: 14.0}
 
 
 @storable("bend")

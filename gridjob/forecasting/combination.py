@@ -11,8 +11,9 @@ from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats, Mask
 
 PUBLISHED = "published"
-# How far held-out records may be expected to move the usual weights, and their sum.
-_WEIGHT_SPREAD, _SUM_SPREAD = 0.1, 0.1
+# How far held-out records may be expected to move the usual weights, and their sum. The sum gets
+# little room: the members go on to learn from those records, which must not count twice.
+_WEIGHT_SPREAD, _SUM_SPREAD = 0.1, 0.05
 _LEAST_SLOPE = 0.01
 _FAULTS_FOR_HALF_TRUST = 40
 
@@ -94,7 +95,7 @@ class Combination:
         weights = np.array([name == "history" for name in scores], dtype=float)
         if usual:
             terms = np.column_stack([curves[name].log_risk(scores[name]) for name in scores])
-            start = np.array([usual.get(name, 0) for name in scores])
+            start = np.array([usual.get(name, 0) / curves[name].slopes[0] for name in scores])
             precision = np.eye(len(start)) / _WEIGHT_SPREAD**2 + 1 / _SUM_SPREAD**2
             weights = np.maximum(fit_coefficients(terms, counts, start, precision, least=0)[0], 0)
         unlinked = cls(curves, dict(zip(scores, weights.tolist(), strict=True)), {})

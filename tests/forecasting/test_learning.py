@@ -147,3 +147,14 @@ def test_any_small_grid_gets_valid_forecasts_that_are_accounted_for(seed):
     for days, parts in model.contributions(state, forecasts).items():
         expected = forecasts.filter(horizon_days=days)["expected_faults"].to_numpy()
         np.testing.assert_allclose(parts.sum(axis=1), np.log(expected / expected.mean()), atol=1e-9)
+
+
+def test_where_history_is_the_whole_truth_useless_columns_cost_little():
+    errors = []
+    for seed in range(3):
+        rates = uneven(1100, 90, mean=2.5)
+        _, forecasts = trained(drawn(rates, seed, **noise(90, 12)), 1100)
+        truth = -np.expm1(-rates[0] * 30 / 365.25)
+        errors.append(((forecasts["probability", "p_history"].to_numpy().T - truth) ** 2).sum(1))
+    published, history = np.sum(errors, axis=0)
+    assert published < 1.15 * history
