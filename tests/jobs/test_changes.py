@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from psycopg.errors import SerializationFailure
 
+from gridjob.jobs.backfill import plan_backfill
 from gridjob.jobs.run import run
 from gridjob.jobs.verify import verify
 from gridjob.settings import Forecast
@@ -81,8 +82,8 @@ def test_a_backfill_under_other_settings_leaves_scheduled_slots_alone_unless_res
     site.was_down_for(1)
     run(site.job, lambda: NOW)
     trial = site.with_settings(forecast=Forecast(horizons_days=(3,)))
-    assert backfill(trial, before.date(), NOW.date()).published == [before]
-    assert backfill(trial, first.date(), first.date(), restate=True).published == [first]
+    for restate, slots in (False, (before,)), (True, (before, first, site.latest)):
+        assert plan_backfill(trial, before.date(), NOW.date(), NOW, restate=restate).slots == slots
 
 
 def test_an_earlier_model_that_cannot_be_opened_holds_up_no_slot(site):

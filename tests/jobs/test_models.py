@@ -70,6 +70,7 @@ def test_drift_names_the_column_that_moved(job):
 
 def test_a_pin_holds_a_flagged_model_but_never_for_slots_before_its_cut_off(job, command):
     assert "no model 9" in command("models", "pin", 9, exits=2).stderr
+    assert "lost.toml" in command("models", "--config", "lost.toml", "pin", 1, exits=2).stderr
     command("models", "pin", 1)
     earlier = date(2024, 6, 24)
     for day in (NEXT_QUARTER, earlier):

@@ -82,7 +82,13 @@ def test_a_dump_restores_whole_and_the_job_carries_on(site, server, tmp_path):
     run(site.job, lambda: NOW - DAY)
     copy, programs, dump = Site(server.new_database(), tmp_path), find_binaries(), tmp_path / "dump"
     for program, database, *options in (
-        ("pg_dump", site.database, "--format=custom", f"--file={dump}"),
+        (
+            "pg_dump",
+            site.database,
+            "--format=custom",
+            "--schema=grid|gridjob|gridjob_store",
+            f"-f{dump}",
+        ),
         ("pg_restore", copy.database, "--single-transaction", dump),
     ):
         subprocess.run([programs / program, "--dbname", database.address.url, *options], check=True)
