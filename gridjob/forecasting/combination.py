@@ -13,7 +13,7 @@ from gridjob.states.clock import Floats, Mask
 PUBLISHED = "published"
 # How far held-out records may be expected to move the usual weights, and their sum. The sum gets
 # little room: the members go on to learn from those records, which must not count twice.
-_WEIGHT_SPREAD, _SUM_SPREAD = 0.1, 0.05
+_WEIGHT_SPREAD, _SUM_SPREAD = 0.1, 0.07
 _LEAST_SLOPE = 0.01
 _FAULTS_FOR_HALF_TRUST = 40
 
