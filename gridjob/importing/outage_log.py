@@ -25,14 +25,22 @@ def has_durations(table: InputTable, format: FileFormat) -> bool:
     return table is FAULT and (format.split or bool(DURATIONS.keys() & format.columns.keys()))
 
 
-def with_ends(rows: pl.DataFrame) -> pl.DataFrame:
+def with_ends(rows: pl.DataFrame, zone: str) -> pl.DataFrame:
     """The rows with a restored_at in place of their duration."""
     stated = _stated_seconds(rows)
     if stated is None:
         return rows
     end = pl.col("occurred_at") + pl.duration(microseconds=(stated * 1e6).round())
     given = pl.col("restored_at") if "restored_at" in rows.columns else end
-    return rows.with_columns(restored_at=pl.coalesce(given, end)).drop(DURATIONS, strict=False)
+    # The duration says in which pass through autumn's repeated hour an outage ended.
+    later = given + pl.duration(hours=1)
+    is_later = (_local(later, zone) == _local(given, zone)) & ((end - later).abs() < end - given)
+    ends = pl.when(is_later).then(later).otherwise(pl.coalesce(given, end))
+    return rows.with_columns(restored_at=ends).drop(DURATIONS, strict=False)
+
+
+def _local(moment: pl.Expr, zone: str) -> pl.Expr:
+    return moment.dt.convert_time_zone(zone).dt.replace_time_zone(None)
 
 
 def _stated_seconds(rows: pl.DataFrame) -> pl.Expr | None:
@@ -74,7 +82,7 @@ class Splitting:
         self.n_planned += int(planned.sum())
         is_brief = (seconds <= MOMENTARY_SECONDS).fill_null(False)
         momentary = (is_brief | _marked(rows, self.momentary)) & ~planned
-        yield FAULT, with_ends(rows.filter(~planned & ~momentary))
+        yield FAULT, with_ends(rows.filter(~planned & ~momentary), self.zone)
 
         kept = [FILE, ROW, "feeder_id", "occurred_at", "recorded_at"]
         events = rows.select(name for name in kept if name in rows.columns)
@@ -87,7 +95,7 @@ class Splitting:
         between = pl.lit(None, pl.Float64)
         if "restored_at" in rows.columns:
             start, end = pl.col("occurred_at"), pl.col("restored_at")
-            local = start.dt.convert_time_zone(self.zone).dt.replace_time_zone(None)
+            local = _local(start, self.zone)
             # From a date to the same date is any length up to a day.
             only_dates = (start == end) & (local == local.dt.truncate("1d"))
             between = pl.when(~only_dates).then((end - start).dt.total_microseconds() / 1e6)

@@ -214,7 +214,7 @@ class Reading:
             elif table is FEEDER:
                 self._deliver(table, in_kilometres(rows))
             else:
-                self._deliver(table, outage_log.with_ends(rows) if is_log else rows)
+                self._deliver(table, outage_log.with_ends(rows, zone) if is_log else rows)
         if splitting and format.planned and not splitting.n_planned:
             rule = {column: list(values) for column, values in format.planned.items()}
             self.warnings.append(

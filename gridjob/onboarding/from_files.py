@@ -30,6 +30,7 @@ from gridjob.settings.files import FileFormat
 _BATCHES_TRIED = 5
 _MOST_CLASSES = 200
 _MOSTLY = 0.7  # of a sample's cells, which may include units and totals
+_LENGTHS = {"restored_at", *DURATIONS}
 _WHY = {
     "date_order": "dmy: day first; mdy: month first",
     "split": "five minutes or less is an alarm, planned work is maintenance, the rest are faults",
@@ -61,6 +62,7 @@ class _Entry:
     table: InputTable
     columns: Columns
     keys: dict[str, Any]
+    doubt: str | None = None
 
     @property
     def file(self) -> InputFile:
@@ -84,6 +86,7 @@ def propose_files(paths: Sequence[Path], options: ImportOptions, timezone: str |
     for entry in entries:
         sheet = f", sheet {entry.keys['sheet']}" if "sheet" in entry.keys else ""
         proposal.found.append(f"{entry.path.name}{sheet}: {entry.table.file}")
+    proposal.open_points += [entry.doubt for entry in entries if entry.doubt]
     proposal.sections = _sections(entries)
     return proposal
 
@@ -136,7 +139,14 @@ def _entry(path: Path, given: FileFormat, table_name: str | None) -> _Entry:
     # A file in gridjob's own form holds faults alone.
     if table is FAULT and (renamed or path.stem.lower() != FAULT.file):
         keys |= _splitting(cells, columns)
-    return _Entry(path, table, renamed, keys)
+    doubt = None
+    if table is FAULT and not _LENGTHS & columns.keys():
+        for label in (n for n in shapes if shapes[n] == "number" and vocabulary.tells_length(n)):
+            doubt = (
+                f"{path.name}: {label!r} names no unit, so brief outages would count as faults. "
+                "Give it for columns.duration_min, duration_h or duration_s, and set split = true."
+            )
+    return _Entry(path, table, renamed, keys, doubt)
 
 
 def _shape(label: str, cells: pl.Series) -> Shape:
@@ -182,7 +192,7 @@ def _splitting(cells: dict[str, pl.Series], columns: Columns) -> dict[str, Any]:
         for label, values in classes.items()
     }
     rules = {"planned": planned}
-    has_lengths = bool({"restored_at", *DURATIONS} & columns.keys())
+    has_lengths = bool(_LENGTHS & columns.keys())
     if not has_lengths:
         rules["momentary"] = {
             label: list(filter(vocabulary.is_momentary, values))

@@ -27,6 +27,7 @@ _KEY = "(id|no|nr|num|number|code|codice|key|ref)"
 _STARTS = r"occur|start|\boff\b|\bout\b|beg[ia]n|trip|inizio|inicio|debut"
 _ENDS = r"restor|\bend(ed|e)?\b|clear|\bfine?\b|^(\w+ )?(date|time|power) (on|in)$|^on (date|time)"
 _ESTIMATE = r"\best|\betr\b|\bert\b|expect|planned|target"
+_DURATION = "dur|dauer|length"
 _LENGTH = r"^(?!.*(cust|cmi|said))(?=.*(dur|dauer|length|outage|^minutes|^hours|^seconds)).*"
 
 # For each of our columns, patterns for the header's words, the surest first.
@@ -122,7 +123,7 @@ def guess_columns(table: InputTable, shapes: Mapping[str, Shape]) -> Columns:
         if table.clock not in found and "recorded_at" in found:
             found[table.clock] = found.pop("recorded_at")
     if table is FAULT:
-        take("duration_min", ["dur|dauer|length"], ("clock",))
+        take("duration_min", [_DURATION], ("clock",))
 
     columns: Columns = {ours: (found[ours],) for ours in kinds if ours in found}
     clocks = [label for label in shapes if shapes[label] == "clock" and label not in found.values()]
@@ -138,6 +139,10 @@ def guess_columns(table: InputTable, shapes: Mapping[str, Shape]) -> Columns:
 
 def tells_time(label: str) -> bool:
     return bool(re.search(f"{_WHEN}|{_STARTS}|{_ENDS}", words(label)))
+
+
+def tells_length(label: str) -> bool:
+    return bool(re.search(_DURATION, words(label)))
 
 
 def _time_of(date: str, clocks: list[str], is_start: bool) -> str | None:

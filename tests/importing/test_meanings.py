@@ -116,3 +116,13 @@ def test_exports_that_agree_load_in_any_order(tmp_path, write, load):
     write("log Feb.csv", NEWER)
     assert not load(tmp_path, settings=settings).warnings
     assert load.rows("SELECT count(*) FROM grid.fault") == [(3,)]
+
+
+@pytest.mark.parametrize(
+    ("day", "stated", "lasted"), [(27, 70, 70), (27, 10, 10), (27, "", 10), (20, 70, 10)]
+)
+def test_a_duration_places_an_end_in_the_repeated_hour(write, read, day, stated, lasted):
+    header = "feeder_id,occurred_at,restored_at,duration_min"
+    text = f"{header}\nA,2024-10-{day} 02:10,2024-10-{day} 02:20,{stated}\n"
+    (row,) = read(write("faults.csv", text), split=True)
+    assert (row["restored_at"] - row["occurred_at"]).total_seconds() == 60 * lasted
