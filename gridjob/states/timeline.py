@@ -19,30 +19,34 @@ class Timeline:
         self.feed, self.table = feed, table
         self.owners = table[feed.owner].drop_nulls().unique() if feed == WEATHER else fleet.ids
         clock = table[str(feed.clock)]
-        owner, at = places(table[feed.owner], self.owners).astype(np.int64), column_ticks(clock)
-        known = known_from(clock, table["recorded_at"], settings)
-        rows = np.flatnonzero(owner >= 0)
-        owner, at, known = owner[rows], at[rows], known[rows]
+        owner, at = places(table[feed.owner], self.owners), column_ticks(clock)
+        # One array at a time, because each may be tens of megabytes.
+        rows = np.argsort(at, kind="stable").astype(np.int32)
+        rows = rows[owner[rows] >= 0]
+        at = at[rows]
+        owner = owner[rows].astype(np.int64)
+        if table["recorded_at"].count():
+            known = known_from(clock, table["recorded_at"], settings)[rows]
+        else:
+            known = at + 1
         if feed != WEATHER:
             # A feeder is unknown until it enters service, and so are any earlier rows of its own.
             np.maximum(known, fleet.since[owner], out=known)
 
-        legacy, lineage = None, fleet.lineage
+        self.legacy: Ints | None = None  # -1 for the owner's own rows
+        self.share: Floats | None = None
+        lineage = fleet.lineage
         if len(lineage) and feed not in READINGS:
             copied, legacies = lineage.copies(owner, at)
-            legacy = np.concatenate([np.full(len(rows), -1), legacies])
-            owner = np.concatenate([owner, lineage.heir[legacies]])
-            known = np.concatenate([known, np.maximum(known[copied], lineage.known_from[legacies])])
-            rows, at = (np.concatenate([part, part[copied]]) for part in (rows, at))
-
-        order = np.argsort(at, kind="stable")
-        self.rows = rows[order].astype(np.int32)  # places in `table`
-        self.owner, self.at = owner[order], at[order]
-        self.legacy: Ints | None = None if legacy is None else legacy[order]  # -1: the owner's own
-        self.share: Floats | None = None
-        if self.legacy is not None:
+            places_after = at.searchsorted(at[copied], side="right")
+            self.legacy = np.insert(np.full(len(rows), -1), places_after, legacies)
             self.share = np.append(lineage.share, 1.0)[self.legacy]
-        known = known[order]
+            inherited = np.maximum(known[copied], lineage.known_from[legacies])
+            known = np.insert(known, places_after, inherited)
+            owner = np.insert(owner, places_after, lineage.heir[legacies])
+            rows, at = (np.insert(part, places_after, part[copied]) for part in (rows, at))
+
+        self.rows, self.owner, self.at = rows, owner, at  # `rows` are places in `table`
         self._late = np.flatnonzero(known > self.at + 1)
         self._late_known = known[self._late]
         self._matches: dict[tuple[str | None, str | None], Mask] = {}

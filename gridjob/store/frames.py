@@ -86,8 +86,10 @@ def _unpacked(data: bytes | None, kind: Any) -> pl.Series:
 
 
 def _with_nulls(values: pl.Series, nulls: NDArray[np.int64], size: int) -> pl.Series:
-    if not len(nulls) or not len(values):
-        return values.extend_constant(None, len(nulls))
+    if not len(nulls):
+        return values
+    if not len(values):
+        return values.clear(size)  # takes no memory
     is_filled = np.ones(size, dtype=bool)
     is_filled[nulls] = False
     return values.gather(pl.Series(is_filled.cumsum() - 1).scatter(nulls, None))
