@@ -113,7 +113,10 @@ def _summary(job: "Job", row: Any, answers: dict[str, list[Any]]) -> Iterator[tu
             text += f"; changed by {then.driver}"
         yield f"on {job.local(then.previous_as_of)[:16]}", text
     for pattern in answers["pattern"]:
-        yield f"nearest pattern ({pattern.pattern_id})", pattern.description
+        yield (
+            f"nearest pattern ({pattern.pattern_id})",
+            f"past faults with, on average: {pattern.description}",
+        )
 
 
 def print_plan(job: "Job", slot: Any, days: int, plan: "Plan") -> None:

@@ -60,7 +60,7 @@ def _within(ratio: float, limit: float) -> bool:
 
 
 def _level(row: Row) -> str:
-    return f"{100 * row['observed_expected']:.0f} faults came for every 100 forecast"
+    return f"{100 * row['observed_expected']:.0f} feeders faulted for every 100 forecast"
 
 
 def _findings(row: Row) -> list[tuple[str, str]]:
@@ -72,9 +72,9 @@ def _findings(row: Row) -> list[tuple[str, str]]:
             found.append(("too_low", f"Too low: {_level(row)}."))
     if not _within(row["calibration_slope"], SLOPE_TOLERANCE):
         if row["calibration_slope_high"] < 1:
-            found.append(("overconfident", "Overconfident: risks differ less than forecast."))
+            found.append(("overconfident", "Overconfident: the chances were spread too widely."))
         if row["calibration_slope_low"] > 1:
-            found.append(("underconfident", "Underconfident: risks differ more than forecast."))
+            found.append(("underconfident", "Underconfident: the chances were too much alike."))
     return found
 
 

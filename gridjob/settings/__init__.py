@@ -121,7 +121,7 @@ def load_settings(path: Path | None) -> Settings:
 def _problems(path: Path, error: ValidationError) -> list[str]:
     lines = []
     for problem in error.errors():
-        key = ".".join(str(part) for part in problem["loc"])
+        key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in problem["loc"])[1:]
         if problem["type"] == "extra_forbidden":
             lines.append(f"{path}: {key} is not a setting. Check its spelling and its [section].")
         else:

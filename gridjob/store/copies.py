@@ -12,9 +12,11 @@ _COPIED = (FEEDER, ASSET_CHANGE, FAULT, MAINTENANCE)
 
 def refresh_copies(connection: Connection, settings: Settings, now: datetime) -> bool:
     """Bring the copies up to `now`, in the caller's transaction. False if they already were."""
-    lock(connection, "copies")
     with open_inputs(connection, settings) as inputs:
-        parts = [inputs.rows(table, now).digest() for table in _COPIED]
+        # The tables' locks come first, as in an import that adds columns, or the two deadlock.
+        copied = [inputs.rows(table, now) for table in _COPIED]
+        lock(connection, "copies")
+        parts = [rows.digest() for rows in copied]
         digest = " ".join([settings.hash, *parts])
         if value(connection, "SELECT digest FROM gridjob_store.copied_inputs") == digest:
             return False

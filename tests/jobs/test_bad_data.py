@@ -87,6 +87,7 @@ def test_columns_that_are_not_finite_or_constant_or_copies(site):
 def test_too_few_faults_give_a_flagged_fallback(site, change, flags):
     site.query(change)
     assert all(flags <= set(row.flags) for row in published(site))
+    assert ("model" in site.unhealthy()) == ("no_faults" in flags)
 
 
 def test_an_empty_database_says_what_to_load(gridjob, database):

@@ -1,8 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from gridjob.settings import Settings
 from gridjob.store.copies import refresh_copies
 from tests.conftest import query
+from tests.jobs.conftest import wait_until
 
 NOW = datetime(2024, 6, 1, tzinfo=UTC)
 
@@ -42,3 +44,12 @@ def test_the_copies_follow_the_inputs(database):
     query(database, "DELETE FROM grid.feeder")
     assert refresh(database)
     assert query(database, faults) == query(database, feeders) == []
+
+
+def test_a_refresh_waits_for_an_import_that_adds_a_column_without_deadlocking(database):
+    with ThreadPoolExecutor() as pool, database.transaction() as importing:
+        importing.execute("ALTER TABLE grid.fault ADD voltage float8")
+        waiting = pool.submit(refresh, database)
+        wait_until(lambda: query(database, "SELECT pid FROM pg_locks WHERE NOT granted"))
+        assert refresh_copies(importing, Settings(), NOW)
+    assert waiting.result() is False

@@ -32,6 +32,9 @@ _MISSED = """
         SELECT FROM gridjob_store.slot s
         -- PostgreSQL takes the second of two midnights, and gridjob the first.
         WHERE is_current AND s.as_of BETWEEN as_of.as_of - least(step / 2, '1 hour') AND as_of.as_of
+    ) AND EXISTS (
+        SELECT FROM gridjob_store.feeder
+        WHERE (in_service_from > as_of OR in_service_to <= as_of) IS NOT TRUE
     )
 """
 # As the last run found them, or else as the newest backfilled slot did. Faults are always needed.
@@ -47,10 +50,13 @@ _FEEDS = """
     LATERAL (SELECT coalesce(f.is_silent, s.is_silent, true)) AS k(is_silent)
 """
 _MODEL = """
-    SELECT 'model', model_id::text, model_choice <> 'older', cutoff, NULL,
-           CASE model_choice WHEN 'own' THEN 'In use.' WHEN 'pinned' THEN 'In use, by a pin.'
-                ELSE 'In use because training failed. Run gridjob train, then restate.' END
-    FROM newest JOIN gridjob_store.model USING (model_id)
+    SELECT 'model', model_id::text, model_choice <> 'older' AND has_faults, cutoff, NULL,
+           CASE WHEN model_choice = 'older'
+                THEN 'In use because training failed. Run gridjob train, then restate.'
+                WHEN NOT has_faults THEN 'No fault is counted. Check faults.exclude_causes.'
+                WHEN model_choice = 'pinned' THEN 'In use, by a pin.' ELSE 'In use.' END
+    FROM newest JOIN gridjob_store.model USING (model_id),
+         (SELECT EXISTS (SELECT FROM gridjob_store.counted_fault)) AS counted(has_faults)
 """
 _FAILURES = f"""
     SELECT 'failures', NULL, count(*) = 0, max(started_at), count(*),
