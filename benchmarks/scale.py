@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -50,6 +51,21 @@ def run(server: Server, folder: Path, arguments: list[str]) -> Cost:
     return Cost(seconds, cpu, usage.ru_maxrss / 1024)
 
 
+def stored_bytes(server: Server) -> tuple[int, int]:
+    """Of the input tables, and of those that grow with slots and feeders, with their indexes."""
+    query = """
+        SELECT sum(size) FILTER (WHERE relnamespace = 'grid'::regnamespace)::bigint AS inputs,
+               sum(size) FILTER (WHERE attname IS NOT NULL AND n_rows >= 30)::bigint AS results
+        FROM pg_class
+        LEFT JOIN pg_attribute ON attrelid = pg_class.oid AND attname = 'slot_id',
+        LATERAL (SELECT pg_total_relation_size(pg_class.oid), reltuples) AS t (size, n_rows)
+        WHERE relkind = 'r'
+    """
+    server.settle()
+    with server.database.snapshot() as connection:
+        return connection.execute(query).fetchall()[0]
+
+
 def measure(feeders: int, years: int, *options: str) -> dict[str, Cost]:
     first = datetime.now(UTC).date() - timedelta(days=round(365.25 * years))
     simulate = f"simulate . --feeders {feeders} --from {first} --score-every day".split()
@@ -61,6 +77,11 @@ def measure(feeders: int, years: int, *options: str) -> dict[str, Cost]:
             costs[name] = run(server, Path(scratch), arguments)
             if name == "import":
                 server.settle()
+        inputs, results = stored_bytes(server)
+        print(
+            f"{feeders:,} feeders, {years} year(s): inputs take {inputs / 2**20:,.0f} MB, and "
+            f"results {results / feeders:,.0f} bytes per feeder and slot."
+        )
         return costs
 
 
@@ -83,7 +104,8 @@ def main() -> None:
     for name, default in {"feeders": [200, 2000], "history": [1000], "frequent": [50]}.items():
         parser.add_argument(f"--{name}", type=int, nargs="*", default=default)
     sizes = parser.parse_args()
-    measure(30, 1)  # fills numba's cache
+    with redirect_stdout(None):
+        measure(30, 1)  # fills numba's cache
     show("Three years of records", {f"{n:,} feeders": measure(n, 3) for n in sizes.feeders})
     for n in sizes.history:
         show(f"{n:,} feeders", {"1 year": measure(n, 1), "10 years": measure(n, 10)})
