@@ -19,12 +19,12 @@ class Timeline:
         self.feed, self.table = feed, table
         self.owners = table[feed.owner].drop_nulls().unique() if feed == WEATHER else fleet.ids
         clock = table[str(feed.clock)]
-        owner, at = places(table[feed.owner], self.owners), column_ticks(clock)
+        place, at = places(table[feed.owner], self.owners), column_ticks(clock)
         # One array at a time, because each may be tens of megabytes.
         rows = np.argsort(at, kind="stable").astype(np.int32)
-        rows = rows[owner[rows] >= 0]
+        rows = rows[place[rows] >= 0]
         at = at[rows]
-        owner = owner[rows].astype(np.int64)
+        owner = place[rows].astype(np.int64)
         if table["recorded_at"].count():
             known = known_from(clock, table["recorded_at"], settings)[rows]
         else:
@@ -44,7 +44,8 @@ class Timeline:
             inherited = np.maximum(known[copied], lineage.known_from[legacies])
             known = np.insert(known, places_after, inherited)
             owner = np.insert(owner, places_after, lineage.heir[legacies])
-            rows, at = (np.insert(part, places_after, part[copied]) for part in (rows, at))
+            rows = np.insert(rows, places_after, rows[copied])
+            at = np.insert(at, places_after, at[copied])
 
         self.rows, self.owner, self.at = rows, owner, at  # `rows` are places in `table`
         self._late = np.flatnonzero(known > self.at + 1)
