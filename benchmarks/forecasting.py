@@ -63,14 +63,15 @@ def backfilled(folder, first, last):
             with database.snapshot() as connection:
                 query = f"SELECT {', '.join(names)} FROM gridjob.feeder_forecast"
                 rows = [tuple(row) for row in connection.execute(query)]
-                weights = [
-                    w for (w,) in connection.execute("SELECT weights FROM gridjob.model_card")
-                ]
+                means = ", ".join(
+                    f"avg(weight_{name.removeprefix('p_')}) AS {name}" for name in MEMBERS
+                )
+                weights = connection.execute(f"SELECT {means} FROM gridjob.model_card").fetchone()
         finally:
             cluster.destroy()
     forecasts = pl.DataFrame(rows, names, orient="row", infer_schema_length=None)
-    means = {f"p_{m}": np.mean([w.get(m, 0) for w in weights]) for w in weights for m in w}
-    return forecasts.with_columns(pl.col("as_of").dt.convert_time_zone("UTC")), means
+    forecasts = forecasts.with_columns(pl.col("as_of").dt.convert_time_zone("UTC"))
+    return forecasts, dict(zip(MEMBERS, weights, strict=True))
 
 
 def forward(tables, settings, slots):
@@ -289,17 +290,16 @@ def totals(options):
 def shuffled(options):
     grid = simulate(500, date(2022, 1, 1), date(2024, 8, 1), options.seed)
     random, n_faults = np.random.default_rng(options.seed), grid.faults.height
-    serving = grid.feeders.filter(pl.all_horizontal(pl.col("^in_service_.*$").is_null()))
     start, span = datetime(2022, 1, 1, tzinfo=UTC), (grid.last_day - grid.first_day).days
     faults = pl.DataFrame(
         {
-            "feeder_id": random.choice(serving["feeder_id"], n_faults),
+            "feeder_id": random.choice(grid.feeders["feeder_id"], n_faults),
             "occurred_at": [
                 start + timedelta(days=day) for day in random.uniform(0, span, n_faults)
             ],
         }
     )
-    table = raced(replace(grid, faults=faults, feeders=serving), 30)
+    table = raced(replace(grid, faults=faults), 30)
     names = ("probability", *MEMBERS, "history", "boosting")
     rows = [(name, skill_over(table, name, "base_rate")) for name in names]
     print_table("Faults dealt to feeders and days at random (simulated)", ["model", "skill"], rows)
