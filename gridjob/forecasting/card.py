@@ -56,7 +56,12 @@ def _importances(forecaster: Forecaster, now: State, days: int) -> list[dict[str
         return []
     sizes = forecaster.contributions(now, forecaster.predict(now, (days,)))[days].std(axis=0)
     return [
-        {"feature": f.name, "label": f.label, "group": f.group, "share": float(size / sizes.sum())}
+        {
+            "feature": f.name,
+            "label": f.label.replace("_", " "),
+            "group": f.group,
+            "share": float(size / sizes.sum()),
+        }
         for size, f in sorted(zip(sizes, forecaster.features, strict=True), key=lambda p: -p[0])
         if size > 1e-9
     ]

@@ -70,7 +70,7 @@ class Panel:
         return np.flatnonzero(times[self.time])
 
     def rows_at(self, time: int | np.integer) -> slice:
-        return slice(*self.time.searchsorted([time, time + 1]))
+        return slice(*self.time.searchsorted(np.array([time, time + 1])))
 
     def counts(self, rows: Ints, days: int, *, favour_recent: bool = False) -> Counts:
         """Weighted so that a fault within several rows' horizons counts once."""

@@ -45,7 +45,7 @@ def test_a_cause_that_takes_two_columns_is_found():
     errors = [np.log(forecasts[name] / risk).std() for name in ("expected_faults", "p_history")]
     assert errors[0] < 0.6 * errors[1]
     leading = {row["label"] for row in model.card["importances"][:3]}
-    assert {"column_1", "column_4"} <= leading
+    assert {"column 1", "column 4"} <= leading
 
 
 @pytest.mark.parametrize("share", [1.0, 0.5])
