@@ -111,9 +111,14 @@ class FleetLevel:
     ) -> tuple[Floats, Floats]:
         """Ordinary faults in the `days` after each past time, and what was forecast for them then.
 
-        The times lie whole `step`s apart, `ages` days before the state.
+        The times lie `ages` days before the state, oldest first, mostly about `step` apart.
         """
-        edges = np.arange(round(ages[-1]) % step + 0.5, len(record.exposure), step)[:_MOST_BINS]
+        whole = np.round(ages)
+        after, before = (
+            np.arange(whole[-1], -1, -step),
+            np.arange(whole[0], len(record.exposure), step),
+        )
+        edges = np.unique(np.r_[after, whole, before])[:_MOST_BINS] + 0.5
         bins = _Bins._make(part[::-1] for part in _binned(record, np.r_[0, edges]))
         covariance = _mixed(_covariances(bins.ages, bins.ages), self.strengths[0])
         posterior = _Posterior(bins, covariance, np.zeros(len(bins.ages)))

@@ -91,7 +91,7 @@ def build_panel(
     records: Records, settings: Settings, now: State, horizons: list[int]
 ) -> Panel | None:
     """None if no horizon has closed. `now` is the state at the cut-off."""
-    step = training_step(horizons[0])
+    step = training_step(settings)
     feed = now.coverage["fault"]
     times = _training_times(feed, settings, horizons[0])
     if not times:

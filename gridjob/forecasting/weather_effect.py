@@ -9,10 +9,10 @@ from scipy.special import softmax
 from gridjob.learning.storage import storable
 from gridjob.states.clock import YEAR_DAYS, Floats
 
-_FEWEST_TIMES, _SEASON_KNOWN_DAYS = 20, 330
+_FEWEST_TIMES, _SEASON_KNOWN_DAYS = 12, 330
 _MOST_SPREADS = 3.0
 # There are at most so many effects. Each has this chance of existing, and then this spread.
-_N_EFFECTS, _CHANCE, _SPREAD = 3, 0.3, 0.15
+_N_EFFECTS, _CHANCE, _SPREAD = 3, 0.5, 0.2
 
 
 @storable("weather_effect")

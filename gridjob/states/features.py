@@ -62,9 +62,9 @@ class _Events(NamedTuple):
 
 
 _EVENTS = {
-    FAULT.name: _Events("faults", (7, 30, 180, 730), (730,), (30, 730), (30, 365)),
-    ALARM.name: _Events("alarms", (14, 180), (180,), (14,), (3, 14)),
-    MAINTENANCE.name: _Events("maintenance jobs", (14, 90, 365), (30, 365), (180,), ()),
+    FAULT.name: _Events("faults", (7, 30, 180, 730), (730,), (30, 730), (30, 90, 365)),
+    ALARM.name: _Events("alarms", (14, 180), (180,), (14,), (3, 7, 14, 30)),
+    MAINTENANCE.name: _Events("maintenance jobs", (14, 90, 365), (30, 365), (180,), (90, 180)),
 }
 _GROUPS = {
     FEEDER.name: "asset",
@@ -238,6 +238,8 @@ def _of_events(
     noun, half_lives, of_kinds, of_peers, counts = _EVENTS[table.name]
     for days in half_lives:
         yield _feature(table, "rate", f"{noun} in {_period(days)}", _RATIO, days)
+    if table == FAULT:
+        yield _feature(table, "since", "time since a fault", "days", 120)
     if table == ALARM:
         yield from _surges("alarms", (1, 3, 9))
     if table == MAINTENANCE:
