@@ -26,7 +26,7 @@ from gridjob.jobs.job import Job
 from gridjob.settings import Settings
 from gridjob.store.database import Database
 
-def progress(slots, title):
+def progress(slots, title, total):
     for slot in slots:
         if slot.isoformat() in sys.argv:
             os.kill(os.getpid(), signal.SIGKILL)
