@@ -1,5 +1,7 @@
 """The `gridjob` command."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -77,6 +79,8 @@ app.add_typer(database.db, name="db")
 
 
 def main() -> None:
+    # Collecting garbage on the way out would take a quarter of a quick command's time.
+    atexit.register(gc.freeze)
     start_logging()
     # A name that the locale cannot spell must not fail a command whose work is done.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -20,9 +20,10 @@ from gridjob.store.records import read_records
 log = logging.getLogger(__name__)
 
 
-def evaluate_slots(job: Job, newest_slot: datetime) -> None:
+def evaluate_slots(job: Job, until: datetime) -> None:
+    """Slots after `until` are left for a later pass."""
     database, settings, rules = job.database, job.settings, evaluations.rules(job.settings)
-    with attempt(job, "evaluate", newest_slot) as run_id:
+    with attempt(job, "evaluate", until) as run_id:
         with database.snapshot() as connection:
             inputs = evaluations.unevaluated_inputs(connection, settings)
             if inputs:
@@ -43,14 +44,15 @@ def evaluate_slots(job: Job, newest_slot: datetime) -> None:
         shelf = StoredShelf(database, settings)
         archive = Archive(shelf, rules)
         written = []
-        for as_of in job.each(_outdated(wanted, stored), "Evaluating"):
+        outdated = [as_of for as_of in _outdated(wanted, stored) if as_of <= until]
+        for as_of in job.each(outdated, "Evaluating"):
             evidence = Evidence(ledger, rewound(records, as_of, settings), settings)
             stamp = Stamp(wanted[as_of], digest(rules, evidence.digest()))
             stands = as_of in stored and stored[as_of].evidence == stamp.evidence
             if _store(job, as_of, stamp, None if stands else report(evidence, archive), run_id):
                 written.append(as_of)
 
-        in_use = archive.put_away() if inputs.newest_slot in written else None
+        in_use = archive.put_away() if until in written else None
         with database.transaction() as connection:
             evaluations.begin_writing(connection, settings)
             if in_use is not None:

@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import groupby
 
 from gridjob.errors import JobError
+from gridjob.jobs.attempts import retrying
 from gridjob.jobs.job import Job
 from gridjob.jobs.logs import describe_failure, start_logging
 from gridjob.jobs.work import Outcome, do_slots, publish_slots
@@ -36,16 +37,29 @@ def spread_slots(job: Job, slots: tuple[datetime, ...], pool: Pool, *, restate: 
         Period(*database, job.settings, tuple(own), restate)
         for _, own in groupby(slots, lambda as_of: cutoff_of(as_of, job.settings))
     ]
-    outcome = Outcome()
+    outcome, unfinished, evaluated = Outcome(), [period.slots[0] for period in periods], None
     with job.deadline.enforced(None):  # each worker keeps its own
-        # The latest periods have the most to train on, and should not be left for last.
-        for part in job.progress(pool.map(do_period, periods[::-1]), "Periods", len(periods)):
+        for first, part in job.progress(pool.map(do_period, periods), "Periods", len(periods)):
             outcome.add(part)
+            unfinished.remove(first)
+            # An evaluation needs every earlier slot, so they go in order, behind the workers.
+            whole = [as_of for as_of in outcome.published if unfinished and as_of < unfinished[0]]
+            if whole and max(whole) != evaluated:
+                _evaluate(job, evaluated := max(whole))
     do_slots(job, ())
     return outcome
 
 
-def do_period(period: Period) -> Outcome:
+def _evaluate(job: Job, until: datetime) -> None:
+    from gridjob.jobs.evaluate_slots import evaluate_slots
+
+    quiet = Job(job.database, job.settings, deadline=job.deadline)  # one progress bar at a time
+    with job.deadline.enforced(job.settings.operations.deadline):
+        retrying(lambda: evaluate_slots(quiet, until))
+
+
+def do_period(period: Period) -> tuple[datetime, Outcome]:
+    """The period's first slot, and how it went."""
     start_logging()
     limit = period.settings.operations.deadline
     try:
@@ -55,7 +69,7 @@ def do_period(period: Period) -> Outcome:
                 if identity(connection) != period.database_identity:
                     raise JobError(f"Its database, {job.database.address.public}, is another one.")
                 require_current_schema(connection)
-            return publish_slots(job, period.slots, restate=period.restate)
+            return period.slots[0], publish_slots(job, period.slots, restate=period.restate)
     except Exception as error:
         failure = JobError(f"A worker failed: {describe_failure(error)}")
     # Raised out here, it takes no driver's error or traceback along to the scheduler.
