@@ -13,7 +13,7 @@ import typer
 
 from gridjob.cli.context import Cluster, Config, Json, Workers, open_job
 from gridjob.cli.importing import DateOrder, Decimal, Encoding, Sheet
-from gridjob.cli.logs import progress_bar
+from gridjob.cli.progress import progress_bar
 from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gridjob.cli.logs import progress_bar
+from gridjob.cli.progress import progress_bar
 from gridjob.errors import JobError
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gridjob.cli.logs import progress_bar
+from gridjob.cli.progress import progress_bar
 from gridjob.cli.tables import print_table
 
 if TYPE_CHECKING:

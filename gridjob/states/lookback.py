@@ -24,8 +24,8 @@ _MONTH = 30
 def training_horizons(settings: Settings) -> list[int]:
     """Those asked for and, where all of them are long, a short one to extend from."""
     asked = settings.forecast.horizons_days
-    helpers = [days for days in (7, 30) if 2 * days < asked[0] > 30]
-    return [*helpers[-1:], *asked]
+    shorter = [days for days in (7, 30) if 2 * days < asked[0] > 30]
+    return [*shorter[-1:], *asked]
 
 
 def training_step(settings: Settings) -> int:

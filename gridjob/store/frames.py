@@ -14,6 +14,8 @@ from gridjob.store.database import Connection
 TIME = pl.Datetime("us", "UTC")
 COLUMN_TYPES = {"text": pl.String, "number": pl.Float64, "time": TIME}
 _ROWS_AT_ONCE = 100_000
+# About what a socket holds, so that the server loads one part while the next is spelled.
+_ROWS_PER_WRITE = 3_000
 # How to send a value, and what to put between two. No text can hold a zero byte.
 _PACKED: dict[Any, str] = {
     pl.String: "textsend({}::text), decode('00', 'hex')",
@@ -99,10 +101,17 @@ def write_frame(connection: Connection, table: sql.Identifier, frame: pl.DataFra
     """Append the rows to the table's columns of the same names."""
     columns = sql.SQL(", ").join(map(sql.Identifier, frame.columns))
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(table, columns)
+    # Times are quicker to spell with no zone to look up.
+    times = pl.selectors.datetime(time_zone="*")
+    frame = frame.with_columns(times.dt.convert_time_zone("UTC").dt.replace_time_zone(None))
     with connection.cursor().copy(statement) as copy:
-        for part in frame.iter_slices(_ROWS_AT_ONCE):
+        for part in frame.iter_slices(_ROWS_PER_WRITE):
             # Quoted, so that no text can pass for a null or for COPY's end marker.
-            copy.write(part.write_csv(include_header=False, quote_style="non_numeric"))
+            copy.write(
+                part.write_csv(
+                    include_header=False, quote_style="non_numeric", datetime_format="%F %T%.fZ"
+                )
+            )
 
 
 def array_literal(column: str) -> pl.Expr:
