@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 NAMES = (
-    *("occ", "gmm", "forecasting", "reasons", "outlook", "importing", "states"),
+    *("occ", "gmm", "forecasting", "reasons", "outlook", "maintenance", "importing", "states"),
     *("running", "planning", "report", "scale", "soak"),
 )
 

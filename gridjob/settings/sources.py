@@ -46,8 +46,3 @@ class Sources(Section):
 
     def of(self, table: str) -> Source | None:
         return getattr(self, table)
-
-    @property
-    def url_variables(self) -> tuple[str, ...]:
-        """The environment variables that may hold passwords."""
-        return tuple(sorted({s.url_variable for _, s in self if s and s.url_variable}))
