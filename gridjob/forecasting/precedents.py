@@ -157,8 +157,13 @@ def _trait(feature: Feature, own: Values, fleet: Values) -> dict[str, Any]:
     elif feature.measure == "count":
         text = f"{_rounded(typical)} {feature.label} (usual is {_rounded(usual)})"
     else:
-        amount = f"{_rounded(typical)} {feature.unit}".strip()
-        text = f"{feature.label} {amount} (usual is {_rounded(usual)})"
+        # A time since the last event is counted only so far.
+        most = feature.days if feature.measure == "since" else np.inf
+        own_amount, usual_amount = (
+            "at least " * (amount >= most) + _rounded(amount) for amount in (typical, usual)
+        )
+        amount = f"{own_amount} {feature.unit}".strip()
+        text = f"{feature.label} {amount} (usual is {usual_amount})"
     return {
         "feature": feature.name,
         "typical": typical,

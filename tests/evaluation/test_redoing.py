@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.jobs.evaluate import evaluate
+from gridjob.jobs.work import do_slots
 from gridjob.settings import Settings
 from gridjob.states.rewind import rewound
 from gridjob.store.evaluations_data import StoredShelf
@@ -168,7 +169,7 @@ def test_the_next_run_finishes_what_a_killed_one_began(grid, reference):
     forget(grid)
     assert in_a_process(grid, day(30).isoformat()).returncode == -9
     assert results(grid) == [row for row in results(reference) if row.as_of < day(30)]
-    evaluate(grid.job)
+    do_slots(grid.job, ())
     assert results(grid) == results(reference)
     log = query(grid.database, "SELECT status FROM gridjob.run_log ORDER BY run_id")
     assert log[-2:] == [("abandoned",), ("succeeded",)]
