@@ -20,6 +20,11 @@ DUMPS = sorted(FOLDER.glob("*.sql.xz"))
 NUMBERS = "probability", "p_occ", "p_gmm", "p_history", "p_boosted", "expected_faults"
 
 
+def spelled(row):
+    """A view's sums may differ in their last bit, with the order in which a plan adds them."""
+    return repr([f"{cell:.9g}" if isinstance(cell, float) else cell for cell in row])
+
+
 def test_the_first_release_is_frozen():
     assert FOLDER / "0.1.0.sql.xz" in DUMPS
 
@@ -45,7 +50,7 @@ def test_a_released_database_and_its_model(server, dump):
     for name, rows in before.items():
         columns = ", ".join(f'"{field}"' for field in rows[0]._fields) if rows else "*"
         after = query(database, f"SELECT {columns} FROM gridjob.{name}")
-        assert sorted(map(repr, after)) == sorted(map(repr, rows)), name
+        assert sorted(map(spelled, after)) == sorted(map(spelled, rows)), name
 
     stored = query(database, "SELECT * FROM gridjob.current_risk ORDER BY feeder_id, horizon_days")
     as_of, model = stored[0].as_of, open_model(job, stored[0].model_id, "own")
