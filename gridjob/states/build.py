@@ -1,7 +1,7 @@
 """The one way that states are built, for training, scoring and backfill alike."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,7 +60,10 @@ class _Prepared:
         self.outlines = {f.name: Outline(activity[f.name], f.name, settings) for f in FEEDS}
         start = ticks(first) // DAY
         earliest = min(start, *(outline.first_day(start) for outline in self.outlines.values()))
-        first_day = max(earliest, start - _FAULT_DAYS) - 2
+        fault_feed = self.outlines[FAULT.name]
+        last_row_at = fault_feed.at(first).last_row_at
+        counted_from = ticks(last_row_at) // DAY if last_row_at else fault_feed.first_day(start)
+        first_day = max(earliest, min(start, counted_from) - _FAULT_DAYS) - 2
         self.fleet = fleet = Fleet(records, settings, first_day, ticks(records.as_of) // DAY + 1)
 
         feeder = places(self.faults.table["feeder_id"], fleet.ids)
@@ -102,13 +105,15 @@ class _Moment:
         self.live = {name for name in self.windows if self.coverage[name].is_live}
         # A state's days must not depend on which other states are built with it.
         begins = min([now, *(ticks(feed.begins) for feed in self.coverage.values() if feed.begins)])
-        self.first = max(begins // DAY, now // DAY - _FAULT_DAYS) - 2 - fleet.first_day
+        # However long the fault feed has been silent, its record is all there is to go by.
+        watched_until = ticks(self.coverage[FAULT.name].silent_since or as_of)
+        self.first = max(begins // DAY, watched_until // DAY - _FAULT_DAYS) - 2 - fleet.first_day
         midnights = fleet.midnights[self.first : fleet.day_of(now) + 2]
         self.shares = {name: self.coverage[name].shares(midnights) for name in prepared.event_days}
 
         self.faults = prepared.faults.known_at(now)
         # The fleet is taken to have been watched since any feed began, or else for a year.
-        self.record = self._fleet_record(watched_days=(now - begins) / DAY or 365)
+        self.record = self._fleet_record(watched_until, (watched_until - begins) / DAY or 365)
         self.tallies = {name: self._tally(name) for name in prepared.event_days}
         self.last_fault = self.windows[FAULT.name].latest(now, 365)
 
@@ -169,7 +174,7 @@ class _Moment:
     def _tally(self, feed: str) -> rates.Tally:
         weight = self.record.weight if feed == FAULT.name else 1.0
         weights = np.where(self.shares[feed] > 0, weight, 0)
-        reach = LOOKBACK.get(feed, timedelta(days=_FAULT_DAYS)).days - 2
+        reach = LOOKBACK[feed].days - 2 if feed in LOOKBACK else len(weights)
         skipped = max(len(weights) - 1 - reach, 0)
         # While the fault feed is silent, a bad record does not fade.
         spans = self.coverage[feed].spans
@@ -187,7 +192,7 @@ class _Moment:
         alarms, now, rows = self.windows[ALARM.name], self.now, self.rows
         return lambda chosen: alarms.latest_ages(now, SEQUENCE_DAYS, rows[chosen], SEQUENCE_LENGTH)
 
-    def _fleet_record(self, watched_days: float) -> FleetRecord:
+    def _fleet_record(self, watched_until: int, watched_days: float) -> FleetRecord:
         fleet, known, shares = self.fleet, self.faults, self.shares[FAULT.name]
         first_day, n_days = fleet.first_day + self.first, len(shares)
         day = self.prepared.faults.day[known.rows] - first_day
@@ -200,7 +205,7 @@ class _Moment:
         # A whole storm tells as much about feeders as three ordinary days with faults.
         usual = max(ordinary.sum() / max(np.count_nonzero(ordinary), 1), 1)
         weight = np.minimum(1, 3 * usual / np.maximum(major, 1))
-        served = np.clip((self.now - fleet.since[self.rows]) / DAY, 28, max(watched_days, 28))
+        served = np.clip((watched_until - fleet.since[self.rows]) / DAY, 28, max(watched_days, 28))
         n_faults = int(known.starts_fault.sum())
         return FleetRecord(
             first_day, ordinary, major, exposure, weight, n_faults, float(served.sum())
