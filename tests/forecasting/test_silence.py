@@ -19,6 +19,8 @@ def test_the_forecast_does_not_fade_with_the_silence(faults_a_year, silent_years
         for years in (4, silent_years)
         for records in [records_at(tables, day(730 + 365.25 * years), MONTH)]
     )
-    assert late.sum() == pytest.approx(tables["fault"].height * 30 / 730, rel=0.6)
+    times = tables["fault"]["occurred_at"]
+    watched_days = (times.max() - times.min()).days
+    assert late.sum() == pytest.approx(len(times) * 30 / watched_days, rel=0.25)
     assert late.sum() == pytest.approx(soon.sum(), rel=0.25)
     assert late.arg_max() == soon.arg_max() and late.max() > 1.3 * late.min()
