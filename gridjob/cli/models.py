@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from gridjob.jobs.job import Job
 
 models = typer.Typer()
-_MEMBERS = ("history", "boosted", "occ", "gmm")
 
 
 def train(
@@ -91,6 +90,8 @@ def unpin(config: Config = None) -> None:
 
 
 def _print_cards(job: "Job", cards: list[Any]) -> None:
+    from gridjob.store.views.models import MEMBERS
+
     def notes(card: Any) -> str:
         marks = {
             "in use": card.is_in_use,
@@ -103,12 +104,12 @@ def _print_cards(job: "Job", cards: list[Any]) -> None:
 
     print_table(
         "Models, and each member's weight",
-        ["model", "as of", "faults", "days", "check", *_MEMBERS, "notes"],
+        ["model", "as of", "faults", "days", "check", *MEMBERS, "notes"],
         [
             (
                 *(card.model_id, job.local(card.cutoff), f"{card.n_faults:,}", card.horizon_days),
                 "passed" if card.check_passed else "failed" if card.metrics else "too few",
-                *(f"{getattr(card, f'weight_{member}'):.2f}" for member in _MEMBERS),
+                *(f"{getattr(card, f'weight_{member}'):.2f}" for member in MEMBERS),
                 notes(card),
             )
             for card in cards

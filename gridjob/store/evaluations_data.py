@@ -7,7 +7,7 @@ from psycopg import sql
 
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, Database
-from gridjob.store.frames import TIME, array_literal, read_frame, write_frame
+from gridjob.store.frames import TIME, read_frame, with_array_literals, write_frame
 
 
 def current_slots(connection: Connection, settings: Settings) -> pl.DataFrame:
@@ -35,8 +35,7 @@ def current_slots(connection: Connection, settings: Settings) -> pl.DataFrame:
 
 
 def write_report(connection: Connection, evaluation_id: int, rows: pl.DataFrame) -> None:
-    lists = [name for name, kind in rows.schema.items() if isinstance(kind, pl.List)]
-    flat = rows.with_columns(*map(array_literal, lists), evaluation_id=evaluation_id)
+    flat = with_array_literals(rows).with_columns(evaluation_id=evaluation_id)
     write_frame(connection, sql.Identifier("gridjob_store", "evaluation_row"), flat)
 
 

@@ -13,7 +13,7 @@ from psycopg.types.json import Jsonb
 from gridjob.settings import Settings
 from gridjob.slots import next_due_at
 from gridjob.store.database import Connection, lock, value
-from gridjob.store.frames import array_literal, read_frame, write_frame
+from gridjob.store.frames import read_frame, with_array_literals, write_frame
 from gridjob.store.model_list import Choice
 
 # Time for the next run to finish before this slot is called stale.
@@ -30,12 +30,9 @@ class SlotResult:
 
     def digest(self) -> str:
         """Equal for equal forecasts."""
-        return hashlib.sha256(_flat(self.tables["forecast"]).write_csv().encode()).hexdigest()
-
-
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
-    lists = [name for name, kind in frame.schema.items() if isinstance(kind, pl.List)]
-    return frame.with_columns(map(array_literal, lists))
+        return hashlib.sha256(
+            with_array_literals(self.tables["forecast"]).write_csv().encode()
+        ).hexdigest()
 
 
 def publish(
@@ -79,7 +76,9 @@ def publish(
         ],
     )
     for table, frame in result.tables.items():
-        rows = _flat(frame).with_columns(pl.repeat(slot_id, pl.len()).alias("slot_id"))
+        rows = with_array_literals(frame).with_columns(
+            pl.repeat(slot_id, pl.len()).alias("slot_id")
+        )
         write_frame(connection, sql.Identifier("gridjob_store", table), rows)
     return revision
 

@@ -114,7 +114,12 @@ def write_frame(connection: Connection, table: sql.Identifier, frame: pl.DataFra
             )
 
 
-def array_literal(column: str) -> pl.Expr:
-    """A list of numbers or plain words, as write_frame needs it for an array column."""
+def with_array_literals(frame: pl.DataFrame) -> pl.DataFrame:
+    """Its lists of numbers or plain words, as write_frame needs them for array columns."""
+    lists = [name for name, kind in frame.schema.items() if isinstance(kind, pl.List)]
+    return frame.with_columns(map(_array_literal, lists))
+
+
+def _array_literal(column: str) -> pl.Expr:
     items = pl.col(column).cast(pl.List(pl.String)).list.eval(pl.element().fill_null("NULL"))
     return pl.concat_str(pl.lit("{"), items.list.join(","), pl.lit("}")).alias(column)

@@ -3,10 +3,10 @@
 from gridjob.store.views.forecasts import NEWEST_SLOT
 from gridjob.store.views.view import View
 
-_MEMBERS = ("history", "boosted", "occ", "gmm")
+MEMBERS = ("history", "boosted", "occ", "gmm")
 _WEIGHTS = ", ".join(
     f"coalesce((h.value->'weights'->>'{member}')::float8, 0) AS weight_{member}"
-    for member in _MEMBERS
+    for member in MEMBERS
 )
 
 VIEWS = (
@@ -44,7 +44,7 @@ VIEWS = (
             "extended_from": "The horizon that stands in for this one, if the records are short.",
             **{
                 f"weight_{member}": f"The {member} member's weight in the published probability."
-                for member in _MEMBERS
+                for member in MEMBERS
             },
             "metrics": "The held-out records, and each member's skill and AUC on them.",
             "suspected_leaks": "Columns that alone foretell faults too well to be believed.",
