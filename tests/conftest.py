@@ -17,6 +17,7 @@ from gridjob.jobs.job import Job
 from gridjob.jobs.work import do_slots
 from gridjob.settings import load_settings
 from gridjob.store.cluster import PrivateCluster
+from gridjob.store.data_folder import TUNING
 from gridjob.store.database import Database
 from gridjob.store.migrate import migrate
 
@@ -38,6 +39,16 @@ class Server:
     def execute(self, statement):
         with psycopg.connect(self.cluster.url, autocommit=True) as connection:
             connection.execute(statement)
+
+    def untune(self):
+        """PostgreSQL's own defaults, which the private cluster's tuning would hide faults of."""
+        with psycopg.connect(self.cluster.url) as connection:
+            tuned = "SELECT name, boot_val FROM pg_settings WHERE name = ANY(%s)"
+            defaults = connection.execute(tuned, [list(TUNING)]).fetchall()
+        # fsync changes no result, short of a power cut.
+        for name, default in [*defaults, ("fsync", "off")]:
+            self.execute(f"ALTER SYSTEM SET {name} = '{default}'")
+        self.execute("SELECT pg_reload_conf()")
 
     def new_database(self, like=None):
         """An empty database, or a copy of another."""
@@ -68,8 +79,7 @@ def no_real_project():
 def server(tmp_path_factory):
     server = Server(tmp_path_factory.mktemp("postgresql") / "home")
     server.cluster.start()
-    server.execute("ALTER SYSTEM SET fsync = off")
-    server.execute("SELECT pg_reload_conf()")
+    server.untune()
     yield server
     server.cluster.destroy()
 

@@ -12,18 +12,15 @@ from gridjob.store.programs import find_binaries, run_as, server_account
 NAME = "gridjob"  # of the database and of its superuser
 PORT = 5432  # only a part of the socket's name
 _OUTSIDE = Path("/var/lib/gridjob")
+# Bulk loads and large reads, by a few connections.
+TUNING = {"work_mem": "32MB", "maintenance_work_mem": "256MB", "max_wal_size": "2GB", "jit": "off"}
 _CONFIGURATION = f"""
 # Only those who can enter this folder can connect.
 listen_addresses = ''
 port = {PORT}
 unix_socket_directories = '.'
 unix_socket_permissions = 0700
-# Bulk loads and large reads, by a few connections.
-work_mem = 32MB
-maintenance_work_mem = 256MB
-max_wal_size = 2GB
-jit = off
-"""
+""" + "".join(f"{name} = {setting}\n" for name, setting in TUNING.items())
 
 
 class DataFolder:

@@ -1,31 +1,19 @@
-"""Frames to and from PostgreSQL."""
+"""Frames to and from PostgreSQL, as COPY's CSV."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-from psycopg import ClientCursor, sql
-from psycopg.rows import tuple_row
+from psycopg import sql
 
 from gridjob.store.database import Connection
 
 TIME = pl.Datetime("us", "UTC")
 COLUMN_TYPES = {"text": pl.String, "number": pl.Float64, "time": TIME}
-_ROWS_AT_ONCE = 100_000
+_ROWS_PER_READ = 50_000
 # About what a socket holds, so that the server loads one part while the next is spelled.
 _ROWS_PER_WRITE = 3_000
-# How to send a value, and what to put between two. No text can hold a zero byte.
-_PACKED: dict[Any, str] = {
-    pl.String: "textsend({}::text), decode('00', 'hex')",
-    pl.Float64: "float8send({}::float8), ''",
-    pl.Int64: "int8send({}::int8), ''",
-    pl.Boolean: "int8send({}::int), ''",
-    pl.Date: "int8send({}::date - date '1970-01-01'), ''",
-    TIME: "timestamptz_send({}), ''",
-}
-_YEAR_2000 = 946_684_800_000_000  # where PostgreSQL's microseconds start
 
 
 def read_frame(
@@ -34,67 +22,32 @@ def read_frame(
     schema: Mapping[str, Any],
     parameters: Any = None,
 ) -> pl.DataFrame:
-    """The query's rows. `schema` names its columns in order; a timestamptz is a TIME.
-
-    COPY would cost Python a call for each row. Instead the server packs each column of many rows
-    into one binary value, and the places of its nulls into another.
-    """
-    select = sql.SQL(query) if isinstance(query, str) else query
-    if parameters is not None:
-        select = sql.SQL(ClientCursor(connection).mogrify(select, parameters))  # type: ignore[arg-type]
-    sent = [_sent_as(kind) for kind in schema.values()]
-    packed = ", ".join(
-        f"string_agg({_PACKED[kind].format(f'c{place}')}), "
-        f"string_agg(int8send(n), '') FILTER (WHERE c{place} IS NULL)"
-        for place, kind in enumerate(sent)
+    """The query's rows. `schema` names its columns in order; a timestamptz is a TIME."""
+    # Quoted, so that an empty text is not taken for a null.
+    statement = sql.SQL("COPY ({}) TO STDOUT (FORMAT csv, FORCE_QUOTE *)").format(
+        sql.SQL(query) if isinstance(query, str) else query
     )
-    names = ", ".join(f"c{place}" for place in range(len(sent)))
-    statement = sql.SQL(
-        f"""
-        SELECT min(n), count(*), {packed}
-        FROM (SELECT {names}, row_number() OVER () AS n FROM ({{}}) AS q ({names})) AS q
-        GROUP BY n / {_ROWS_AT_ONCE}
-        """
-    ).format(select)
-    parts = {0: pl.DataFrame(schema=dict(schema))}
-    with connection.cursor(binary=True, row_factory=tuple_row) as cursor:
-        for first, size, *values in cursor.stream(statement):
-            columns = [
-                _with_nulls(_unpacked(data, kind), np.frombuffer(nulls or b"", ">i8") - first, size)
-                for kind, data, nulls in zip(sent, values[::2], values[1::2], strict=True)
-            ]
-            parts[first] = pl.DataFrame(dict(zip(schema, columns, strict=True))).cast(
-                parts[0].schema
-            )
-    return pl.concat(parts[first] for first in sorted(parts))
+    parts = [pl.DataFrame(schema=dict(schema))]
+    with connection.cursor().copy(statement, parameters) as copy:
+        rows = iter(copy)  # the server sends one row to a message
+        while text := b"".join(islice(rows, _ROWS_PER_READ)):
+            parts.append(_parsed(text, parts[0].schema))
+    return pl.concat(parts, rechunk=True)
 
 
-def _sent_as(kind: Any) -> Any:
-    if kind.is_float():
-        return pl.Float64
-    if kind.is_integer():
-        return pl.Int64
-    return kind if kind in (TIME, pl.Date, pl.Boolean) else pl.String
+def _parsed(text: bytes, schema: pl.Schema) -> pl.DataFrame:
+    spelled = {f"c{n}": k if k.is_numeric() else pl.String for n, k in enumerate(schema.dtypes())}
+    # A header keeps a first row that is one null, and so a blank line, from being skipped.
+    frame = pl.read_csv(",".join(spelled).encode() + b"\n" + text, schema=spelled)
+    return pl.DataFrame(dict(zip(schema, map(_typed, frame, schema.dtypes()), strict=True)))
 
 
-def _unpacked(data: bytes | None, kind: Any) -> pl.Series:
-    if data is None:
-        return pl.Series(dtype=kind)
-    if kind == pl.String:
-        return pl.Series([data.decode()]).str.split("\0")[0]
-    if kind == pl.Float64:
-        return pl.Series(np.frombuffer(data, ">f8").astype(np.float64))
-    return pl.Series(np.frombuffer(data, ">i8") + (_YEAR_2000 if kind == TIME else 0)).cast(kind)
-
-
-def _with_nulls(values: pl.Series, nulls: NDArray[np.int64], size: int) -> pl.Series:
-    if not len(nulls):
-        return values
-    if not len(values):
-        return values.clear(size)  # takes no memory
-    is_filled = np.ones(size, dtype=bool)
-    is_filled[nulls] = False
-    return values.gather(pl.Series(is_filled.cumsum() - 1).scatter(nulls, None))
+def _typed(column: pl.Series, kind: pl.DataType) -> pl.Series:
+    if kind == TIME:  # every transaction's time zone is UTC
+        return column.str.to_datetime("%F %T%.f+00", time_unit="us", time_zone="UTC")
+    if kind == pl.Date:
+        return column.str.to_date("%F")
+    return column == "t" if kind == pl.Boolean else column.cast(kind)
 
 
 def write_frame(connection: Connection, table: sql.Identifier, frame: pl.DataFrame) -> None:
