@@ -1,6 +1,8 @@
 """The view that says whether the job is doing its work. Ages are worked out when it is queried."""
 
 from gridjob.store.runs import SAME_WORK
+from gridjob.store.views.health_feeds import FEEDS
+from gridjob.store.views.health_slots import MISSED
 from gridjob.store.views.view import View
 
 _NEWEST = "SELECT * FROM gridjob_store.slot WHERE is_current ORDER BY as_of DESC LIMIT 1"
@@ -14,40 +16,6 @@ _SLOT = """
                 THEN 'The newest slot lies in the future. Check the clocks.'
                 ELSE 'The newest slot is current.' END AS detail
     FROM (SELECT) one LEFT JOIN newest ON true
-"""
-# The calendar of gridjob.slots, in SQL so that it keeps counting while the job is down.
-_MISSED = """
-    SELECT 'missed_slots', NULL, count(*) = 0, min(as_of), count(*),
-           CASE WHEN count(*) = 0 THEN 'No scheduled slot is missing.'
-                ELSE count(*) || ' scheduled slots are missing. Run: gridjob run' END
-    FROM gridjob_store.calendar c,
-         LATERAL (SELECT CASE score_every WHEN 'hour' THEN 'UTC' ELSE timezone END,
-                         replace('1 ' || score_every, '1 quarter', '3 months')::interval,
-                         now() - wait_for_data - interval '1 hour') AS k(zone, step, latest),
-         -- A prune can leave live_since between two slots.
-         date_trunc(replace(score_every, 'hour', 'minute'), live_since AT TIME ZONE zone) AS first,
-         generate_series(first, latest AT TIME ZONE zone, step) AS local,
-         timezone(zone, local) AS as_of
-    WHERE as_of >= live_since AND NOT EXISTS (
-        SELECT FROM gridjob_store.slot s
-        -- PostgreSQL takes the second of two midnights, and gridjob the first.
-        WHERE is_current AND s.as_of BETWEEN as_of.as_of - least(step / 2, '1 hour') AND as_of.as_of
-    ) AND EXISTS (
-        SELECT FROM gridjob_store.feeder
-        WHERE (in_service_from > as_of OR in_service_to <= as_of) IS NOT TRUE
-    )
-"""
-# As the last run found them, or else as the newest backfilled slot did. Faults are always needed.
-_FEEDS = """
-    SELECT 'feed', feed, NOT k.is_silent OR is_retired IS TRUE,
-           coalesce(f.last_row_at, s.last_row_at), NULL,
-           CASE WHEN NOT k.is_silent THEN 'Delivering.' WHEN is_retired THEN 'Retired.'
-                WHEN s.slot_id IS NULL THEN 'The newest slot found no rows. Check its loader.'
-                ELSE 'Silent, so forecasts are flagged. Check its loader.' END
-    FROM (SELECT s.* FROM newest JOIN gridjob_store.slot_feed s USING (slot_id)) s
-    FULL JOIN gridjob_store.feed f USING (feed)
-    FULL JOIN (SELECT 'fault' FROM newest) AS needed(feed) USING (feed),
-    LATERAL (SELECT coalesce(f.is_silent, s.is_silent, true)) AS k(is_silent)
 """
 _MODEL = """
     SELECT 'model', model_id::text, model_choice <> 'older' AND has_faults, cutoff, NULL,
@@ -93,7 +61,7 @@ VIEWS = (
                verdict_code
         FROM (
             SELECT *, NULL::text AS verdict_code
-            FROM ({" UNION ALL ".join((_SLOT, _MISSED, _FAILURES, _FEEDS, _MODEL))}) AS checks
+            FROM ({" UNION ALL ".join((_SLOT, MISSED, _FAILURES, FEEDS, _MODEL))}) AS checks
             UNION ALL {_CALIBRATION}
         ) AS t
         """,
