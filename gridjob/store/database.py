@@ -4,6 +4,7 @@ Each has a connection of its own and sets its limits with SET LOCAL. Nothing out
 restart or a transaction pooler between two transactions goes unnoticed.
 """
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
@@ -97,7 +98,8 @@ def identity(connection: Connection) -> str:
 
 def lock(connection: Connection, name: str) -> None:
     """Wait for a named lock, which is held until the transaction ends."""
-    connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"gridjob {name}"])
+    key = int.from_bytes(hashlib.sha256(f"gridjob {name}".encode()).digest()[:7])
+    connection.execute("SELECT pg_advisory_xact_lock(%s)", [key])
 
 
 def value(connection: Connection, query: Any, parameters: Any = None) -> Any:

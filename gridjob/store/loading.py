@@ -19,11 +19,13 @@ from gridjob.store.frames import write_frame
 Batches = Iterable[pl.DataFrame]
 
 # A row's xmin names the transaction that wrote it, so load times cost no column in users' tables.
+# A restored dump numbers its transactions afresh, and its load times are then unknown.
 _KEEP_VERSIONS = """
     INSERT INTO gridjob_store.replaced_row (input_table, owner_id, event_at, old_row, loaded_at)
     SELECT {name}, stored.{owner}, {clock}, to_jsonb(stored.*), load.loaded_at
     FROM {table} AS stored
     LEFT JOIN gridjob_store.load ON load.transaction_id = stored.xmin::text::bigint
+                                AND load.xmin = stored.xmin
     WHERE {condition}
 """
 

@@ -5,17 +5,14 @@ from collections.abc import Collection
 from datetime import datetime
 
 import polars as pl
-from psycopg import sql
 
 from gridjob.errors import InputError
 from gridjob.inputs import (
-    ALARM,
     ALL_TABLES,
     ASSET_CHANGE,
     FAULT,
     FEEDER,
     FEEDS,
-    MAINTENANCE,
     READINGS,
     SUCCESSION,
     InputTable,
@@ -24,13 +21,10 @@ from gridjob.settings import Settings
 from gridjob.states.lookback import LOOKBACK
 from gridjob.states.records import Records, fault_outline
 from gridjob.states.rewind import assets_at
-from gridjob.store.database import Connection, value
+from gridjob.store.database import Connection
 from gridjob.store.frames import COLUMN_TYPES, read_frame
 from gridjob.store.sources import Inputs, Rows, open_inputs
 from gridjob.store.summaries import read_activity, read_readings
-
-# Of a larger feed, the fingerprint covers this many of the newest rows, and the days with rows.
-FINGERPRINTED_ROWS = 500_000
 
 
 def read_records(
@@ -66,8 +60,9 @@ def read_records(
 
 
 def read_rows(rows: Rows) -> pl.DataFrame:
+    """Sorted, so that no result depends on the order in which the server found them."""
     schema = {name: COLUMN_TYPES[kind] for name, kind in rows.columns.items()}
-    return read_frame(rows.connection, rows.query, schema)
+    return read_frame(rows.connection, rows.query, schema).sort(list(schema))
 
 
 def read_feeders(inputs: Inputs, as_of: datetime) -> dict[str, pl.DataFrame]:
@@ -84,20 +79,8 @@ def read_feeders(inputs: Inputs, as_of: datetime) -> dict[str, pl.DataFrame]:
 
 
 def fingerprint(connection: Connection, as_of: datetime, settings: Settings) -> str:
-    """Changes when a row known at `as_of` is added, removed or edited.
-
-    It is asked before every slot, so its cost is bounded: see FINGERPRINTED_ROWS.
-    """
+    """Changes when a row known at `as_of` is added, removed or edited."""
     with open_inputs(connection, settings) as inputs:
-        frames = [frame.sort(pl.all()) for frame in read_feeders(inputs, as_of).values()]
-        parts = [inputs.rows(table, as_of).digest() for table in (FAULT, MAINTENANCE, SUCCESSION)]
-        for feed in (ALARM, *READINGS):
-            rows = inputs.rows(feed, as_of)
-            query = sql.SQL("SELECT {} {} ORDER BY {} DESC OFFSET {} LIMIT 1").format(
-                rows.clock.value, rows.source, rows.clock.raw, FINGERPRINTED_ROWS
-            )
-            if start := value(rows.connection, query):
-                rows = rows.since(start)
-                frames.append(read_activity(inputs, feed, as_of))
-            parts.append(rows.digest())
-    return hashlib.sha256(repr([*parts, *(f.write_csv() for f in frames)]).encode()).hexdigest()
+        parts = [frame.sort(pl.all()).write_csv() for frame in read_feeders(inputs, as_of).values()]
+        parts += [inputs.rows(table, as_of).digest() for table in (*FEEDS, SUCCESSION)]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

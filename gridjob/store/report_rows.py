@@ -62,7 +62,8 @@ _GRID = {
 def _latest(view: str, clock: str) -> str:
     return f"""(
         SELECT latest.* FROM unnest(%(feeder_ids)s::text[]) AS chosen, LATERAL (
-            SELECT * FROM gridjob.{view} WHERE feeder_id = chosen ORDER BY {clock} DESC LIMIT 5
+            SELECT * FROM gridjob.{view} AS listed WHERE feeder_id = chosen
+            ORDER BY {clock} DESC, listed LIMIT 5
         ) latest
     )"""
 
@@ -86,7 +87,8 @@ _FEEDERS = {
         ORDER BY performed_at DESC, kind""",
     "risks": f"""
         SELECT feeder_id, horizon_days,
-               array_agg(as_of) AS slots, array_agg(probability) AS probabilities
+               array_agg(as_of ORDER BY as_of) AS slots,
+               array_agg(probability ORDER BY as_of) AS probabilities
         FROM {_PAST_SLOTS} JOIN gridjob_store.forecast USING (slot_id)
         WHERE {_CHOSEN} GROUP BY 1, 2""",
     "weekly_faults": f"""

@@ -24,6 +24,12 @@ from gridjob.store.source_columns import Column, match_columns
 # Anything outside is a stand-in for "none", and may be more than Python's datetime can hold.
 _FIRST = sql.SQL("timestamptz '0100-01-01 00:00Z'")
 _LAST = sql.SQL("timestamptz '9000-01-01 00:00Z'")
+# The sum of 48 bits of each row's hash. OFFSET 0 has the hash worked out once, not once a byte.
+_DIGEST = f"""
+    SELECT count(*), sum({" + ".join(f"get_byte(hash, {n}) * {256**n}::int8" for n in range(6))})
+    FROM (SELECT sha256(convert_to(ROW({{}})::text, current_setting('server_encoding'))) AS hash
+          {{}} OFFSET 0) AS hashes
+"""
 
 
 @dataclass(frozen=True)
@@ -88,8 +94,8 @@ class Rows:
 
     def digest(self) -> str:
         """Changes when a row is added, removed or edited, whatever the rows' order."""
-        query = sql.SQL("SELECT count(*), sum(hash_record_extended(ROW({}), 0)) {}")
-        (totals,) = self.connection.execute(query.format(self.select, self.source))
+        query = sql.SQL(_DIGEST).format(self.select, self.source)
+        (totals,) = self.connection.execute(query)
         return repr((*totals, *self.columns.items()))
 
 

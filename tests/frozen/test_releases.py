@@ -61,3 +61,6 @@ def test_a_released_database_and_its_model(server, dump):
     assert stored[0].settings_hash == SETTINGS.hash
     week = timedelta(days=7)
     assert run(job, lambda: LAST_RUN + week).published == [as_of + week]
+    if dump.name == "0.1.0.sql.xz":  # its reader could put values on other rows
+        (newest,) = query(database, "SELECT DISTINCT model_id FROM gridjob.current_risk")
+        assert newest.model_id != model.model_id

@@ -86,6 +86,28 @@ def test_the_fingerprint_follows_what_was_known(database, change, noticed):
     assert (current() != before) == noticed
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE grid.alarm_event SET kind = 'trip' WHERE occurred_at = '2020-01-01 12:00'",
+        "UPDATE grid.fault SET feeder_id = CASE feeder_id WHEN '1' THEN '2' ELSE '1' END",
+    ],
+    ids=["an old row of a large feed", "two faults swap feeders"],
+)
+def test_the_fingerprint_misses_no_edit(database, change):
+    def current():
+        with database.snapshot() as connection:
+            return fingerprint(connection, AS_OF, Settings())
+
+    query(database, "INSERT INTO grid.fault VALUES ('1', '2024-05-01'), ('2', '2024-05-02')")
+    if "alarm" in change:
+        minutes = "generate_series(timestamptz '2020-01-01', '2020-12-31', '1 minute')"
+        query(database, f"INSERT INTO grid.alarm_event SELECT '1', {minutes}")
+    before = current()
+    query(database, change)
+    assert current() != before
+
+
 @settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.none() | st.text('\\.,"\n\r N\ufeffé', max_size=4), max_size=5))
 def test_text_survives_the_round_trip(database, texts):

@@ -1,7 +1,5 @@
 """What the database sums up gives the states that the single rows would."""
 
-from datetime import timedelta
-
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -83,27 +81,3 @@ def test_frequent_readings_leave_the_database_as_two_rows(database):
         (2688, 2016, sum(range(673, 2689))),
     ]
     assert records.activity["grid_state"].select(pl.len()).item() == 53
-
-
-@pytest.mark.parametrize(
-    ("change", "noticed"),
-    [
-        ("UPDATE grid.alarm_event SET kind = 'x' WHERE occurred_at = '2020-01-19'", True),
-        ("INSERT INTO grid.alarm_event VALUES ('2', '2020-01-18')", True),
-        ("INSERT INTO grid.alarm_event VALUES ('1', '2019-01-01')", True),
-        ("INSERT INTO grid.alarm_event VALUES ('2', '2020-01-02')", False),
-    ],
-)
-def test_a_large_feed_is_fingerprinted_by_its_newest_rows_and_its_days(
-    database, monkeypatch, change, noticed
-):
-    def current():
-        with database.snapshot() as connection:
-            return store.fingerprint(connection, day(20) - timedelta(hours=1), SETTINGS)
-
-    monkeypatch.setattr(store, "FINGERPRINTED_ROWS", 5)
-    days = "generate_series(timestamptz '2020-01-01', '2020-01-30', '1 day')"
-    query(database, f"INSERT INTO grid.alarm_event SELECT '1', {days}")
-    before = current()
-    query(database, change)
-    assert (current() != before) == noticed
