@@ -12,6 +12,7 @@ from gridjob.errors import JobError
 from gridjob.jobs import train
 from gridjob.jobs.run import run
 from gridjob.store import migrate
+from gridjob.store.database import lock
 from tests.conftest import backfill
 from tests.jobs.conftest import DAY, NOW, ends, forecasts, wait_until
 
@@ -48,8 +49,7 @@ def test_kill_9_leaves_a_slot_whole_or_absent_and_the_next_run_finishes(site, un
 def test_a_stopped_backfill_resumes_and_meanwhile_does_not_delay_the_live_slot(site):
     first, stuck, last = (site.latest - n * DAY for n in (3, 2, 1))
     with site.database.connect() as blocker:
-        name = f"gridjob slot {stuck.timestamp()}"
-        blocker.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
+        lock(blocker, f"slot {stuck.timestamp()}")
         slow = site.start("backfill", "--from", first.date(), "--to", last.date())
         wait_until(lambda: site.query("SELECT 1 AS one FROM pg_locks WHERE NOT granted"))
         assert run(site.job, lambda: NOW).published == [site.latest]
