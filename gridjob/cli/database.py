@@ -24,7 +24,7 @@ def migrate(config: Config = None) -> None:
 
 @db.command()
 def url(config: Config = None) -> None:
-    """Print the database's URL, without its password."""
+    """Print the database's host, port, user and name, as a URL."""
     print(open_job(config, migrated=False).database.address.public)
 
 
@@ -43,7 +43,7 @@ def shell(
     if password := conninfo_to_dict(address.url).get("password"):
         os.environ["PGPASSWORD"] = str(password)
     psql = shutil.which("psql") or find_binaries() / "psql"
-    os.execv(psql, [str(psql), "--dbname", address.public, *(arguments or ())])
+    os.execv(psql, [str(psql), "--dbname", address.without_secrets, *(arguments or ())])
 
 
 @db.command()

@@ -21,7 +21,7 @@ from gridjob.store.version import require_current_schema
 class Period:
     """It travels to a worker, so it holds no password: workers use their own environment's."""
 
-    public_url: str
+    url_without_secrets: str
     database_identity: str
     settings: Settings
     slots: tuple[datetime, ...]
@@ -32,7 +32,7 @@ def spread_slots(job: Job, slots: tuple[datetime, ...], pool: Pool, *, restate: 
     if pool.is_local_and_alone or not slots:
         return do_slots(job, slots, restate=restate)
     with job.database.snapshot() as connection:
-        database = job.database.address.public, identity(connection)
+        database = job.database.address.without_secrets, identity(connection)
     periods = [
         Period(*database, job.settings, tuple(own), restate)
         for _, own in groupby(slots, lambda as_of: cutoff_of(as_of, job.settings))
@@ -63,7 +63,8 @@ def do_period(period: Period) -> tuple[datetime, Outcome]:
     start_logging()
     limit = period.settings.operations.deadline
     try:
-        job = Job(Database(configured_url() or period.public_url, limit), period.settings)
+        database = Database(configured_url() or period.url_without_secrets, limit)
+        job = Job(database, period.settings)
         with job.deadline.enforced(limit):
             with job.database.snapshot() as connection:
                 if identity(connection) != period.database_identity:
