@@ -4,7 +4,8 @@ from datetime import datetime
 
 from psycopg import sql
 
-from gridjob.store.database import Connection, lock
+from gridjob.errors import InputError
+from gridjob.store.database import Connection, lock, value
 from gridjob.store.views.forecasts import NEWEST_SLOT
 
 # Without these, a slot is not a forecast that can be judged.
@@ -49,6 +50,8 @@ def prune(
     connection: Connection, before: datetime, *, keep_forecasts: bool, dry_run: bool
 ) -> dict[str, int]:
     """How many rows go from each table. The newest slot, and the models in use, always stay."""
+    if value(connection, "SELECT %s > now()", [before]):
+        raise InputError("--before lies in the future, so nothing was deleted. Check the year.")
     lock(connection, "evaluations")
     counts, parameters = {}, {"before": before}
     for table, condition in _conditions(connection, keep_forecasts=keep_forecasts).items():

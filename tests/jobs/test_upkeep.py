@@ -72,7 +72,10 @@ def test_pruning_deletes_only_what_was_asked_and_nothing_comes_back(site):
     )
     assert judged == (edge,)
 
-    site.command("prune", "--before", "2199-01-01")
+    before = contents(site.database)
+    assert "in the future" in site.command("prune", "--before", (NOW + 2 * DAY).date(), exits=2)
+    assert contents(site.database) == before
+    site.command("prune", "--before", NOW.date())
     assert site.slots() == [site.latest] and run(site.job, lambda: NOW).published == []
     after = contents(site.database)
     assert all(after[table] == inputs[table] for table in inputs if table.startswith("grid."))
