@@ -6,6 +6,8 @@ from gridjob.inputs import FAULT, FEEDER, InputTable
 FILE_BYTES = 10 * 10**9
 WORKBOOK_BYTES = 400 * 10**6  # unpacked; a sheet is read whole
 WORKBOOK_CELLS = 10_000_000  # from A1 to a sheet's last row and column with a value
+ROW_GROUP_BYTES = 400 * 10**6  # of text in a Parquet row group, unpacked; it may be read whole
+BATCH_BYTES = 100 * 10**6  # of text in a million cells of a Parquet file
 ROWS = 50_000_000  # for one table in one import
 # These tables are held in memory whole, by import or by every run.
 FEWER_ROWS = {FEEDER.name: 2_000_000, FAULT.name: 5_000_000}

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from gridjob.errors import InputError
+from gridjob.importing import limits
 from gridjob.importing.headers import Header, HeaderFinder
 from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet
 
@@ -30,6 +31,7 @@ def read_parquet(path: Path, finder: HeaderFinder, lists: bool) -> Sheet:
                 f"{path.name}, column {label}: {kind} is not a number, a time or text. "
                 "Convert the column, or leave it out with --skip."
             )
+    _refuse_large_row_groups(path, {schema.names()[at] for at in header.positions.values()})
     return Sheet(path, header, _batches(path, scan, header, n_rows), n_rows)
 
 
@@ -41,12 +43,55 @@ def _readable(path: Path) -> Iterator[None]:
         raise InputError(f"{path.name} cannot be read as Parquet: {error}") from None
 
 
+def _refuse_large_row_groups(path: Path, labels: set[str]) -> None:
+    """From the file's footer, since a few kilobytes can unpack to gigabytes in a single cell."""
+    import pyarrow.parquet  # slow to load, and only this format needs it
+
+    try:
+        with path.open("rb") as file:
+            footer = pyarrow.parquet.read_metadata(file)
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{path.name} cannot be read as Parquet: {error}") from None
+    for group in map(footer.row_group, range(footer.num_row_groups)):
+        size = 0
+        for chunk in map(group.column, range(group.num_columns)):
+            if chunk.path_in_schema in labels and "BYTE_ARRAY" in chunk.physical_type:
+                size += chunk.total_uncompressed_size
+            elif chunk.path_in_schema.rsplit(".", 2)[0] in labels:  # a list's items become text
+                size += 8 * chunk.num_values * (chunk.num_values > group.num_rows)
+        unit = "bytes of text in a row group when unpacked"
+        limits.refuse_beyond(limits.ROW_GROUP_BYTES, size, unit, path.name)
+
+
+def _text_bytes(batch: pl.DataFrame) -> pl.Series:
+    """Of each row. A value that is repeated takes no room until the cells are worked on."""
+    sizes = batch.select(
+        pl.selectors.by_dtype(pl.String).str.len_bytes(),
+        pl.selectors.by_dtype(pl.Binary).bin.size(),
+        *(
+            pl.lit(column).cat.len_bytes()
+            for column in batch
+            if isinstance(column.dtype, pl.Categorical | pl.Enum)
+        ),
+    )
+    return sizes.cast(pl.Int64).sum_horizontal() if sizes.width else pl.Series([0])
+
+
 def _batches(path: Path, scan: pl.LazyFrame, header: Header, n_rows: int) -> Iterator[pl.DataFrame]:
     named = scan.select(pl.nth(at).alias(name) for name, at in header.positions.items())
     typed = pl.selectors.numeric() | pl.selectors.datetime() | pl.selectors.date()
-    cells = named.with_columns((~typed).cast(pl.String).str.replace_all("\0", "", literal=True))
-    step = CELLS_PER_BATCH // len(header.positions)
+    as_text = (~typed).cast(pl.String).str.replace_all("\0", "", literal=True)
+    step, total = CELLS_PER_BATCH // len(header.positions), 0
     for start in range(0, n_rows, step):
         with _readable(path):
-            batch = cells.slice(start, step).collect()
+            batch = named.slice(start, step).collect()
+            sizes = _text_bytes(batch).to_numpy()
+            total += sizes.sum()
+            for limit, found, unit in (
+                (limits.LINE_CHARACTERS, sizes.max(), "characters a row"),
+                (limits.BATCH_BYTES, sizes.sum(), f"bytes of text in {CELLS_PER_BATCH:,} cells"),
+                (limits.FILE_BYTES, total, "bytes when unpacked"),
+            ):
+                limits.refuse_beyond(limit, found, unit, path.name)
+            batch = batch.with_columns(as_text)
         yield batch.with_row_index(ROW, start + 1).with_columns(pl.lit(False).alias(MISFIT))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Literal
+from xml.etree import ElementTree
 
 import fastexcel
 import polars as pl
@@ -35,15 +36,41 @@ def _opened(path: Path) -> Iterator[fastexcel.ExcelReader]:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
             limits.refuse_beyond(limits.WORKBOOK_BYTES, unpacked, "bytes when unpacked", path.name)
+            shared = _shared_text_lengths(archive, path)
             for name in (name for name in archive.namelist() if "sheets/" in name):
                 with archive.open(name) as sheet:
                     _refuse_far_cells(sheet, path)
+                    sheet.seek(0)
+                    _refuse_repeated_text(sheet, shared, path)
         yield fastexcel.read_excel(path.read_bytes())
-    except (zipfile.BadZipFile, zlib.error, fastexcel.FastExcelError):
+    except (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, fastexcel.FastExcelError):
         raise InputError(
             f"{path.name} is empty, damaged, locked with a password or not an xlsx workbook. "
             "Save it again as xlsx or CSV."
         ) from None
+
+
+def _shared_text_lengths(archive: zipfile.ZipFile, path: Path) -> pl.Series:
+    lengths = []
+    for name in (name for name in archive.namelist() if name.lower().endswith("sharedstrings.xml")):
+        with archive.open(name) as texts:
+            for _, item in ElementTree.iterparse(texts):
+                if item.tag.rpartition("}")[2] == "si":
+                    lengths.append(sum(map(len, item.itertext())))
+                    item.clear()
+    longest = max(lengths, default=0)
+    limits.refuse_beyond(limits.LINE_CHARACTERS, longest, "characters a row", path.name)
+    return pl.Series(lengths, dtype=pl.Int64)
+
+
+def _refuse_repeated_text(sheet: IO[bytes], lengths: pl.Series, path: Path) -> None:
+    """A workbook stores a text once, and the reader copies it into every cell that holds it."""
+    size = 0
+    while xml := sheet.read(2**22).decode(errors="ignore"):
+        cells = pl.Series([xml]).str.extract_all(r't="s"[^>]*>\s*<(?:\w+:)?v>[0-9]{1,9}').explode()
+        places = cells.str.extract("([0-9]+)$").cast(int)
+        size += int(lengths.gather(places.filter(places < len(lengths))).sum())
+        limits.refuse_beyond(limits.WORKBOOK_BYTES, size, "bytes when unpacked", path.name)
 
 
 def _refuse_far_cells(sheet: IO[bytes], path: Path) -> None:
