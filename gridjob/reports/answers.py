@@ -55,6 +55,8 @@ def freshness(edition: Edition, health: Sequence[Any], days: int) -> Answer:
     silent = [row for row in health if row.item == "feed" and not row.is_healthy]
     sentences += [
         f"{wording.FEEDS[row.subject]}: no records since {wording.day(row.happened_at, zone)}."
+        if row.happened_at
+        else f"{wording.FEEDS[row.subject]}: there are no records."
         for row in silent
     ]
     arriving = {row.subject for row in health if row.item == "feed" and row.is_healthy}

@@ -38,8 +38,9 @@ class Findings:
     detailed: list[str]  # the ids of the feeders that `feeders` and `weekly` cover
     feeders: Tables
     weekly: Tables  # by feed: feeder_id, week and count
+    # These two come from the inputs, so they are empty for a role that reads only results.
     coverage: dict[str, Coverage]  # by feed
-    causes: pl.DataFrame  # cause, is_counted and n_rows, the commonest first
+    causes: pl.DataFrame | None  # cause, is_counted and n_rows, the commonest first
     plan_horizon: int
     plan: Plan | str | None  # or why the remedies give none; None without remedies
 
@@ -54,11 +55,18 @@ def read_findings(connection: Connection, settings: Settings) -> Findings:
     detailed = most_wanted(edition.ranking)
     feeders = report_rows.feeder_rows(connection, as_of, detailed)
     weekly = {FAULT.name: feeders.pop("weekly_faults")}
-    with open_inputs(connection, settings) as inputs:
-        for feed in (ALARM, MAINTENANCE):
-            weekly[feed.name] = report_rows.weekly_counts(inputs.rows(feed, as_of), as_of, detailed)
-        causes = read_rows(inputs.rows(FAULT, as_of).only(["cause"]))
-        activity = {f.name: read_activity(inputs, f, as_of) for f in (FAULT, ALARM, MAINTENANCE)}
+    covered, causes = {}, None
+    if report_rows.may_read_inputs(connection):
+        with open_inputs(connection, settings) as inputs:
+            for feed in (ALARM, MAINTENANCE):
+                weekly[feed.name] = report_rows.weekly_counts(
+                    inputs.rows(feed, as_of), as_of, detailed
+                )
+            causes = read_rows(inputs.rows(FAULT, as_of).only(["cause"]))
+            activity = {
+                f.name: read_activity(inputs, f, as_of) for f in (FAULT, ALARM, MAINTENANCE)
+            }
+        covered = {feed: coverage(activity[feed], feed, as_of, settings) for feed in weekly}
     return Findings(
         edition,
         horizons,
@@ -68,8 +76,8 @@ def read_findings(connection: Connection, settings: Settings) -> Findings:
         detailed,
         feeders,
         weekly,
-        {feed: coverage(activity[feed], feed, as_of, settings) for feed in weekly},
-        _tallied(causes, edition.settings),
+        covered,
+        None if causes is None else _tallied(causes, edition.settings),
         plan_horizon,
         _plan(connection, settings, plan_horizon),
     )

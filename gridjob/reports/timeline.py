@@ -41,10 +41,11 @@ class Timeline:
                 {
                     "name": name,
                     "label": name.title(),
-                    "unknown": self._unknown(findings.coverage[feed]),
+                    "unknown": self._unknown(known) if known else [],
                 }
                 for feed, name in _LANES.items()
-                if feed == FAULT.name or not findings.coverage[feed].is_absent
+                for known in [findings.coverage.get(feed)]
+                if feed == FAULT.name or (known and not known.is_absent)
             ],
         }
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from psycopg import sql
 
-from gridjob.store.database import Connection
+from gridjob.store.database import Connection, value
 from gridjob.store.sources import Rows
 
 Tables = dict[str, list[Any]]
@@ -107,6 +107,10 @@ def grid_rows(connection: Connection, as_of: datetime, model_id: int) -> Tables:
 def feeder_rows(connection: Connection, as_of: datetime, feeder_ids: Sequence[str]) -> Tables:
     keys = {"as_of": as_of, "feeder_ids": list(feeder_ids)}
     return {name: connection.execute(query, keys).fetchall() for name, query in _FEEDERS.items()}
+
+
+def may_read_inputs(connection: Connection) -> bool:
+    return value(connection, "SELECT has_schema_privilege('grid', 'USAGE')")
 
 
 def weekly_counts(feed: Rows, as_of: datetime, feeder_ids: Sequence[str]) -> list[Any]:
