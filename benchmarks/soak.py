@@ -141,6 +141,9 @@ def main():
         grid = simulation.simulate(50, date(2022, 1, 1), (START + options.days * DAY).date())
         simulation.write_folder(grid, folder, schedule=Schedule(), horizons_days=(7, 30))
         settings, cluster = load_settings(folder / "gridjob.toml"), PrivateCluster(folder / "home")
+        # Or three kills in a row would rightly put an older model to use.
+        patient = settings.operations.model_copy(update={"attempts_per_day": options.kills + 1})
+        settings = settings.model_copy(update={"operations": patient})
         cluster.start()
         try:
             shaken, calm = (

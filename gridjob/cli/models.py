@@ -71,11 +71,13 @@ def list_models(as_json: Json = False, config: Config = None) -> None:
 @models.command()
 def pin(model: int, config: Config = None) -> None:
     """Use this model in place of newer ones. Its forecasts are flagged."""
+    from gridjob.jobs.choice import open_model
     from gridjob.store import model_list
 
     job = open_job(config)
     with job.database.transaction() as connection:
         model_list.pin(connection, model, job.settings)
+        open_model(job, model, "pinned")  # a damaged one is refused
     print(f"Model {model} is pinned for slots published from now on.")
 
 

@@ -96,8 +96,8 @@ def _conclude(job: "Job", outcome: "Outcome") -> None:
         print("Nothing to publish.")
     if outcome.failed:
         raise JobError(f"{_slots(job, outcome.failed)} failed. The view run_log says why.")
-    if outcome.on_older_model:
+    if outcome.on_stand_in:
         raise JobError(
-            f"Training failed, so an older model served {_slots(job, outcome.on_older_model)}. "
-            "The view run_log says why."
+            "Training failed, so an older model or fault history served "
+            f"{_slots(job, outcome.on_stand_in)}. The view run_log says why."
         )

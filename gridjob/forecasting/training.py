@@ -52,14 +52,7 @@ class _Split(NamedTuple):
 @one_blas_thread()
 def train(records: Records, settings: Settings) -> Forecaster:
     """The model for `records.as_of`. With too little to learn from, it is a flagged fallback."""
-    features = plan_features(records, settings)
-    (now,) = build_states(records, settings, [records.as_of], features)
-    forecaster = Forecaster(
-        features=features,
-        level=FleetLevel.fit(now.fleet),
-        history=History.untrained(features, Inputs.of(now, np.arange(len(now.places)))),
-        n_faults=now.fleet.n_faults,
-    )
+    forecaster, now = _untrained(records, settings)
     panel = build_panel(records, settings, now, training_horizons(settings))
     reports: Reports = {}
     patterns: list[dict[str, Any]] = []
@@ -70,6 +63,28 @@ def train(records: Records, settings: Settings) -> Forecaster:
         forecaster, patterns = _with_precedents(forecaster, now, panel, settings.forecast.seed)
     card = model_card(forecaster, now, panel, reports, settings)
     return replace(forecaster, card=card | {"patterns": patterns})
+
+
+@one_blas_thread()
+def history_alone(records: Records, settings: Settings) -> Forecaster:
+    """The flagged fallback, for when training fails. It takes no more memory than scoring does."""
+    forecaster, now = _untrained(records, settings)
+    card = model_card(forecaster, now, None, {}, settings)
+    for horizon in card["horizons"].values():
+        horizon["why_not"] = "Training failed, and there was no earlier model."
+    return replace(forecaster, card=card | {"patterns": []})
+
+
+def _untrained(records: Records, settings: Settings) -> tuple[Forecaster, State]:
+    features = plan_features(records, settings)
+    (now,) = build_states(records, settings, [records.as_of], features)
+    forecaster = Forecaster(
+        features=features,
+        level=FleetLevel.fit(now.fleet),
+        history=History.untrained(features, Inputs.of(now, np.arange(len(now.places)))),
+        n_faults=now.fleet.n_faults,
+    )
+    return forecaster, now
 
 
 def _split(panel: Panel, days: int) -> _Split | None:

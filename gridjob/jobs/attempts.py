@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 from functools import partial
 from time import sleep
@@ -14,29 +15,44 @@ from gridjob.jobs.job import Job
 from gridjob.jobs.logs import current_run, describe_failure
 from gridjob.store import runs
 from gridjob.store.database import is_passing
+from gridjob.store.processes import idle_session
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 _RETRY_AFTER_SECONDS = (1, 4, 15)
+_session: ContextVar[int | None] = ContextVar("session")
+
+
+@contextmanager
+def sign_of_life(job: Job) -> Iterator[int | None]:
+    """Holds one idle session for all attempts in the block. Its end shows that they were killed."""
+    with ExitStack() as stack:
+        if _session.get(0) == 0:
+            pid = stack.enter_context(idle_session(job.database))
+            stack.callback(_session.reset, _session.set(pid))
+        yield _session.get()
 
 
 @contextmanager
 def attempt(job: Job, kind: runs.Kind, as_of: datetime) -> Iterator[int]:
     """Yields the run id. The block calls `runs.finish` where it stores its result."""
-    with job.database.transaction() as connection:
-        run_id = runs.start(connection, kind, as_of, job.settings)
-    named = current_run.set(run_id)
-    try:
-        with job.deadline.step(partial(_close, job, run_id, "failed")):
-            yield run_id
-    except BaseException as error:
-        # These say nothing against the work itself, so they do not use up its attempts.
-        is_outside = is_passing(error) or not isinstance(error, Exception)
-        _close(job, run_id, "interrupted" if is_outside else "failed", describe_failure(error))
-        raise
-    finally:
-        current_run.reset(named)
+    with sign_of_life(job) as session:
+        with job.database.transaction() as connection:
+            runs.close_dead_attempts(connection, job.settings)
+            run_id = runs.start(connection, kind, as_of, job.settings)
+            runs.tie_to_session(connection, run_id, session)
+        named = current_run.set(run_id)
+        try:
+            with job.deadline.step(partial(_close, job, run_id, "failed")):
+                yield run_id
+        except BaseException as error:
+            # These say nothing against the work itself, so they do not use up its attempts.
+            is_outside = is_passing(error) or not isinstance(error, Exception)
+            _close(job, run_id, "interrupted" if is_outside else "failed", describe_failure(error))
+            raise
+        finally:
+            current_run.reset(named)
 
 
 def _close(job: Job, run_id: int, status: runs.Mishap, error: str) -> None:

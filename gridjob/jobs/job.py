@@ -21,6 +21,7 @@ class Job:
     progress: Callable[[Iterable[Any], str, int], Iterable[Any]] = _silently
     deadline: Deadline = field(default_factory=Deadline)
     must_give_way: Callable[[], bool] = lambda: False  # to more urgent work
+    is_worker: bool = False  # one of a pool, which itself limits how often its workers may die
 
     def each(self, slots: Sequence[datetime], title: str) -> Iterator[datetime]:
         """For every long loop. It may end early, but never before the first slot is done."""

@@ -12,7 +12,7 @@ from gridjob.jobs.attempts import retrying, watched_run
 from gridjob.jobs.job import Job
 from gridjob.jobs.work import Outcome, do_slots
 from gridjob.settings import Settings
-from gridjob.slots import latest_due, missing_slots, slots_between
+from gridjob.slots import cutoff_of, latest_due, missing_slots, slots_between
 from gridjob.store import extent, feeds, ledger, runs
 from gridjob.store.database import Connection
 from gridjob.store.readiness import is_ready
@@ -44,7 +44,20 @@ def _catch_up(job: Job, latest: datetime, clock: Callable[[], datetime]) -> Outc
         changed_at = ledger.last_change(connection)
     if changed_at:
         _renew_report(job, changed_at)
+    if latest in outcome.on_stand_in:
+        _train_last(job, cutoff_of(latest, job.settings))
     return outcome
+
+
+def _train_last(job: Job, cutoff: datetime) -> None:
+    """A training that kept ending the process is tried again only once the slot is out."""
+    from gridjob.jobs.train import train_model
+
+    with job.database.snapshot() as connection:
+        owed = runs.fatal_trainings(connection, job.settings)
+        owed -= runs.out_of_attempts(connection, "train", job.settings)
+    if cutoff in owed:
+        train_model(job, cutoff)
 
 
 def _plan(job: Job, latest: datetime, now: datetime) -> list[datetime]:

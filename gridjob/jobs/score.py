@@ -23,7 +23,7 @@ from gridjob.store.forecasts import SlotResult, publish
 
 log = logging.getLogger(__name__)
 
-_FLAGS = {"own": [], "pinned": [flags.PINNED_MODEL], "older": [flags.OLDER_MODEL]}
+_FLAGS = {"own": [], "pinned": [flags.PINNED_MODEL], "older": [flags.OLDER_MODEL], "history": []}
 
 
 def compute_slot(records: Records, state: State, settings: Settings, model: Model) -> SlotResult:

@@ -12,7 +12,8 @@ from gridjob.jobs.work import Outcome, do_slots, publish_slots
 from gridjob.jobs.workers import Pool
 from gridjob.settings import Settings
 from gridjob.slots import cutoff_of
-from gridjob.store.database import Database, identity
+from gridjob.store.database import Database
+from gridjob.store.processes import has_token, new_token
 from gridjob.store.project import configured_url
 from gridjob.store.version import require_current_schema
 
@@ -22,7 +23,7 @@ class Period:
     """It travels to a worker, so it holds no password: workers use their own environment's."""
 
     url_without_secrets: str
-    database_identity: str
+    token: str
     settings: Settings
     slots: tuple[datetime, ...]
     restate: bool
@@ -31,12 +32,17 @@ class Period:
 def spread_slots(job: Job, slots: tuple[datetime, ...], pool: Pool, *, restate: bool) -> Outcome:
     if pool.is_local_and_alone or not slots:
         return do_slots(job, slots, restate=restate)
-    with job.database.snapshot() as connection:
-        database = job.database.address.without_secrets, identity(connection)
-    periods = [
-        Period(*database, job.settings, tuple(own), restate)
-        for _, own in groupby(slots, lambda as_of: cutoff_of(as_of, job.settings))
-    ]
+    with new_token(job.database) as token:
+        periods = [
+            Period(job.database.address.without_secrets, token, job.settings, tuple(own), restate)
+            for _, own in groupby(slots, lambda as_of: cutoff_of(as_of, job.settings))
+        ]
+        outcome = _do_periods(job, periods, pool)
+    do_slots(job, ())
+    return outcome
+
+
+def _do_periods(job: Job, periods: list[Period], pool: Pool) -> Outcome:
     outcome, unfinished, evaluated = Outcome(), [period.slots[0] for period in periods], None
     with job.deadline.enforced(None):  # each worker keeps its own
         for first, part in job.progress(pool.map(do_period, periods), "Periods", len(periods)):
@@ -46,7 +52,6 @@ def spread_slots(job: Job, slots: tuple[datetime, ...], pool: Pool, *, restate: 
             whole = [as_of for as_of in outcome.published if unfinished and as_of < unfinished[0]]
             if whole and max(whole) != evaluated:
                 _evaluate(job, evaluated := max(whole))
-    do_slots(job, ())
     return outcome
 
 
@@ -64,12 +69,12 @@ def do_period(period: Period) -> tuple[datetime, Outcome]:
     limit = period.settings.operations.deadline
     try:
         database = Database(configured_url() or period.url_without_secrets, limit)
-        job = Job(database, period.settings)
+        job = Job(database, period.settings, is_worker=True)
         with job.deadline.enforced(limit):
             with job.database.snapshot() as connection:
-                if identity(connection) != period.database_identity:
-                    raise JobError(f"Its database, {job.database.address.public}, is another one.")
                 require_current_schema(connection)
+                if not has_token(connection, period.token):
+                    raise JobError(f"Its database, {job.database.address.public}, is another one.")
             return period.slots[0], publish_slots(job, period.slots, restate=period.restate)
     except Exception as error:
         failure = JobError(f"A worker failed: {describe_failure(error)}")

@@ -6,8 +6,10 @@ from datetime import datetime
 from gridjob.jobs.attempts import attempt
 from gridjob.jobs.digests import input_digests
 from gridjob.jobs.job import Job
+from gridjob.jobs.logs import current_run
 from gridjob.states.lookback import training_times
 from gridjob.store import runs
+from gridjob.store.model_list import HISTORY_ALONE
 from gridjob.store.models import PlainModel, TrainedModel, find_model, save_model
 from gridjob.store.records import fingerprint, read_records
 
@@ -41,3 +43,18 @@ def train_model(job: Job, cutoff: datetime) -> int:
             runs.finish(connection, run_id, changed=is_new)
         log.info("Trained model %s as of %s.", model_id, job.local(cutoff))
     return model_id
+
+
+def store_history_model(job: Job, cutoff: datetime) -> int:
+    """Part of the scoring attempt in hand, so the training's failure stays outstanding."""
+    from gridjob.forecasting.training import history_alone
+
+    run_id = current_run.get()
+    assert run_id
+    with job.database.snapshot() as connection:
+        records = read_records(connection, cutoff, job.settings)
+    forecaster = history_alone(records, job.settings)
+    plain = PlainModel(*forecaster.to_plain())
+    model = TrainedModel(plain, forecaster.card, cutoff, HISTORY_ALONE, input_digests(records))
+    with job.database.transaction() as connection:
+        return save_model(connection, model, job.settings, run_id)[0]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -9,7 +10,7 @@ from functools import partial
 import psycopg
 
 from gridjob.errors import InputError
-from gridjob.jobs.attempts import retrying
+from gridjob.jobs.attempts import retrying, sign_of_life
 from gridjob.jobs.evaluate import evaluate
 from gridjob.jobs.job import Job
 from gridjob.jobs.logs import describe_failure
@@ -24,12 +25,12 @@ log = logging.getLogger(__name__)
 class Outcome:
     published: list[datetime] = field(default_factory=list)
     failed: list[datetime] = field(default_factory=list)
-    on_older_model: list[datetime] = field(default_factory=list)  # because training failed
+    on_stand_in: list[datetime] = field(default_factory=list)  # because training failed
 
     def add(self, other: "Outcome") -> None:
         self.published += other.published
         self.failed = sorted({*self.failed, *other.failed} - {*self.published})
-        self.on_older_model += other.on_older_model
+        self.on_stand_in += other.on_stand_in
 
 
 def do_slots(
@@ -52,7 +53,7 @@ def _refresh_views(job: Job) -> None:
 def _tidy_up(job: Job) -> None:
     evaluate(job)
     with job.database.transaction() as connection:
-        runs.close_dead_attempts(connection)
+        runs.close_dead_attempts(connection, job.settings)
 
 
 def publish_slots(
@@ -64,16 +65,20 @@ def publish_slots(
     from gridjob.jobs.score import score
 
     outcome, models, reader = Outcome(), Models(job, retrain=restate), Reader(job, slots)
-    for as_of in job.each(slots, "Forecasting"):
-        work = partial(score, job, as_of, models, reader, is_live=as_of == live, restate=restate)
-        try:
-            if model := retrying(work):
-                outcome.published.append(as_of)
-                outcome.on_older_model += [as_of] * (model.choice == "older")
-        except (psycopg.OperationalError, InputError):
-            raise  # every other slot would meet the same
-        except Exception as error:
-            log.error("Slot %s failed: %s", job.local(as_of), describe_failure(error))
-            log.debug("Where it failed:", exc_info=True)
-            outcome.failed.append(as_of)
+    with ExitStack() as stack:
+        retrying(lambda: stack.enter_context(sign_of_life(job)))
+        for as_of in job.each(slots, "Forecasting"):
+            work = partial(
+                score, job, as_of, models, reader, is_live=as_of == live, restate=restate
+            )
+            try:
+                if model := retrying(work):
+                    outcome.published.append(as_of)
+                    outcome.on_stand_in += [as_of] * (model.choice in ("older", "history"))
+            except (psycopg.OperationalError, InputError):
+                raise  # every other slot would meet the same
+            except Exception as error:
+                log.error("Slot %s failed: %s", job.local(as_of), describe_failure(error))
+                log.debug("Where it failed:", exc_info=True)
+                outcome.failed.append(as_of)
     return outcome

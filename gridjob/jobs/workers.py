@@ -101,7 +101,7 @@ def _end_with_parent() -> None:
 @contextmanager
 def _on_cluster(address: str) -> Iterator[Executor]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise InputError("--cluster needs Dask. Install gridjob with its extra: [dask]") from None
     try:
@@ -113,4 +113,10 @@ def _on_cluster(address: str) -> Iterator[Executor]:
             client.wait_for_workers(1, timeout=_CLUSTER_WAIT_SECONDS)
         except TimeoutError:
             raise JobError(f"The Dask scheduler at {address} has no workers.") from None
-        yield client.get_executor(pure=False)
+        try:
+            yield client.get_executor(pure=False)
+        except KilledWorker:
+            raise JobError(
+                "Dask workers keep dying on one task, perhaps for lack of memory. Give each more "
+                "with --memory-limit, then run the same command again."
+            ) from None

@@ -90,12 +90,6 @@ def is_passing(error: BaseException) -> bool:
     return error.sqlstate is None or error.sqlstate.startswith(("08", "40", "57P", "53300"))
 
 
-def identity(connection: Connection) -> str:
-    """The same for every route to one database, and different for a restored copy of it."""
-    query = "SELECT system_identifier || ' ' || current_database() FROM pg_control_system()"
-    return value(connection, query)
-
-
 def lock(connection: Connection, name: str) -> None:
     """Wait for a named lock, which is held until the transaction ends."""
     key = int.from_bytes(hashlib.sha256(f"gridjob {name}".encode()).digest()[:7])

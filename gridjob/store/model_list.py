@@ -7,7 +7,10 @@ from gridjob.errors import InputError
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
 
-Choice = Literal["own", "pinned", "older"]
+Choice = Literal["own", "pinned", "older", "history"]
+
+# In place of a fingerprint, so that such a model is never taken for its period's own.
+HISTORY_ALONE = "fault history alone"
 
 
 def model_cards(connection: Connection, model_id: int | None = None) -> list[Any]:
@@ -20,16 +23,17 @@ def model_cards(connection: Connection, model_id: int | None = None) -> list[Any
     ).fetchall()
 
 
-def latest_model(connection: Connection, cutoff: datetime, settings: Settings) -> int | None:
-    """The newest model that saw nothing after the cut-off."""
-    return value(
-        connection,
+def trained_models(connection: Connection, cutoff: datetime, settings: Settings) -> list[int]:
+    """The models that saw nothing after the cut-off, newest first."""
+    rows = connection.execute(
         """
-        SELECT model_id FROM gridjob_store.model WHERE settings_hash = %s AND cutoff <= %s
-        ORDER BY cutoff DESC, model_id DESC LIMIT 1
+        SELECT model_id FROM gridjob_store.model
+        WHERE settings_hash = %s AND cutoff <= %s AND input_fingerprint <> %s
+        ORDER BY cutoff DESC, model_id DESC
         """,
-        [settings.hash, cutoff],
+        [settings.hash, cutoff, HISTORY_ALONE],
     )
+    return [row.model_id for row in rows]
 
 
 def pinned_model(connection: Connection, as_of: datetime, settings: Settings) -> int | None:

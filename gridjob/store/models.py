@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from psycopg.types.json import Json, Jsonb
 
+from gridjob.errors import JobError
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, lock, value
 
@@ -39,21 +40,23 @@ class TrainedModel:
 def save_model(
     connection: Connection, model: TrainedModel, settings: Settings, run_id: int
 ) -> tuple[int, bool]:
-    """The model's id, and whether it is new. An identical model is not stored twice."""
+    """The model's id, and whether it is new. An identical one is written over, which mends it."""
     lock(connection, "models")
     key = [settings.hash, model.cutoff, model.fingerprint, model.plain.digest()]
+    arrays = io.BytesIO()
+    np.savez_compressed(arrays, allow_pickle=False, **model.plain.arrays)
+    contents = [Jsonb(model.card), Json(model.plain.document), arrays.getvalue()]
     twin = value(
         connection,
         """
-        SELECT model_id FROM gridjob_store.model
+        UPDATE gridjob_store.model SET card = %s, document = %s, arrays = %b
         WHERE (settings_hash, cutoff, input_fingerprint, digest) = (%s, %s, %s, %s)
+        RETURNING model_id
         """,
-        key,
+        [*contents, *key],
     )
     if twin:
         return twin, False
-    document, arrays = Json(model.plain.document), io.BytesIO()
-    np.savez_compressed(arrays, allow_pickle=False, **model.plain.arrays)
     model_id = value(
         connection,
         """
@@ -62,16 +65,19 @@ def save_model(
              inputs, card, document, arrays)
         VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %b) RETURNING model_id
         """,
-        [*key, run_id, Jsonb(model.inputs), Jsonb(model.card), document, arrays.getvalue()],
+        [*key, run_id, Jsonb(model.inputs), *contents],
     )
     return model_id, True
 
 
 def load_model(connection: Connection, model_id: int) -> PlainModel:
-    query = "SELECT document, arrays FROM gridjob_store.model WHERE model_id = %s"
+    query = "SELECT document, arrays, digest FROM gridjob_store.model WHERE model_id = %s"
     (row,) = connection.execute(query, [model_id], binary=True)
     with np.load(io.BytesIO(row.arrays), allow_pickle=False) as arrays:
-        return PlainModel(row.document, dict(arrays))
+        plain = PlainModel(row.document, dict(arrays))
+    if plain.digest() != row.digest:
+        raise JobError("It has changed since it was stored.")
+    return plain
 
 
 def find_model(

@@ -9,8 +9,25 @@ from gridjob.store.database import Connection, value
 Kind = Literal["train", "score", "evaluate", "run"]
 Mishap = Literal["failed", "interrupted"]
 
-# Of two rows, `run` and `other`. An evaluation or a whole run covers every slot.
-SAME_WORK = "other.kind = run.kind AND (other.as_of = run.as_of OR run.kind IN ('evaluate', 'run'))"
+KILLED = "Its process was killed, perhaps for lack of memory, or lost the database."
+
+# Conditions on a row named `run`. An evaluation or a whole run covers every slot.
+_DONE_SINCE = """EXISTS (
+    SELECT FROM gridjob_store.run other
+    WHERE other.kind = run.kind AND (other.as_of = run.as_of OR run.kind IN ('evaluate', 'run'))
+      AND other.status IN ('succeeded', 'skipped')
+      AND (other.run_id > run.run_id OR other.finished_at > run.started_at)
+)"""
+# A standby does not see the primary's sessions.
+_SESSION_ENDED = """(NOT pg_is_in_recovery() AND run.run_id IN (
+    SELECT run_id FROM gridjob_store.run_session WHERE NOT EXISTS (
+        SELECT FROM pg_stat_activity WHERE pid = backend_pid AND datname = current_database()
+    )
+))"""
+OUTSTANDING_FAILURE = f"""
+    (run.status IN ('failed', 'abandoned') OR run.status = 'running' AND {_SESSION_ENDED})
+    AND NOT {_DONE_SINCE}
+"""
 
 
 def start(connection: Connection, kind: Kind, as_of: datetime, settings: Settings) -> int:
@@ -27,6 +44,17 @@ def start(connection: Connection, kind: Kind, as_of: datetime, settings: Setting
         VALUES (%s, %s, %s, 'running', now(), %s) RETURNING run_id
         """,
         [kind, as_of, settings.hash, version("gridjob")],
+    )
+
+
+def tie_to_session(connection: Connection, run_id: int, backend_pid: int | None) -> None:
+    """From now on, the attempt counts as killed if that session ends before it does."""
+    connection.execute(
+        """
+        INSERT INTO gridjob_store.run_session
+        SELECT %s, pid FROM pg_stat_activity WHERE pid = %s::int
+        """,
+        [run_id, backend_pid],
     )
 
 
@@ -52,21 +80,32 @@ def fail(connection: Connection, run_id: int, status: Mishap, error: str) -> Non
     )
 
 
-def close_dead_attempts(connection: Connection) -> None:
-    """Close open attempts whose work is done, or that are a day old.
+def close_dead_attempts(connection: Connection, settings: Settings) -> None:
+    """Close open attempts whose session has ended, or that are too old to be alive.
 
     One that turns out to be alive puts its own row right when it ends.
     """
     connection.execute(
         f"""
-        UPDATE gridjob_store.run SET status = 'abandoned', finished_at = now()
+        UPDATE gridjob_store.run SET status = 'abandoned', finished_at = now(), error = %s
         WHERE run_id IN (
             SELECT run_id FROM gridjob_store.run
-            WHERE status = 'running' AND (started_at < now() - interval '1 day' OR EXISTS (
-                SELECT FROM gridjob_store.run other
-                WHERE {SAME_WORK} AND other.status IN ('succeeded', 'skipped')
-            ))
+            WHERE status = 'running' AND (
+                {_SESSION_ENDED}
+                OR run_id NOT IN (SELECT run_id FROM gridjob_store.run_session) AND {_DONE_SINCE}
+                -- A training is a single step, so it cannot outlive the deadline.
+                OR started_at < now() - CASE kind WHEN 'train' THEN %s ELSE interval '1 day' END
+            )
             FOR NO KEY UPDATE SKIP LOCKED
+        )
+        """,
+        [KILLED, settings.operations.deadline],
+    )
+    connection.execute(
+        """
+        DELETE FROM gridjob_store.run_session WHERE run_id IN (
+            SELECT run_id FROM gridjob_store.run_session s JOIN gridjob_store.run USING (run_id)
+            WHERE status <> 'running' FOR UPDATE OF s SKIP LOCKED
         )
         """
     )
@@ -78,15 +117,24 @@ def last_run_failed(connection: Connection) -> bool:
 
 
 def out_of_attempts(connection: Connection, kind: Kind, settings: Settings) -> set[datetime]:
-    """The slots or cut-offs that have failed too often in the last 24 hours."""
+    """The slots or cut-offs that have failed or been killed too often in the last 24 hours."""
+    return _too_often(connection, kind, "started_at > now() - interval '1 day'", settings)
+
+
+def fatal_trainings(connection: Connection, settings: Settings) -> set[datetime]:
+    """The cut-offs whose training has too often taken its process with it, however long ago."""
+    was_fatal = "status <> 'failed' OR finished_at - started_at >= %(deadline)s"
+    return _too_often(connection, "train", was_fatal, settings)
+
+
+def _too_often(connection: Connection, kind: Kind, which: str, settings: Settings) -> set[datetime]:
     rows = connection.execute(
-        """
+        f"""
         SELECT as_of FROM gridjob_store.run
-        WHERE status = 'failed' AND started_at > now() - interval '1 day'
-          AND (kind, settings_hash) = (%s, %s)
-        GROUP BY as_of HAVING count(*) >= %s
+        WHERE (kind, settings_hash) = (%(kind)s, %(hash)s) AND ({which}) AND {OUTSTANDING_FAILURE}
+        GROUP BY as_of HAVING count(*) >= %(attempts_per_day)s
         """,
-        [kind, settings.hash, settings.operations.attempts_per_day],
+        {"kind": kind, "hash": settings.hash, **dict(settings.operations)},
     )
     return {row.as_of for row in rows}
 
@@ -101,7 +149,7 @@ def find_run(connection: Connection, run_id: int) -> Any:
                coalesce(s.inputs, m.inputs) AS inputs
         FROM gridjob_store.run r JOIN gridjob_store.settings t USING (settings_hash)
         LEFT JOIN gridjob_store.slot s USING (run_id)
-        LEFT JOIN gridjob_store.model m ON m.run_id = r.run_id
+        LEFT JOIN gridjob_store.model m ON m.run_id = r.run_id AND r.kind = 'train'
         WHERE r.run_id = %s::numeric
         """,
         [run_id],

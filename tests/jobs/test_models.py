@@ -13,7 +13,6 @@ from gridjob.jobs.verify import verify
 from gridjob.settings import Faults, Settings
 from gridjob.store import model_list
 from tests.conftest import backfill, query
-from tests.jobs.conftest import NOW, forecasts
 
 NEXT_QUARTER = date(2024, 10, 7)
 
@@ -101,12 +100,6 @@ def test_a_training_error_puts_the_last_model_to_use_flagged(job, command):
     query(job.database, "ALTER TABLE gridjob_store.model DROP CONSTRAINT jinx")
     run(job, lambda: datetime(2024, 10, 15, tzinfo=UTC))
     assert models_and_flags(job, date(2024, 10, 14))[0][1:] == (False, False)
-
-
-def test_a_model_in_an_unknown_format_is_refused_by_name(site):
-    site.query("""UPDATE gridjob_store.model SET document = '{"format": 99}'""")
-    assert run(site.job, lambda: NOW).failed == [site.latest]
-    assert "format 99" in site.attempts()[0].error and forecasts(site.database) == []
 
 
 def test_verify_names_the_input_that_changed(job, command):

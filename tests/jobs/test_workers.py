@@ -102,3 +102,16 @@ def test_a_task_holds_no_password_and_runs_only_on_its_own_database(site, migrat
     monkeypatch.setattr(spread, "start_logging", lambda: None)
     with pytest.raises(JobError, match="is another one"):
         spread.do_period(sent[0])
+
+
+def test_a_task_that_kills_every_dask_worker_ends_in_a_clear_error():
+    import dask
+    from distributed import LocalCluster
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, **local) as cluster,
+        pytest.raises(JobError, match="lack of memory"),
+    ):
+        list(Pool(cluster=cluster.scheduler_address).map(signal.raise_signal, [signal.SIGKILL]))

@@ -1,6 +1,6 @@
 """The view that says whether the job is doing its work. Ages are worked out when it is queried."""
 
-from gridjob.store.runs import SAME_WORK
+from gridjob.store.runs import KILLED, OUTSTANDING_FAILURE
 from gridjob.store.views.health_feeds import FEEDS
 from gridjob.store.views.health_slots import MISSED
 from gridjob.store.views.view import View
@@ -18,24 +18,33 @@ _SLOT = """
     FROM (SELECT) one LEFT JOIN newest ON true
 """
 _MODEL = """
-    SELECT 'model', model_id::text, model_choice <> 'older' AND has_faults, cutoff, NULL,
-           CASE WHEN model_choice = 'older'
-                THEN 'In use because training failed. Run gridjob train, then restate.'
-                WHEN NOT has_faults THEN 'No fault is counted. Check faults.exclude_causes.'
-                WHEN model_choice = 'pinned' THEN 'In use, by a pin.' ELSE 'In use.' END
-    FROM newest JOIN gridjob_store.model USING (model_id),
-         (SELECT EXISTS (SELECT FROM gridjob_store.counted_fault)) AS counted(has_faults)
+    SELECT 'model', model_id::text, trouble IS NULL, cutoff, NULL,
+           coalesce(trouble, CASE model_choice WHEN 'pinned' THEN 'In use, by a pin.'
+                                               ELSE 'In use.' END)
+    FROM newest JOIN gridjob_store.model USING (model_id), LATERAL (
+        SELECT CASE
+            WHEN model_choice = 'older'
+            THEN 'In use because training failed. Run gridjob train, then restate.'
+            WHEN model_choice = 'history'
+            THEN 'Fault history alone, because training failed. Run gridjob train, then restate.'
+            WHEN NOT EXISTS (SELECT FROM gridjob_store.counted_fault)
+            THEN 'No fault is counted. Check faults.exclude_causes.'
+            WHEN model_choice = 'own' AND EXISTS (
+                SELECT FROM gridjob_store.pin JOIN gridjob_store.model pinned USING (model_id)
+                JOIN gridjob_store.run ON run.run_id = newest.run_id
+                WHERE pin.settings_hash = newest.settings_hash AND pinned.cutoff <= newest.as_of
+                  AND pinned_at < run.started_at
+            ) THEN 'In use because the pinned model is damaged. Run: gridjob models unpin'
+        END
+    ) AS found(trouble)
 """
 _FAILURES = f"""
     SELECT 'failures', NULL, count(*) = 0, max(started_at), count(*),
-           coalesce((array_agg(kind || ' failed: ' || error ORDER BY run_id DESC))[1],
+           coalesce((array_agg(kind || ' failed: ' || coalesce(error, '{KILLED}')
+                               ORDER BY run_id DESC))[1],
                     'No failed work is outstanding.')
     FROM gridjob_store.run
-    WHERE status = 'failed' AND started_at > now() - interval '7 days' AND NOT EXISTS (
-        SELECT FROM gridjob_store.run other
-        WHERE {SAME_WORK} AND other.status IN ('succeeded', 'skipped')
-          AND (other.run_id > run.run_id OR other.finished_at > run.started_at)
-    )
+    WHERE started_at > now() - interval '7 days' AND {OUTSTANDING_FAILURE}
 """
 # Only a leak counts against health: the other verdicts are for planners, not for a pager.
 _CALIBRATION = """
@@ -44,7 +53,7 @@ _CALIBRATION = """
     FROM gridjob.calibration_report
     WHERE as_of = (SELECT as_of FROM newest) AND model = 'published' AND segment = 'all'
     UNION ALL
-    -- An evaluation that is killed, as for lack of memory, records no failure.
+    -- A process that is killed between two attempts leaves no failure.
     SELECT 'calibration', NULL, false, as_of, NULL,
            'The newest slot has no evaluation. Run: gridjob run', NULL
     FROM newest WHERE published_at < now() - interval '1 hour' AND (settings_hash, as_of) NOT IN

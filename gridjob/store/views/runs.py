@@ -16,7 +16,7 @@ VIEWS = (
             "as_of": "The slot; for training, the cut-off.",
             "status": "running, succeeded, failed, skipped (the result was there already), "
             "interrupted (by a signal, a lost connection or a loader) or abandoned "
-            "(it never reported back).",
+            "(its process was killed, or never reported back).",
             "started_at": "When the attempt began.",
             "finished_at": "When it ended or was found abandoned.",
             "error": "Why it failed.",
