@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psycopg
@@ -14,6 +15,9 @@ import pytest
 from gridjob.importing.load import import_paths
 from gridjob.jobs.job import Job
 from gridjob.jobs.run import run
+from gridjob.jobs.spread import spread_slots
+from gridjob.jobs.workers import Pool
+from gridjob.store.cluster import find_binaries
 from gridjob.store.database import Database
 from gridjob.store.migrate import create_views, migrate
 from gridjob.store.version import HEAD
@@ -53,8 +57,10 @@ def test_the_cron_line_in_crons_bare_environment(site):
     own = settings.read_text()
 
     def cron():
-        shell = [env["SHELL"], "-c", command]
-        return subprocess.run(shell, cwd="/", env=env, capture_output=True, text=True, check=False)
+        shell = [env["SHELL"], "-c", command]  # cronie enters the home first, or gives up
+        return subprocess.run(
+            shell, cwd=env["HOME"], env=env, capture_output=True, text=True, check=False
+        )
 
     for name in (settings, variables):
         name.write_text((DEPLOY / name.name).read_text())
@@ -71,21 +77,37 @@ def test_the_cron_line_in_crons_bare_environment(site):
     assert site.query("TABLE gridjob_store.feed")
 
 
+def apply_roles(url):
+    psql = [find_binaries() / "psql", "-X", "--dbname", url, "--file", DEPLOY / "roles.sql"]
+    return subprocess.run(psql, capture_output=True, text=True, check=False)
+
+
 @pytest.fixture(scope="module")
 def roles(server):
-    """A database set up as docs/operations.md says. Gives each role's view of it."""
-    database, script = server.new_database(), (DEPLOY / "roles.sql").read_text()
+    """Set up as docs/operations.md says, on a managed server. Gives each role's view of it."""
+    database = server.new_database()
 
     def as_role(role):
         return Database(database.address.url.replace("gridjob@", f"gridjob_{role}@"))
 
-    query(database, script)
-    migrate(as_role("owner"))
-    query(database, script)
+    server.execute("CREATE ROLE gridjob_admin LOGIN CREATEROLE")
+    server.execute(f"ALTER DATABASE {server.names[-1]} OWNER TO gridjob_admin")
+    query(database, "REVOKE EXECUTE ON FUNCTION pg_control_system FROM PUBLIC")
+    for _ in range(2):
+        done = apply_roles(as_role("admin").address.url)
+        assert (done.returncode, "WARNING" in done.stderr) == (0, False), done.stderr
+        migrate(as_role("owner"))
     return as_role
 
 
-def test_each_role_can_do_its_work_and_no_more(roles, grid_folder, grid_settings):
+def test_the_roles_script_fails_aloud(roles):
+    done = apply_roles(roles("loader").address.url)
+    assert done.returncode != 0 and "Run this as the owner" in done.stderr
+
+
+def test_each_role_can_do_its_work_and_no_more(
+    roles, grid_folder, grid_settings, gridjob, tmp_path, monkeypatch
+):
     owner, loader, job, planner = map(roles, ("owner", "loader", "job", "planner"))
     import_paths(owner, grid_settings, [grid_folder])  # the first import adds the user's columns
     query(loader, "DELETE FROM grid.weather; UPDATE grid.feeder SET length_km = 1")
@@ -93,6 +115,21 @@ def test_each_role_can_do_its_work_and_no_more(roles, grid_folder, grid_settings
     day = NOW.date().replace(2024, 7, 1)
     assert backfill(Job(job, grid_settings), day, day).published
     assert run(Job(job, grid_settings), lambda: NOW.replace(2024, 7, 9)).published
+    with monkeypatch.context() as patch:  # the workers' own code, in this process
+        patch.setattr(Pool, "map", lambda _pool, function, tasks: map(function, tasks))
+        patch.setattr("gridjob.jobs.spread.start_logging", lambda: None)
+        slot = datetime(2024, 7, 15, tzinfo=UTC)
+        assert spread_slots(Job(job, grid_settings), (slot,), Pool(2), restate=False).published
+
+    settings = "--config", grid_folder / "gridjob.toml"
+    (feeder,) = query(planner, "SELECT min(feeder_id) FROM gridjob.current_risk")[0]
+    for words in (
+        *("top", f"explain {feeder}", "plan --visits 3", "models"),
+        *("report -o page.html", "export -o ranking.csv"),
+    ):
+        gridjob(*settings, *words.split(), database=planner)
+    assert "overdue" in gridjob(*settings, "status", database=planner, exits=1).stdout
+    assert "cannot read the inputs" in (tmp_path / "page.html").read_text()
 
     # What an upgrade does: it renews the views and adds to them.
     with owner.transaction() as connection:
