@@ -1,3 +1,5 @@
+import traceback
+
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
@@ -48,9 +50,10 @@ def test_a_password_is_hidden_plain_or_escaped(monkeypatch):
         "host=db password=hush",
     ],
 )
-def test_a_bad_url_is_never_quoted(url, gridjob):
-    done = gridjob("status", exits=2, env={"GRIDJOB_DATABASE_URL": url, "GRIDJOB_DEBUG": "1"})
-    assert "must read" in done.stderr and "hush" not in done.stdout + done.stderr
+def test_a_bad_url_is_never_quoted(url):
+    with pytest.raises(InputError, match="must read") as refusal:
+        Address.parse(url)
+    assert "hush" not in "".join(traceback.format_exception(refusal.value))
 
 
 @pytest.mark.parametrize(
