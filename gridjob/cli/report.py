@@ -16,10 +16,13 @@ Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Wh
 def report(output: Output, config: Config = None) -> None:
     """Write the newest forecasts and their record as one self-contained HTML file."""
     from gridjob.reports.page import write_report
+    from gridjob.reports.wording import settings_change
 
     job = open_job(config)
-    write_report(job.database, job.settings, output)
+    findings = write_report(job.database, job.settings, output)
     print(f"Wrote {output}")
+    for change in findings.grid["settings_changes"]:
+        print(settings_change(change, findings.edition.settings.zone))
 
 
 @commands.command()

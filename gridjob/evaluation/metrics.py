@@ -1,19 +1,17 @@
-"""Metrics from tallies, with 95% intervals from leaving out one block of time after another.
+"""Metrics from sums, with 95% intervals from leaving out one block of time after another.
 
 Feeders share storms and neighbouring slots share faults, so only blocks of time are independent.
 """
 
 import numpy as np
+from scipy.special import stdtrit
 
-from gridjob.evaluation import tally
-from gridjob.evaluation.ranking import auc
+from gridjob.evaluation import sums
+from gridjob.evaluation.auc import auc_of_counts
 from gridjob.states.clock import Floats, Mask
 
 MOST_BLOCKS = 16
-# The 97.5% points of Student's t for 2 to 16 blocks.
-_T = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179, 2.160]
-_T_BY_BLOCKS = np.array([np.nan, np.nan, *_T, 2.145, 2.131])
-_BIN_CELLS = tally.CELL_STARTS.searchsorted(tally.BIN_EDGES[:-1])
+_BIN_CELLS = sums.CELL_STARTS.searchsorted(sums.BIN_EDGES[:-1])
 _NEWTON_STEPS = 50
 
 
@@ -30,25 +28,25 @@ def measure(blocks: Floats, exact_auc: Floats) -> dict[str, Floats]:
     """
     total = blocks.sum(axis=1, keepdims=True)
     # Along axis 1 from here on: the whole record, then the record without each block.
-    sums = np.concatenate([total, total - blocks], axis=1)
-    used = blocks[..., tally.FORECASTS].sum(axis=-1) > 0
-    cells = sums[..., tally.FORECASTS], sums[..., tally.FAULTS], sums[..., tally.EXPECTED]
+    totals = np.concatenate([total, total - blocks], axis=1)
+    used = blocks[..., sums.FORECASTS].sum(axis=-1) > 0
+    cells = totals[..., sums.FORECASTS], totals[..., sums.FAULTS], totals[..., sums.EXPECTED]
     n, faults, expected = (cell.sum(axis=-1) for cell in cells)
     base_loss = -faults * np.log(faults / n) - (n - faults) * np.log1p(-faults / n)
     intercept, slope = _calibration_line(*cells)
-    captured = sums[..., tally.CAPTURED] / faults[..., None]
-    top = dict(zip(tally.TOP_SHARES, np.moveaxis(captured, -1, 0), strict=True))
-    ranking = auc(*cells[:2])
+    captured = totals[..., sums.CAPTURED] / faults[..., None]
+    top = dict(zip(sums.TOP_SHARES, np.moveaxis(captured, -1, 0), strict=True))
+    ranking = auc_of_counts(*cells[:2])
     ranking += np.nan_to_num(exact_auc - ranking[:, 0])[:, None]
 
     columns = {"n_forecasts": n[:, 0], "n_faults": faults[:, 0], "n_blocks": used.sum(axis=1)}
     for name, values, least, most in (
-        ("brier", sums[..., tally.SQUARED_ERROR] / n, 0, 1),
-        ("log_loss", sums[..., tally.LOSS] / n, 0, None),
-        ("skill", 1 - sums[..., tally.LOSS] / base_loss, None, 1),
+        ("brier", totals[..., sums.SQUARED_ERROR] / n, 0, 1),
+        ("log_loss", totals[..., sums.LOSS] / n, 0, None),
+        ("skill", 1 - totals[..., sums.LOSS] / base_loss, None, 1),
         (
             "skill_vs_history",
-            1 - sums[..., tally.PAIRED_LOSS] / sums[..., tally.HISTORY_LOSS],
+            1 - totals[..., sums.PAIRED_LOSS] / totals[..., sums.HISTORY_LOSS],
             None,
             1,
         ),
@@ -75,7 +73,7 @@ def _margin(values: Floats, used: Mask) -> Floats:
     without = np.where(used, values[:, 1:], 0)
     mean = without.sum(axis=1) / blocks
     spread = np.where(used, np.square(without - mean[:, None]), 0).sum(axis=1)
-    return _T_BY_BLOCKS[blocks] * np.sqrt(spread * (blocks - 1) / blocks)
+    return stdtrit(blocks - 1, 0.975) * np.sqrt(spread * (blocks - 1) / blocks)
 
 
 def _bins(used: Mask, n: Floats, faults: Floats, expected: Floats) -> dict[str, Floats]:
@@ -97,7 +95,7 @@ def _bins(used: Mask, n: Floats, faults: Floats, expected: Floats) -> dict[str, 
 
 def _calibration_line(n: Floats, faults: Floats, expected: Floats) -> tuple[Floats, Floats]:
     """Intercept and slope of the logistic regression of outcomes on the forecasts' log-odds."""
-    mean = np.clip(np.nan_to_num(expected[:, :1] / n[:, :1], nan=0.5), tally.TINY, 1 - tally.TINY)
+    mean = np.clip(np.nan_to_num(expected[:, :1] / n[:, :1], nan=0.5), sums.TINY, 1 - sums.TINY)
     x = np.log(mean / (1 - mean))
 
     def step(line: Floats, n: Floats, faults: Floats) -> Floats:

@@ -1,21 +1,18 @@
 """The rows of one evaluation: by horizon, model and segment."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gridjob.evaluation.archive import Archive
-from gridjob.evaluation.evidence import Closed, Evidence, Ledger
+from gridjob.evaluation.auc import auc, auc_of_counts
 from gridjob.evaluation.metrics import MOST_BLOCKS, block_count, measure
-from gridjob.evaluation.ranking import ScoreCounts
+from gridjob.evaluation.record import Closed, TrackRecord
 from gridjob.evaluation.segments import ALL, ORDINARY, RECENT
-from gridjob.evaluation.tally import FORECASTS, IN_DETAIL, MODELS, WIDTH, Total, Totals
+from gridjob.evaluation.sums import FORECASTS, IN_DETAIL, MODELS, WIDTH, Row, Sums
 from gridjob.evaluation.verdict import leak_warning, verdict
-from gridjob.states.clock import DAY, Floats, Ints, column_ticks
-
-Key = tuple[str, str]  # model and segment
+from gridjob.states.clock import DAY, LATEST, Floats, Ints, Mask, column_ticks
 
 _COUNTS = ("n_forecasts", "n_faults", "n_blocks", "bin_forecasts", "bin_faults")
 _DESCRIPTION: dict[str, Any] = {
@@ -25,68 +22,85 @@ _DESCRIPTION: dict[str, Any] = {
     "n_fault_days": pl.Int64,
     **dict.fromkeys(("verdict_code", "verdict", "warning"), pl.String),
     "hindsight": pl.Boolean,
+    "n_settings": pl.Int32,
 }
 
 
-def report(evidence: Evidence, archive: Archive) -> pl.DataFrame:
-    archive.begin_evaluation()
-    fault_days = _FaultDays(evidence)
-    return pl.concat(
-        _for_horizon(evidence, closed, archive, fault_days) for closed in evidence.closed
-    )
+def report(record: TrackRecord, closed: Closed, periods: Sequence[Sums]) -> pl.DataFrame:
+    """The rows of one horizon. Every model has one for `all`, if only an empty one."""
+    slots, horizon = closed.slots, closed.horizon_days * DAY
+    at, hindsight = slots["at"].to_numpy(), slots["hindsight"].to_numpy()
+    settings = slots["settings_hash"].rank("dense").to_numpy()
+    rows, sources, covered = _rows(record, closed, periods)
+    spans = [int(np.ptp(at[own])) if own.any() else 0 for own in covered.T]
+    blocks = _blocks(periods, sources, covered, [span / horizon + 1 for span in spans])
+    columns = measure(blocks, _whole_aucs(rows, blocks, periods))
 
-
-def _for_horizon(
-    evidence: Evidence, closed: Closed, archive: Archive, fault_days: "_FaultDays"
-) -> pl.DataFrame:
-    ledger, horizon = evidence.ledger, closed.horizon_days * DAY
-    periods, scores = archive.pooled(evidence, closed)
-    rows = _by_row(periods, ledger, closed)
-    times = [np.concatenate([ledger.at[:0], *(t.slots for t in row)]) for row in rows.values()]
-    spans = [int(at[-1] - at[0]) if len(at) else 0 for at in times]
-    blocks = np.zeros((len(rows), MOST_BLOCKS, WIDTH))
-    for own, totals, span in zip(blocks, rows.values(), spans, strict=True):
-        count = block_count(len(totals), span / horizon + 1)
-        for place, total in enumerate(totals):
-            own[place * count // len(totals)] += total.sums
-    columns = measure(blocks, _exact_aucs(list(rows), blocks, scores))
-
-    suspects = ledger.suspects(closed.slots)
+    suspects = slots["suspects"].explode().drop_nulls().unique().sort().to_list()
+    fault_days = _FaultDays(record, closed)
     described = []
-    for number, ((model, segment), at, span) in enumerate(zip(rows, times, spans, strict=True)):
-        days = fault_days.within(at, horizon, segment)
+    for number, ((model, segment), own) in enumerate(zip(rows, covered.T, strict=True)):
+        days = fault_days.count(own, segment)
         found = {name: values[number] for name, values in columns.items()} | {"n_fault_days": days}
-        judgement = verdict(found, any_closed=bool(periods), spans_two_horizons=span >= horizon)
-        window = at[[0, -1]].tolist() if len(at) else [None, None]
-        hindsight = bool(evidence.has_hindsight[ledger.at.searchsorted(at)].any())
-        warning = leak_warning(found, suspects)
+        long_enough = spans[number] >= horizon
         described.append(
-            (closed.horizon_days, model, segment, *window, days, *judgement, warning, hindsight)
+            (
+                *(closed.horizon_days, model, segment),
+                *(at[own][[0, -1]].tolist() if own.any() else [None, None]),
+                days,
+                *verdict(found, any_closed=bool(periods), spans_two_horizons=long_enough),
+                leak_warning(found, suspects),
+                bool(hindsight[own].any()),
+                len(np.unique(settings[own])),
+            )
         )
     description = pl.DataFrame(described, schema=_DESCRIPTION, orient="row")
     return description.hstack([_column(name, values) for name, values in columns.items()])
 
 
-def _by_row(periods: list[Totals], ledger: Ledger, closed: Closed) -> dict[Key, list[Total]]:
-    """Each row's totals in time order. Every model has a row for `all`, if only an empty one."""
-    rows: dict[Key, list[Total]] = defaultdict(list, {(model, ALL): [] for model in MODELS})
-    for totals in periods:
-        for key, total in totals.items():
-            rows[key].append(total)
-    if periods:
-        since = ledger.at[ledger.month > ledger.month[closed.slots[-1]] - 12][0]
-        for model in IN_DETAIL:
-            if recent := [total for total in rows[model, ALL] if total.slots[0] >= since]:
-                rows[model, RECENT] = recent
-    return dict(sorted(rows.items()))
+def _rows(
+    record: TrackRecord, closed: Closed, periods: Sequence[Sums]
+) -> tuple[list[Row], Ints, Mask]:
+    """The rows to show, the row of sums that each draws on, and by slot and row what it covers."""
+    rows = [*record.rows, *((model, RECENT) for model in IN_DETAIL)]
+    sources = np.array([*range(len(record.rows)), *(rows.index((m, ALL)) for m in IN_DETAIL)])
+    none = np.zeros((0, len(record.rows)), bool)
+    covered = np.vstack([none, *(period.has_forecasts for period in periods)])[:, sources]
+    month = closed.slots["month"].to_numpy()
+    covered[month <= month.max(initial=0) - 12, len(record.rows) :] = False
+    shown = np.flatnonzero(covered.any(axis=0) | np.array([name == ALL for _, name in rows]))
+    return [rows[number] for number in shown], sources[shown], covered[:, shown]
 
 
-def _exact_aucs(keys: list[Key], blocks: Floats, scores: ScoreCounts) -> Floats:
+def _blocks(periods: Sequence[Sums], sources: Ints, covered: Mask, horizons: list[float]) -> Floats:
+    """Sums by row, block and place. Each row's own periods are shared evenly among its blocks."""
+    starts = np.cumsum([0, *(len(period.has_forecasts) for period in periods)])[:-1]
+    used = np.logical_or.reduceat(covered, starts)
+    n_periods = used.sum(axis=0)
+    n_blocks = list(map(block_count, n_periods, horizons))
+    places = (used.cumsum(axis=0) - 1) * n_blocks // n_periods.clip(min=1)
+    blocks = np.zeros((len(sources), MOST_BLOCKS, WIDTH))
+    for period, own, place in zip(periods, used, places, strict=True):
+        blocks[own, place[own]] += period.totals[sources[own]]
+    return blocks
+
+
+def _whole_aucs(rows: list[Row], blocks: Floats, periods: Sequence[Sums]) -> Floats:
     """For `all`, and for any segment that holds just the same forecasts. Otherwise NaN."""
-    sizes = dict(zip(keys, blocks[..., FORECASTS].sum(axis=(1, 2)), strict=True))
-    aucs = {model: scores.auc(number) for number, model in enumerate(MODELS)}
-    is_whole = [sizes[m, segment] == sizes[m, ALL] and segment != ORDINARY for m, segment in keys]
-    return np.where(is_whole, [aucs[model] for model, _ in keys], np.nan)
+    if not periods:
+        return np.full(len(rows), np.nan)
+    if periods[0].histogram.size:
+        counts = np.zeros(periods[0].histogram.shape, np.int64)
+        for period in periods:
+            counts += period.histogram
+        values = auc_of_counts(counts.sum(axis=1), counts[:, 1]).tolist()
+    else:
+        *scores, faulted = np.hstack([period.scores for period in periods])
+        values = [auc(own, faulted > 0) for own in scores]
+    aucs = dict(zip(MODELS, values, strict=True))
+    sizes = dict(zip(rows, blocks[..., FORECASTS].sum(axis=(1, 2)), strict=True))
+    is_whole = [sizes[m, segment] == sizes[m, ALL] and segment != ORDINARY for m, segment in rows]
+    return np.where(is_whole, [aucs[model] for model, _ in rows], np.nan)
 
 
 def _column(name: str, values: Floats) -> pl.Series:
@@ -98,27 +112,32 @@ def _column(name: str, values: Floats) -> pl.Series:
 class _FaultDays:
     """Counts the feeder-days with a fault: one fault seen by thirty forecasts is still one."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        faults = evidence.faults.with_columns(
-            feeder_day=pl.struct("feeder_id", "day").rank("dense")
-        ).join(evidence.segments, on="feeder_id", maintain_order="left")
-        self._at = column_ticks(faults["occurred_at"])
-        self._feeder_day = faults["feeder_day"].to_numpy()
+    def __init__(self, record: TrackRecord, closed: Closed) -> None:
+        at, horizon = closed.slots["at"].to_numpy(), closed.horizon_days * DAY
+        times = column_ticks(record.faults["occurred_at"])
+        listed_until = column_ticks(record.faults["listed_until"], missing=LATEST)
+        # The range of slots whose forecasts each fault is an outcome of.
+        first = at.searchsorted(times - horizon, "right")
+        end = at.searchsorted(np.minimum(times, listed_until - horizon), "right")
+        faults = record.faults.with_columns(first=first, end=end).filter(first < end)
+        faults = faults.join(record.segments, on="feeder_id")
+        self._ranges = faults.select("first", "end", "district_number").to_numpy().T
+        feeder = faults["feeder_id"].rank("dense").to_numpy().astype(np.int64)
+        self._feeder_day = np.unique(faults["day"].to_numpy() << 32 | feeder, return_inverse=True)[
+            1
+        ]
         self._members = {ORDINARY: ~faults["is_major"].to_numpy()} | {
             name: (faults[column.name] == name).fill_null(False).to_numpy()
-            for column in evidence.segments.drop("feeder_id")
+            for column in record.segments[:, 1:]
             for name in column.drop_nulls().unique()
         }
-        self._counted: dict[tuple[bytes, int, str], int] = {}
+        self._is_known = closed.is_known
+        self._seen: dict[bytes, Mask] = {}
 
-    def within(self, starts: Ints, horizon: int, segment: str) -> int:
-        key = starts.tobytes(), horizon, segment if segment in self._members else ALL
-        if key not in self._counted:
-            size = len(self._at) + 1
-            opened, closed = (
-                np.bincount(self._at.searchsorted(edges), minlength=size)
-                for edges in (starts, starts + horizon)
-            )
-            seen = ((opened - closed).cumsum()[:-1] > 0) & self._members.get(segment, True)
-            self._counted[key] = int(np.count_nonzero(np.bincount(self._feeder_day[seen])))
-        return self._counted[key]
+    def count(self, slots: Mask, segment: str) -> int:
+        if (key := slots.tobytes()) not in self._seen:
+            judged = np.pad((self._is_known & slots[:, None]).cumsum(axis=0), [(1, 0), (0, 0)])
+            first, end, district = self._ranges
+            self._seen[key] = judged[end, district] > judged[first, district]
+        seen = self._seen[key] & self._members.get(segment, True)
+        return int(np.count_nonzero(np.bincount(self._feeder_day[seen])))

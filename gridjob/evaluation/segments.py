@@ -1,7 +1,5 @@
 """The parts of the record that are judged on their own."""
 
-from datetime import datetime
-
 import polars as pl
 
 from gridjob.inputs import FEEDER
@@ -13,19 +11,20 @@ ORDINARY = "without_major_events"
 LIVE, BACKFILLED = "live", "backfilled"
 # By their months, which read the same in both hemispheres.
 SEASONS = tuple(f"season={months}" for months in ("Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"))
+OF_SLOTS = (LIVE, BACKFILLED, *SEASONS)
 
 MOST_DISTRICTS = 40
 MOST_CATEGORIES = 8
 MOST_CATEGORY_COLUMNS = 4
 
 
-def month_number(as_of: datetime, settings: Settings) -> int:
-    local = as_of.astimezone(settings.zone)
-    return local.year * 12 + local.month - 1
-
-
-def season(month: int) -> str:
-    return SEASONS[(month + 1) % 12 // 3]
+def slot_segments() -> dict[str, pl.Expr]:
+    """The segments to which a whole slot belongs, from its is_live and month."""
+    season = (pl.col("month") + 1) % 12 // 3
+    return {
+        "segment_origin": pl.when("is_live").then(pl.lit(LIVE)).otherwise(pl.lit(BACKFILLED)),
+        "segment_season": season.replace_strict(dict(enumerate(SEASONS))),
+    }
 
 
 def feeder_segments(feeders: pl.DataFrame, settings: Settings) -> pl.DataFrame:

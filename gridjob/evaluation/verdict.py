@@ -87,4 +87,7 @@ def leak_warning(row: Row, suspects: Sequence[str]) -> str | None:
     advice = "Look for a column that is filled in or changed after a fault."
     if suspects:
         advice = f"Check {', '.join(suspects)}; to leave a column out, list it in features.ignore."
-    return f"Skill this high suggests that a column leaks the outcome. {advice}"
+    return (
+        f"Skill this high suggests that a column leaks the outcome. {advice} "
+        "Forecasts that used it stay in the record until a backfill with --restate replaces them."
+    )

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.special import xlogy
+from sklearn.metrics import roc_auc_score
 
 from gridjob.forecasting.combination import Combination
 from gridjob.forecasting.link import log_loss
@@ -31,10 +32,10 @@ def held_out_metrics(
     for name, log_risk in combination.log_risks(scores).items():
         probability = combination.links[name].probability(faults.expected(log_risk))
         losses = [log_loss(p, faulted, faults.weight) for p in (probability, flat)]
-        metrics[name] = {
-            "skill": 1 - losses[0] / losses[1],
-            "auc": _auc(faults.relative(log_risk), faulted, faults.weight),
-        }
+        auc = None
+        if faulted.any() and not faulted.all():
+            auc = roc_auc_score(faulted, faults.relative(log_risk), sample_weight=faults.weight)
+        metrics[name] = {"skill": 1 - losses[0] / losses[1], "auc": auc}
     return metrics
 
 
@@ -58,11 +59,3 @@ def suspected_leaks(sources: list[Feature], matrix: Values, faulted: Counts) -> 
         if feature.column and feature.measure != "peers" and skill(column) > history + lead:
             suspects.add(f"{feature.table}.{feature.column}")
     return sorted(suspects)
-
-
-def _auc(scores: Floats, faulted: Mask, weight: Floats) -> float | None:
-    if faulted.all() or not faulted.any():
-        return None
-    place = np.unique(scores, return_inverse=True)[1]
-    hit, spared = (np.bincount(place, weight * side) for side in (faulted, ~faulted))
-    return float(hit @ (np.cumsum(spared) - spared / 2) / (hit.sum() * spared.sum()))

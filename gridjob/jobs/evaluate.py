@@ -8,7 +8,7 @@ _MOST_PASSES = 3
 
 
 def evaluate(job: Job) -> None:
-    """Give every current slot under the job's settings an evaluation of what was known then."""
+    """Give every slot in the track record an evaluation of what was known then."""
     for _ in range(_MOST_PASSES):
         with job.database.snapshot() as connection:
             inputs = unevaluated_inputs(connection, job.settings)

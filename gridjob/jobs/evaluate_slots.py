@@ -2,19 +2,20 @@
 
 import logging
 from datetime import datetime
+from functools import partial
 
 import polars as pl
 
-from gridjob.evaluation.archive import Archive
-from gridjob.evaluation.evidence import Evidence, Ledger, digest, input_marks
+from gridjob.evaluation.periods import sum_periods
+from gridjob.evaluation.record import History, TrackRecord, digest
 from gridjob.evaluation.report import report
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.jobs.attempts import attempt
 from gridjob.jobs.job import Job
-from gridjob.states.rewind import rewound
-from gridjob.store import evaluations, runs
-from gridjob.store.evaluations import Stamp
-from gridjob.store.evaluations_data import StoredShelf, current_slots, write_report
+from gridjob.store import evaluations, evaluations_data, results, runs
+from gridjob.store.database import lock
+from gridjob.store.evaluations import Digests
+from gridjob.store.evaluations_register import remember_listed, with_deleted
 from gridjob.store.records import read_records
 
 log = logging.getLogger(__name__)
@@ -25,55 +26,66 @@ def evaluate_slots(job: Job, until: datetime) -> None:
     database, settings, rules = job.database, job.settings, evaluations.rules(job.settings)
     with attempt(job, "evaluate", until) as run_id:
         with database.snapshot() as connection:
-            inputs = evaluations.unevaluated_inputs(connection, settings)
-            if inputs:
-                slots = current_slots(connection, settings)
-                stored = evaluations.stamps(connection, settings)
-                records = read_records(
-                    connection, inputs.newest_slot, settings, tables=(FEEDER, FAULT)
-                )
-        if not inputs:  # another runner was quicker
-            with database.transaction() as connection:
-                evaluations.take_turn(connection)
+            if inputs := evaluations.unevaluated_inputs(connection, settings):
+                slots = evaluations_data.record_slots(connection, settings)
+                stored = evaluations.digests(connection)
+                sums = evaluations_data.read_sums(connection)
+                newest = results.newest_slot(connection).as_of
+                records = read_records(connection, newest, settings, tables=(FEEDER, FAULT))
+        with database.transaction() as connection:
+            lock(connection, "evaluations")
+            if not inputs:  # another runner was quicker
                 runs.finish(connection, run_id, changed=False)
-            return
+                return
+            remember_listed(connection, records)
+            history = History(slots, *with_deleted(connection, records), settings)
 
-        ledger = Ledger(slots, settings)
-        marks = input_marks(ledger, records, settings).tolist()
-        wanted = {at: digest(rules, mark) for at, mark in zip(ledger.moments, marks, strict=True)}
-        shelf = StoredShelf(database, settings)
-        archive = Archive(shelf, rules)
+        hashes = zip(slots["as_of"], history.input_hashes().tolist(), strict=True)
+        wanted = {as_of: digest(rules, hashed) for as_of, hashed in hashes}
+        read = partial(evaluations_data.read_forecasts, database)
         written = []
         outdated = [as_of for as_of in _outdated(wanted, stored) if as_of <= until]
         for as_of in job.each(outdated, "Evaluating"):
-            evidence = Evidence(ledger, rewound(records, as_of, settings), settings)
-            stamp = Stamp(wanted[as_of], digest(rules, evidence.digest()))
-            stands = as_of in stored and stored[as_of].evidence == stamp.evidence
-            if _store(job, as_of, stamp, None if stands else report(evidence, archive), run_id):
+            record, rows = TrackRecord(history, as_of), None
+            digests = Digests(wanted[as_of], digest(evaluations.FORMAT, record.digest()))
+            if as_of not in stored or stored[as_of].outcomes != digests.outcomes:
+                horizons = sum_periods(record, sums, read)
+                sums = {key: own for periods in horizons for key, own in periods.items()}
+                rows = pl.concat(
+                    report(record, closed, list(periods.values()))
+                    for closed, periods in zip(record.closed, horizons, strict=True)
+                )
+            if _store(job, as_of, record.slot["settings_hash"], digests, rows, run_id):
                 written.append(as_of)
 
-        in_use = archive.put_away() if until in written else None
         with database.transaction() as connection:
-            evaluations.begin_writing(connection, settings)
-            if in_use is not None:
-                shelf.keep_only(connection, in_use)
-            if not _outdated(wanted, evaluations.stamps(connection, settings)):
+            evaluations.begin_writing(connection)
+            if until in written:
+                evaluations_data.keep_sums(connection, sums)
+            if not _outdated(wanted, evaluations.digests(connection)):
                 evaluations.mark_evaluated(connection, inputs, settings)
             runs.finish(connection, run_id, changed=bool(written))
         if written:
             log.info("Evaluations written: %s, up to %s.", len(written), job.local(written[-1]))
 
 
-def _outdated(wanted: dict[datetime, str], stored: dict[datetime, Stamp]) -> list[datetime]:
+def _outdated(wanted: dict[datetime, str], stored: dict[datetime, Digests]) -> list[datetime]:
     return [at for at, inputs in wanted.items() if at not in stored or stored[at].inputs != inputs]
 
 
-def _store(job: Job, as_of: datetime, stamp: Stamp, rows: pl.DataFrame | None, run_id: int) -> bool:
+def _store(
+    job: Job,
+    as_of: datetime,
+    settings_hash: str,
+    digests: Digests,
+    rows: pl.DataFrame | None,
+    run_id: int,
+) -> bool:
     """Write one evaluation, whole. False if the stored one turned out to stand."""
     with job.database.transaction() as connection:
-        evaluations.begin_writing(connection, job.settings)
-        if evaluations.restamp(connection, as_of, stamp, job.settings) or rows is None:
+        evaluations.begin_writing(connection)
+        if evaluations.confirm(connection, as_of, settings_hash, digests) or rows is None:
             return False
-        evaluation_id = evaluations.replace(connection, as_of, stamp, job.settings, run_id)
-        write_report(connection, evaluation_id, rows)
+        evaluation_id = evaluations.replace(connection, as_of, settings_hash, digests, run_id)
+        evaluations_data.write_report(connection, evaluation_id, rows)
     return True

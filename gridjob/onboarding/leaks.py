@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
+from gridjob.evaluation.auc import auc
 from gridjob.inputs import FEEDER, MAINTENANCE, InputTable
 from gridjob.onboarding.findings import Finding
 from gridjob.settings import Settings
@@ -47,8 +48,8 @@ def _auc(scores: pl.Series, outcome: pl.Series) -> float:
     n, others = int(outcome.sum()), int((~outcome).sum())
     if min(n, others) < _FEWEST:
         return 0.5
-    auc = (float(scores.rank().filter(outcome).sum()) - n * (n + 1) / 2) / (n * others)
-    return max(auc, 1 - auc)
+    area = auc(scores.cast(pl.Float64).to_numpy(), outcome.to_numpy())
+    return max(area, 1 - area)
 
 
 def _correlation(scores: pl.Series, counts: pl.Series) -> float:

@@ -24,11 +24,13 @@ _SCRIPTS = ("data", "elements", "ranking", "map", "timeline", "detail", "start")
 _FILTERS = ("amount", "chance", "counted", "likely", "rate", "sentence", "share", "whole")
 
 
-def write_report(database: Database, settings: Settings, path: Path) -> None:
+def write_report(database: Database, settings: Settings, path: Path) -> Findings:
+    """Returns what the page was made from."""
     with replacing(path) as draft:
         with database.snapshot() as connection:
             findings = read_findings(connection, settings)
         draft.write_bytes(render(findings).encode())
+    return findings
 
 
 def render(findings: Findings) -> str:

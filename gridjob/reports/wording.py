@@ -122,6 +122,14 @@ def day_and_time(moment: datetime, zone: ZoneInfo) -> str:
     return f"{day(moment, zone)}, {moment.astimezone(zone):%H:%M}".removesuffix(", 00:00")
 
 
+def settings_change(row: Any, zone: ZoneInfo) -> str:
+    """For a row of the view settings_change."""
+    effect = "The track record carries on."
+    if not row.same_record:
+        effect = "Other faults count from then on, so forecasts before and after are judged apart."
+    return f"Settings changed on {day(row.as_of, zone)}: {', '.join(row.changed)}. {effect}"
+
+
 def cause_group(name: str) -> str:
     return "other or unknown" if name == OTHER_CAUSES else name
 

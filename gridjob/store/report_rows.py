@@ -36,6 +36,7 @@ _GRID = {
         SELECT * FROM gridjob.area_cause WHERE {_SLOT} AND expected_faults > 0
         ORDER BY expected_faults DESC, cause_group""",
     "calibration": f"SELECT * FROM gridjob.calibration_report WHERE {_SLOT} ORDER BY segment",
+    "settings_changes": "SELECT * FROM gridjob.settings_change ORDER BY as_of",
     "bins": f"""
         SELECT * FROM gridjob.reliability_bin
         WHERE {_SLOT} AND segment = 'all' AND model = 'published' ORDER BY bin""",

@@ -12,7 +12,7 @@ from gridjob.jobs.evaluate import evaluate
 from gridjob.jobs.work import do_slots
 from gridjob.settings import Settings
 from gridjob.states.rewind import rewound
-from gridjob.store.evaluations_data import StoredShelf
+from gridjob.store import evaluations_data
 from gridjob.store.records import read_records
 from tests.conftest import query
 from tests.evaluation.grid import Grid
@@ -69,7 +69,9 @@ def results(grid):
 
 
 def forget(grid):
-    tables = ", ".join(f"gridjob_store.{t}" for t in ("evaluation", "tally", "evaluated_inputs"))
+    tables = ", ".join(
+        f"gridjob_store.{t}" for t in ("evaluation", "period_sums", "evaluated_inputs")
+    )
     query(grid.database, f"TRUNCATE {tables} CASCADE")
 
 
@@ -134,13 +136,13 @@ def test_a_restated_slot_reaches_the_evaluations_that_judge_it(grid):
 
 
 def test_a_new_slot_reads_only_the_forecasts_that_have_just_closed(grid, monkeypatch):
-    read, forecasts = [], StoredShelf.forecasts
+    read, forecasts = [], evaluations_data.read_forecasts
 
-    def spy(shelf, slot_ids, *others):
+    def spy(database, slot_ids, *others):
         read.extend(slot_ids)
-        return forecasts(shelf, slot_ids, *others)
+        return forecasts(database, slot_ids, *others)
 
-    monkeypatch.setattr(StoredShelf, "forecasts", spy)
+    monkeypatch.setattr(evaluations_data, "read_forecasts", spy)
     grid.publish([47])
     evaluate(grid.job)
     assert read == [len(SLOTS)]
@@ -173,18 +175,6 @@ def test_the_next_run_finishes_what_a_killed_one_began(grid, reference):
     assert results(grid) == results(reference)
     log = query(grid.database, "SELECT status FROM gridjob.run_log ORDER BY run_id")
     assert log[-2:] == [("abandoned",), ("succeeded",)]
-
-
-def test_forecasts_under_other_settings_are_not_pooled(grid):
-    grid.settings = Settings(forecast={"horizons_days": [7], "seed": 1})
-    grid.publish([30, 40])
-    evaluate(grid.job)
-    assert (grid.row(40).n_forecasts, grid.row(40).window_start) == (40, day(30))
-    assert grid.row(20).n_forecasts == 4 * 40
-    hashes = "SELECT DISTINCT as_of, settings_hash FROM gridjob.{} ORDER BY 1"
-    assert query(grid.database, hashes.format("calibration_report")) == query(
-        grid.database, hashes.format("feeder_forecast")
-    )
 
 
 def test_a_horizon_is_judged_only_once_it_has_settled(grid):

@@ -6,7 +6,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
-from gridjob.evaluation import tally
+from gridjob.evaluation import sums
 from gridjob.jobs.evaluate import evaluate
 from gridjob.store.views import evaluations as views
 from tests.conftest import query
@@ -35,10 +35,10 @@ def assert_agrees(row, p, y, slots, auc_within=1e-12):
     assert row.auc == pytest.approx(roc_auc_score(y, p), abs=auc_within)
 
 
-@pytest.mark.parametrize("model", [model for model in tally.MODELS if model != "boosted"])
+@pytest.mark.parametrize("model", [model for model in sums.MODELS if model != "boosted"])
 @pytest.mark.parametrize(("number", "horizon"), [(40, 7), (LAST, 7), (LAST, 30)])
 def test_segment_all_and_its_bins(grid, model, number, horizon):
-    p, y, slots = grid.judged(number, horizon, tally.MODELS[model])
+    p, y, slots = grid.judged(number, horizon, sums.MODELS[model])
     assert_agrees(grid.row(number, horizon, model), p, y, slots)
     bins = grid.row(number, horizon, model, view="reliability_bin")
     assert sum(row.n_forecasts for row in bins) == len(p)
@@ -69,7 +69,7 @@ def test_segments(grid, segment, where):
 
 @pytest.mark.parametrize("model", ["published", "occ", "gmm"])
 def test_the_calibration_line(grid, model):
-    p, y, _ = grid.judged(LAST, column=tally.MODELS[model])
+    p, y, _ = grid.judged(LAST, column=sums.MODELS[model])
     fit = LogisticRegression(C=np.inf, tol=1e-9).fit(logit(p)[:, None], y)
     row = grid.row(LAST, model=model)
     assert row.calibration_slope == pytest.approx(fit.coef_[0, 0], abs=0.01)
@@ -82,7 +82,7 @@ def test_capture_is_by_each_slots_own_ranking(grid):
     row, curve = grid.row(LAST), grid.row(LAST, view="capture_curve")
     assert row.capture_10 == pytest.approx(ranked[:, :10].sum() / y.sum())
     assert row.capture_20 == pytest.approx(ranked[:, :20].sum() / y.sum())
-    expected = {top: ranked[:, : round(100 * top)].sum() / y.sum() for top in tally.TOP_SHARES}
+    expected = {top: ranked[:, : round(100 * top)].sum() / y.sum() for top in sums.TOP_SHARES}
     assert {point.top_share: point.fault_share for point in curve} == pytest.approx(expected)
 
 
@@ -106,7 +106,7 @@ def test_a_fault_seen_by_many_forecasts_is_one_fault_day(grid):
 
 
 def test_verdicts(grid):
-    codes = {model: grid.row(LAST, 30, model).verdict_code for model in tally.MODELS}
+    codes = {model: grid.row(LAST, 30, model).verdict_code for model in sums.MODELS}
     assert codes["published"] == "well_calibrated"
     assert codes["gmm"] == "too_low"
     assert codes["occ_raw"] == "no_skill"
@@ -116,7 +116,7 @@ def test_verdicts(grid):
 
 def test_every_slot_has_a_row_even_with_nothing_to_judge(grid):
     rows = query(grid.database, "SELECT * FROM gridjob.calibration_report WHERE segment = 'all'")
-    assert len(rows) == 26 * 2 * len(tally.MODELS)
+    assert len(rows) == 26 * 2 * len(sums.MODELS)
     for row in grid.row(0), grid.row(LAST, model="boosted"):
         assert (row.n_forecasts, row.brier, row.window_start) == (0, None, None)
         assert row.verdict_code == "nothing_closed"
@@ -129,5 +129,5 @@ def test_no_number_is_nan_or_infinite(grid, view):
 
 
 def test_the_views_label_the_steps_that_were_computed():
-    assert list(views.BIN_EDGES) == tally.BIN_EDGES.tolist()
-    assert list(views.TOP_SHARES) == tally.TOP_SHARES.tolist()
+    assert list(views.BIN_EDGES) == sums.BIN_EDGES.tolist()
+    assert list(views.TOP_SHARES) == sums.TOP_SHARES.tolist()

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from gridjob.evaluation import archive
+from gridjob.evaluation import periods
 from gridjob.jobs.evaluate import evaluate
 from tests.conftest import query
 from tests.evaluation.grid import Grid
@@ -116,7 +116,7 @@ def test_hindsight_marks_backfills_on_faults_with_no_recording_time(grid):
 
 
 def test_auc_stays_close_once_scores_are_rounded(grid, monkeypatch):
-    monkeypatch.setattr(archive, "EXACT_UP_TO", 1000)
+    monkeypatch.setattr(periods, "EXACT_UP_TO", 1000)
     row = evaluated(grid)
     p, y, _ = grid.judged(LAST)
     assert 0 < abs(row.auc - roc_auc_score(y, p)) < 2e-5

@@ -8,11 +8,9 @@ from scipy.special import logsumexp
 from scipy.stats import nbinom
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import PoissonRegressor
-from sklearn.metrics import roc_auc_score
 
 from gridjob.forecasting.attribution import against_the_fleet
 from gridjob.forecasting.boosted import with_history
-from gridjob.forecasting.checks import _auc
 from gridjob.forecasting.link import Link
 from gridjob.forecasting.panel import _sample
 from gridjob.forecasting.poisson import Counts, fit_coefficients
@@ -87,14 +85,3 @@ def test_sampled_rows_stand_for_all_rows(random):
     samples = [_sample(importance, 60, random) for _ in range(1000)]
     totals = [weight @ value[rows] for rows, weight in samples]
     assert np.mean(totals) == pytest.approx(value.sum(), rel=0.03)
-
-
-def test_the_auc_equals_scikit_learns(random):
-    scores, faulted, weight = (
-        random.integers(0, 9, 300),
-        random.random(300) < 0.3,
-        random.random(300),
-    )
-    assert _auc(scores, faulted, weight) == pytest.approx(
-        roc_auc_score(faulted, scores, sample_weight=weight)
-    )

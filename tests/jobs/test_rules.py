@@ -136,7 +136,7 @@ def test_a_late_row_counts_from_the_next_slot_and_earlier_only_by_restating(new_
     assert forecasts(site.database)[0].probability == new.probability
 
 
-def test_new_settings_replace_only_the_latest_slot_and_are_judged_apart(site):
+def test_new_settings_replace_only_the_latest_slot_and_other_faults_are_judged_apart(site):
     site.was_down_for(9)
     run(site.job, lambda: NOW)
     judged = (

@@ -1,4 +1,4 @@
-"""The evaluations, and the tallies that spare them from reading old forecasts again."""
+"""The evaluations, their sums, and the feeders and faults that they last read."""
 
 from sqlalchemy import (
     ARRAY,
@@ -9,6 +9,7 @@ from sqlalchemy import (
     Double,
     ForeignKey,
     Identity,
+    Index,
     Integer,
     LargeBinary,
     SmallInteger,
@@ -16,6 +17,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
 )
+from sqlalchemy.dialects.postgresql import JSONB
 
 from gridjob.store.schema.base import TIME, metadata, required
 
@@ -31,11 +33,31 @@ Table(
     required("digest", Text),
 )
 Table(
-    "tally",
+    "period_sums",
     metadata,
-    Column("settings_hash", ForeignKey("settings.settings_hash"), primary_key=True),
-    Column("key", Text, primary_key=True),
+    Column("digest", BigInteger, primary_key=True, autoincrement=False),
     required("content", LargeBinary),
+)
+Table(
+    "judged_feeder",
+    metadata,
+    Column("feeder_id", Text, primary_key=True),
+    required("listed_until", TIME),
+    required("digest", BigInteger),
+    Column("in_service_from", TIME),
+    Column("in_service_to", TIME),
+    required("texts", JSONB),
+)
+Table(
+    "judged_fault",
+    metadata,
+    required("feeder_id", ForeignKey("judged_feeder.feeder_id", ondelete="CASCADE")),
+    required("occurred_at", TIME),
+    Column("recorded_at", TIME),
+    Column("restored_at", TIME),
+    Column("cause", Text),
+    Column("customers_out", Double),
+    Index("judged_fault_by_feeder", "feeder_id"),
 )
 Table(
     "evaluation",
@@ -44,7 +66,7 @@ Table(
     required("settings_hash", ForeignKey("settings.settings_hash")),
     required("as_of", TIME),
     required("inputs", Text),
-    required("evidence", Text),
+    required("outcomes", Text),
     required("run_id", ForeignKey("run.run_id")),
     required("evaluated_at", TIME),
     UniqueConstraint("as_of", "settings_hash"),
@@ -61,6 +83,7 @@ Table(
     Column("model", Text, primary_key=True),
     Column("segment", Text, primary_key=True),
     required("n_blocks", SmallInteger),
+    required("n_settings", Integer),
     Column("window_start", TIME),
     Column("window_end", TIME),
     *(required(name, BigInteger) for name in ("n_forecasts", "n_faults", "n_fault_days")),

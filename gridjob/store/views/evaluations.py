@@ -1,5 +1,6 @@
 """Views of how far past forecasts held up."""
 
+from gridjob.store.evaluations import counted_as
 from gridjob.store.views.view import View
 
 # Rows store their bins and curves by position, in these steps.
@@ -15,6 +16,8 @@ _KEY_COMMENTS = {
     "(occ_raw, gmm_raw).",
     "segment": "Which closed forecasts: all, last_12_months, live, backfilled, "
     "without_major_events, season=..., district=... or COLUMN=... for an asset category.",
+    "settings_hash": "The settings of the slot at as_of. The forecasts judged may have had others: "
+    "see settings_change.",
     "n_forecasts": "How many forecasts were judged.",
     "n_faults": "How many of those forecasts had a fault within their horizon.",
 }
@@ -42,6 +45,12 @@ _ROWS = """
       ON s.as_of = e.as_of AND s.settings_hash = e.settings_hash AND s.is_current
     JOIN gridjob_store.evaluation_row r USING (evaluation_id)
 """
+# A settings document as rows of section.key and value.
+_KEY_VALUES = """(
+    SELECT concat_ws('.', top.key, part.key) AS key, coalesce(part.value, top.value) AS value
+    FROM jsonb_each({}.document) top LEFT JOIN
+         jsonb_each(CASE WHEN jsonb_typeof(top.value) = 'object' THEN top.value END) part ON true
+)"""
 
 VIEWS = (
     View(
@@ -53,7 +62,7 @@ VIEWS = (
                {", ".join(_METRICS)}, r.verdict, r.verdict_code, r.warning, r.hindsight,
                r.n_fault_days, r.n_blocks::int,
                {", ".join(f"{name}::float8" for name in _INTERVALS)},
-               e.run_id, e.evaluated_at, e.settings_hash
+               e.run_id, e.evaluated_at, e.settings_hash, r.n_settings
         FROM {_ROWS}
         """,
         _KEY_COMMENTS
@@ -71,6 +80,7 @@ VIEWS = (
             "n_fault_days": "Distinct feeder-days with a fault within the judged horizons.",
             "n_blocks": "How many blocks of time the intervals rest on. One gives no interval.",
             "evaluated_at": "When the evaluation was last computed.",
+            "n_settings": "Under how many different settings the judged forecasts were made.",
         },
     ),
     View(
@@ -113,6 +123,30 @@ VIEWS = (
         | {
             "top_share": "The share of each slot's feeders, taken from the top of the ranking.",
             "fault_share": "The share of the forecasts with a fault that were among them.",
+        },
+    ),
+    View(
+        "settings_change",
+        "One row per slot that was made under other settings than the slot before it.",
+        f"""
+        SELECT s.as_of, s.settings_hash, s.previous_hash,
+               ARRAY(SELECT key FROM {_KEY_VALUES.format("later")} a
+                     FULL JOIN {_KEY_VALUES.format("earlier")} b USING (key)
+                     WHERE a.value IS DISTINCT FROM b.value ORDER BY key) AS changed,
+               {counted_as("later.document")} = {counted_as("earlier.document")} AS same_record
+        FROM (SELECT as_of, settings_hash, lag(settings_hash) OVER (ORDER BY as_of) AS previous_hash
+              FROM gridjob_store.slot WHERE is_current) s
+        JOIN gridjob_store.settings later USING (settings_hash)
+        JOIN gridjob_store.settings earlier ON earlier.settings_hash = s.previous_hash
+        WHERE s.settings_hash <> s.previous_hash
+        """,
+        {
+            "as_of": "The first slot under the new settings.",
+            "settings_hash": "The new settings.",
+            "previous_hash": "The settings of the slot before.",
+            "changed": "The settings that differ, such as forecast.horizons_days.",
+            "same_record": "False if other faults count from here on, so that the forecasts "
+            "before and after are judged apart.",
         },
     ),
 )
