@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -44,23 +46,33 @@ def _readable(path: Path) -> Iterator[None]:
 
 
 def _refuse_large_row_groups(path: Path, labels: set[str]) -> None:
-    """From the file's footer, since a few kilobytes can unpack to gigabytes in a single cell."""
+    """Before any is read whole, since a few kilobytes can unpack to gigabytes in a single cell."""
     import pyarrow.parquet  # slow to load, and only this format needs it
 
+    unit = "bytes of text in a row group when unpacked"
     try:
-        with path.open("rb") as file:
-            footer = pyarrow.parquet.read_metadata(file)
+        with path.open("rb") as opened:
+            file = pyarrow.parquet.ParquetFile(opened)
+            for group in range(file.num_row_groups):
+                for size in accumulate(_text_sizes(file, group, labels)):
+                    limits.refuse_beyond(limits.ROW_GROUP_BYTES, size, unit, path.name)
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path.name} cannot be read as Parquet: {error}") from None
-    for group in map(footer.row_group, range(footer.num_row_groups)):
-        size = 0
-        for chunk in map(group.column, range(group.num_columns)):
-            if chunk.path_in_schema in labels and "BYTE_ARRAY" in chunk.physical_type:
-                size += chunk.total_uncompressed_size
-            elif chunk.path_in_schema.rsplit(".", 2)[0] in labels:  # a list's items become text
-                size += 8 * chunk.num_values * (chunk.num_values > group.num_rows)
-        unit = "bytes of text in a row group when unpacked"
-        limits.refuse_beyond(limits.ROW_GROUP_BYTES, size, unit, path.name)
+
+
+def _text_sizes(file: Any, group: int, labels: set[str]) -> Iterator[int]:
+    footer = file.metadata.row_group(group)
+    for chunk in map(footer.column, range(footer.num_columns)):
+        label, size = chunk.path_in_schema, chunk.total_uncompressed_size
+        if label in labels and "BYTE_ARRAY" in chunk.physical_type:
+            yield size
+            if "DELTA_BYTE_ARRAY" in chunk.encodings:
+                # A value may repeat the one before at no cost, so only reading them tells.
+                step = max(1, limits.BATCH_BYTES // max(size, 1))
+                batches = file.iter_batches(step, [group], [label], use_threads=False)
+                yield from (batch.get_total_buffer_size() for batch in batches)
+        elif label.rsplit(".", 2)[0] in labels and chunk.num_values > footer.num_rows:
+            yield 8 * chunk.num_values  # a list's items become text
 
 
 def _text_bytes(batch: pl.DataFrame) -> pl.Series:

@@ -55,3 +55,13 @@ def test_a_large_row_group_is_refused_by_the_footer(tmp_path, read, monkeypatch)
     pl.DataFrame({"feeder_id": ["A"], "name": ["x" * 20_000]}).write_parquet(path)
     with pytest.raises(InputError, match="bytes of text in a row group"):
         read(path)
+
+
+def test_values_that_repeat_their_neighbours_are_measured_by_reading(tmp_path, read, monkeypatch):
+    path = tmp_path / "feeders.parquet"
+    rows = pa.table({"feeder_id": list(map(str, range(100))), "name": ["x" * 1000] * 100})
+    pq.write_table(rows, path, use_dictionary=False, column_encoding={"name": "DELTA_BYTE_ARRAY"})
+    assert len(read(path)) == 100
+    monkeypatch.setattr(limits, "ROW_GROUP_BYTES", 10_000)
+    with pytest.raises(InputError, match="bytes of text in a row group"):
+        read(path)
