@@ -1,9 +1,11 @@
 """How hot loops are compiled and spread over the cores."""
 
+import hashlib
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -23,10 +25,20 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     if function is None:
         return partial(kernel, **options)
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    # numba renews a function's cache only when the function's own file changes, yet compiles in
+    # what that file imports. It keeps one cache for each qualified name.
+    function.__qualname__ += "_" + _digest_of_sources()
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         return numba.njit(**options)(function)
+
+
+@cache
+def _digest_of_sources() -> str:
+    """Of this package, which holds the kernels and all that they use."""
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
