@@ -49,6 +49,11 @@ def slots_between(first: datetime, last: datetime, settings: Settings) -> tuple[
     return tuple(slots)
 
 
+def expected_slots(first: datetime, now: datetime, settings: Settings) -> tuple[datetime, ...]:
+    """From `first` to the end of next year, so that missed ones count while the job is down."""
+    return slots_between(first, datetime(max(first, now).year + 2, 1, 1, tzinfo=UTC), settings)
+
+
 def latest_due(now: datetime, settings: Settings) -> datetime:
     schedule = settings.schedule
     return period_start(now - schedule.wait_for_data, schedule.score_every, settings.zone)

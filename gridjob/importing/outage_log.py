@@ -9,6 +9,7 @@ from gridjob.errors import InputError
 from gridjob.importing.headers import Header, own_name
 from gridjob.importing.sheet import FILE, ROW, as_text
 from gridjob.inputs import ALARM, FAULT, MAINTENANCE, InputTable
+from gridjob.local_times import local_clock
 from gridjob.settings.files import FileFormat
 
 MOMENTARY_SECONDS = 300  # IEEE 1366
@@ -40,7 +41,7 @@ def with_ends(rows: pl.DataFrame, zone: str) -> pl.DataFrame:
 
 
 def _local(moment: pl.Expr, zone: str) -> pl.Expr:
-    return moment.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    return moment.map_batches(lambda moments: local_clock(moments, zone), pl.Datetime("us"))
 
 
 def _stated_seconds(rows: pl.DataFrame) -> pl.Expr | None:

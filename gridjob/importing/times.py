@@ -2,12 +2,13 @@
 
 import re
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from gridjob.importing.sheet import as_text, is_missing
+from gridjob.local_times import moments_of
 from gridjob.settings.files import DateOrder
+from gridjob.zones import zone_named
 
 _ISO = r"^\d{4}-\d\d-\d\d"
 _ISO_FORMATS = ("%FT%T%.f%#z", "%F %T%.f%#z", "%F %T%.f", "%FT%T%.f", "%F")
@@ -145,7 +146,9 @@ def _read_spelled(text: pl.Series, order: DateOrder | None, zone: str) -> pl.Dat
 
 def _zone_names(zone: str) -> dict[str, str]:
     """The offsets of PST and PDT, say. Another zone's names can mean several things."""
-    seasons = (datetime.now(ZoneInfo(zone)).replace(month=month, day=1) for month in (1, 7))
+    # Records keep the names of their day, which the zone may have given up since.
+    years = range(1990, datetime.now(UTC).year + 1)
+    seasons = (datetime(y, month, 1, tzinfo=zone_named(zone)) for y in years for month in (1, 7))
     return {f"{at:%Z}".lower(): f"{at:%z}" for at in seasons if f"{at:%Z}".isalpha()}
 
 
@@ -200,25 +203,17 @@ def moments(times: pl.DataFrame, zone: str) -> tuple[pl.Series, pl.Series]:
 
     They differ in the hour that repeats when clocks go back, and are null in the one skipped.
     """
+    first, second = moments_of(times["clock"], zone)
     clock = pl.col("clock")
-    utc = clock.dt.replace_time_zone("UTC")
-    if zone == "UTC" or (times["is_utc"] | times["clock"].is_null()).all():
-        moment = times.select(utc).to_series()
-        return moment, moment
-
-    def local(reading: pl.Expr, which: str) -> pl.Expr:
-        placed = reading.dt.replace_time_zone(zone, ambiguous=pl.lit(which), non_existent="null")
-        return placed.dt.convert_time_zone("UTC")
-
-    # Where clocks go forward at midnight, that day starts at one.
-    start_of_day = pl.when(clock == clock.dt.truncate("1d")).then(clock + pl.duration(hours=1))
-    distinct = times.select("clock", "is_utc").unique()
-    placed = distinct.with_columns(
+    # Where clocks go forward at midnight, that day starts when they have.
+    start_of_day = pl.when(clock == clock.dt.truncate("1d")).then(first)
+    earliest, latest = times.select(
         pl.when("is_utc")
-        .then(utc)
-        .otherwise(pl.coalesce(local(clock, which), local(start_of_day, which)))
-        .alias(which)
-        for which in ("earliest", "latest")
+        .then(clock.dt.replace_time_zone("UTC"))
+        .when(first <= second)
+        .then(moment)
+        .otherwise(start_of_day)
+        .alias(name)
+        for name, moment in (("earliest", first), ("latest", second))
     )
-    both = times.join(placed, on=["clock", "is_utc"], how="left", maintain_order="left")
-    return both["earliest"], both["latest"]
+    return earliest, latest

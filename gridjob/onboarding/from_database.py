@@ -16,7 +16,7 @@ from gridjob.onboarding.vocabulary import Columns, Shape
 from gridjob.settings import Settings
 from gridjob.store import catalogue
 from gridjob.store.catalogue import Relation
-from gridjob.store.database import Connection, Database
+from gridjob.store.database import Connection, Database, has_no_encoding
 from gridjob.store.profile import first_rows
 from gridjob.store.sources import open_inputs
 
@@ -36,6 +36,11 @@ def propose_sources(
     proposal = Proposal(timezone)
     with database.snapshot() as connection:
         relations = catalogue.readable_relations(connection, schema)
+        if has_no_encoding(connection):
+            proposal.open_points.append(
+                "The database is SQL_ASCII. Text that is not UTF-8 is read as WIN1252, for Western "
+                "European languages. For others, change `encoding` in each of the [sources]."
+            )
         for table in ALL_TABLES:
             if candidates := _candidates(table, relations):
                 (relation, columns), *others = candidates
@@ -82,9 +87,14 @@ def _add_source(
         keys = {"query": catalogue.with_times_joined(relation, columns)}
     if any(map(says_utc, columns.get(table.clock or "", ()))):
         keys["timezone"] = "UTC"
+    if has_no_encoding(connection):
+        keys["encoding"] = "WIN1252"
     named = {ours: theirs[0] if len(theirs) == 1 else ours for ours, theirs in columns.items()}
     mapped: dict[str, object] = {o: t for o, t in named.items() if t.lower() != o}
-    settings = Settings.model_validate({"sources": {table.name: keys | {"columns": mapped}}})
+    # Their database has no schema grid to take the feeder list from.
+    no_feeders = {"feeder": {"query": "SELECT '' AS feeder_id"}}
+    sources = no_feeders | {table.name: keys | {"columns": mapped}}
+    settings = Settings.model_validate({"sources": sources})
     with open_inputs(connection, settings) as inputs:
         sample = first_rows(inputs.rows(table), _SAMPLE)
     section = Section(f"[sources.{table.name}]", keys, mapped)
@@ -100,7 +110,7 @@ def _split(
 ) -> list[Section]:
     """Keeps planned work and momentary outages out of the faults. Returns the latter as alarms."""
     unplanned = [
-        catalogue.is_none_of(name, values)
+        catalogue.is_none_of(name, values, "encoding" in faults.keys)
         for name in sample.columns
         if relation.types.get(name) and name not in FAULT.columns
         if (

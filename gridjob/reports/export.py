@@ -11,9 +11,10 @@ from typing import Any
 import polars as pl
 
 from gridjob.errors import InputError
+from gridjob.local_times import local_text
 from gridjob.reports.edition import Edition, read_edition
 from gridjob.reports.files import replacing
-from gridjob.reports.spreadsheets import csv_file, xlsx_file
+from gridjob.reports.spreadsheets import csv_file, flattened, xlsx_file
 from gridjob.settings import Settings
 from gridjob.store import results
 from gridjob.store.database import Database
@@ -92,7 +93,6 @@ def export_ranking(
             risks = results.current_risk(connection)
         rows = (selection or Selection()).of(_joined(edition.ranking, risks))
         rows = rows.with_columns(
-            pl.col(pl.Datetime).dt.convert_time_zone(edition.settings.timezone),
             is_stale=edition.is_stale,
             is_simulated=settings.simulated,
         )
@@ -110,18 +110,18 @@ def _joined(priorities: Sequence[Any], risks: Sequence[Any]) -> pl.DataFrame:
     return pl.DataFrame(columns, _COLUMNS)
 
 
-def _parquet_file(rows: pl.DataFrame, _edition: Edition) -> bytes:
+def _parquet_file(rows: pl.DataFrame, edition: Edition) -> bytes:
     file = io.BytesIO()
-    rows.write_parquet(file)
+    # Parquet stores moments in UTC. The zone is only a label.
+    zone = edition.settings.timezone
+    rows.with_columns(pl.col(pl.Datetime).dt.convert_time_zone(zone)).write_parquet(file)
     return file.getvalue()
 
 
-def _geojson_file(rows: pl.DataFrame, _edition: Edition) -> bytes:
+def _geojson_file(rows: pl.DataFrame, edition: Edition) -> bytes:
     """RFC 7946. A feeder without a position keeps its feature, with a null geometry."""
     # Flat values, because GIS programs make a column of each property.
-    flat = rows.with_columns(
-        pl.col(pl.Datetime).dt.to_string("%Y-%m-%dT%H:%M:%S%:z"), pl.col("flags").list.join(" ")
-    )
+    flat = flattened(rows, edition, local_text)
     features = []
     for row in flat.iter_rows(named=True):
         position = [row.pop("longitude"), row.pop("latitude")]

@@ -2,12 +2,14 @@
 
 import io
 import logging
+from collections.abc import Callable
 
 import polars as pl
 from xlsxwriter import Workbook
 
 from gridjob.errors import InputError
 from gridjob.forecasting.flags import MEANINGS
+from gridjob.local_times import local_clock, local_text
 from gridjob.reports.edition import Edition
 
 log = logging.getLogger(__name__)
@@ -25,7 +27,15 @@ _MISREAD = (
 )
 
 
-def csv_file(rows: pl.DataFrame, _edition: Edition) -> bytes:
+def flattened(
+    rows: pl.DataFrame, edition: Edition, localise: Callable[[pl.Series, str], pl.Series]
+) -> pl.DataFrame:
+    """With local times, and the flags as one text."""
+    times = (localise(c, edition.settings.timezone) for c in rows.select(pl.col(pl.Datetime)))
+    return rows.with_columns(*times, pl.col("flags").list.join(" "))
+
+
+def csv_file(rows: pl.DataFrame, edition: Edition) -> bytes:
     """CSV has no types, so no one spelling of 007 serves both a program and a spreadsheet.
 
     feeder_id is for programs, as spelled. feeder_label is the same id in words that no spreadsheet
@@ -37,9 +47,9 @@ def csv_file(rows: pl.DataFrame, _edition: Edition) -> bytes:
             "feeder_label keeps them, and so does an .xlsx export.",
             misread[0],
         )
-    flat = rows.select(
+    flat = flattened(rows, edition, local_text).select(
         pl.concat_str(pl.lit("Feeder "), "feeder_id").alias("feeder_label"), pl.all()
-    ).with_columns(pl.col("flags").list.join(" "))
+    )
     safe = flat.with_columns(
         pl.when(pl.col(name).str.contains(_SIGNED_NUMBER))
         .then(pl.col(name))
@@ -49,9 +59,7 @@ def csv_file(rows: pl.DataFrame, _edition: Edition) -> bytes:
     )
     file = io.BytesIO()
     # Excel needs the mark to read UTF-8. A reader that trips on it loses only the label's header.
-    safe.write_csv(
-        file, include_bom=True, quote_style="non_numeric", datetime_format="%Y-%m-%dT%H:%M:%S%:z"
-    )
+    safe.write_csv(file, include_bom=True, quote_style="non_numeric")
     return file.getvalue()
 
 
@@ -61,9 +69,7 @@ def xlsx_file(rows: pl.DataFrame, edition: Edition) -> bytes:
             f"A sheet holds {_MOST_SHEET_ROWS:,} rows, and the ranking has {rows.height:,}. "
             "Choose a --horizon or a --district, or export to .csv or .parquet."
         )
-    flat = rows.with_columns(
-        pl.col(pl.Datetime).dt.replace_time_zone(None), pl.col("flags").list.join(" ")
-    )
+    flat = flattened(rows, edition, local_clock)
     file = io.BytesIO()
     with Workbook(file, {"in_memory": True}) as book:
         _add_ranking(book, flat, edition)

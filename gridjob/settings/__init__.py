@@ -17,6 +17,7 @@ from gridjob.settings.operations import Operations, Report
 from gridjob.settings.planning import Planning
 from gridjob.settings.sources import Sources
 from gridjob.settings.types import AsSet, Cause, Duration, FeedName, Horizon, Section, ZoneName
+from gridjob.zones import zone_named
 
 _SECRET = re.compile(r"(?i)://|password")
 
@@ -79,7 +80,7 @@ class Settings(Section):
 
     @property
     def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.timezone)
+        return zone_named(self.timezone)
 
     def affecting_results(self) -> str:
         """The settings that a forecast depends on, as JSON.

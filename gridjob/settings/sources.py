@@ -21,6 +21,7 @@ class Source(Section):
     )
     other_columns: bool = True
     timezone: ZoneName | None = None
+    encoding: Text | None = None  # PostgreSQL's name for that of text in a SQL_ASCII database
     # How a database is reached changes no result, so these two stay out of the hash.
     url_variable: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$", exclude=True)
     service: str | None = Field(default=None, pattern=r"^[\w.-]+$", exclude=True)

@@ -3,9 +3,10 @@
 import re
 from datetime import timedelta
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+
+from gridjob.zones import zone_names
 
 Period = Literal["hour", "day", "week", "month", "quarter", "year"]
 FeedName = Literal["fault", "alarm_event", "grid_state", "weather", "maintenance"]
@@ -23,10 +24,8 @@ def _duration(value: object) -> timedelta:
 
 
 def _zone_name(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError('write a time zone name, such as "Europe/Rome" or "UTC"') from None
+    if name not in zone_names():
+        raise ValueError('write a time zone name, such as "Europe/Rome" or "UTC"')
     return name
 
 

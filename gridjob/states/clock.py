@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gridjob.local_times import local_clock
 from gridjob.settings import Settings
 
 Ints = NDArray[np.int64]
@@ -36,8 +37,7 @@ def day_number(day: date) -> int:
 
 
 def local_days(times: pl.Series, settings: Settings) -> Ints:
-    local = times.dt.convert_time_zone(settings.timezone)
-    return local.dt.date().cast(pl.Int64).to_numpy()
+    return local_clock(times, settings.timezone).dt.date().cast(pl.Int64).to_numpy()
 
 
 def known_from(happened: pl.Series, recorded: pl.Series, settings: Settings) -> Ints:

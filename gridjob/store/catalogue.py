@@ -48,11 +48,16 @@ def with_times_joined(relation: Relation, columns: Mapping[str, Sequence[str]]) 
     return f"SELECT {', '.join(joined + others)} FROM {relation.sql_name}"
 
 
-def is_none_of(column: str, values: Sequence[str]) -> str:
+def is_none_of(column: str, values: Sequence[str], is_bytes: bool) -> str:
     # Untyped literals take the column's type, be it text, a number or a truth value.
     listed = sql.SQL(", ").join(values).as_string()
+    # A database with no encoding may hold an accent in UTF-8 or in Windows-1252.
+    for text in (text for text in values if is_bytes and not text.isascii()):
+        listed += ", E'" + "".join(f"\\x{b:02x}" for b in text.encode("cp1252", "replace")) + "'"
     return f"({_quoted(column)} IN ({listed})) IS NOT TRUE"
 
 
 def lasts_up_to(start: str, end: str, seconds: int) -> str:
-    return f"{_quoted(end)} - {_quoted(start)} BETWEEN '0s' AND '{seconds}s'"
+    # PostgreSQL cannot subtract from an infinite end.
+    start, end = _quoted(start), _quoted(end)
+    return f"{end} BETWEEN {start} AND {start} + interval '{seconds}s'"

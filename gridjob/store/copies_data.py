@@ -24,6 +24,10 @@ def write_copies(connection: Connection, inputs: Inputs, now: datetime) -> None:
     work = read_rows(inputs.rows(MAINTENANCE, now).only(["feeder_id", "performed_at", "kind"]))
     latest = work.group_by("feeder_id").agg(last_maintenance_at=pl.max("performed_at"))
     feeders = tables[FEEDER.name].select(_LISTED).join(latest, on="feeder_id", how="left")
+    # Some registers count longitudes from 0 to 360. Maps want -180 to 180.
+    east = pl.col("longitude")
+    is_west = east.is_between(180, 360, closed="right")
+    feeders = feeders.with_columns(pl.when(is_west).then(east - 360).otherwise(east))
     faults = (
         counted_faults(Records(now, tables, {}), inputs.settings)
         .group_by(number=pl.col("starts_fault").cum_sum())

@@ -5,18 +5,22 @@ restart or a transaction pooler between two transactions goes unnoticed.
 """
 
 import hashlib
+import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import namedtuple_row
+from psycopg.types.json import set_json_dumps
 
 from gridjob.store.address import Address
 
 Connection = psycopg.Connection[Any]
+_JSON_DUMPS = partial(json.dumps, ensure_ascii=False)
 
 # A peer that vanishes is noticed within a minute. The URL's own options win.
 _CONNECTION_DEFAULTS = {
@@ -26,25 +30,50 @@ _CONNECTION_DEFAULTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 60_000,
     "fallback_application_name": "gridjob",
-    "client_encoding": "UTF8",
 }
-# The formats are fixed because frames are read as text. A frozen client must not keep its locks.
+# No setting of the server or the role may change what is read. With row_security off, a policy that
+# would hide rows is an error. The search path stays the user's, for the names in their sources, but
+# pg_catalog comes first once it is not listed. A frozen client must not keep its locks.
 _LIMITS = """
     SET LOCAL statement_timeout = {};
     SET LOCAL lock_timeout = '2min';
     SET LOCAL TimeZone = 'UTC';
     SET LOCAL DateStyle = 'ISO';
     SET LOCAL extra_float_digits = 3;
+    SET LOCAL IntervalStyle = 'postgres';
+    SET LOCAL bytea_output = 'hex';
+    SET LOCAL standard_conforming_strings = on;
+    SET LOCAL array_nulls = on;
+    SET LOCAL transform_null_equals = off;
+    SET LOCAL quote_all_identifiers = off;
+    SET LOCAL gin_fuzzy_search_limit = 0;
+    SET LOCAL row_security = off;
     SET LOCAL jit = off;
+    SELECT pg_catalog.set_config(
+        'search_path', pg_catalog.string_agg(pg_catalog.quote_ident(name), ',' ORDER BY place), true
+    )
+    FROM pg_catalog.unnest(pg_catalog.current_schemas(false)) WITH ORDINALITY AS path (name, place)
+    WHERE name <> 'pg_catalog' HAVING 'pg_catalog' = ANY (pg_catalog.current_schemas(false));
     SELECT set_config('idle_in_transaction_session_timeout', '10min', true)
     WHERE current_setting('idle_in_transaction_session_timeout') = '0'
 """
-# The tables read whose file is newer than the snapshot. pg_relation_filenode sees past it.
-_REWRITTEN = """
-    SELECT relation::regclass::text FROM pg_locks
-    WHERE pid = pg_backend_pid() AND pg_relation_filenode(relation) IS NOT NULL AND NOT EXISTS (
-        SELECT FROM pg_class WHERE oid = relation AND relfilenode IN (0, pg_relation_filenode(oid))
-    )
+# The tables and views read that were made, renamed, rewritten, attached or redefined after the
+# snapshot began. It lacks their catalogue rows, or sees rows whose deleter (xmax) has committed.
+_REPLACED = """
+    SELECT relation::regclass::text
+    FROM pg_locks LEFT JOIN pg_class ON pg_class.oid = relation,
+         CAST(pg_snapshot_xmin(pg_current_snapshot())::text AS int8) AS oldest
+    WHERE pid = pg_backend_pid() AND locktype = 'relation' AND (pg_class.oid IS NULL OR EXISTS (
+        SELECT FROM (
+            SELECT pg_class.xmax
+            UNION ALL SELECT xmax FROM pg_namespace WHERE oid = relnamespace
+            UNION ALL SELECT xmax FROM pg_rewrite WHERE ev_class = relation
+        ) AS described (deleter),
+        -- xmax has 32 bits, which wrap around.
+        CAST((deleter::text::int8 - oldest) & 4294967295 AS int8) AS later_by
+        WHERE CASE WHEN deleter::text <> '0' AND later_by < 2147483648
+                   THEN pg_xact_status((oldest + later_by)::text::xid8) = 'committed' END
+    ))
     ORDER BY relation LIMIT 1
 """
 
@@ -56,7 +85,11 @@ class Database:
 
     def connect(self) -> Connection:
         options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(self.address.url)
-        return psycopg.connect(**options, prepare_threshold=None)
+        options["client_encoding"] = "UTF8"
+        connection = psycopg.connect(**options, prepare_threshold=None)
+        # A SQL_ASCII database takes accents in JSON only if they are not escaped.
+        set_json_dumps(_JSON_DUMPS, connection)
+        return connection
 
     @contextmanager
     def _begin(self, mode: str) -> Iterator[Connection]:
@@ -72,7 +105,7 @@ class Database:
             yield connection
             # PostgreSQL shows a table as empty if it was truncated and refilled, rewritten or
             # replaced after the snapshot began, as many nightly loads do.
-            if table := value(connection, _REWRITTEN):
+            if table := value(connection, _REPLACED):
                 raise psycopg.errors.SerializationFailure(
                     f"{table} was reloaded while it was being read. Try again."
                 )
@@ -88,6 +121,11 @@ def is_passing(error: BaseException) -> bool:
     if not isinstance(error, psycopg.OperationalError):
         return False
     return error.sqlstate is None or error.sqlstate.startswith(("08", "40", "57P", "53300"))
+
+
+def has_no_encoding(connection: Connection) -> bool:
+    """Whether the database keeps text as the bytes that each client sent."""
+    return connection.info.parameter_status("server_encoding") == "SQL_ASCII"
 
 
 def lock(connection: Connection, name: str) -> None:

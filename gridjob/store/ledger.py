@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from gridjob.settings import Settings
+from gridjob.slots import expected_slots
 from gridjob.store.database import Connection, value
 
 
@@ -33,7 +34,13 @@ def go_live(connection: Connection, as_of: datetime, settings: Settings) -> date
         """,
         [*calendar, settings.schedule.wait_for_data, as_of],
     )
-    return live_since(connection) or as_of
+    first = live_since(connection) or as_of
+    # Worked out afresh, because a newer tzdata may move them.
+    connection.execute(
+        "UPDATE gridjob_store.calendar SET slots = %(slots)b WHERE slots <> %(slots)b",
+        {"slots": list(expected_slots(first, as_of, settings))},
+    )
+    return first
 
 
 def live_since(connection: Connection) -> datetime | None:

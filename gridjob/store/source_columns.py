@@ -8,6 +8,11 @@ from psycopg import sql
 from gridjob.errors import InputError
 from gridjob.inputs import ColumnType, InputTable
 from gridjob.settings.sources import Source
+from gridjob.store.local_times import moment_of, reading_bound
+
+# Anything outside is a stand-in for "none", and may be more than Python's datetime can hold.
+FIRST_TIME = sql.SQL("timestamptz '0100-01-01 00:00Z'")
+LAST_TIME = sql.SQL("timestamptz '9000-01-01 00:00Z'")
 
 _FLOATS = ("float4", "float8", "numeric")
 _NUMBERS = ("int2", "int4", "int8", *_FLOATS, "bool", "interval", "money")
@@ -19,7 +24,13 @@ _AS_FLOAT = {
     "money": "{0}::numeric::float8",
     "text": "nullif(btrim({0}), '')::float8",
 }
-_TEXTS = ("text", "varchar", "bpchar")
+_TEXTS = ("text", "varchar", "bpchar", "citext")
+# Clients of different ages fill one table, so text that is UTF-8 already is left alone.
+_DECODED = """CASE WHEN {0} ~ {1} THEN {0}
+    ELSE convert_from(convert(convert_to({0}, 'SQL_ASCII'), {2}, 'UTF8'), 'SQL_ASCII') END"""
+_UTF8 = (
+    r"^(?:[\x01-\x7f]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3})*$"
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,9 @@ class Column:
     theirs: str | None = None  # None: the source lacks it
     type: str = ""  # PostgreSQL's name for it
     zone: str = "UTC"  # of times that have none
+    has_stand_ins: bool = False  # whether a time such as infinity or 9999-12-31 means none
+    encoding: str | None = None  # of text that is not UTF-8, in a database that has no encoding
+    spellings: str | None = None  # a JSON object: each text in lower case, and how to spell it
 
     @property
     def raw(self) -> sql.Composable:
@@ -38,14 +52,12 @@ class Column:
     @property
     def value(self) -> sql.Composable:
         """As text, float8 or timestamptz. Empty text, NaN and infinite numbers are null."""
-        if self.theirs is None or (self.kind, self.type) == ("time", "timestamptz"):
+        if self.theirs is None:
             return self.raw
         if self.kind == "time":
-            return sql.SQL("({}::timestamp AT TIME ZONE {})").format(self.raw, self._zone)
+            return self._moment
         if self.kind == "text":
-            # An id stored as numeric(8, 2) must still match the same id stored as an integer.
-            text = "trim_scale({})::text" if self.type == "numeric" else "{}::text"
-            return sql.SQL(f"nullif({text}, '')").format(self.raw)
+            return self._text
         # NaN sorts above infinity, so it fails this test too.
         return sql.SQL("CASE WHEN abs({0}) < 'Infinity' THEN {0} END").format(self.number)
 
@@ -56,22 +68,35 @@ class Column:
         return sql.SQL(template).format(self.raw)
 
     @property
-    def _zone(self) -> str:
-        # Without the colon, PostgreSQL takes CET for an abbreviation, which has no summer time.
-        return f":{self.zone}"
+    def _moment(self) -> sql.Composable:
+        moment = self.raw if self.type == "timestamptz" else moment_of(self.raw, self.zone)
+        if not self.has_stand_ins:
+            return moment
+        return sql.SQL("CASE WHEN {} BETWEEN {} AND {} THEN {} END").format(
+            self.raw, FIRST_TIME, LAST_TIME, moment
+        )
+
+    @property
+    def _text(self) -> sql.Composable:
+        # An id stored as numeric(8, 2) must still match the same id stored as an integer.
+        cast = "trim_scale({})::text" if self.type == "numeric" else "{}::text"
+        text = sql.SQL(f"nullif({cast}, '')").format(self.raw)
+        if self.encoding:
+            text = sql.SQL(_DECODED).format(text, _UTF8, self.encoding)
+        if self.spellings:
+            text = sql.SQL("coalesce({0}::jsonb ->> lower({1}), {1})").format(self.spellings, text)
+        return text
 
     def compared(self, operator: str, moment: object) -> sql.Composable:
         """A time against a moment, in a form that an index on the source's column can serve."""
         exact = sql.SQL(f"{{}} {operator} {{}}").format(self.value, moment)
-        if self.type not in ("timestamp", "date"):
+        is_upper = operator.startswith("<")
+        if self.type in ("timestamp", "date"):
+            moment = reading_bound(moment, self.zone, upper=is_upper)
+        elif not self.has_stand_ins:
             return exact
-        # Near a clock change, either of the two offsets may apply.
-        edge = "<= greatest" if operator.startswith("<") else ">= least"
-        local = sql.SQL(
-            f"{{0}} {edge}(timezone({{2}}, {{1}} - interval '3h') + interval '3h', "
-            "timezone({2}, {1} + interval '3h') - interval '3h') AND "
-        )
-        return local.format(self.raw, moment, self._zone) + exact
+        bare = sql.SQL("{} <= {} AND " if is_upper else "{} >= {} AND ")
+        return bare.format(self.raw, moment) + exact
 
 
 def match_columns(
@@ -107,7 +132,14 @@ def match_columns(
                 f'{ours} must be a {kind}, but column "{chosen[ours]}" is of type {found}. '
                 "Convert it in a query."
             )
-        columns[ours] = Column(kind, chosen[ours], found, source.timezone or zone)
+        columns[ours] = Column(
+            kind,
+            chosen[ours],
+            found,
+            source.timezone or zone,
+            has_stand_ins=ours == "recorded_at",
+            encoding=source.encoding,
+        )
     if problems:
         lines = [f"sources.{table.name}: {problem}" for problem in sorted(problems)]
         raise InputError("\n".join([*lines, f"Its columns are: {', '.join(types)}."]))

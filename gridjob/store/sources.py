@@ -18,12 +18,9 @@ from gridjob.errors import InputError, JobError
 from gridjob.inputs import FAULT, FEEDER, FEEDS, ColumnType, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.sources import Source
-from gridjob.store.database import Connection, Database, value
-from gridjob.store.source_columns import Column, match_columns
+from gridjob.store.database import Connection, Database, has_no_encoding, value
+from gridjob.store.source_columns import FIRST_TIME, LAST_TIME, Column, match_columns
 
-# Anything outside is a stand-in for "none", and may be more than Python's datetime can hold.
-_FIRST = sql.SQL("timestamptz '0100-01-01 00:00Z'")
-_LAST = sql.SQL("timestamptz '9000-01-01 00:00Z'")
 # The sum of 48 bits of each row's hash. OFFSET 0 has the hash worked out once, not once a byte.
 _DIGEST = f"""
     SELECT count(*), sum({" + ".join(f"get_byte(hash, {n}) * {256**n}::int8" for n in range(6))})
@@ -54,11 +51,10 @@ class Rows:
     def column(self, name: str) -> sql.Composable:
         """SQL for a column's cleaned value. A time later than `as_of` is null."""
         field = self.fields[name]
-        if field.kind != "time" or field.theirs is None or name == self.table.clock:
+        if field.kind != "time" or not field.theirs or name in (self.table.clock, "recorded_at"):
             return field.value
-        latest = _LAST if self.as_of is None or name == "recorded_at" else self.as_of
         return sql.SQL("CASE WHEN {0} BETWEEN {1} AND {2} THEN {0} END").format(
-            field.value, _FIRST, latest
+            field.value, FIRST_TIME, self.as_of or LAST_TIME
         )
 
     @property
@@ -104,17 +100,18 @@ class Inputs:
         self.settings = settings
         self._stack = stack
         self._connections: dict[str | None, Connection] = {None: connection}
+        self._located: dict[str, Rows] = {}
         self._tables: dict[str, Rows] = {}
 
     def rows(self, table: InputTable, as_of: datetime | None = None) -> Rows:
         """The rows that could be known at `as_of`, or else all that have an id and a time."""
         if table.name not in self._tables:
-            self._tables[table.name] = self._locate(table)
+            self._tables[table.name] = self._respelled(self._as_spelled(table))
         rows = replace(self._tables[table.name], as_of=as_of)
         if table.clock:
             # A change holds from its very moment on, as a feeder's service does.
-            ends = rows.clock.compared("<" if table in FEEDS else "<=", as_of or _LAST)
-            rows = rows.since(_FIRST).where(ends)
+            ends = rows.clock.compared("<" if table in FEEDS else "<=", as_of or LAST_TIME)
+            rows = rows.since(FIRST_TIME).where(ends)
         if as_of is None:
             return rows
         if table.clock:
@@ -123,6 +120,30 @@ class Inputs:
             name, limit = "in_service_from", as_of
         known = sql.SQL("({0} IS NULL OR {0} <= {1})").format(rows.fields[name].value, limit)
         return rows.where(known)
+
+    def _as_spelled(self, table: InputTable) -> Rows:
+        if table.name not in self._located:
+            self._located[table.name] = self._locate(table)
+        return self._located[table.name]
+
+    def _respelled(self, rows: Rows) -> Rows:
+        """Where either side is citext, ids and areas take the feeder list's letter case."""
+        fields, sources = dict(rows.fields), self.settings.sources
+        # Our own list is text, but one inferred from their faults is of their type.
+        list_is_theirs = sources.feeder or (sources.fault and rows.table is not FAULT)
+        if not list_is_theirs and all(field.type != "citext" for field in fields.values()):
+            return rows
+        register = self._as_spelled(FEEDER)
+        for name, field in rows.fields.items():
+            listed = "feeder_id" if name == "predecessor_id" else name
+            if rows.table is not FEEDER and listed not in ("feeder_id", "weather_area"):
+                continue
+            model = register.fields[listed]
+            if field.kind == "text" and "citext" in (field.type, model.type):
+                fields[name] = replace(
+                    field, spellings=_spellings(register, model, rows.connection)
+                )
+        return replace(rows, fields=fields)
 
     def _locate(self, table: InputTable) -> Rows:
         source = self.settings.sources.of(table.name)
@@ -138,6 +159,8 @@ class Inputs:
 
     def _describe(self, table: InputTable, source: Source) -> Rows:
         connection = self._connect(table, source)
+        if source.encoding and not has_no_encoding(connection):
+            raise InputError(f"sources.{table.name}: encoding is only for a SQL_ASCII database.")
         relation: sql.Composable
         if source.table:
             (parts,) = connection.execute("SELECT parse_ident(%s)", [source.table]).fetchall()[0]
@@ -151,12 +174,11 @@ class Inputs:
             )
         empty = connection.cursor(row_factory=tuple_row)  # their names need not suit a named tuple
         empty.execute(sql.SQL("SELECT * FROM {} AS source LIMIT 0").format(relation))
-        types = {
-            column.name: info.name if info and info.oid == column.type_code else "other"
-            for column in empty.description or ()
-            for info in [connection.adapters.types.get(column.type_code)]
-        }
-        if len(types) < len(empty.description or ()):
+        described = empty.description or []
+        named = "SELECT oid, typname FROM pg_type WHERE oid = ANY(%s::oid[])"
+        names = dict(connection.execute(named, [[c.type_code for c in described]]).fetchall())
+        types = {column.name: names[column.type_code] for column in described}
+        if len(types) < len(described):
             raise InputError(f"sources.{table.name}: two of its columns have the same name.")
         fields = match_columns(table, source, types, self.settings.timezone)
         has_owner = sql.SQL("{} IS NOT NULL").format(fields[table.owner].value)
@@ -186,9 +208,14 @@ class Inputs:
         return self._connections[url]
 
     def _inferred_feeders(self) -> Rows:
-        faults = self.rows(FAULT)
+        faults = self._as_spelled(FAULT)
+        faults = faults.since(FIRST_TIME).before(LAST_TIME)
+        ids = faults.fields["feeder_id"]
+        if ids.type == "citext":
+            ids = replace(ids, spellings=_spellings(faults, ids, faults.connection))
+            faults = replace(faults, fields={**faults.fields, "feeder_id": ids})
         fields = {name: Column(kind) for name, kind in FEEDER.columns.items()} | {
-            "feeder_id": Column("text", "feeder_id", "text"),
+            "feeder_id": Column("text", "feeder_id", "citext" if ids.spellings else "text"),
             "in_service_from": Column("time", "known_from", "timestamptz"),
         }
         relation = sql.SQL("({})").format(first_known([faults]))
@@ -203,6 +230,27 @@ def open_inputs(connection: Connection, settings: Settings) -> Iterator[Inputs]:
             yield Inputs(connection, settings, stack)
         except psycopg.DataError as error:
             raise InputError(f"An input cannot be read: {_explained(error)}") from None
+
+
+def _spellings(rows: Rows, column: Column, reader: Connection) -> str | None:
+    """For Column.spellings, in the reader's idea of lower case. The earliest row's spelling wins.
+
+    Texts that differ only in case stay apart if the column itself tells them apart.
+    """
+    first = sql.SQL("min({}), ").format(rows.clock.raw) if rows.table.clock else sql.SQL("")
+    query = sql.SQL('SELECT {} COLLATE "C" {} GROUP BY 1 ORDER BY {}1')
+    found = rows.connection.execute(query.format(column.value, rows.source, first))
+    return value(
+        reader,
+        """
+        SELECT jsonb_object_agg(folded, spelled)::text FROM (
+            SELECT lower(text), (array_agg(text ORDER BY place))[1]
+            FROM unnest(%s::text[]) WITH ORDINALITY AS listed (text, place)
+            GROUP BY 1 HAVING %s OR count(*) = 1
+        ) AS chosen (folded, spelled)
+        """,
+        [[text for (text,) in found if text], column.type == "citext"],
+    )
 
 
 def any_rows(rows: Rows) -> bool:
@@ -230,8 +278,11 @@ def _explained(error: psycopg.Error) -> str:
     remedies: dict[Any, str] = {
         "42P01": quoting,
         "22023": quoting,
+        "22021": "Its database is SQL_ASCII and holds text that is not UTF-8. In each of its "
+        '[sources] sections, name the encoding, as in: encoding = "WIN1252".',
         "42501": "gridjob's role needs USAGE on the schema and SELECT on the table. "
-        "If it may read only some columns, name them in a query.",
+        "If it may read only some columns, name them in a query. Under row-level security it "
+        "needs BYPASSRLS, or a view that belongs to the table's owner.",
     }
     remedy = remedies.get(error.sqlstate, error.diag.message_hint or "")
     return f"{error.diag.message_primary or error}. {remedy}".rstrip()

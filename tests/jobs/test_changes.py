@@ -9,6 +9,7 @@ from gridjob.jobs.backfill import plan_backfill
 from gridjob.jobs.run import run
 from gridjob.jobs.verify import verify
 from gridjob.settings import Forecast
+from gridjob.store import ledger
 from gridjob.store.model_list import pin
 from gridjob.store.prune import prune
 from tests.conftest import backfill, query
@@ -72,6 +73,8 @@ def test_planners_see_new_settings_at_once_though_the_calendar_is_coarser(site):
     run(monthly, lambda: NOW)
     assert site.slots()[0] == day and site.unhealthy() == set()
     site.query("UPDATE gridjob_store.calendar SET live_since = '2020-01-15'")
+    with site.database.transaction() as connection:
+        ledger.go_live(connection, site.latest, monthly.settings)
     missed = site.query("SELECT happened_at::date::text FROM gridjob.health WHERE n > 9")
     assert missed == [("2020-02-01",)]
 

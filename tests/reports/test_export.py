@@ -171,3 +171,19 @@ def test_replacing_keeps_a_link_and_a_private_mode(tmp_path):
         draft.write_text("new")
     assert link.is_symlink() and target.read_text() == "new"
     assert target.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "geojson"])
+def test_local_times_follow_the_rules_that_decide_slots(server, awkward, tmp_path, ending):
+    database = server.new_database(like=awkward.database)
+    query(
+        database,
+        """
+        UPDATE gridjob_store.settings
+        SET document = document || '{"timezone": "America/Vancouver"}';
+        UPDATE gridjob_store.feeder SET last_maintenance_at = '2026-12-16 06:30Z'
+        """,
+    )
+    export_ranking(database, awkward.settings, path := tmp_path / f"r.{ending}")
+    wanted = "2026-12-15 23:30:00" if ending == "xlsx" else "2026-12-15T23:30:00-07:00"
+    assert {str(row["last_maintenance_at"]) for row in read(path)} == {wanted}

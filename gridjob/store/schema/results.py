@@ -36,6 +36,7 @@ Table(
     Column("score_every", Text, primary_key=True),
     required("wait_for_data", Interval),
     required("live_since", TIME),
+    Column("slots", ARRAY(TIME), nullable=False, server_default="{}"),
 )
 Table(
     "run",
