@@ -7,15 +7,17 @@ ARGS ?=
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -qq
+pytest = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+	$(1)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
 # Debian keeps pgbouncer there.
 export PATH := $(PATH):/usr/sbin
 # The tests start many processes, and each would compile the same modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo test benchmarks lint format constraints
+.PHONY: help install demo test test-oldest benchmarks lint format constraints
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 install: .venv/.installed ## Install gridjob in .venv, and PostgreSQL if it is missing
 	@$(BIN)/python scripts/install_programs.py postgresql
@@ -25,8 +27,11 @@ demo: install ## Forecast a simulated grid from end to end
 
 test: .venv/.installed-dev ## Run the tests on every core
 	@$(BIN)/python scripts/install_programs.py postgresql $(TEST_PROGRAMS)
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
-		$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
+	$(call pytest,$(BIN))
+
+test-oldest: .venv-oldest/.installed ## Run the tests on the lowest versions that pyproject.toml allows
+	@.venv-oldest/bin/python scripts/install_programs.py postgresql $(TEST_PROGRAMS)
+	$(call pytest,.venv-oldest/bin)
 
 benchmarks: install ## Measure gridjob beside its rivals; some only with ARGS="occ gmm"
 	$(INSTALL) --constraint constraints.txt --editable '.[benchmarks]'
@@ -56,3 +61,10 @@ $(BIN)/pip:
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
 	@touch .venv/.installed $@
+
+# Use the oldest supported Python: the lowest versions have no wheels for later ones.
+.venv-oldest/.installed: pyproject.toml scripts/lowest_versions.py
+	@sh scripts/create_venv.sh $(@D)
+	$(@D)/bin/python scripts/lowest_versions.py >$(@D)/constraints.txt
+	$(@D)/bin/python -m pip install -qq --constraint $(@D)/constraints.txt --editable '.[dev]'
+	@touch $@
