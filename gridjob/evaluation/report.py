@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from gridjob.evaluation.auc import auc, auc_of_counts
 from gridjob.evaluation.metrics import MOST_BLOCKS, block_count, measure
@@ -126,11 +127,13 @@ class _FaultDays:
         self._feeder_day = np.unique(faults["day"].to_numpy() << 32 | feeder, return_inverse=True)[
             1
         ]
-        self._members = {ORDINARY: ~faults["is_major"].to_numpy()} | {
-            name: (faults[column.name] == name).fill_null(False).to_numpy()
-            for column in record.segments[:, 1:]
-            for name in column.drop_nulls().unique()
+        self._members: dict[str, NDArray[Any]] = {
+            ORDINARY: np.flatnonzero(~faults["is_major"].to_numpy())
         }
+        for column in record.segments.columns[1:]:
+            groups = faults.select(column).with_row_index().drop_nulls().group_by(column).all()
+            members = {name: rows.to_numpy() for name, rows in zip(*groups, strict=True)}
+            self._members |= dict.fromkeys(record.segments[column], np.zeros(0, int)) | members
         self._is_known = closed.is_known
         self._seen: dict[bytes, Mask] = {}
 
@@ -139,5 +142,5 @@ class _FaultDays:
             judged = np.pad((self._is_known & slots[:, None]).cumsum(axis=0), [(1, 0), (0, 0)])
             first, end, district = self._ranges
             self._seen[key] = judged[end, district] > judged[first, district]
-        seen = self._seen[key] & self._members.get(segment, True)
-        return int(np.count_nonzero(np.bincount(self._feeder_day[seen])))
+        own = self._members.get(segment, slice(None))
+        return int(np.count_nonzero(np.bincount(self._feeder_day[own][self._seen[key][own]])))

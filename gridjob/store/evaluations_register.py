@@ -18,6 +18,20 @@ _FAULT: dict[str, Any] = {
     "cause": pl.String,
     "customers_out": pl.Float64,
 }
+# A deleted feeder whose slots were all restated without it was a mistake, such as a misspelt id.
+_SLOTS_IN_SERVICE = """
+    SELECT FROM gridjob_store.slot s WHERE is_current AND as_of >= coalesce(in_service_from, as_of)
+    AND as_of < least(in_service_to, listed_until)
+"""
+_FORGET_RESTATED = f"""
+    DELETE FROM gridjob_store.judged_feeder j
+    WHERE feeder_id <> ALL(%s) AND EXISTS ({_SLOTS_IN_SERVICE}) AND NOT EXISTS (
+        {_SLOTS_IN_SERVICE} AND (
+            SELECT true FROM gridjob_store.forecast f
+            WHERE f.slot_id = s.slot_id AND f.feeder_id = j.feeder_id LIMIT 1
+        )
+    )
+"""
 
 
 def remember_listed(connection: Connection, records: Records) -> None:
@@ -43,6 +57,7 @@ def remember_listed(connection: Connection, records: Records) -> None:
         "UPDATE gridjob_store.judged_feeder SET listed_until = %s WHERE feeder_id = ANY(%s)",
         [records.as_of, feeders["feeder_id"].to_list()],
     )
+    connection.execute(_FORGET_RESTATED, [feeders["feeder_id"].to_list()])
     for table, rows in (
         ("judged_feeder", changed.with_columns(listed_until=records.as_of)),
         ("judged_fault", faults.join(changed, on="feeder_id", how="semi")),

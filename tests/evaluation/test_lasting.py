@@ -1,5 +1,6 @@
 """The track record outlasts changed settings and a shrinking register."""
 
+import polars as pl
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -138,3 +139,19 @@ def test_a_feeder_that_comes_back_is_judged_as_if_it_had_never_left(grid):
     evaluate(grid.job)
     row = grid.row(40)
     assert (row.n_forecasts, row.n_faults) == (4 * FEEDERS, grid.judged(40)[1].sum())
+
+
+def test_a_renamed_feeder_counts_once_after_its_slots_are_restated(grid):
+    before = query(grid.database, FIGURES, [day(30)])
+    rename = "UPDATE grid.{} SET feeder_id = 'F' || feeder_id"
+    unlinked = "SET session_replication_role = replica"
+    query(grid.database, f"{unlinked}; {rename.format('feeder')}; {rename.format('fault')}")
+    grid.publish(SLOTS, edit=lambda rows, _: rows.with_columns(feeder_id="F" + pl.col("feeder_id")))
+    evaluate(grid.job)
+    assert query(grid.database, FIGURES, [day(30)]) == before
+
+
+def test_forecasts_of_feeders_that_no_evaluation_saw_listed_are_not_judged(grid):
+    grid.publish([40], edit=lambda rows, _: rows.with_columns(feeder_id="F" + pl.col("feeder_id")))
+    change(grid, [50])
+    assert (grid.row(50).n_forecasts, grid.row(50).window_end) == (4 * FEEDERS, day(30))
