@@ -109,4 +109,4 @@ def test_health_misses_the_slots_that_a_run_owes(database, period):
     missed = "SELECT happened_at, n, now() FROM gridjob.health WHERE item = 'missed_slots'"
     ((oldest, n, now),) = query(database, missed)
     owed = slots_between(first, latest_due(now - timedelta(hours=1), settings), settings)
-    assert (oldest, n) == (min(owed, default=None), len(owed))
+    assert (oldest, n) == (first if owed else None, len(owed))
