@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
+from psycopg import sql
 
 from gridjob.importing.times import moments, read_times
 from gridjob.inputs import FAULT
@@ -17,6 +18,7 @@ from gridjob.settings import Settings
 from gridjob.slots import latest_due, slots_between
 from gridjob.states.clock import day_number, local_days
 from gridjob.store import ledger
+from gridjob.store.database import value
 from gridjob.store.readiness import is_ready
 from gridjob.store.records import read_rows
 from gridjob.store.sources import open_inputs
@@ -110,3 +112,14 @@ def test_health_misses_the_slots_that_a_run_owes(database, period):
     ((oldest, n, now),) = query(database, missed)
     owed = slots_between(first, latest_due(now - timedelta(hours=1), settings), settings)
     assert (oldest, n) == (first if owed else None, len(owed))
+
+
+def test_the_planner_sees_how_many_local_times_pass_a_filter(database):
+    """Expecting few, it would scan a large feed where its index serves."""
+    times = "generate_series(timestamp '2020-01-01', '2022-09-26', '1 day')"
+    query(database, f"CREATE TABLE log AS SELECT 1 feeder_id, {times} occurred_at; ANALYZE log")
+    settings = Settings(timezone="Europe/Rome", sources={"fault": {"table": "log"}})
+    with database.snapshot() as connection, open_inputs(connection, settings) as inputs:
+        rows = inputs.rows(FAULT, MIDNIGHT)
+        (plan,) = value(connection, sql.SQL("EXPLAIN (FORMAT json) ") + rows.query)
+    assert plan["Plan"]["Plan Rows"] > 500

@@ -91,12 +91,19 @@ class Column:
         """A time against a moment, in a form that an index on the source's column can serve."""
         exact = sql.SQL(f"{{}} {operator} {{}}").format(self.value, moment)
         is_upper = operator.startswith("<")
-        if self.type in ("timestamp", "date"):
-            moment = reading_bound(moment, self.zone, upper=is_upper)
-        elif not self.has_stand_ins:
-            return exact
         bare = sql.SQL("{} <= {} AND " if is_upper else "{} >= {} AND ")
-        return bare.format(self.raw, moment) + exact
+        if self.type not in ("timestamp", "date"):
+            return bare.format(self.raw, moment) + exact if self.has_stand_ins else exact
+        if not self.has_stand_ins:
+            # No offset reaches a day. This spares most rows the look-up, and lets the planner see
+            # that they pass.
+            clear = (
+                "({} < {} - interval '24h' OR {})"
+                if is_upper
+                else "({} > {} + interval '24h' OR {})"
+            )
+            exact = sql.SQL(clear).format(self.raw, moment, exact)
+        return bare.format(self.raw, reading_bound(moment, self.zone, upper=is_upper)) + exact
 
 
 def match_columns(
