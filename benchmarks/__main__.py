@@ -4,7 +4,17 @@ import subprocess
 import sys
 
 NAMES = (
-    *("occ", "gmm", "forecasting", "reasons", "outlook", "maintenance", "importing", "states"),
+    *(
+        "occ",
+        "gmm",
+        "forecasting",
+        "feeds",
+        "reasons",
+        "outlook",
+        "maintenance",
+        "importing",
+        "states",
+    ),
     *("running", "planning", "report", "scale", "soak"),
 )
 

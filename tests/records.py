@@ -4,8 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from gridjob.inputs import ALL_TABLES, FAULT, FEEDS
-from gridjob.states.records import Records, fault_outline
+from gridjob.inputs import ALL_TABLES, FAULT, FEEDS, READINGS
+from gridjob.states.activity import activity, districts
+from gridjob.states.records import Records
 from gridjob.states.rewind import assets_at
 
 TIME = pl.Datetime("us", "UTC")
@@ -59,17 +60,16 @@ def records_at(tables, as_of, settings):
     wait, recorded = settings.schedule.wait_for_data, pl.col("recorded_at")
     in_time = (recorded <= as_of + wait).fill_null(True)
     frames["succession"] = frames["succession"].filter(pl.col("changed_at") <= as_of, in_time)
-    activity = {}
+    outlines, feeders = {}, districts(frames, settings)
     for feed in FEEDS:
         clock = pl.col(feed.clock)
         rows = frames[feed.name] = frames[feed.name].filter(clock < as_of, in_time)
-        # Exact for states at local midnights.
-        known = pl.max_horizontal(clock, recorded - wait - timedelta(microseconds=1))
-        parts = rows.group_by(
-            day=clock.dt.date(), known=known.dt.convert_time_zone(settings.timezone).dt.date()
-        ).agg(first_at=clock.min(), last_at=clock.max(), recorded_at=recorded.max())
-        activity[feed.name] = fault_outline(rows) if feed == FAULT else parts.drop("day", "known")
+        numbers = pl.selectors.numeric()
+        if feed in READINGS and rows.select(numbers).width:
+            rows = rows.filter(pl.any_horizontal(numbers.is_not_null()))
+        if feed != FAULT:
+            outlines[feed.name] = activity(feed, rows, feeders, settings)
     for name, frame in frames.items():
         times = [c for c, kind in frame.schema.items() if kind == TIME and c != "recorded_at"]
         frames[name] = frame.with_columns(pl.when(pl.col(c) <= as_of).then(c) for c in times)
-    return Records(as_of, frames, activity)
+    return Records(as_of, frames, outlines)

@@ -33,6 +33,13 @@ def simulate(
     alarm_storm: Annotated[
         int, typer.Option(min=0, help="Extra alarms on one feeder as the records end.")
     ] = 0,
+    damage: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KIND:DAYS[:AREA]",
+            help="Spoil a feed's last days, as in faults_stop:90. May be repeated.",
+        ),
+    ] = None,
     score_every: Annotated[
         Literal["day", "week", "month", "quarter"], typer.Option(help="For gridjob.toml.")
     ] = "week",
@@ -56,8 +63,10 @@ def simulate(
     first = first_day.date() if first_day else last - timedelta(days=3 * 365)
     strengths = simulation.PRESETS.get(mechanisms) or simulation.Mechanisms.random(seed)
     every = timedelta(minutes=reading_minutes)
+    failures = [simulation.Damage.parse(text, last) for text in damage or ()]
+    grid = simulation.simulate(feeders, first, last, seed, strengths, every, alarm_storm)
     rows = simulation.write_folder(
-        simulation.simulate(feeders, first, last, seed, strengths, every, alarm_storm),
+        grid.damaged(*failures),
         folder,
         schedule=Schedule(score_every=score_every, retrain_every="quarter"),
         horizons_days=horizon or [30],

@@ -8,12 +8,13 @@ import polars as pl
 
 from gridjob.comparison.sample import FEWEST_OF_A_CLASS, Sample
 from gridjob.errors import InputError
+from gridjob.inputs import FAULT
 from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.build import build_states
 from gridjob.states.clock import YEAR_DAYS, Ints
-from gridjob.states.coverage import coverage
 from gridjob.states.features import Feature, plan_features
+from gridjob.states.health import coverage
 from gridjob.states.lookback import TRAINING_SPAN
 from gridjob.states.outcomes import counted_faults
 from gridjob.states.records import Records
@@ -65,7 +66,7 @@ def sample_times(as_of: datetime, settings: Settings, days: int) -> list[datetim
 
 
 def _closed_times(records: Records, settings: Settings, days: int) -> list[datetime]:
-    feed = coverage(records.activity["fault"], "fault", records.as_of, settings)
+    feed = coverage(records, FAULT, settings)
     times = sample_times(records.as_of, settings, days)
     closed = [time for time in times if feed.covers(time, time + timedelta(days=days))]
     if not closed:

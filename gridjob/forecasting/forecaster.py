@@ -219,10 +219,7 @@ class Forecaster:
             flags.NOVEL: self.design.is_novel(state.values) if self.design else False,
             flags.CARRIED_HISTORY: state.carries_history,
             flags.STALE_READINGS: state.lacks_readings,
-            **{
-                flags.SILENT[name]: not (feed.is_absent or feed.is_live)
-                for name, feed in state.coverage.items()
-            },
+            **{flags.SILENT[name]: stale for name, stale in state.stale.items()},
             flags.FALLBACK: base is None or failed,
             flags.FAILED_CHECK: failed,
             flags.LITTLE_DATA: self.n_faults < flags.ENOUGH_FAULTS or self.recognisers is None,

@@ -40,7 +40,7 @@ class Inputs(NamedTuple):
             state.faults_seen[rows],
             state.faults_expected[rows],
             state.alarm_ages(rows) if state.alarm_ages else unknown,
-            np.full(len(rows), state.alarm_ages is not None),
+            ~state.stale["alarm_event"][rows] & (state.alarm_ages is not None),
         )
 
     def take(self, rows: Ints) -> "Inputs":
@@ -107,7 +107,12 @@ def build_panel(
     weights, feeders, next_faults, inputs, outcomes = [], [], [], [], []
     for state in build_states(records, settings, times, now.features):
         following = [ahead.of(state, days) for days in horizons]
-        rows, weight = _sample(_importance(state, following[:2]), budget, random)
+        # Where a district's faults are unknown, its feeders have no labels.
+        ends = [state.as_of + timedelta(days=days) for days in horizons]
+        end = max(end for end in ends if feed.covers(state.as_of, end))
+        labelled = np.flatnonzero(~feed.lacking(state.as_of, end)[state.places])
+        rows, weight = _sample(_importance(state, following[:2])[labelled], budget, random)
+        rows = labelled[rows]
         weights.append(weight)
         feeders.append(state.places[rows])
         next_faults.append(ahead.first(state, horizons[-1])[rows])

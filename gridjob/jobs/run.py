@@ -13,6 +13,7 @@ from gridjob.jobs.job import Job
 from gridjob.jobs.work import Outcome, do_slots
 from gridjob.settings import Settings
 from gridjob.slots import cutoff_of, latest_due, missing_slots, slots_between
+from gridjob.states.health import coverages
 from gridjob.store import extent, feeds, ledger, runs
 from gridjob.store.database import Connection
 from gridjob.store.readiness import is_ready
@@ -39,8 +40,10 @@ def _catch_up(job: Job, latest: datetime, clock: Callable[[], datetime]) -> Outc
     slots = retrying(partial(_plan, job, latest, clock()))
     hurried = replace(job, must_give_way=lambda: latest_due(clock(), job.settings) > latest)
     outcome = do_slots(hurried, slots, live=latest)
+    with job.database.snapshot() as connection:
+        records = feeds.read_for_health(connection, clock(), job.settings)
     with job.database.transaction() as connection:
-        feeds.note_last_rows(connection, clock(), job.settings)
+        feeds.note_health(connection, coverages(records, job.settings), job.settings)
         changed_at = ledger.last_change(connection)
     if changed_at:
         _renew_report(job, changed_at)

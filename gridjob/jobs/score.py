@@ -34,25 +34,20 @@ def compute_slot(records: Records, state: State, settings: Settings, model: Mode
     drift = forecaster.drift(state).drop_nulls("psi").select("feature", stability_index="psi")
     tables = {
         "forecast": _ranked(forecasts),
-        "slot_feed": _feeds(state),
+        "slot_feed": _feeds(state, settings),
         "slot_drift": drift,
         **explanations(forecaster, records, state, forecasts, settings),
     }
     return SlotResult(state.as_of, model.model_id, model.choice, input_digests(records), tables)
 
 
-def _feeds(state: State) -> pl.DataFrame:
+def _feeds(state: State, settings: Settings) -> pl.DataFrame:
     rows = [
-        (
-            feed,
-            known.last_row_at,
-            known.silent_since is not None,
-            f"{known.silent_after.total_seconds()} s",
-        )
+        (feed, known.last_row_at, not known.is_live, known.problem(settings.zone))
         for feed, known in state.coverage.items()
         if not known.is_absent
     ]
-    return pl.DataFrame(rows, ["feed", "last_row_at", "is_silent", "silent_after"], orient="row")
+    return pl.DataFrame(rows, ["feed", "last_row_at", "is_silent", "problem"], orient="row")
 
 
 def _ranked(forecasts: pl.DataFrame) -> pl.DataFrame:

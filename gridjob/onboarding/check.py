@@ -1,6 +1,6 @@
 """Checking the inputs, wherever they are, for what would mislead a forecast."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 import polars as pl
@@ -10,13 +10,15 @@ from gridjob.inputs import FAULT, FEEDER, FEEDS, READINGS, WEATHER, InputTable
 from gridjob.onboarding import feeds, leaks, values
 from gridjob.onboarding.findings import LEVELS, Checked, Finding, InputSummary, Level
 from gridjob.settings import Settings
-from gridjob.states.coverage import coverage
+from gridjob.states.coverage import Coverage
+from gridjob.states.health import coverages
 from gridjob.states.outcomes import counted_faults
 from gridjob.store import profile
-from gridjob.store.database import Database
-from gridjob.store.records import read_records, read_rows
+from gridjob.store.database import Database, value
+from gridjob.store.extent import end_of
+from gridjob.store.feeds import read_for_health
+from gridjob.store.records import read_rows
 from gridjob.store.sources import Inputs, Rows, open_inputs
-from gridjob.store.summaries import read_activity
 
 # Counts are of all rows. What is usual, and what foretells a fault, is judged on so many cells.
 _SAMPLE_CELLS = 3_000_000
@@ -34,16 +36,18 @@ def check_inputs(database: Database, settings: Settings, now: datetime) -> Check
         feeders = feeders.unique("feeder_id", maintain_order=True)
         checked.findings += _of_feeder_list(feeders)
         faults = pl.DataFrame()
+        covered: Mapping[str, Coverage] = {}
         # Repeated feeders are a finding already, and states cannot be built on them.
         if checked.inputs[0].rows == len(feeders):
-            records = read_records(connection, now, settings, tables=(FEEDER, FAULT))
+            records = read_for_health(connection, now, settings)
             faults = counted_faults(records, settings)
-            known = coverage(records.activity[FAULT.name], FAULT.name, now, settings)
-            checked.backtest = feeds.suggest_backtest(faults, known, settings)
+            covered = coverages(records, settings)
+            checked.backtest = feeds.suggest_backtest(faults, covered[FAULT.name], settings)
             checked.findings += feeds.of_faults(faults, feeders, checked.backtest)
             checked.findings += leaks.in_feeders(feeders, faults, settings)
         for table in FEEDS:
-            _check_feed(checked, inputs, table, feeders, faults, now)
+            known = covered.get(table.name, Coverage(now))
+            _check_feed(checked, inputs, table, feeders, faults, known)
     checked.findings.sort(key=lambda finding: LEVELS.index(finding.level))
     return checked
 
@@ -54,7 +58,7 @@ def _check_feed(
     table: InputTable,
     feeders: pl.DataFrame,
     faults: pl.DataFrame,
-    now: datetime,
+    known: Coverage,
 ) -> None:
     rows, settings = inputs.rows(table), inputs.settings
     owners = profile.rows_by_owner(rows)
@@ -63,11 +67,10 @@ def _check_feed(
     checked.findings += _of_any_input(rows, n_rows, sample, settings)
     if not n_rows:
         return
-    activity = read_activity(inputs, table, now)
-    known = coverage(activity, table.name, now, settings)
+    first_row_at = value(rows.connection, end_of(rows, "ASC"))
     checked.inputs.append(feeds.summary(table, n_rows, len(owners), known, settings))
-    checked.findings += feeds.of_coverage(table, known, activity, settings)
-    checked.findings += feeds.of_times(table, n_rows, profile.time_totals(rows, now))
+    checked.findings += feeds.of_coverage(table, known, first_row_at, settings)
+    checked.findings += feeds.of_times(table, n_rows, profile.time_totals(rows, known.as_of))
     checked.findings += _of_owners(table, owners, feeders)
     if table not in (FAULT, WEATHER):
         checked.findings += leaks.in_feed(table, sample, faults, settings)

@@ -16,6 +16,7 @@ from gridjob.states.coverage import Coverage
 _DAY, _TICK = timedelta(days=1), timedelta(microseconds=1)
 _LONGEST_BACKTEST = 730 * _DAY
 _GAPS_SHOWN = 3
+_STRAY = 365 * _DAY
 
 
 def _day(at: datetime, settings: Settings) -> date:
@@ -33,39 +34,28 @@ def summary(
 
 
 def of_coverage(
-    table: InputTable, known: Coverage, activity: pl.DataFrame, settings: Settings
+    table: InputTable, known: Coverage, first_row_at: datetime, settings: Settings
 ) -> Iterator[Finding]:
     if known.begins is None:
         return
-    if known.silent_since:
-        message = (
-            f"No row since {_day(known.silent_since, settings)}. Later time counts as unknown, "
-            "and forecasts made in it are flagged."
-        )
+    if problem := known.problem(settings.zone):
+        message = f"{problem} That time counts as unknown, and forecasts made in it are flagged."
         yield Finding("warning", "silent", table.name, message)
-    if len(strays := activity.filter(pl.col("first_at") < known.begins)):
-        message = f"Rows as early as {_day(strays['first_at'][0], settings)} lie long before "
+    if first_row_at < known.begins - _STRAY:
+        message = f"Rows as early as {_day(first_row_at, settings)} lie long before "
         yield Finding("warning", "stray_rows", table.name, message + "the rest. Check their year.")
-    if known.unknown:
-        spans = [f"{_day(a, settings)} to {_day(b - _TICK, settings)}" for a, b in known.unknown]
+    if closed := [gap for gap in known.gaps if gap.end < known.as_of]:
+        spans = [
+            f"{_day(gap.start, settings)} to {_day(gap.end - _TICK, settings)}{gap.place}"
+            for gap in closed
+        ]
         shown = ", ".join(spans[:_GAPS_SHOWN]) + (", ..." if len(spans) > _GAPS_SHOWN else "")
         message = f"Gaps that count as unknown time: {shown}."
         yield Finding("note", "unknown_time", table.name, message, count=len(spans))
-    for start, end in _odd_gaps(known, activity)[:_GAPS_SHOWN]:
-        first, last = _day(start, settings) + _DAY, _day(end, settings) - _DAY
-        message = (
-            f"No row from {first} to {last}, which counts as quiet time. If records are missing, "
-            f'add [[gaps]] with feed = "{table.name}", first_day = {first}, last_day = {last}.'
-        )
-        yield Finding("warning", "gap", table.name, message, count=(last - first).days + 1)
-
-
-def _odd_gaps(known: Coverage, activity: pl.DataFrame) -> list[tuple[datetime, datetime]]:
-    """Gaps that the job takes for quiet, though they dwarf the feed's others. Longest first."""
-    gaps = activity.select(start=pl.col("last_at").shift(), end="first_at").drop_nulls()
-    length = (pl.col("end") - pl.col("start")).dt.total_seconds() / _DAY.total_seconds()
-    odd = gaps.filter(length > 7, length > 5 * length.quantile(0.9)).sort(length, descending=True)
-    return [(start, end) for start, end in odd.rows() if known.covers(start + _DAY, end - _DAY)]
+        if found := [s for s, gap in zip(spans, closed, strict=True) if gap.kind != "declared"]:
+            message = f"The feed seems to have failed: {', '.join(found[-_GAPS_SHOWN:])}. "
+            message += "Load what is missing, or declare it in [[gaps]]."
+            yield Finding("warning", "gap", table.name, message, count=len(found))
 
 
 def of_times(table: InputTable, n_rows: int, totals: Any) -> Iterator[Finding]:

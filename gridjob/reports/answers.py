@@ -54,7 +54,7 @@ def freshness(edition: Edition, health: Sequence[Any], days: int) -> Answer:
         sentences.append("It was worked out afterwards, not by the scheduled job.")
     silent = [row for row in health if row.item == "feed" and not row.is_healthy]
     sentences += [
-        f"{wording.FEEDS[row.subject]}: no records since {wording.day(row.happened_at, zone)}."
+        f"{wording.FEEDS[row.subject]}: {row.detail}"
         if row.happened_at
         else f"{wording.FEEDS[row.subject]}: there are no records."
         for row in silent

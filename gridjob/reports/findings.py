@@ -13,15 +13,16 @@ from gridjob.planning.plan import Plan, plan
 from gridjob.reports.answers import SHORTLIST
 from gridjob.reports.edition import Edition, read_edition
 from gridjob.settings import Settings
-from gridjob.states.coverage import Coverage, coverage
+from gridjob.states.coverage import Coverage
 from gridjob.states.features import is_counted
+from gridjob.states.health import coverages
 from gridjob.store import report_rows, results
 from gridjob.store.database import Connection
+from gridjob.store.feeds import read_for_health
 from gridjob.store.planning import stakes
 from gridjob.store.records import read_rows
 from gridjob.store.report_rows import Tables
 from gridjob.store.sources import open_inputs
-from gridjob.store.summaries import read_activity
 
 # A feeder's past takes ten times the room of its place in the ranking, and the file is mailed.
 MOST_DETAILED = 1200
@@ -63,10 +64,7 @@ def read_findings(connection: Connection, settings: Settings) -> Findings:
                     inputs.rows(feed, as_of), as_of, detailed
                 )
             causes = read_rows(inputs.rows(FAULT, as_of).only(["cause"]))
-            activity = {
-                f.name: read_activity(inputs, f, as_of) for f in (FAULT, ALARM, MAINTENANCE)
-            }
-        covered = {feed: coverage(activity[feed], feed, as_of, settings) for feed in weekly}
+        covered = coverages(read_for_health(connection, as_of, settings, [MAINTENANCE]), settings)
     return Findings(
         edition,
         horizons,

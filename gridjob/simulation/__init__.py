@@ -1,7 +1,8 @@
 """A grid with known true probabilities. docs/simulator.md describes it."""
 
+from gridjob.simulation.damage import Damage
 from gridjob.simulation.folder import write_folder
 from gridjob.simulation.grid import Grid, simulate
 from gridjob.simulation.mechanisms import PRESETS, Mechanisms
 
-__all__ = ["PRESETS", "Grid", "Mechanisms", "simulate", "write_folder"]
+__all__ = ["PRESETS", "Damage", "Grid", "Mechanisms", "simulate", "write_folder"]

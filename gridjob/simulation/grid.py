@@ -1,8 +1,9 @@
 """A simulated grid: its input tables and its true probabilities."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from gridjob import inputs
 from gridjob.errors import InputError
 from gridjob.simulation.alarms import alarm_table
+from gridjob.simulation.damage import Damage
 from gridjob.simulation.days import Floats, date_of, day_number
 from gridjob.simulation.faults import draw_faults, fault_table
 from gridjob.simulation.fleet import draw_fleet, maintenance_table
@@ -38,13 +40,25 @@ class Grid:
     weather: pl.DataFrame
     maintenance: pl.DataFrame
     world: World
+    damage: tuple[Damage, ...] = ()
 
     @property
     def major_event_days(self) -> list[date]:
         return [date_of(day) for day in self.world.weather.major_event_days(self._days)]
 
     def chunks(self, table: inputs.InputTable) -> Iterator[pl.DataFrame]:
-        """An input table, in pieces that fit in memory."""
+        """An input table as the feeds deliver it, in pieces that fit in memory."""
+        for rows in self._undamaged(table):
+            yield reduce(
+                lambda so_far, d: d.applied(table, so_far, self.feeders), self.damage, rows
+            )
+
+    def damaged(self, *damage: Damage) -> "Grid":
+        for each in damage:
+            each.owners(self.feeders)  # refuses an unknown area before any file is written
+        return replace(self, damage=(*self.damage, *damage))
+
+    def _undamaged(self, table: inputs.InputTable) -> Iterator[pl.DataFrame]:
         if table is not inputs.GRID_STATE:
             return iter([getattr(self, table.file)])
         fleet, weather = self.world.hazard.fleet, self.world.weather

@@ -41,9 +41,11 @@ class AssetHistory:
         """The changes that were known. With `feeders_at(now)`, they lead further back."""
         return self._changes.filter(pl.col("known_from") <= now).drop("known_from")
 
-    def feeders_at(self, now: int) -> pl.DataFrame:
+    def feeders_at(self, now: int, only: str | None = None) -> pl.DataFrame:
+        """With `only`, no other attribute is taken back."""
         feeders = self._feeders
         undone = self._changes.filter(pl.col("known_from") > now)
+        undone = undone.filter(attribute=only) if only else undone
         for (name,), changes in undone.group_by("attribute"):
             first = changes.unique("feeder_id", keep="first")
             old = self._typed(first, feeders[str(name)])

@@ -1,7 +1,7 @@
 """The one way that states are built, for training, scoring and backfill alike."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,10 @@ from gridjob.inputs import ALARM, FAULT, FEEDER, FEEDS, GRID_STATE, READINGS
 from gridjob.settings import Settings
 from gridjob.states import rates
 from gridjob.states.clock import DAY, Ints, Mask, ticks
-from gridjob.states.coverage import Outline
 from gridjob.states.faults import FaultLog
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values, places
+from gridjob.states.health import Health
 from gridjob.states.lookback import LOOKBACK
 from gridjob.states.records import Records
 from gridjob.states.state import FleetRecord, State
@@ -26,6 +26,7 @@ _HISTORY_HALF_LIFE = 730
 _FAULT_DAYS = 10 * _HISTORY_HALF_LIFE
 # The part of a window that a feed must cover for a count over it to mean anything.
 _ENOUGH_OF_A_WINDOW = 0.8
+_MOMENT = timedelta(microseconds=1)
 
 
 def build_states(
@@ -52,21 +53,16 @@ class _Prepared:
     ) -> None:
         self.settings, self.features = settings, features
         self.faults = FaultLog(records, settings)
-        # Single rows, unlike whole days, say exactly what was known at each earlier time.
-        each_fault = records.tables[FAULT.name].select(
-            "recorded_at", first_at=FAULT.clock, last_at=FAULT.clock
-        )
-        activity = {**records.activity, FAULT.name: each_fault}
-        self.outlines = {f.name: Outline(activity[f.name], f.name, settings) for f in FEEDS}
+        self.health = {feed.name: Health(records, feed, settings) for feed in FEEDS}
         start = ticks(first) // DAY
-        earliest = min(start, *(outline.first_day(start) for outline in self.outlines.values()))
-        fault_feed = self.outlines[FAULT.name]
-        last_row_at = fault_feed.at(first).last_row_at
-        counted_from = ticks(last_row_at) // DAY if last_row_at else fault_feed.first_day(start)
-        first_day = max(earliest, min(start, counted_from) - _FAULT_DAYS) - 2
+        earliest = min(start, *(health.first_day(start) for health in self.health.values()))
+        # Rows that come late can move the end of the known time back, by any amount.
+        first_day = (
+            max(earliest, min(start, self.health[FAULT.name].first_day(start)) - _FAULT_DAYS) - 2
+        )
         self.fleet = fleet = Fleet(records, settings, first_day, ticks(records.as_of) // DAY + 1)
 
-        feeder = places(self.faults.table["feeder_id"], fleet.ids)
+        self.fault_feeder = feeder = places(self.faults.table["feeder_id"], fleet.ids)
         at = self.faults.at
         self.fault_in_service = (fleet.since[feeder] <= at) & (at < fleet.until[feeder])
 
@@ -95,21 +91,38 @@ class _Moment:
     """What was known at one time. Its days run from `first`, counted on the fleet's calendar."""
 
     def __init__(self, prepared: _Prepared, as_of: datetime) -> None:
-        self.prepared, self.as_of, self.windows = prepared, as_of, prepared.windows
+        self.prepared, self.as_of = prepared, as_of
         self.now, self.fleet = now, fleet = ticks(as_of), prepared.fleet
         fleet.turn_to(now)
         self.serving, self.since = fleet.in_service(now), fleet.lineage.earliest(fleet.since, now)
         self.rows = np.flatnonzero(self.serving)
 
-        self.coverage = {name: outline.at(as_of) for name, outline in prepared.outlines.items()}
+        self.coverage = {name: health.at(as_of) for name, health in prepared.health.items()}
+        # A reading says the same however few others there are. An event does not.
+        self.windows = {
+            name: windows.within(self.coverage[name]) if name in prepared.event_days else windows
+            for name, windows in prepared.windows.items()
+        }
+        self.stale = {
+            name: feed.lacking(as_of - _MOMENT, as_of) & (not feed.is_absent)
+            for name, feed in self.coverage.items()
+        }
         self.live = {name for name in self.windows if self.coverage[name].is_live}
         # A state's days must not depend on which other states are built with it.
         begins = min([now, *(ticks(feed.begins) for feed in self.coverage.values() if feed.begins)])
         # However long the fault feed has been silent, its record is all there is to go by.
-        watched_until = ticks(self.coverage[FAULT.name].silent_since or as_of)
+        spans = self.coverage[FAULT.name].spans
+        watched_until = ticks(spans[-1][1] if spans else as_of)
         self.first = max(begins // DAY, watched_until // DAY - _FAULT_DAYS) - 2 - fleet.first_day
         midnights = fleet.midnights[self.first : fleet.day_of(now) + 2]
         self.shares = {name: self.coverage[name].shares(midnights) for name in prepared.event_days}
+        self.area_gaps = {
+            name: [
+                rates.AreaGaps(feeders, own.shares(midnights) < shares / 2)
+                for feeders, own in self.coverage[name].troubled
+            ]
+            for name, shares in self.shares.items()
+        }
 
         self.faults = prepared.faults.known_at(now)
         # The fleet is taken to have been watched since any feed began, or else for a year.
@@ -122,6 +135,10 @@ class _Moment:
         values = np.empty((len(features), fleet.size), np.float32)
         for column, feature in zip(values, features, strict=True):
             column[:] = self._values(feature)
+            if feature.measure not in rates.MEASURES:  # those are made up for an area's gaps
+                for feeders, unknown in self.area_gaps.get(feature.table, ()):
+                    if self._is_unknown(feature, unknown):
+                        column[feeders] = np.nan
         seen, expected = self.tallies[FAULT.name].of(_HISTORY_HALF_LIFE)
         return State(
             as_of=self.as_of,
@@ -136,8 +153,14 @@ class _Moment:
             carries_history=np.isin(rows, fleet.lineage.heir[fleet.lineage.inherited(self.now)]),
             fleet=self.record,
             coverage=self.coverage,
+            stale={name: stale[rows] for name, stale in self.stale.items()},
             alarm_ages=self._alarm_ages() if ALARM.name in self.live else None,
         )
+
+    def _is_unknown(self, feature: Feature, unknown: Mask) -> bool:
+        """Whether these unknown days leave too little of the feature's window."""
+        days = feature.days * (3 if feature.measure == "surge" else 1)
+        return bool(unknown[-days - 1 :].sum() > (1 - _ENOUGH_OF_A_WINDOW) * days)
 
     def _values(self, feature: Feature) -> NDArray[np.number] | float:
         table, now = feature.table, self.now
@@ -152,8 +175,11 @@ class _Moment:
             return self.tallies[table].values(feature, self.fleet, self.serving)
         windows = self.windows[table]
         if feature.measure == "surge":
-            usual = self.tallies[table].share(feature.column, feature.value, self.rows)
-            return windows.surge(feature, now, self.last_fault, usual, self.serving)
+            watched = self.serving & ~self.stale[table]
+            usual = self.tallies[table].share(
+                feature.column, feature.value, np.flatnonzero(watched)
+            )
+            return windows.surge(feature, now, self.last_fault, usual, watched)
         if feature.measure == "count":
             return self._counts(table, feature.days)
         if feature.measure == "since":
@@ -180,7 +206,8 @@ class _Moment:
         spans = self.coverage[feed].spans
         aged_to = ticks(spans[-1][1]) if spans else self.now
         event_days = self.prepared.event_days[feed]
-        return event_days.tally(self.now, self.first + skipped, weights[skipped:], aged_to)
+        gaps = [gap._replace(days=gap.days[skipped:]) for gap in self.area_gaps[feed]]
+        return event_days.tally(self.now, self.first + skipped, weights[skipped:], aged_to, gaps)
 
     def _lacks_readings(self) -> Mask:
         if GRID_STATE.name not in self.live:
@@ -198,6 +225,16 @@ class _Moment:
         day = self.prepared.faults.day[known.rows] - first_day
         counted = known.starts_fault & self.prepared.fault_in_service[known.rows] & (day >= 0)
         exposure = shares * fleet.n_in_service[self.first : self.first + n_days]
+        if gaps := self.area_gaps[FAULT.name]:
+            feeder, areas = self.prepared.fault_feeder[known.rows], []
+            for feeders, unknown in gaps:
+                counted &= ~(feeders[feeder] & unknown[np.maximum(day, 0)])
+                own = np.bincount(
+                    day[counted & ~known.is_major & feeders[feeder]], minlength=n_days
+                )
+                areas.append((own.astype(np.float64), unknown))
+            daily = np.bincount(day[counted & ~known.is_major], minlength=n_days)
+            exposure = exposure * rates.known_part(daily.astype(np.float64), areas)
         ordinary, major = (
             np.where(exposure > 0, np.bincount(day[counted & chosen], minlength=n_days), 0.0)
             for chosen in (~known.is_major, known.is_major)

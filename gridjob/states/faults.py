@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from gridjob.settings import Settings
 from gridjob.states.clock import (
@@ -80,6 +81,19 @@ class FaultLog:
         if self._declared:
             is_major |= np.isin(self.day[rows], self._declared)
         return KnownFaults(rows, starts, is_major)
+
+
+def counted_faults(records: Records, settings: Settings) -> pl.DataFrame:
+    """The fault rows that count, sorted by feeder_id and occurred_at, with two more columns.
+
+    `starts_fault` is false for a row within `merge_within` of the feeder's previous one: sum it
+    to count faults. `is_major` marks rows on a major event day, as known at `records.as_of`.
+    """
+    log = FaultLog(records, settings)
+    known = log.known_at(ticks(records.as_of))
+    return log.table[known.rows].with_columns(
+        starts_fault=known.starts_fault, is_major=known.is_major
+    )
 
 
 def _beyond_threshold(daily: Floats) -> Mask:

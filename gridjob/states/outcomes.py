@@ -3,24 +3,15 @@
 import numpy as np
 import polars as pl
 
+from gridjob.inputs import FAULT
 from gridjob.settings import Settings
 from gridjob.states.clock import ticks
-from gridjob.states.coverage import coverage
-from gridjob.states.faults import FaultLog
+from gridjob.states.coverage import Span
+from gridjob.states.faults import counted_faults
+from gridjob.states.health import coverage
 from gridjob.states.records import Records
 
-
-def counted_faults(records: Records, settings: Settings) -> pl.DataFrame:
-    """The fault rows that count, sorted by feeder_id and occurred_at, with two more columns.
-
-    `starts_fault` is false for a row within `merge_within` of the feeder's previous one: sum it
-    to count faults. `is_major` marks rows on a major event day, as known at `records.as_of`.
-    """
-    log = FaultLog(records, settings)
-    known = log.known_at(ticks(records.as_of))
-    return log.table[known.rows].with_columns(
-        starts_fault=known.starts_fault, is_major=known.is_major
-    )
+__all__ = ["counted_faults", "outcomes"]
 
 
 def outcomes(windows: pl.DataFrame, records: Records, settings: Settings) -> pl.DataFrame:
@@ -29,14 +20,23 @@ def outcomes(windows: pl.DataFrame, records: Records, settings: Settings) -> pl.
     `faulted` says whether any counted row lies in as_of <= occurred_at < as_of + horizon, and
     `n_faults` counts the merged faults that start there. `faulted_ordinary` and
     `n_faults_ordinary` leave out major event days. All four are null where the horizon is still
-    open at `records.as_of`, or the fault feed does not cover all of it.
+    open at `records.as_of`, or the fault feed does not cover all of it in the feeder's district.
     """
     faults = counted_faults(records, settings)
     start = pl.col("as_of")
     end = start + pl.duration(hours=24 * pl.col("horizon_days").cast(pl.Int64))
-    known = pl.lit(False)
-    for first, last in coverage(records.activity["fault"], "fault", records.as_of, settings).spans:
-        known |= (start.dt.epoch("us") >= ticks(first)) & (end.dt.epoch("us") <= ticks(last))
+
+    def within(spans: tuple[Span, ...]) -> pl.Expr:
+        begins, ends = start.dt.epoch("us"), end.dt.epoch("us")
+        return pl.any_horizontal(
+            False, *((begins >= ticks(a)) & (ends <= ticks(b)) for a, b in spans)
+        )
+
+    feed, ids = coverage(records, FAULT, settings), records.tables["feeder"]["feeder_id"].sort()
+    known = within(feed.spans)
+    for members, own in feed.troubled:
+        is_member = pl.col("feeder_id").cast(pl.String).is_in(ids.filter(members).implode())
+        known &= ~is_member | within(own.spans)
 
     # One sorted key of feeder and time turns each window into a range of fault rows.
     feeders = faults["feeder_id"].unique(maintain_order=True)

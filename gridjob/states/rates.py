@@ -1,11 +1,12 @@
 """Each feeder's days with events, against what the fleet's own record leads one to expect.
 
 Comparing with the fleet day by day cancels season, storms and gaps in the feed, and allows for
-each feeder's time in service.
+each feeder's time in service. Through a gap in its own area, a feeder keeps its usual ratio.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -24,6 +25,24 @@ _ROWS_AT_ONCE = 100_000
 
 Kind = tuple[str | None, str | None]
 _ALL: Kind = (None, None)
+
+
+class AreaGaps(NamedTuple):
+    """An area's feeders, and the days that are unknown there."""
+
+    feeders: Mask
+    days: Mask
+
+
+def known_part(daily: Floats, areas: Sequence[tuple[Floats, Mask]]) -> Floats:
+    """The part of the grid's usual events that each day's record can hold.
+
+    `areas` has the daily events and the unknown days of each area with gaps.
+    """
+    part = np.ones(len(daily))
+    for own, unknown in areas:
+        part -= unknown * own[~unknown].sum() / max(daily[~unknown].sum(), 1)
+    return np.maximum(part, 0.05)
 
 
 @dataclass(frozen=True)
@@ -82,7 +101,9 @@ class EventDays:
             own = [place for place, days in enumerate(self._half_lives) if (kind, days) in wanted]
             self._kinds[kind] = own, _Days(day_starts, series, known, chosen, fleet)
 
-    def tally(self, now: int, first_day: int, day_weights: Floats, aged_to: int) -> Tally:
+    def tally(
+        self, now: int, first_day: int, day_weights: Floats, aged_to: int, gaps: Sequence[AreaGaps]
+    ) -> Tally:
         """Rows known at `now` on the weighted days from `first_day`, as old as at `aged_to`."""
         fleet, lineage, n_days = self._fleet, self._fleet.lineage, len(day_weights)
         days = slice(first_day, first_day + n_days)
@@ -94,15 +115,41 @@ class EventDays:
         amounts = {}
         for kind, (own, event_days) in self._kinds.items():
             events, daily = event_days.known_at(now, days)
+            if gaps:
+                daily = _without(gaps, events, daily)
             per_feeder = daily / np.maximum(fleet.n_in_service[days], 1)
-            for place in own:
+            usual: dict[int, Floats] = {}
+            for place in reversed(own):  # the longest half-life first: it says what is usual
                 seen, carried = np.split(events @ kernels[place], [fleet.size])
                 if len(lineage):
                     np.add.at(seen, lineage.heir, lineage.share * carried)
                     seen = np.maximum(seen, 0)
-                expected = np.cumsum((per_feeder * kernels[place])[::-1])[days_in_service]
+                due = (per_feeder * kernels[place])[::-1]
+                expected = np.cumsum(due)[days_in_service]
+                for area, (feeders, unknown) in enumerate(gaps):
+                    missed = np.cumsum(due * unknown[::-1])[days_in_service[feeders]]
+                    if area not in usual:
+                        watched, listed = expected[feeders] - missed, fleet.since[feeders] <= now
+                        peers = (seen[feeders][listed].sum() + _PRIOR) / (
+                            watched[listed].sum() + _PRIOR
+                        )
+                        usual[area] = (seen[feeders] + _PRIOR * peers) / (watched + _PRIOR)
+                    seen[feeders] += usual[area] * missed
                 amounts[kind, self._half_lives[place]] = seen, expected
         return Tally(amounts)
+
+
+def _without(gaps: Sequence[AreaGaps], events: csc_array, daily: Floats) -> Floats:
+    """Takes the gaps' events out of the matrix. Returns the daily totals, made up for the gaps."""
+    day = np.repeat(np.arange(len(daily)), np.diff(events.indptr))
+    areas = []
+    for feeders, unknown in gaps:
+        is_own = np.pad(feeders, (0, events.shape[0] - len(feeders)))[events.indices]
+        own = np.bincount(day, events.data * is_own, len(daily)).astype(np.float64)
+        events.data[is_own & unknown[day]] = 0
+        areas.append((own, unknown))
+    known = daily - np.sum([own * unknown for own, unknown in areas], axis=0)
+    return known / known_part(known, areas)
 
 
 def _kind(feature: Feature) -> Kind:
@@ -144,7 +191,7 @@ class _Days:
         )
         self._starts = np.append(0, sizes.cumsum()).astype(np.int32)
 
-    def known_at(self, now: int, days: slice) -> tuple[csc_array, Ints]:
+    def known_at(self, now: int, days: slice) -> tuple[csc_array, Floats]:
         """The matrix for these days, and how many feeders had an event on each."""
         starts = self._starts[days.start : days.stop + 1]
         rows, starts = slice(starts[0], starts[-1]), starts - starts[0]

@@ -23,9 +23,11 @@ class Records:
     retired ones are present. Any `restored_at`, `in_service_to` or other time that lies after
     `as_of` is null.
 
-    `activity` outlines the whole history of each feed, however little of it is in `tables`. Each
-    of its rows stands for some of one UTC day's: `first_at`, `last_at`, and a `recorded_at` by
-    which they were known. The faults' outline has one row a day, and also `n_rows`.
+    `activity` outlines the whole history of each feed but the faults, however little of it is in
+    `tables`. Each of its rows stands for some of the rows that count on one UTC day in one `area`:
+    `first_at`, `last_at`, and a `recorded_at` by which they were known. `n_active` counts feeders
+    with their first row of the day among these, and `n_rows` up to MOST_ROWS rows of each feeder's
+    day. Of readings, an area counts as one feeder.
 
     If `times` is given, states can be built for those moments only. A row of readings then stands
     for a group that no window or moment of knowledge divides, and holds its highest numbers and
@@ -41,17 +43,6 @@ class Records:
     def require(self, moment: datetime) -> None:
         if moment > self.as_of or (self.times is not None and moment not in self.times):
             raise ValueError(f"These records, as of {self.as_of}, were not read for {moment}.")
-
-
-def fault_outline(faults: pl.DataFrame) -> pl.DataFrame:
-    at, recorded = pl.col("occurred_at"), pl.col("recorded_at")
-    days = faults.group_by(day=at.dt.date()).agg(
-        first_at=at.min(),
-        last_at=at.max(),
-        n_rows=pl.len().cast(pl.Int64),
-        recorded_at=pl.when(recorded.null_count() == 0).then(recorded.min()),
-    )
-    return days.sort("day").drop("day")
 
 
 def reading_keys(

@@ -8,14 +8,14 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from gridjob.inputs import ALL_TABLES, ASSET_CHANGE, FAULT, FEEDER, SUCCESSION
+from gridjob.inputs import ALL_TABLES, ASSET_CHANGE, FEEDER, SUCCESSION
 from gridjob.settings import Settings
 from gridjob.states.assets import AssetHistory, changes_known_from
 from gridjob.states.build import build_states
 from gridjob.states.clock import column_ticks, known_from, ticks
 from gridjob.states.features import Feature
 from gridjob.states.lookback import LOOKBACK, READING_WINDOWS
-from gridjob.states.records import Records, fault_outline, reading_keys
+from gridjob.states.records import Records, reading_keys
 from gridjob.states.state import State
 
 _TABLES = {table.name: table for table in ALL_TABLES}
@@ -33,7 +33,7 @@ def at_each(
 
 def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
     """The records as the store would hand them over at `as_of`. Frames are made when asked for."""
-    if records.activity.keys() - {FAULT.name} or as_of > records.as_of:
+    if records.activity or as_of > records.as_of:
         records.require(as_of)
     now = ticks(as_of)
 
@@ -67,12 +67,16 @@ def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
         return assets()[name]
 
     def activity(name: str) -> pl.DataFrame:
-        if name == FAULT.name:
-            return fault_outline(tables[name])
         parts = records.activity[name]
-        days = parts.filter(known(parts, "first_at")).group_by(day=pl.col("first_at").dt.date())
-        outline = days.agg(pl.min("first_at"), pl.max("last_at")).sort("day").drop("day")
-        return outline.with_columns(recorded_at=pl.lit(None, parts["recorded_at"].dtype))
+        days = parts.filter(known(parts, "first_at")).group_by(
+            "area", pl.col("first_at").dt.date().alias("day")
+        )
+        outline = days.agg(
+            pl.min("first_at"), pl.max("last_at"), pl.sum("n_active", "n_rows")
+        ).drop("day")
+        return outline.with_columns(recorded_at=pl.lit(None, parts["recorded_at"].dtype))[
+            parts.columns
+        ]
 
     tables = _Lazy(records.tables, table)
     totals = _Lazy(records.totals, lambda name: readings(name)[1])

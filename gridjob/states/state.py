@@ -43,6 +43,7 @@ class State:
     carries_history: Mask  # part of its history is that of feeders that it succeeded
     fleet: FleetRecord
     coverage: Mapping[str, Coverage]
+    stale: Mapping[str, Mask]  # by feed: it has failed for the grid or in the feeder's area
     # The ages of the given rows' latest alarms, padded with NaN. None if they are unknown.
     alarm_ages: Callable[[Ints], Values] | None
 

@@ -1,6 +1,7 @@
 """Counts, means and latest values of a feed's rows in the days before a moment."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from gridjob.inputs import WEATHER
 from gridjob.states.clock import DAY, EARLIEST, Floats, Ints, Mask
+from gridjob.states.coverage import Coverage
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values, column_of, encoded, places
 from gridjob.states.lookback import READING_WINDOWS
@@ -33,6 +35,7 @@ class Windows:
         # One more than there are owners: the last place, -1, is for feeders with no area.
         self._size = len(timeline.owners) + 1
         self._areas: tuple[pl.DataFrame, NDArray[np.int32]] | None = None
+        self._coverage: Coverage | None = None
         self._values: dict[str | None, Values] = {}
         self._sums: dict[str | None, tuple[Floats, NDArray[np.floating]]] = {}
         for feature in features:
@@ -60,8 +63,18 @@ class Windows:
         filled = filled if weight is None else filled * weight
         return np.nan_to_num(values).astype(np.float64) * filled, filled
 
+    def within(self, coverage: Coverage) -> "Windows":
+        """The same without the rows in the feed's gaps."""
+        windows = copy(self)
+        windows._coverage = coverage if coverage.gaps else None
+        return windows
+
     def _rows(self, now: int, days: int) -> slice | Ints:
-        return self._timeline.between(now - days * DAY, now)
+        timeline, rows = self._timeline, self._timeline.between(now - days * DAY, now)
+        if self._coverage is None:
+            return rows
+        rows = np.r_[rows]
+        return rows[~self._coverage.hides(timeline.owner[rows], timeline.at[rows])]
 
     def _of_feeders(self, of_owners: NDArray[np.number]) -> NDArray[np.number]:
         if self._timeline.feed != WEATHER:

@@ -6,7 +6,7 @@ import polars as pl
 from psycopg import sql
 
 from gridjob.inputs import FAULT, FEEDER, MAINTENANCE
-from gridjob.states.outcomes import counted_faults
+from gridjob.states.faults import counted_faults
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
 from gridjob.store.frames import read_frame, write_frame

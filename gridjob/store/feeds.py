@@ -1,32 +1,50 @@
-"""How fresh each feed is, kept up to date between slots for the health view."""
+"""Each feed's health, kept up to date between slots for the health view."""
 
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import datetime
 
+from gridjob.inputs import ALARM, FAULT, FEEDER, FEEDS, InputTable
 from gridjob.settings import Settings
-from gridjob.store import extent
+from gridjob.states.activity import districts
+from gridjob.states.coverage import Coverage
+from gridjob.states.records import Records
 from gridjob.store.database import Connection, lock
-from gridjob.store.views.forecasts import NEWEST_SLOT
+from gridjob.store.records import read_records
+from gridjob.store.sources import open_inputs
+from gridjob.store.summaries import read_activity
 
 
-def note_last_rows(connection: Connection, now: datetime, settings: Settings) -> None:
-    """Writes only what has changed. How long a feed may be quiet comes from the newest slot."""
-    last_rows = extent.last_rows(connection, settings, now)
-    patience = dict(
-        connection.execute(
-            f"SELECT feed, silent_after FROM gridjob_store.slot_feed WHERE slot_id = {NEWEST_SLOT}"
-        ).fetchall()
-    )
+def read_for_health(
+    connection: Connection, now: datetime, settings: Settings, feeds: Collection[InputTable] = FEEDS
+) -> Records:
+    """Only what it takes to judge these feeds at `now`."""
+    records = read_records(connection, now, settings, (FEEDER, FAULT, ALARM))
+    feeders, activity = districts(records.tables, settings), dict(records.activity)
+    with open_inputs(connection, settings) as inputs:
+        for feed in feeds:
+            if feed.name not in records.tables:
+                activity[feed.name] = read_activity(
+                    inputs.rows(feed, now), feeders, [now], settings
+                )
+    return replace(records, activity=activity)
+
+
+def note_health(connection: Connection, found: Mapping[str, Coverage], settings: Settings) -> None:
+    """Writes only what has changed."""
     lock(connection, "feeds")
     noted = set(connection.execute("TABLE gridjob_store.feed"))
     # A table that was emptied must not pass for one that was never used.
-    feeds = {row.feed: (row.last_row_at, True) for row in noted if not last_rows[row.feed]}
-    for feed, last in last_rows.items():
-        if last and feed in patience:
-            feeds[feed] = last, now - last > patience[feed]
+    feeds: dict[str, tuple[datetime, bool, str | None]]
+    feeds = {row.feed: (row.last_row_at, True, "No row counts.") for row in noted}
+    for feed, known in found.items():
+        if known.last_row_at:
+            feeds[feed] = known.last_row_at, not known.is_live, known.problem(settings.zone)
     rows = {
-        (feed, *seen, feed in settings.operations.retired_feeds) for feed, seen in feeds.items()
+        (feed, last, is_silent, feed in settings.operations.retired_feeds, problem)
+        for feed, (last, is_silent, problem) in feeds.items()
     }
     if rows != noted:
         connection.execute("DELETE FROM gridjob_store.feed")
-        insert = "INSERT INTO gridjob_store.feed VALUES (%s, %s, %s, %s)"
+        insert = "INSERT INTO gridjob_store.feed VALUES (%s, %s, %s, %s, %s)"
         connection.cursor().executemany(insert, rows)

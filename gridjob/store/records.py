@@ -18,8 +18,9 @@ from gridjob.inputs import (
     InputTable,
 )
 from gridjob.settings import Settings
+from gridjob.states.activity import districts
 from gridjob.states.lookback import LOOKBACK
-from gridjob.states.records import Records, fault_outline
+from gridjob.states.records import Records
 from gridjob.states.rewind import assets_at
 from gridjob.store.database import Connection
 from gridjob.store.frames import COLUMN_TYPES, read_frame
@@ -52,10 +53,14 @@ def read_records(
                 frames[name], totals[name] = read_readings(rows, moments, settings)
             elif table != ASSET_CHANGE:
                 frames[name] = read_rows(rows)
-            if table == FAULT:
-                activity[name] = fault_outline(frames[name])
-            elif table in FEEDS:
-                activity[name] = read_activity(inputs, table, *moments)
+        for feed in FEEDS:
+            if feed in tables and feed != FAULT:
+                feeders = districts(
+                    frames if FEEDER in tables else read_feeders(inputs, as_of), settings
+                )
+                activity[feed.name] = read_activity(
+                    inputs.rows(feed, as_of), feeders, moments, settings
+                )
     return Records(as_of, frames, activity, frozenset(moments), totals)
 
 

@@ -6,79 +6,72 @@ from datetime import datetime, timedelta
 import polars as pl
 from psycopg import sql
 
-from gridjob.inputs import InputTable
+from gridjob.inputs import GRID_STATE, READINGS, WEATHER
 from gridjob.settings import Features, Settings
+from gridjob.states.activity import MOST_ROWS
 from gridjob.states.features import ID_NAME
 from gridjob.states.lookback import READING_WINDOWS
 from gridjob.states.records import reading_keys
-from gridjob.store.database import value
-from gridjob.store.extent import end_of
 from gridjob.store.frames import COLUMN_TYPES, TIME, read_frame
-from gridjob.store.sources import Inputs, Rows
+from gridjob.store.sources import Rows
 
-_OUTLINE = {"first_at": TIME, "last_at": TIME, "recorded_at": TIME}
-_SEEKS_IN_A_SCAN = 2000
-_EDGES_AT_ONCE = 8
+_ACTIVITY = {
+    "area": pl.String(),
+    **dict.fromkeys(("first_at", "last_at", "recorded_at"), TIME),
+    **dict.fromkeys(("n_active", "n_rows"), pl.Int64()),
+}
 # Features are float32. PostgreSQL refuses to round to one what is too small or too large for it.
 _SINGLE = "CASE WHEN abs({0}) < 1e-37 THEN 0 WHEN abs({0}) < 3.4e38 THEN {0}::float4::float8 END"
 
 
-def read_activity(inputs: Inputs, feed: InputTable, *times: datetime) -> pl.DataFrame:
-    """A feed's outline, for `coverage` at each of the rising times. See Records.activity."""
-    rows = inputs.rows(feed, times[0])
-    query = _whole_days(rows)
-    if len(times) > 1:
-        rows, settings = inputs.rows(feed, times[-1]), inputs.settings
-        deadline = times[0] + settings.schedule.wait_for_data
-        late = rows.before(times[0]).where(rows.fields["recorded_at"].compared(">", deadline))
-        for part in rows.since(times[0]), late:
-            query = sql.SQL("({}) UNION ALL ").format(query) + _by_day(
-                part, part.column("recorded_at"), _first_to_know(part, times, settings)
-            )
-    return read_frame(rows.connection, query, _OUTLINE).sort(pl.all())
-
-
-def _day(moment: sql.Composable) -> sql.Composable:
-    return sql.SQL("date_bin('24 hours', {}, 'epoch')").format(moment)
-
-
-def _by_day(rows: Rows, recorded: sql.Composable, *keys: sql.Composable) -> sql.Composable:
-    return sql.SQL("SELECT min({0}), max({0}), max({1}) {2} GROUP BY {3}").format(
-        rows.clock.value, recorded, rows.source, _list(_day(rows.clock.value), *keys)
-    )
-
-
-def _whole_days(rows: Rows) -> sql.Composable:
-    """With an index on time, two look-ups a day replace reading years of rows."""
-    midnight = sql.SQL("({} + '24 hours')").format(_day(sql.SQL("gridjob_day.first_at")))
-    stepping = sql.SQL(
+def read_activity(
+    rows: Rows, feeders: pl.DataFrame, times: Sequence[datetime], settings: Settings
+) -> pl.DataFrame:
+    """See Records.activity. It serves each of the rising times. `feeders` is from `districts`."""
+    feed = rows.table
+    numbers = [
+        rows.column(name)
+        for name, kind in rows.columns.items()
+        if feed in READINGS and kind == "number" and _is_wanted(name, settings.features)
+    ]
+    if numbers:
+        rows = rows.where(sql.SQL("num_nonnulls({}) > 0").format(_list(*numbers)))
+    # The feeders travel with the query, since a source may be in another database.
+    listed = sql.SQL(
         """
-        WITH RECURSIVE gridjob_day (first_at) AS (
-            SELECT ({}) UNION ALL SELECT ({}) FROM gridjob_day WHERE first_at IS NOT NULL
-        )
-        SELECT first_at, ({}), NULL::timestamptz FROM gridjob_day WHERE first_at IS NOT NULL
+        JOIN unnest({}::text[], {}::text[], {}::timestamptz[]) AS feeder (id, area, since)
+        ON owner = id AND (at < since) IS NOT TRUE
+        """
+    ).format(*(feeders[name].to_list() for name in ("feeder_id", "area", "in_service_from")))
+    query = sql.SQL(
+        """
+        SELECT area, min(first_at), max(last_at), CASE WHEN known > 0 THEN max(recorded_at) END,
+               count(*) FILTER (WHERE so_far = n),
+               sum(least(so_far, {most}) - least(so_far - n, {most}))::bigint
+        FROM (
+            SELECT {area} AS area, day, known, min(at) AS first_at, max(at) AS last_at,
+                   max(recorded_at) AS recorded_at, count(*) AS n,
+                   sum(count(*)) OVER (PARTITION BY {unit}, day ORDER BY known) AS so_far
+            FROM (
+                SELECT {owner} AS owner, {at} AS at, date_bin('24 hours', {at}, 'epoch') AS day,
+                       {recorded_at} AS recorded_at, {known} AS known {source}
+            ) AS each_row {listed}
+            GROUP BY {area}, {unit}, day, known
+        ) AS each_owner
+        GROUP BY area, day, known
         """
     ).format(
-        end_of(rows, "ASC"),
-        end_of(rows.since(midnight), "ASC"),
-        end_of(rows.before(midnight), "DESC"),
+        most=MOST_ROWS,
+        area=sql.SQL("owner" if feed == WEATHER else "area"),
+        unit=sql.SQL("area" if feed == GRID_STATE else "owner"),
+        owner=rows.column(feed.owner),
+        at=rows.clock.value,
+        recorded_at=rows.column("recorded_at"),
+        known=_first_to_know(rows, times, settings),
+        source=rows.source,
+        listed=sql.SQL("") if feed == WEATHER else listed,
     )
-    return stepping if _is_worth_seeking(rows) else _by_day(rows, sql.SQL("NULL::timestamptz"))
-
-
-def _is_worth_seeking(rows: Rows) -> bool:
-    """Whether the planner finds the last row for a tiny part of the cost of reading them all.
-
-    It takes an index on time and many rows. The answer changes a query's speed, never its result.
-    """
-
-    def cost(query: sql.Composable) -> float:
-        (plan,) = value(rows.connection, sql.SQL("EXPLAIN (FORMAT json) {}").format(query))
-        return plan["Plan"]["Total Cost"]
-
-    return _SEEKS_IN_A_SCAN * cost(end_of(rows, "DESC")) < cost(
-        sql.SQL("SELECT {}").format(rows.source)
-    )
+    return read_frame(rows.connection, query, _ACTIVITY).sort(list(_ACTIVITY))
 
 
 def _first_to_know(rows: Rows, times: Sequence[datetime], settings: Settings) -> sql.Composable:
@@ -138,15 +131,9 @@ def read_readings(
         list(times),
     )
 
-    # A few edges at a time, the groups fit in the server's memory. That needs an index.
-    step = _EDGES_AT_ONCE if len(edges) > _EDGES_AT_ONCE and _is_worth_seeking(rows) else len(edges)
-    frames = []
-    for first in range(0, len(edges) - 1, step):
-        some = edges[first : first + step + 1]
-        part = rows.since(some[0]).before(some[-1])
-        statement = query.format(_list(*cleaned), rows.clock.value, some, known, part.source)
-        frames.append(read_frame(rows.connection, statement, schema))
-    columns = pl.concat(frames).get_columns()
+    part = rows.since(edges[0]).before(edges[-1])
+    statement = query.format(_list(*cleaned), rows.clock.value, edges, known, part.source)
+    columns = read_frame(rows.connection, statement, schema).sort(list(schema)).get_columns()
     return (
         pl.DataFrame(dict(zip(kinds, columns[: len(kinds)], strict=True))),
         pl.DataFrame(dict(zip(totals, columns[len(kinds) :], strict=True))),

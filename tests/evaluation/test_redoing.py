@@ -201,4 +201,3 @@ def test_rewinding_gives_what_the_store_would_have_read(grid):
     loosely = {"check_row_order": False, "check_dtypes": False}
     for name, frame in then.tables.items():
         assert_frame_equal(found.tables[name], frame, **loosely)
-    assert_frame_equal(found.activity["fault"], then.activity["fault"], **loosely)

@@ -60,7 +60,8 @@ def test_a_leak_is_warned_of_and_its_column_named(grid):
 
 
 def test_one_outcome_leaves_undefined_metrics_null(grid):
-    query(grid.database, "UPDATE grid.fault SET cause = 'planned'")
+    query(grid.database, "INSERT INTO grid.feeder (feeder_id) VALUES ('never forecast')")
+    query(grid.database, "UPDATE grid.fault SET feeder_id = 'never forecast'")
     row = evaluated(grid, (0, 14, 28))
     assert (row.n_forecasts, row.n_faults, row.observed_expected) == (800, 0, 0)
     assert row.log_loss == pytest.approx(-np.log1p(-grid.judged(28)[0]).mean())

@@ -102,7 +102,9 @@ def test_a_gap_is_reported_until_it_is_declared(grid, grid_settings):
     assert any(f.input == "fault" and f.code in ("gap", "unknown_time") for f in before.findings)
     gap = Gap(feed="fault", first_day=date(2024, 3, 1), last_day=date(2024, 6, 30))
     after = check_inputs(grid, grid_settings.model_copy(update={"gaps": (gap,)}), NOW)
-    assert [f.code for f in after.findings if f.input == "fault"].count("gap") == 0
+    for checked, is_reported in (before, True), (after, False):
+        said = " ".join(f.message for f in checked.findings if f.code == "gap")
+        assert ("2024-02" in said or "2024-03" in said) == is_reported
     assert after.inputs[1].known_days <= 731 - 122
 
 

@@ -269,7 +269,7 @@ def test_one_backfilled_slot_with_a_silent_feed_says_what_is_missing(page, awkwa
     assert page.text(".masthead p") == f"{len(AWKWARD_IDS)} feeders · 30 days from 1 Jul 2024"
     summary = page.text("#summary")
     assert "Too early to tell" in summary and "worked out afterwards" in summary
-    assert "Alarms: no records since 1 Mar 2024" in summary
+    assert "Alarms: Silent, or nearly, since 2024-03-01" in summary
     assert "Simulated" not in page.text("body")
     assert not page.texts("#map, .horizons, #record figure")
     assert "There is no map" in page.text("#ranking")

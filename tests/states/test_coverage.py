@@ -5,8 +5,9 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from gridjob.inputs import ALARM, FAULT
 from gridjob.settings import Settings
-from gridjob.states.coverage import coverage
+from gridjob.states.health import coverage
 from tests.records import day, records_at
 
 TICK = timedelta(microseconds=1)
@@ -18,9 +19,12 @@ def covered(days, at, recorded=None, **settings):
     if recorded:
         rows["recorded_at"] = [day(number) for number in recorded]
     as_of = at if hasattr(at, "year") else day(at)
-    return coverage(
-        records_at({"fault": rows}, as_of, settings).activity["fault"], "fault", as_of, settings
-    )
+    tables = {"feeder": {"feeder_id": ["1"]}, "fault": rows}
+    return coverage(records_at(tables, as_of, settings), FAULT, settings)
+
+
+def unknown(known):
+    return tuple((gap.start, gap.end) for gap in known.gaps)
 
 
 def test_a_feed_with_no_rows_covers_nothing():
@@ -34,45 +38,39 @@ def test_time_before_the_first_row_is_unknown():
     assert not known.covers(day(10), day(12))
 
 
-@pytest.mark.parametrize(("days", "patience"), [([0, 0.25, 0.5], 2), ([0, 1, 6, 7], 10), ([3], 2)])
-def test_a_feed_is_silent_past_two_days_and_twice_its_longest_gap(days, patience):
-    limit = day(days[-1] + patience)
-    assert covered(days, limit).is_live
-    silent = covered(days, limit + TICK)
-    assert silent.silent_after == timedelta(days=patience)
-    assert silent.silent_since == day(days[-1]) and not silent.is_live
-    assert not silent.covers(day(days[-1]), day(days[-1] + 1))
+def test_a_daily_feed_is_silent_within_weeks_from_its_last_row():
+    assert covered(range(200), 202).is_live
+    silent = covered(range(200), 220)
+    assert unknown(silent) == ((day(199) + TICK, day(220)),) and not silent.is_live
 
 
-def test_a_row_that_is_not_yet_recorded_does_not_end_a_silence():
-    days, recorded = [0, 1, 2, 9], [0, 1, 2, 11]
-    assert covered(days, 10, recorded).silent_since == day(2)
-    assert covered(days, 11, recorded).is_live
+def test_rows_that_are_not_yet_recorded_do_not_end_a_silence():
+    recorded = [number if number < 200 else 231 for number in range(230)]
+    assert not covered(range(230), 230, recorded).is_live
+    assert covered(range(230), 231, recorded).gaps == ()
 
 
-def test_a_gap_in_a_busy_feed_is_unknown_and_does_not_make_it_more_patient():
-    days = [*range(100), *range(130, 200)]
-    known = covered(days, 200)
-    assert known.unknown == ((day(99) + TICK, day(130)),)
+def test_a_gap_in_a_busy_feed_is_unknown_whatever_strays_it_holds():
+    known = covered([*range(100), 115, *range(130, 200)], 200)
+    assert unknown(known) == ((day(99) + TICK, day(130)),)
     assert not known.covers(day(95), day(102)) and known.covers(day(130), day(200))
-    assert covered(days, 202).silent_since == day(199)
 
 
 def test_a_quiet_season_that_comes_every_year_is_not_a_gap():
     days = [number for number in range(3 * 365) if not 150 <= number % 365 < 200]
-    assert covered(days, 3 * 365).unknown == ()
+    assert unknown(covered(days, 3 * 365)) == ()
 
 
 def test_a_long_gap_on_dates_that_were_busy_in_other_years_is_unknown():
     days = [number for number in range(3 * 365) if not 500 <= number < 620]
-    assert covered(days, 3 * 365).unknown == ((day(499) + TICK, day(620)),)
+    assert unknown(covered(days, 3 * 365)) == ((day(499) + TICK, day(620)),)
 
 
 @pytest.mark.parametrize("per_day", [0.05, 0.3, 1, 3])
 def test_chance_gaps_in_a_working_feed_are_not_outages(per_day):
     random = np.random.default_rng(0)
     days = [random.uniform(0, 1500, int(1500 * per_day)) for _ in range(10)]
-    assert sum(len(covered(some, 1500).unknown) for some in days) <= 1
+    assert sum(len(covered(some, 1500).gaps) for some in days) <= 1
 
 
 def test_a_declared_gap_takes_whole_local_days_of_its_own_feed():
@@ -87,7 +85,7 @@ def test_a_declared_gap_takes_whole_local_days_of_its_own_feed():
         (day(12) - hour, day(20)),
     )
     assert not covered(range(20), 11, **settings).is_live
-    assert covered(range(20), 9, **settings).unknown == ()
+    assert unknown(covered(range(20), 9, **settings)) == ()
 
 
 def test_a_mistyped_year_does_not_start_the_feed():
@@ -95,9 +93,27 @@ def test_a_mistyped_year_does_not_start_the_feed():
 
 
 def test_a_quiet_month_after_the_first_rows_is_no_outage():
-    assert covered([0, 1, *range(35, 60, 2)], 60).unknown == ()
+    assert unknown(covered([0, 1, *range(35, 60, 2)], 60)) == ()
 
 
-def test_only_a_daily_feed_is_believed_to_be_back_at_once():
-    assert covered([*range(100), 130], 131).unknown == ((day(99) + TICK, day(130)),)
-    assert covered([*range(1, 100, 2), 130], 131).unknown == ()
+@pytest.mark.parametrize(
+    ("n_noisy", "n_faults", "is_jump"), [(30, 0, True), (2, 0, False), (30, 60, False)]
+)
+def test_alarms_that_multiply_across_a_district_with_no_faults_to_match(n_noisy, n_faults, is_jump):
+    random, ids = np.random.default_rng(0), [str(number) for number in range(60)]
+
+    def rows(*parts):
+        drawn = [
+            (random.choice(ids[:among]), day(random.uniform(start, 400)))
+            for count, among, start in parts
+            for _ in range(count)
+        ]
+        return dict(zip(("feeder_id", "occurred_at"), zip(*drawn, strict=True), strict=True))
+
+    tables = {
+        "feeder": {"feeder_id": ids, "district": ["a"] * 30 + ["b"] * 30},
+        "alarm_event": rows((2000, 60, 0), (600, n_noisy, 380)),
+        "fault": rows((100, 60, 0), (n_faults, 30, 380)),
+    }
+    known = coverage(records_at(tables, day(400), Settings()), ALARM, Settings())
+    assert [(gap.kind, gap.area) for gap in known.gaps] == [("jump", "a")] * is_jump

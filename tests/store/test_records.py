@@ -43,8 +43,7 @@ def test_only_what_was_known_is_read(database):
         "known": None,
         "never stamped": datetime(2024, 5, 31, tzinfo=UTC),
     }
-    assert records.activity["fault"]["n_rows"].to_list() == [1, 1]
-    assert records.activity["fault"]["last_at"][-1].microsecond == 999_999
+    assert records.tables["fault"]["occurred_at"].max().microsecond == 999_999
 
 
 def test_users_own_columns_of_any_type_are_read(database):

@@ -8,7 +8,6 @@ from psycopg import sql
 from gridjob.states.build import build_states
 from gridjob.states.rewind import at_each
 from gridjob.store import records as store
-from gridjob.store import summaries
 from gridjob.store.frames import write_frame
 from tests.conftest import query
 from tests.records import day
@@ -39,11 +38,10 @@ def read(database, as_of, **more):
         return store.read_records(connection, as_of, SETTINGS, **more)
 
 
-@pytest.mark.parametrize("is_indexed", [False, True])
-def test_slots_read_together_equal_slots_read_alone(stored, is_indexed, monkeypatch):
-    features, times = features_of(TABLES), TIMES[is_indexed:]
-    alone = {as_of: read(stored, as_of) for as_of in times[is_indexed::2]}
-    monkeypatch.setattr(summaries, "_is_worth_seeking", lambda rows: is_indexed)
+@pytest.mark.parametrize("first", [0, 1])
+def test_slots_read_together_equal_slots_read_alone(stored, first):
+    features, times = features_of(TABLES), TIMES[first:]
+    alone = {as_of: read(stored, as_of) for as_of in times[first::2]}
     together = read(stored, day(415), times=times)
     for records, state in at_each(together, SETTINGS, list(alone), features):
         live = alone[state.as_of]
@@ -68,6 +66,7 @@ def test_frequent_readings_leave_the_database_as_two_rows(database):
         database,
         """
         ALTER TABLE grid.grid_state ADD load float8, ADD uuid uuid DEFAULT gen_random_uuid();
+        INSERT INTO grid.feeder (feeder_id) VALUES ('1');
         INSERT INTO grid.grid_state (feeder_id, observed_at, load)
         SELECT '1', timestamptz '2020-02-10' - n * interval '15min', n
         FROM generate_series(1, 5000) AS n

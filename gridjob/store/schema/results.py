@@ -107,7 +107,8 @@ Table(
     Column("feed", Text, primary_key=True),
     required("last_row_at", TIME),
     required("is_silent", Boolean),
-    required("silent_after", Interval),
+    Column("silent_after", Interval),  # only in slots of 0.1.0
+    Column("problem", Text),  # of the grid or any area; is_silent speaks of the grid alone
 )
 Table(
     "feed",
@@ -116,6 +117,7 @@ Table(
     required("last_row_at", TIME),
     required("is_silent", Boolean),
     required("is_retired", Boolean),
+    Column("problem", Text),
 )
 Table(
     "slot_drift",

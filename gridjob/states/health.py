@@ -1,0 +1,265 @@
+"""The one measure of a feed's health: rows that count, against the number expected.
+
+It is taken for the grid and for each district or weather area, from what was known at the time.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from gridjob.inputs import (
+    ALARM,
+    ASSET_CHANGE,
+    FAULT,
+    FEEDER,
+    FEEDS,
+    MAINTENANCE,
+    READINGS,
+    WEATHER,
+    InputTable,
+)
+from gridjob.settings import Settings
+from gridjob.slots import day_start
+from gridjob.states.activity import activity, districts
+from gridjob.states.assets import AssetHistory
+from gridjob.states.clock import (
+    DAY,
+    LATEST,
+    Floats,
+    Ints,
+    Mask,
+    column_ticks,
+    known_from,
+    moment,
+    ticks,
+)
+from gridjob.states.coverage import Coverage, Gap, Kind
+from gridjob.states.cusum import FALL, JUMP, stretches
+from gridjob.states.features import is_counted
+from gridjob.states.fleet import places
+from gridjob.states.lookback import LOOKBACK
+from gridjob.states.records import Records
+
+_THRESHOLD = 7.5  # the log of the odds that it takes
+# Storms pass, and planned work pauses for holidays.
+_FEWEST_DAYS, _FEWEST_JUMP_DAYS, _FEWEST_WORK_DAYS = 3, 5, 28
+_MOST_DAYS = 20 * 365  # before the last row
+_NOISIEST = 2  # so many feeders' alarms are their own trouble, not their area's
+
+_Found = tuple[int, int, int, Kind]  # the series, its first day and its end
+
+
+def coverage(records: Records, feed: InputTable, settings: Settings) -> Coverage:
+    """One feed's coverage at `records.as_of`."""
+    return Health(records, feed, settings).at(records.as_of)
+
+
+def coverages(records: Records, settings: Settings) -> dict[str, Coverage]:
+    """That of each feed in the records."""
+    feeds = (feed for feed in FEEDS if feed == FAULT or feed.name in records.activity)
+    return {feed.name: coverage(records, feed, settings) for feed in feeds}
+
+
+def _order(gap: Gap) -> tuple[datetime, str]:
+    return gap.start, gap.area or ""
+
+
+class _Rows:
+    """A feed's activity as arrays. Series 0 is the grid, and the areas follow."""
+
+    def __init__(self, rows: pl.DataFrame, areas: pl.Series, settings: Settings) -> None:
+        self.series = places(rows["area"], areas).astype(np.int64) + 1
+        self.first, self.last = column_ticks(rows["first_at"]), column_ticks(rows["last_at"])
+        self.known_from = known_from(rows["first_at"], rows["recorded_at"], settings)
+        self.n_active, self.n_rows = rows["n_active"].to_numpy(), rows["n_rows"].to_numpy()
+        self._day, self._n_series = self.first // DAY, len(areas) + 1
+
+    def daily(self, amounts: Ints, days: Ints, now: int) -> Floats:
+        rows = np.flatnonzero((self.known_from <= now) & (self._day >= days[0]))
+        cell = self.series[rows] * len(days) + self._day[rows] - days[0]
+        counts = np.bincount(cell, amounts[rows], self._n_series * len(days)).astype(np.float64)
+        counts = counts.reshape(-1, len(days))
+        counts[0] = counts[1:].sum(axis=0)
+        return counts
+
+
+class Health:
+    """A feed's records, ready to be asked about many moments."""
+
+    def __init__(self, records: Records, feed: InputTable, settings: Settings) -> None:
+        self._records, self._feed, self._settings = records, feed, settings
+        self._feeders = feeders = districts(records.tables, settings)
+        self._since = column_ticks(feeders["in_service_from"])
+        self._until = np.maximum(column_ticks(feeders["in_service_to"], LATEST), self._since)
+        owners = records.activity[feed.name] if feed == WEATHER else feeders
+        self._names = owners["area"].unique().sort()
+        self._series = places(feeders["area"], self._names).astype(np.int64) + 1
+        self._rows = (
+            self._faults
+            if feed == FAULT
+            else _Rows(records.activity[feed.name], self._names, settings)
+        )
+
+    def first_day(self, otherwise: int) -> int:
+        """The earliest UTC day, counted from 1970, on which the feed can be found to begin."""
+        return int(self._rows.first.min(initial=otherwise * DAY)) // DAY
+
+    def at(self, as_of: datetime) -> Coverage:
+        now, rows, areas = ticks(as_of), self._rows, self._feeders["area"]
+        known = rows.known_from <= now
+        if self._feed == WEATHER:
+            areas = self._weather_areas(now)
+            in_use = areas.filter((self._since <= now) & (now < self._until))
+            is_used = np.isin(np.arange(len(self._names) + 1) - 1, places(in_use, self._names))
+            known &= is_used[rows.series]
+        if not known.any():
+            return Coverage(as_of, areas=areas)
+        last = int(rows.last[known].max())
+        first = int(rows.first[known & (rows.first > last - _MOST_DAYS * DAY)].min())
+        days = np.arange(first // DAY, (now - 1) // DAY + 1)
+
+        gaps = list(self._declared(as_of))
+        watched = Coverage(as_of, moment(days[0] * DAY), gaps=tuple(sorted(gaps)))
+        sizes = is_used[:, None] * 1.0 if self._feed == WEATHER else self._in_service(days)
+        if self._feed in READINGS:
+            sizes = np.minimum(sizes, 1)
+        exposure = sizes * watched.shares(np.append(days, days[-1] + 1) * DAY)
+        exposure[0] = exposure[1:].sum(axis=0)
+        for series, start, end, kind in self._failures(days, exposure, now, known):
+            own = known & (rows.series == series if series else True)
+            start, end = (days[0] + start) * DAY, (days[0] + end) * DAY
+            if kind != "jump":  # from the last row before to the first row after
+                start = rows.last[own & (rows.first < start)].max(initial=first - 1) + 1
+                end = rows.first[own & (rows.first >= end)].min(initial=now)
+            area = self._names[series - 1] if series else None
+            gap = Gap(moment(start), moment(min(end, now)), kind, area)
+            if not series and start <= first and end < now:  # only strays came before
+                first = int(end)
+            else:
+                gaps.append(gap)
+        found = Coverage(as_of, moment(first), gaps=tuple(sorted(gaps, key=_order)))
+        # A handful of rows gives no rate to test against, but no quiet season lasts a year.
+        if found.is_live and now - last > max(365 * DAY, last - first):
+            gaps.append(Gap(moment(last + 1), as_of, "silent"))
+        gaps.sort(key=_order)
+        return Coverage(as_of, moment(first), moment(last), tuple(gaps), areas)
+
+    def _failures(self, days: Ints, exposure: Floats, now: int, known: Mask) -> Iterator[_Found]:
+        """Each test takes what it finds out of `exposure`, so that nothing is found twice."""
+        active = self._rows.daily(self._rows.n_active * known, days, now)
+        n_areas = np.count_nonzero(active[1:].any(axis=1))
+        # The more areas, the likelier that one of them looks odd by chance.
+        levels = [(slice(0, 1), _THRESHOLD), (slice(1, None), _THRESHOLD + np.log(n_areas) / 2)]
+        levels = levels[: 1 + (n_areas > 1)]
+        fewest = _FEWEST_WORK_DAYS if self._feed == MAINTENANCE else _FEWEST_DAYS
+
+        def taken(series: int, start: int, end: int, kind: Kind) -> _Found:
+            exposure[series or slice(None), start:end] = 0
+            return series, start, end, kind
+
+        for rows, threshold in levels:
+            for row, start, end, _ in stretches(
+                active[rows], exposure[rows], FALL, threshold, fewest, self._feed in READINGS
+            ):
+                yield taken(rows.start + row, start, end, "silent")
+
+        if self._feed == FAULT and self._excluded_before(now, now):
+            filled = self._with_cause.daily(self._with_cause.n_active, days, now)
+            for rows, threshold in levels if (filled < active).any() else ():
+                for row, start, end, _ in stretches(
+                    filled[rows], exposure[rows], FALL, threshold, fewest
+                ):
+                    if self._excluded_before(days[start] * DAY, now):
+                        yield taken(rows.start + row, start, end, "no_cause")
+
+        if self._feed == ALARM:
+            alarms = self._rows.daily(self._rows.n_rows, days, now)
+            # Areas first, since one of them can multiply the grid's count.
+            for rows, threshold in reversed(levels):
+                alarms[0] = (alarms * (exposure > 0))[1:].sum(axis=0)
+                exposure[0] = exposure[1:].sum(axis=0)
+                # Alarms come in bursts, so it takes more to show a jump.
+                found = stretches(
+                    alarms[rows], exposure[rows], JUMP, 2 * threshold, _FEWEST_JUMP_DAYS
+                )
+                for row, start, end, expected in found:
+                    series = rows.start + row
+                    faults = self._faults.daily(self._faults.n_active, days, now)[series]
+                    usual = faults[max(start - 365, 0) : start].mean() * (end - start)
+                    excess = alarms[series, start:end].sum() / expected
+                    is_matched = faults[start:end].sum() > 2 + usual * excess / 2
+                    if not is_matched and self._is_widespread(
+                        series, days[start:end], expected, now
+                    ):
+                        yield taken(series, start, end, "jump")
+
+    def _declared(self, as_of: datetime) -> Iterator[Gap]:
+        zone = self._settings.zone
+        for gap in self._settings.gaps:
+            start, end = (day_start(d, zone) for d in (gap.first_day, gap.last_day + timedelta(1)))
+            if gap.feed == self._feed.name and start < as_of:
+                yield Gap(start, min(end, as_of), "declared")
+
+    def _in_service(self, days: Ints) -> Floats:
+        """How many feeders each area had as each day began."""
+        changes = np.zeros((len(self._names) + 1, len(days) + 1))
+        for times, step in (self._since, 1), (self._until, -1):
+            np.add.at(changes, (self._series, (days * DAY).searchsorted(times)), step)
+        return changes.cumsum(axis=1)[:, :-1]
+
+    def _weather_areas(self, now: int) -> pl.Series:
+        return self._assets.feeders_at(now, only=WEATHER.owner)[WEATHER.owner].fill_null("")
+
+    def _excluded_before(self, before: int, now: int) -> bool:
+        """Causes matter only to a grid that leaves some out."""
+        at, known = self._excluded
+        return bool(((at < before) & (known <= now)).any())
+
+    def _is_widespread(self, series: int, days: Ints, expected: float, now: int) -> bool:
+        """Whether the alarms within reach of features are still many without the noisiest few."""
+        feeder, at, known = self._alarms
+        start = max(days[0] * DAY, now - ticks(LOOKBACK[ALARM.name]))
+        end = min((days[-1] + 1) * DAY, now)
+        feeder = feeder[(start <= at) & (at < end) & (known <= now)]
+        feeder = feeder[self._series[feeder] == series] if series else feeder
+        others = np.sort(np.bincount(feeder))[:-_NOISIEST].sum()
+        return bool(others > 2 * expected * max(end - start, 0) / (len(days) * DAY))
+
+    @cached_property
+    def _assets(self) -> AssetHistory:
+        tables = self._records.tables
+        feeders = tables[FEEDER.name].sort("feeder_id")
+        return AssetHistory(feeders, tables[ASSET_CHANGE.name], self._settings)
+
+    @cached_property
+    def _faults(self) -> _Rows:
+        return self._of_faults(is_counted(self._settings))
+
+    @cached_property
+    def _with_cause(self) -> _Rows:
+        return self._of_faults(
+            is_counted(self._settings) & (pl.col("cause").str.strip_chars() != "")
+        )
+
+    def _of_faults(self, chosen: pl.Expr) -> _Rows:
+        faults = self._records.tables[FAULT.name].filter(chosen)
+        counted = activity(FAULT, faults, self._feeders, self._settings)
+        return _Rows(counted, self._names, self._settings)
+
+    @cached_property
+    def _excluded(self) -> tuple[Ints, Ints]:
+        rows = self._records.tables[FAULT.name].filter(~is_counted(self._settings))
+        at = rows["occurred_at"]
+        return column_ticks(at), known_from(at, rows["recorded_at"], self._settings)
+
+    @cached_property
+    def _alarms(self) -> tuple[Ints, Ints, Ints]:
+        rows = self._records.tables[ALARM.name]
+        feeder = places(rows["feeder_id"], self._feeders["feeder_id"]).astype(np.int64)
+        at = column_ticks(rows["occurred_at"])
+        known = known_from(rows["occurred_at"], rows["recorded_at"], self._settings)
+        counts = (feeder >= 0) & (at >= self._since[feeder])
+        return feeder[counts], at[counts], known[counts]
