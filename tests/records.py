@@ -6,8 +6,8 @@ import polars as pl
 
 from gridjob.inputs import ALL_TABLES, FAULT, FEEDS, READINGS
 from gridjob.states.activity import activity, districts
+from gridjob.states.assets import assets_at
 from gridjob.states.records import Records
-from gridjob.states.rewind import assets_at
 
 TIME = pl.Datetime("us", "UTC")
 TYPES = {"text": pl.String, "number": pl.Float64, "time": TIME}

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.inputs import UNDATED
+from gridjob.inputs import ASSET_CHANGE, FEEDER, UNDATED
 from gridjob.settings import Settings
-from gridjob.states.clock import column_ticks, known_from
+from gridjob.states.clock import column_ticks, known_from, ticks
 
 _TRUTHS = {"true": 1.0, "t": 1.0, "false": 0.0, "f": 0.0}
 
@@ -75,6 +75,25 @@ class AssetHistory:
                     f"{wanted}, not {text!r}. Correct that row."
                 ) from None
         return pl.Series(values, dtype=column.dtype)
+
+
+def assets_at(
+    feeders: pl.DataFrame, changes: pl.DataFrame, as_of: datetime, settings: Settings
+) -> dict[str, pl.DataFrame]:
+    """The feeders and their changes as known at `as_of`, from later ones."""
+    is_listed = (pl.col("in_service_from") <= as_of).fill_null(True)
+    history = AssetHistory(feeders.filter(is_listed), changes, settings)
+    return {
+        FEEDER.name: without_later_times(history.feeders_at(ticks(as_of)), as_of),
+        ASSET_CHANGE.name: history.changes_at(ticks(as_of)),
+    }
+
+
+def without_later_times(rows: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
+    times = [
+        rows[n] for n, kind in rows.schema.items() if kind.is_temporal() and n != "recorded_at"
+    ]
+    return rows.with_columns(pl.when(time <= as_of).then(time).alias(time.name) for time in times)
 
 
 def _number(text: str) -> float | None:

@@ -10,7 +10,7 @@ import polars as pl
 
 from gridjob.inputs import ALL_TABLES, ASSET_CHANGE, FEEDER, SUCCESSION
 from gridjob.settings import Settings
-from gridjob.states.assets import AssetHistory, changes_known_from
+from gridjob.states.assets import assets_at, changes_known_from, without_later_times
 from gridjob.states.build import build_states
 from gridjob.states.clock import column_ticks, known_from, ticks
 from gridjob.states.features import Feature
@@ -63,7 +63,7 @@ def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
         if name == SUCCESSION.name:
             return rows.filter(changes_known_from(rows, settings) <= now)
         if name not in (FEEDER.name, ASSET_CHANGE.name):
-            return _without_later_times(rows.filter(needed(name)), as_of)
+            return without_later_times(rows.filter(needed(name)), as_of)
         return assets()[name]
 
     def activity(name: str) -> pl.DataFrame:
@@ -81,25 +81,6 @@ def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
     tables = _Lazy(records.tables, table)
     totals = _Lazy(records.totals, lambda name: readings(name)[1])
     return Records(as_of, tables, _Lazy(records.activity, activity), {as_of}, totals)
-
-
-def assets_at(
-    feeders: pl.DataFrame, changes: pl.DataFrame, as_of: datetime, settings: Settings
-) -> dict[str, pl.DataFrame]:
-    """The feeders and their changes as known at `as_of`, from later ones."""
-    is_listed = (pl.col("in_service_from") <= as_of).fill_null(True)
-    history = AssetHistory(feeders.filter(is_listed), changes, settings)
-    return {
-        FEEDER.name: _without_later_times(history.feeders_at(ticks(as_of)), as_of),
-        ASSET_CHANGE.name: history.changes_at(ticks(as_of)),
-    }
-
-
-def _without_later_times(rows: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
-    times = [
-        rows[n] for n, kind in rows.schema.items() if kind.is_temporal() and n != "recorded_at"
-    ]
-    return rows.with_columns(pl.when(time <= as_of).then(time).alias(time.name) for time in times)
 
 
 def _regrouped(

@@ -19,9 +19,9 @@ from gridjob.inputs import (
 )
 from gridjob.settings import Settings
 from gridjob.states.activity import districts
+from gridjob.states.assets import assets_at
 from gridjob.states.lookback import LOOKBACK
 from gridjob.states.records import Records
-from gridjob.states.rewind import assets_at
 from gridjob.store.database import Connection
 from gridjob.store.frames import COLUMN_TYPES, read_frame
 from gridjob.store.sources import Inputs, Rows, open_inputs
