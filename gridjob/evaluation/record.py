@@ -11,6 +11,7 @@ import polars as pl
 from gridjob.evaluation import segments
 from gridjob.evaluation.sums import report_rows
 from gridjob.settings import Settings
+from gridjob.states.activity import districts
 from gridjob.states.clock import (
     DAY,
     LATEST,
@@ -106,16 +107,15 @@ class TrackRecord:
         self.rows = report_rows([*segments.OF_SLOTS, *sorted(names)])
 
         # Unknown time is the same throughout a district, so one feeder can speak for each.
-        self._districts = (
-            feeders.group_by("district").agg(pl.min("feeder_id")).sort("district").with_row_index()
+        areas = districts(records.tables, self._settings).select(
+            "feeder_id", "area", district_number=pl.col("area").rank("dense") - 1
         )
-        places = self._districts.select("district", district_number="index")
+        self._districts = areas.group_by("area").agg(pl.min("feeder_id")).sort("area")
         faults = counted_faults(records, self._settings)
         self.faults = (
             faults.select("feeder_id", "occurred_at", "is_major")
             .with_columns(day=local_days(faults["occurred_at"], self._settings))
-            .join(feeders.select("feeder_id", "district"), on="feeder_id")
-            .join(places, on="district", nulls_equal=True)
+            .join(areas, on="feeder_id")
             .join(self._deleted, on="feeder_id", how="left")
             .sort("occurred_at")
         )
@@ -152,7 +152,7 @@ class TrackRecord:
             before, after = sum_before(times, faults, edges)
             parts = own.select("hash", horizon_days=days).with_columns(
                 faults=after - before,
-                unknown=~is_known @ hashes(self._districts.select("district")),
+                unknown=~is_known @ hashes(self._districts.select("area")),
                 deleted=sum_before(*gone, edges[1]),
             )
             kept = is_known.sum(axis=1) > 0

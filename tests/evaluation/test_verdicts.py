@@ -121,3 +121,37 @@ def test_auc_stays_close_once_scores_are_rounded(grid, monkeypatch):
     row = evaluated(grid)
     p, y, _ = grid.judged(LAST)
     assert 0 < abs(row.auc - roc_auc_score(y, p)) < 2e-5
+
+
+def test_a_silent_district_is_not_judged_even_if_a_feeder_has_moved_since(database):
+    grid = Grid(database, feeders=400, days=100, horizons=(7,), rate=0.05)
+    north = "feeder_id IN (SELECT feeder_id FROM grid.feeder WHERE district = 'North')"
+    query(database, f"DELETE FROM grid.fault WHERE occurred_at > %s AND {north}", [day(40)])
+    heard = f"(as_of < '{day(40)}' OR NOT {north})"
+    grid.publish(SLOTS)
+    _, y, _ = grid.judged(LAST, where=heard)
+    ((fault_days,),) = query(
+        database,
+        """
+        SELECT count(DISTINCT (feeder_id, occurred_at::date))
+        FROM grid.fault JOIN gridjob_store.slot ON occurred_at - as_of BETWEEN '0' AND '7 days'
+        WHERE as_of < %s
+        """,
+        [day(LAST)],
+    )
+    query(
+        database,
+        """
+        WITH moved AS (
+            UPDATE grid.feeder SET district = 'South'
+            WHERE feeder_id <= (SELECT min(feeder_id) FROM grid.feeder WHERE district = 'North')
+               OR district <> 'North' RETURNING feeder_id
+        )
+        INSERT INTO grid.asset_change (feeder_id, changed_at, attribute, old_value)
+        SELECT feeder_id, %s, 'district', district FROM moved JOIN grid.feeder USING (feeder_id)
+        """,
+        [day(50)],
+    )
+    evaluate(grid.job)
+    row = grid.row(LAST)
+    assert (row.n_forecasts, row.n_faults, row.n_fault_days) == (len(y), y.sum(), fault_days)
