@@ -53,6 +53,16 @@ def _complete(table, frame):
     return full.with_columns(pl.selectors.numeric().cast(pl.Float64))
 
 
+def _by_day(rows, settings):
+    """Exact for states at local midnights."""
+    at, delay = pl.col("first_at"), settings.schedule.wait_for_data + timedelta(microseconds=1)
+    known = pl.max_horizontal(at, pl.col("recorded_at") - delay)
+    known = known.dt.convert_time_zone(settings.timezone).dt.date()
+    days = rows.group_by("area", day=at.dt.date(), known=known)
+    parts = days.agg(at.min(), pl.max("last_at", "recorded_at"), pl.sum("n_active", "n_rows"))
+    return parts.drop("day", "known")
+
+
 def records_at(tables, as_of, settings):
     """What the store would hand over at `as_of`, with no bound on how far back it reads."""
     frames = {table.name: _complete(table, tables.get(table.name)) for table in ALL_TABLES}
@@ -68,7 +78,7 @@ def records_at(tables, as_of, settings):
         if feed in READINGS and rows.select(numbers).width:
             rows = rows.filter(pl.any_horizontal(numbers.is_not_null()))
         if feed != FAULT:
-            outlines[feed.name] = activity(feed, rows, feeders, settings)
+            outlines[feed.name] = _by_day(activity(feed, rows, feeders, settings), settings)
     for name, frame in frames.items():
         times = [c for c, kind in frame.schema.items() if kind == TIME and c != "recorded_at"]
         frames[name] = frame.with_columns(pl.when(pl.col(c) <= as_of).then(c) for c in times)

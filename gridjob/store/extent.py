@@ -67,5 +67,7 @@ def feeders_in_service(
 def outcomes_digest(connection: Connection, as_of: datetime, settings: Settings) -> str:
     """Changes with any fault or feeder that an evaluation at `as_of` could read."""
     with open_inputs(connection, settings) as inputs:
-        feeders = inputs.rows(FEEDER, as_of).only(["feeder_id", "in_service_from"])
+        feeders = inputs.rows(FEEDER, as_of).only(
+            ["feeder_id", "district", "in_service_from", "in_service_to"]
+        )
         return inputs.rows(FAULT, as_of).digest() + feeders.digest()
