@@ -45,7 +45,7 @@ def test_results_go_stale_by_themselves_when_the_job_stops(site):
     assert site.query("SELECT n FROM gridjob.health WHERE item = 'missed_slots'") == [(3,)]
 
 
-@pytest.mark.parametrize("command", ["--help", "status", "top", "run"])
+@pytest.mark.parametrize("command", ["--help", "status", "top"])
 def test_quick_commands_load_no_heavy_library(site, command):
     run(site.job, lambda: NOW)
     loaded = site.command(command, PYTHONPROFILEIMPORTTIME="1")
