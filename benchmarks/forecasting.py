@@ -22,13 +22,13 @@ from benchmarks.timing import print_table
 from gridjob.forecasting.training import train
 from gridjob.importing.load import import_paths
 from gridjob.jobs.backfill import plan_backfill
-from gridjob.jobs.job import Job
 from gridjob.jobs.work import do_slots
+from gridjob.runtime.cluster import PrivateCluster
+from gridjob.runtime.job import Job
 from gridjob.settings import Settings, load_settings
 from gridjob.simulation import PRESETS, Mechanisms, simulate, write_folder
 from gridjob.states.build import build_states
 from gridjob.states.outcomes import outcomes
-from gridjob.store.cluster import PrivateCluster
 from gridjob.store.database import Database
 from gridjob.store.migrate import migrate
 from tests.records import records_at

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from benchmarks.timing import print_table
 from gridjob.importing.load import import_paths
-from gridjob.jobs.job import Job
 from gridjob.jobs.work import do_slots
+from gridjob.runtime.cluster import PrivateCluster
+from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from gridjob.simulation import Mechanisms, simulate
 from gridjob.slots import day_start
-from gridjob.store.cluster import PrivateCluster
 from gridjob.store.database import Database
 from gridjob.store.migrate import migrate
 

@@ -11,11 +11,11 @@ from benchmarks.timing import print_table, timed
 from gridjob.importing.load import import_paths
 from gridjob.jobs import score
 from gridjob.jobs.choice import Models
-from gridjob.jobs.job import Job
 from gridjob.jobs.work import do_slots
+from gridjob.runtime.cluster import PrivateCluster
+from gridjob.runtime.job import Job
 from gridjob.settings import load_settings
 from gridjob.simulation import simulate, write_folder
-from gridjob.store.cluster import PrivateCluster
 from gridjob.store.database import Database, value
 from gridjob.store.forecasts import publish
 from gridjob.store.migrate import migrate

@@ -16,7 +16,7 @@ import psycopg
 from psycopg import sql
 
 from benchmarks.timing import print_table, timed
-from gridjob.store.cluster import PrivateCluster
+from gridjob.runtime.cluster import PrivateCluster
 from gridjob.store.database import Database
 
 COPIES = (1, 17, 67)

@@ -24,10 +24,10 @@ from benchmarks.timing import print_race, print_table, timed
 from gridjob import simulation
 from gridjob.importing.load import import_paths
 from gridjob.jobs.choice import Models
-from gridjob.jobs.job import Job
 from gridjob.jobs.reading import Reader
 from gridjob.jobs.run import run
 from gridjob.jobs.score import compute_slot
+from gridjob.runtime.job import Job
 from gridjob.settings import Schedule, load_settings
 from gridjob.slots import latest_due
 from gridjob.store.forecasts import publish

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gridjob.store.cluster import PrivateCluster
+from gridjob.runtime.cluster import PrivateCluster
 from gridjob.store.database import Database, value
 from gridjob.store.migrate import migrate
 

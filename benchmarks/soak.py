@@ -19,10 +19,10 @@ from pathlib import Path
 
 from gridjob import simulation
 from gridjob.importing.load import import_paths
-from gridjob.jobs.job import Job
 from gridjob.jobs.run import run
+from gridjob.runtime.cluster import PrivateCluster
+from gridjob.runtime.job import Job
 from gridjob.settings import Schedule, load_settings
-from gridjob.store.cluster import PrivateCluster
 from gridjob.store.database import Database
 from gridjob.store.migrate import migrate
 

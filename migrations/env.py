@@ -5,9 +5,9 @@ import sys
 from alembic import context
 
 from gridjob.errors import JobError
+from gridjob.runtime.project import find_database
 from gridjob.settings import find_settings, load_settings
 from gridjob.store.migrate import run_migrations
-from gridjob.store.project import find_database
 
 if database := context.config.attributes.get("database"):
     run_migrations(context, database)

@@ -38,7 +38,7 @@ class Program:
 
 def _why_no_postgresql() -> str | None:
     from gridjob.errors import JobError
-    from gridjob.store.programs import find_binaries
+    from gridjob.runtime.programs import find_binaries
 
     try:
         find_binaries()

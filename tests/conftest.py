@@ -13,11 +13,11 @@ from hypothesis import settings
 from gridjob import simulation
 from gridjob.importing.load import import_paths
 from gridjob.jobs.backfill import plan_backfill
-from gridjob.jobs.job import Job
 from gridjob.jobs.work import do_slots
+from gridjob.runtime.cluster import PrivateCluster
+from gridjob.runtime.data_folder import TUNING
+from gridjob.runtime.job import Job
 from gridjob.settings import load_settings
-from gridjob.store.cluster import PrivateCluster
-from gridjob.store.data_folder import TUNING
 from gridjob.store.database import Database
 from gridjob.store.migrate import migrate
 

@@ -85,9 +85,9 @@ def compare(
     """Repeat the paper's experiment: OCC against GMM on shuffled states. It is not a forecast."""
     from gridjob.comparison.plan import TABLE_1, Plan
     from gridjob.jobs import compare as steps
-    from gridjob.jobs.workers import Pool
     from gridjob.reports import comparison as formats
     from gridjob.reports.files import replacing
+    from gridjob.runtime.workers import Pool
 
     models = tuple(dict.fromkeys(model or TABLE_1))
     plan = Plan(models, runs, seed, paper, max_dimensions, max_components, embedding)

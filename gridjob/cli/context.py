@@ -16,7 +16,7 @@ from gridjob.cli.progress import progress_bar
 from gridjob.errors import JobError
 
 if TYPE_CHECKING:
-    from gridjob.jobs.job import Job
+    from gridjob.runtime.job import Job
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +42,9 @@ def day_option(flag: str, meaning: str) -> Any:
 
 def open_job(config: Path | None, *, migrated: bool = True, quiet: bool = False) -> "Job":
     """Load the settings, say which database is used, and check its schema's version."""
-    from gridjob.jobs.job import Job
+    from gridjob.runtime.job import Job
+    from gridjob.runtime.project import configured_url, find_database
     from gridjob.settings import find_settings, load_settings
-    from gridjob.store.project import configured_url, find_database
     from gridjob.store.version import require_current_schema
 
     path = find_settings(config)

@@ -36,7 +36,7 @@ def shell(
     """Open psql on the database."""
     from psycopg.conninfo import conninfo_to_dict
 
-    from gridjob.store.cluster import find_binaries
+    from gridjob.runtime.cluster import find_binaries
 
     address = open_job(config, migrated=False).database.address
     # Other users can read a command's arguments, but not its environment.
@@ -49,8 +49,8 @@ def shell(
 @db.command()
 def stop(config: Config = None) -> None:
     """Stop the private cluster. The next command that needs it starts it again."""
+    from gridjob.runtime.project import configured_url, private_cluster
     from gridjob.settings import find_settings
-    from gridjob.store.project import configured_url, private_cluster
 
     cluster = private_cluster(find_settings(config))
     log.info("Private database: %s", cluster.home)

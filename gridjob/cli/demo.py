@@ -15,7 +15,7 @@ from gridjob.cli.progress import progress_bar
 from gridjob.cli.tables import print_table
 
 if TYPE_CHECKING:
-    from gridjob.jobs.job import Job
+    from gridjob.runtime.job import Job
 
 log = logging.getLogger(__name__)
 
@@ -29,10 +29,10 @@ def demo(
 ) -> None:
     """Forecast a simulated grid, in its own folder and private cluster."""
     from gridjob.jobs.demo import forecast_folder, prepare_folder
-    from gridjob.jobs.job import Job
     from gridjob.reports.page import write_report
+    from gridjob.runtime.cluster import PrivateCluster, find_binaries
+    from gridjob.runtime.job import Job
     from gridjob.settings import load_settings
-    from gridjob.store.cluster import PrivateCluster, find_binaries
     from gridjob.store.database import Database
 
     find_binaries()  # fail before anything is written

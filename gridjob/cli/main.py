@@ -25,7 +25,7 @@ from gridjob.cli import (
 )
 from gridjob.cli.context import Config
 from gridjob.errors import JobError
-from gridjob.jobs.logs import describe_failure, start_logging
+from gridjob.runtime.logs import describe_failure, start_logging
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
 
 if TYPE_CHECKING:
-    from gridjob.jobs.job import Job
+    from gridjob.runtime.job import Job
 
 models = typer.Typer()
 

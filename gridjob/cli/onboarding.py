@@ -17,8 +17,8 @@ from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
 
 if TYPE_CHECKING:
-    from gridjob.onboarding.findings import Checked
-    from gridjob.onboarding.proposal import Proposal
+    from gridjob.importing.onboarding.findings import Checked
+    from gridjob.importing.onboarding.proposal import Proposal
 
 log = logging.getLogger(__name__)
 commands = typer.Typer()
@@ -57,9 +57,9 @@ def init(
     ] = None,
 ) -> None:
     """Look at files or a database, and write the settings that it proposes."""
+    from gridjob.importing.onboarding.from_files import propose_files
+    from gridjob.importing.onboarding.proposal import printable
     from gridjob.importing.options import ImportOptions
-    from gridjob.onboarding.from_files import propose_files
-    from gridjob.onboarding.proposal import printable
     from gridjob.settings.files import FileFormat
 
     target = output or Path(os.environ.get("GRIDJOB_CONFIG") or "gridjob.toml")
@@ -101,7 +101,7 @@ def init(
 def _from_database(
     url_variable: str | None, schema: str | None, timezone: str | None
 ) -> "Proposal":
-    from gridjob.onboarding.from_database import propose_sources
+    from gridjob.importing.onboarding.from_database import propose_sources
     from gridjob.store.database import Database
 
     variable = url_variable or "GRIDJOB_DATABASE_URL"
@@ -117,7 +117,7 @@ def _from_database(
 @commands.command()
 def check(as_json: Json = False, config: Config = None) -> None:
     """Check the inputs for what would mislead a forecast. Exits 1 if there is a problem."""
-    from gridjob.onboarding.check import check_inputs
+    from gridjob.importing.onboarding.check import check_inputs
 
     job = open_job(config)
     checked = check_inputs(job.database, job.settings, datetime.now(UTC))

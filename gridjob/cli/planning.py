@@ -16,7 +16,7 @@ from gridjob.cli.context import Config, Json, open_job
 from gridjob.errors import InputError, JobError
 
 if TYPE_CHECKING:
-    from gridjob.jobs.job import Job
+    from gridjob.runtime.job import Job
     from gridjob.store.database import Connection
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from gridjob.cli.context import counted
 from gridjob.cli.tables import print_table
 
 if TYPE_CHECKING:
-    from gridjob.jobs.job import Job
     from gridjob.planning.plan import Plan
+    from gridjob.runtime.job import Job
 
 _WORDS = {
     "probability": "probability",

@@ -19,8 +19,8 @@ from gridjob.errors import JobError
 
 if TYPE_CHECKING:
     from gridjob.jobs.backfill import Plan
-    from gridjob.jobs.job import Job
     from gridjob.jobs.work import Outcome
+    from gridjob.runtime.job import Job
 
 
 def run(
@@ -40,7 +40,7 @@ def run(
 
 def serve(config: Config = None) -> None:
     """Do what falls due, until stopped."""
-    from gridjob.jobs import daemon
+    from gridjob.runtime import daemon
     from gridjob.settings import find_settings
 
     # The schema is checked by each run, so that the daemon outlasts a database that is down.
@@ -62,7 +62,7 @@ def backfill(
     """Forecast every slot in a range of days, with models trained as of then."""
     from gridjob.jobs.backfill import plan_backfill
     from gridjob.jobs.spread import spread_slots
-    from gridjob.jobs.workers import Pool
+    from gridjob.runtime.workers import Pool
 
     pool = Pool(workers, cluster)
     with working(config) as job:

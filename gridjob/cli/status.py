@@ -11,7 +11,7 @@ from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
 
 if TYPE_CHECKING:
-    from gridjob.jobs.job import Job
+    from gridjob.runtime.job import Job
 
 _METRICS = {
     "gridjob_healthy": "1 if every check passes.",
@@ -31,7 +31,7 @@ def status(
     config: Config = None,
 ) -> None:
     """Show freshness and health. Exits 0 only when healthy."""
-    from gridjob.jobs.logs import describe_failure
+    from gridjob.runtime.logs import describe_failure
     from gridjob.store.results import health
 
     if as_json and prometheus:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from gridjob.errors import InputError
-from gridjob.jobs.job import Job
 from gridjob.jobs.run import require_feeders
+from gridjob.runtime.job import Job
 from gridjob.slots import day_start, latest_due, slots_between
 from gridjob.store import extent, ledger
 from gridjob.store.readiness import is_ready

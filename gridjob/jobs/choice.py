@@ -8,9 +8,9 @@ import psycopg
 
 from gridjob.errors import InputError, JobError
 from gridjob.forecasting.forecaster import Forecaster
-from gridjob.jobs.job import Job
-from gridjob.jobs.logs import describe_failure
 from gridjob.jobs.train import store_history_model, stored_model, train_model
+from gridjob.runtime.job import Job
+from gridjob.runtime.logs import describe_failure
 from gridjob.slots import cutoff_of
 from gridjob.store import model_list, runs
 from gridjob.store.model_list import Choice

@@ -11,8 +11,8 @@ from gridjob.comparison.plan import Plan
 from gridjob.comparison.results import Comparison, summarise
 from gridjob.comparison.sample import Sample
 from gridjob.errors import InputError
-from gridjob.jobs.job import Job
-from gridjob.jobs.workers import Pool
+from gridjob.runtime.job import Job
+from gridjob.runtime.workers import Pool
 from gridjob.store.comparisons import save_comparison
 from gridjob.store.extent import last_rows
 from gridjob.store.records import read_records

@@ -8,9 +8,9 @@ from gridjob import simulation
 from gridjob.errors import InputError, JobError
 from gridjob.importing.load import import_paths
 from gridjob.jobs.backfill import plan_backfill
-from gridjob.jobs.job import Job
 from gridjob.jobs.run import run
 from gridjob.jobs.work import do_slots
+from gridjob.runtime.job import Job
 from gridjob.settings import Schedule
 from gridjob.slots import latest_due
 from gridjob.store.migrate import migrate

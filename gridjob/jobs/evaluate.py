@@ -1,6 +1,6 @@
 """Bringing the calibration reports up to date. Most runs find that they are."""
 
-from gridjob.jobs.job import Job
+from gridjob.runtime.job import Job
 from gridjob.store.evaluations import unevaluated_inputs
 
 # Inputs that change, or another runner that writes, during one pass call for another.

@@ -10,8 +10,8 @@ from gridjob.evaluation.periods import sum_periods
 from gridjob.evaluation.record import History, TrackRecord, digest
 from gridjob.evaluation.report import report
 from gridjob.inputs import FAULT, FEEDER
-from gridjob.jobs.attempts import attempt
-from gridjob.jobs.job import Job
+from gridjob.runtime.attempts import attempt
+from gridjob.runtime.job import Job
 from gridjob.store import evaluations, evaluations_data, results, runs
 from gridjob.store.database import lock
 from gridjob.store.evaluations import Digests

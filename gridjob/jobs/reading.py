@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import takewhile
 
 from gridjob.jobs.choice import Model
-from gridjob.jobs.job import Job
+from gridjob.runtime.job import Job
 from gridjob.slots import cutoff_of
 from gridjob.states.records import Records
 from gridjob.states.rewind import at_each

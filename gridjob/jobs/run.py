@@ -8,9 +8,9 @@ from functools import partial
 from itertools import dropwhile
 
 from gridjob.errors import InputError
-from gridjob.jobs.attempts import retrying, watched_run
-from gridjob.jobs.job import Job
 from gridjob.jobs.work import Outcome, do_slots
+from gridjob.runtime.attempts import retrying, watched_run
+from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from gridjob.slots import cutoff_of, latest_due, missing_slots, slots_between
 from gridjob.states.health import coverages

@@ -8,13 +8,13 @@ import polars as pl
 import psycopg
 
 from gridjob.forecasting import flags
-from gridjob.jobs.attempts import attempt
 from gridjob.jobs.choice import Model, Models
 from gridjob.jobs.digests import input_digests
 from gridjob.jobs.explain import by_earlier_model, explanations
-from gridjob.jobs.job import Job
-from gridjob.jobs.logs import describe_failure
 from gridjob.jobs.reading import Reader
+from gridjob.runtime.attempts import attempt
+from gridjob.runtime.job import Job
+from gridjob.runtime.logs import describe_failure
 from gridjob.settings import Settings
 from gridjob.states.records import Records
 from gridjob.states.state import State

@@ -5,16 +5,16 @@ from datetime import datetime
 from itertools import groupby
 
 from gridjob.errors import JobError
-from gridjob.jobs.attempts import retrying
-from gridjob.jobs.job import Job
-from gridjob.jobs.logs import describe_failure, start_logging
 from gridjob.jobs.work import Outcome, do_slots, publish_slots
-from gridjob.jobs.workers import Pool
+from gridjob.runtime.attempts import retrying
+from gridjob.runtime.job import Job
+from gridjob.runtime.logs import describe_failure, start_logging
+from gridjob.runtime.project import configured_url
+from gridjob.runtime.workers import Pool
 from gridjob.settings import Settings
 from gridjob.slots import cutoff_of
 from gridjob.store.database import Database
 from gridjob.store.processes import has_token, new_token
-from gridjob.store.project import configured_url
 from gridjob.store.version import require_current_schema
 
 

@@ -3,10 +3,10 @@
 import logging
 from datetime import datetime
 
-from gridjob.jobs.attempts import attempt
 from gridjob.jobs.digests import input_digests
-from gridjob.jobs.job import Job
-from gridjob.jobs.logs import current_run
+from gridjob.runtime.attempts import attempt
+from gridjob.runtime.job import Job
+from gridjob.runtime.logs import current_run
 from gridjob.states.lookback import training_times
 from gridjob.store import runs
 from gridjob.store.model_list import HISTORY_ALONE

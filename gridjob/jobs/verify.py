@@ -9,10 +9,10 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.jobs.choice import open_model
 from gridjob.jobs.digests import changes
-from gridjob.jobs.job import Job
 from gridjob.jobs.reading import Reader
 from gridjob.jobs.score import compute_slot
 from gridjob.jobs.train import compute_model
+from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from gridjob.store.forecasts import stored_forecasts
 from gridjob.store.runs import find_run

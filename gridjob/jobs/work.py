@@ -10,10 +10,10 @@ from functools import partial
 import psycopg
 
 from gridjob.errors import InputError
-from gridjob.jobs.attempts import retrying, sign_of_life
 from gridjob.jobs.evaluate import evaluate
-from gridjob.jobs.job import Job
-from gridjob.jobs.logs import describe_failure
+from gridjob.runtime.attempts import retrying, sign_of_life
+from gridjob.runtime.job import Job
+from gridjob.runtime.logs import describe_failure
 from gridjob.store import runs
 from gridjob.store.copies import refresh_copies
 from gridjob.store.planning import save_costs

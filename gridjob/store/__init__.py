@@ -1,1 +1,1 @@
-"""All SQL: inputs, ledger, results, models and the private cluster."""
+"""All SQL: inputs, ledger, results and models."""

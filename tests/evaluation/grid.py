@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from psycopg import sql
 
-from gridjob.jobs.attempts import attempt
-from gridjob.jobs.job import Job
+from gridjob.runtime.attempts import attempt
+from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from gridjob.store import runs
 from gridjob.store.forecasts import SlotResult, publish

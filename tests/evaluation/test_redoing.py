@@ -23,7 +23,7 @@ SLOTS = (0, 3, 10, 12, 20, 30, 40)
 SCRIPT = """
 import os, signal, sys
 from gridjob.jobs.evaluate import evaluate
-from gridjob.jobs.job import Job
+from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from gridjob.store.database import Database
 

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from gridjob import simulation
 from gridjob.importing.load import import_paths
-from gridjob.jobs.job import Job
 from gridjob.jobs.run import run
+from gridjob.runtime.cluster import find_binaries
+from gridjob.runtime.job import Job
 from gridjob.settings import Forecast, Schedule, Settings
-from gridjob.store.cluster import find_binaries
 from gridjob.store.migrate import migrate
 from tests.conftest import Server, backfill
 

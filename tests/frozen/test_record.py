@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from gridjob.jobs.evaluate import evaluate
-from gridjob.jobs.job import Job
+from gridjob.runtime.cluster import find_binaries
+from gridjob.runtime.job import Job
 from gridjob.settings import Forecast
-from gridjob.store.cluster import find_binaries
 from gridjob.store.migrate import migrate
 from tests.conftest import query
 from tests.frozen.freeze import FOLDER, SETTINGS

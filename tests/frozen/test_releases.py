@@ -7,11 +7,11 @@ from datetime import timedelta
 import pytest
 
 from gridjob.jobs.choice import open_model
-from gridjob.jobs.job import Job
 from gridjob.jobs.reading import Reader
 from gridjob.jobs.run import run
 from gridjob.jobs.score import compute_slot
-from gridjob.store.cluster import find_binaries
+from gridjob.runtime.cluster import find_binaries
+from gridjob.runtime.job import Job
 from gridjob.store.migrate import migrate
 from tests.conftest import query
 from tests.frozen.freeze import FOLDER, LAST_RUN, SETTINGS

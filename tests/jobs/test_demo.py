@@ -7,7 +7,7 @@ import pytest
 from gridjob.cli.demo import demo
 from gridjob.errors import InputError
 from gridjob.jobs import demo as steps
-from gridjob.store.cluster import PrivateCluster
+from gridjob.runtime.cluster import PrivateCluster
 from tests.jobs.conftest import contents
 
 

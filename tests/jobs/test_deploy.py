@@ -13,11 +13,11 @@ import psycopg
 import pytest
 
 from gridjob.importing.load import import_paths
-from gridjob.jobs.job import Job
 from gridjob.jobs.run import run
 from gridjob.jobs.spread import spread_slots
-from gridjob.jobs.workers import Pool
-from gridjob.store.cluster import find_binaries
+from gridjob.runtime.cluster import find_binaries
+from gridjob.runtime.job import Job
+from gridjob.runtime.workers import Pool
 from gridjob.store.database import Database
 from gridjob.store.migrate import create_views, migrate
 from gridjob.store.version import HEAD

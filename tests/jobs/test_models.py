@@ -6,10 +6,10 @@ from datetime import UTC, date, datetime
 import pytest
 
 from gridjob.errors import InputError
-from gridjob.jobs.job import Job
 from gridjob.jobs.run import run
 from gridjob.jobs.train import train_model
 from gridjob.jobs.verify import verify
+from gridjob.runtime.job import Job
 from gridjob.settings import Faults, Settings
 from gridjob.store import model_list
 from tests.conftest import backfill, query

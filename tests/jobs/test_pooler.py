@@ -11,10 +11,10 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from gridjob.jobs.job import Job
 from gridjob.jobs.run import run
+from gridjob.runtime.job import Job
+from gridjob.runtime.programs import server_account
 from gridjob.store.database import Database
-from gridjob.store.programs import server_account
 from tests.conftest import query
 from tests.jobs.conftest import DAY, NOW, ends, wait_until
 

@@ -5,8 +5,8 @@ from datetime import UTC, date, datetime
 import pytest
 
 from gridjob.inputs import FEEDS
-from gridjob.jobs.job import Job
 from gridjob.jobs.run import run
+from gridjob.runtime.job import Job
 from gridjob.settings import Faults
 from tests.conftest import backfill, query
 from tests.jobs.conftest import DAY, NOW, contents, forecasts

@@ -11,7 +11,7 @@ import pytest
 
 from gridjob.errors import JobError
 from gridjob.jobs.run import run
-from gridjob.store.cluster import find_binaries
+from gridjob.runtime.cluster import find_binaries
 from gridjob.store.migrate import migrate
 from tests.conftest import backfill
 from tests.jobs.conftest import DAY, NOW, Site, contents, forecasts

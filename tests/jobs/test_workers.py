@@ -12,8 +12,8 @@ import pytest
 
 from gridjob.errors import JobError
 from gridjob.jobs import spread
-from gridjob.jobs.job import Job
-from gridjob.jobs.workers import Pool
+from gridjob.runtime.job import Job
+from gridjob.runtime.workers import Pool
 from gridjob.store.database import Database
 from tests.conftest import backfill
 from tests.jobs.conftest import NOW, Site, ends, forecasts, wait_until

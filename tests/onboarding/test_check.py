@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime
 import polars as pl
 import pytest
 
+from gridjob.importing.onboarding import values
+from gridjob.importing.onboarding.check import check_inputs
 from gridjob.inputs import GRID_STATE
-from gridjob.onboarding import values
-from gridjob.onboarding.check import check_inputs
 from gridjob.settings import Features, Gap
 from tests.conftest import query
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from gridjob.importing.load import import_paths
-from gridjob.jobs.job import Job
+from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from gridjob.simulation import simulate
 from tests.conftest import backfill, query

@@ -9,7 +9,7 @@ import pytest
 
 from gridjob.forecasting.flags import MEANINGS
 from gridjob.jobs.choice import open_model
-from gridjob.jobs.job import Job
+from gridjob.runtime.job import Job
 from gridjob.settings.planning import Planning
 from gridjob.store.planning import priorities, save_costs
 from gridjob.store.records import read_records

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from gridjob.importing.load import import_paths
-from gridjob.jobs.job import Job
+from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from tests.conftest import backfill
 

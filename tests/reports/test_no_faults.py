@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from gridjob.jobs.job import Job
 from gridjob.jobs.run import run
 from gridjob.reports.page import write_report
+from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from tests.conftest import query
 

@@ -8,9 +8,9 @@ from urllib.parse import quote
 import pytest
 
 from benchmarks.report import multiply
-from gridjob.jobs.job import Job
 from gridjob.reports import findings
 from gridjob.reports.page import write_report
+from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from gridjob.settings.planning import Planning
 from gridjob.store.database import Database

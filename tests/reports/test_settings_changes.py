@@ -1,7 +1,7 @@
 from datetime import date
 
 from gridjob.cli.report import report
-from gridjob.jobs.job import Job
+from gridjob.runtime.job import Job
 from gridjob.settings import Forecast
 from tests.conftest import backfill
 

@@ -13,11 +13,11 @@ import pytest
 import sqlalchemy
 
 from gridjob.errors import JobError
-from gridjob.store.cluster import PrivateCluster, find_binaries
+from gridjob.runtime.cluster import PrivateCluster, find_binaries
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 START = (
-    "import sys, pathlib; from gridjob.store.cluster import PrivateCluster;"
+    "import sys, pathlib; from gridjob.runtime.cluster import PrivateCluster;"
     "PrivateCluster(pathlib.Path(sys.argv[1])).start()"
 )
 

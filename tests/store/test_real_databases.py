@@ -7,8 +7,8 @@ import pytest
 from psycopg.types.json import Jsonb
 
 from gridjob.errors import InputError
+from gridjob.importing.onboarding.from_database import propose_sources
 from gridjob.inputs import ALARM, FAULT, FEEDER, WEATHER
-from gridjob.onboarding.from_database import propose_sources
 from gridjob.settings import Settings
 from gridjob.store.copies import refresh_copies
 from gridjob.store.database import Database, is_passing, value

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from gridjob.errors import InputError, JobError
 from gridjob.inputs import ALARM, FAULT, FEEDER
-from gridjob.jobs.job import Job
+from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from gridjob.settings.sources import Sources
 from gridjob.store import extent

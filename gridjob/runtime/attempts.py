@@ -11,8 +11,8 @@ from typing import TypeVar
 
 import psycopg
 
-from gridjob.jobs.job import Job
-from gridjob.jobs.logs import current_run, describe_failure
+from gridjob.runtime.job import Job
+from gridjob.runtime.logs import current_run, describe_failure
 from gridjob.store import runs
 from gridjob.store.database import is_passing
 from gridjob.store.processes import idle_session

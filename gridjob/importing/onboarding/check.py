@@ -6,9 +6,9 @@ from datetime import datetime
 import polars as pl
 
 from gridjob.importing.convert import loosely
+from gridjob.importing.onboarding import feeds, leaks, values
+from gridjob.importing.onboarding.findings import LEVELS, Checked, Finding, InputSummary, Level
 from gridjob.inputs import FAULT, FEEDER, FEEDS, READINGS, WEATHER, InputTable
-from gridjob.onboarding import feeds, leaks, values
-from gridjob.onboarding.findings import LEVELS, Checked, Finding, InputSummary, Level
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
 from gridjob.states.health import coverages

@@ -7,8 +7,8 @@ from math import inf
 import polars as pl
 
 from gridjob.importing.convert import ENDS, NOT_NEGATIVE, RANGES
+from gridjob.importing.onboarding.findings import Finding, Level
 from gridjob.inputs import FEEDER, InputTable
-from gridjob.onboarding.findings import Finding, Level
 from gridjob.store.profile import Bounds, Odd
 
 _NINES = [sign * (10.0**digits - 1) for digits in range(2, 10) for sign in (-1, 1)]

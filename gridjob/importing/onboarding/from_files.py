@@ -13,6 +13,9 @@ from gridjob.errors import InputError
 from gridjob.importing.files import WORKBOOKS, InputFile, data_files, named_table
 from gridjob.importing.headers import REJECT_COLUMNS, Header, Row, filled_cells, letters
 from gridjob.importing.numbers import decimal_marks, read_clock_lengths
+from gridjob.importing.onboarding import vocabulary
+from gridjob.importing.onboarding.proposal import Proposal, Section
+from gridjob.importing.onboarding.vocabulary import Columns, Shape
 from gridjob.importing.options import ImportOptions
 from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.reading import Reading, open_sheet
@@ -21,9 +24,6 @@ from gridjob.importing.survey import Tally
 from gridjob.importing.times import date_orders, read_times
 from gridjob.importing.workbook import sheet_names
 from gridjob.inputs import ALL_TABLES, FAULT, InputTable
-from gridjob.onboarding import vocabulary
-from gridjob.onboarding.proposal import Proposal, Section
-from gridjob.onboarding.vocabulary import Columns, Shape
 from gridjob.settings import Settings
 from gridjob.settings.files import FileFormat
 

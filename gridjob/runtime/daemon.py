@@ -15,7 +15,7 @@ from pathlib import Path
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from gridjob.jobs.notify import Notifier
+from gridjob.runtime.notify import Notifier
 from gridjob.settings import Settings
 from gridjob.slots import latest_due, next_due_at
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from gridjob.jobs.deadline import Deadline
+from gridjob.runtime.deadline import Deadline
 from gridjob.settings import Settings
 from gridjob.store.database import Database
 

@@ -9,8 +9,8 @@ from textwrap import wrap
 
 import polars as pl
 
+from gridjob.importing.onboarding import vocabulary
 from gridjob.inputs import FAULT, TABLES, InputTable
-from gridjob.onboarding import vocabulary
 from gridjob.settings import Faults, Settings
 from gridjob.states.features import as_labels, learned_kinds
 

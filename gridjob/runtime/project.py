@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from gridjob.errors import InputError
+from gridjob.runtime.cluster import PrivateCluster
 from gridjob.settings import Settings
-from gridjob.store.cluster import PrivateCluster
 from gridjob.store.database import Database
 
 

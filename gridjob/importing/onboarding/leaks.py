@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from gridjob.evaluation.auc import auc
+from gridjob.importing.onboarding.findings import Finding
 from gridjob.inputs import FEEDER, MAINTENANCE, InputTable
-from gridjob.onboarding.findings import Finding
 from gridjob.settings import Settings
 from gridjob.states.features import as_labels, as_numbers, learned_kinds
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from gridjob.errors import JobError
-from gridjob.store.programs import find_binaries, run_as, server_account
+from gridjob.runtime.programs import find_binaries, run_as, server_account
 
 NAME = "gridjob"  # of the database and of its superuser
 PORT = 5432  # only a part of the socket's name

@@ -6,13 +6,13 @@ from typing import Any
 import polars as pl
 
 from gridjob.errors import InputError
+from gridjob.importing.onboarding import vocabulary
+from gridjob.importing.onboarding.proposal import Proposal, Section
+from gridjob.importing.onboarding.vocabulary import Columns, Shape
 from gridjob.importing.outage_log import MOMENTARY_SECONDS
 from gridjob.importing.sheet import as_text
 from gridjob.importing.times import says_utc
 from gridjob.inputs import ALARM, ALL_TABLES, FAULT, InputTable
-from gridjob.onboarding import vocabulary
-from gridjob.onboarding.proposal import Proposal, Section
-from gridjob.onboarding.vocabulary import Columns, Shape
 from gridjob.settings import Settings
 from gridjob.store import catalogue
 from gridjob.store.catalogue import Relation

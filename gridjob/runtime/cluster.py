@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Literal, TextIO
 
 from gridjob.errors import JobError
-from gridjob.store.data_folder import NAME, PORT, DataFolder, make_passable
-from gridjob.store.programs import find_binaries, run_as
+from gridjob.runtime.data_folder import NAME, PORT, DataFolder, make_passable
+from gridjob.runtime.programs import find_binaries, run_as
 
 __all__ = ["PrivateCluster", "find_binaries"]
 

@@ -1,0 +1,1 @@
+"""What the job runs on: the daemon, deadlines, workers, logs and the private cluster."""
