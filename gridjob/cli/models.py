@@ -27,7 +27,7 @@ def train(
     from gridjob.jobs.run import require_feeders
     from gridjob.jobs.train import train_model
     from gridjob.slots import cutoff_of, day_start, latest_due
-    from gridjob.store.model_list import model_cards
+    from gridjob.store.models import model_cards
 
     with working(config) as job:
         latest = latest_due(datetime.now(UTC), job.settings)
@@ -55,7 +55,7 @@ def options(context: typer.Context, as_json: Json = False, config: Config = None
 @models.command("list")
 def list_models(as_json: Json = False, config: Config = None) -> None:
     """List the stored models."""
-    from gridjob.store.model_list import model_cards
+    from gridjob.store.models import model_cards
 
     job = open_job(config)
     with job.database.snapshot() as connection:
@@ -72,11 +72,11 @@ def list_models(as_json: Json = False, config: Config = None) -> None:
 def pin(model: int, config: Config = None) -> None:
     """Use this model in place of newer ones. Its forecasts are flagged."""
     from gridjob.jobs.choice import open_model
-    from gridjob.store import model_list
+    from gridjob.store import models as stored
 
     job = open_job(config)
     with job.database.transaction() as connection:
-        model_list.pin(connection, model, job.settings)
+        stored.pin(connection, model, job.settings)
         open_model(job, model, "pinned")  # a damaged one is refused
     print(f"Model {model} is pinned for slots published from now on.")
 
@@ -84,15 +84,15 @@ def pin(model: int, config: Config = None) -> None:
 @models.command()
 def unpin(config: Config = None) -> None:
     """Go back to each period's own model."""
-    from gridjob.store import model_list
+    from gridjob.store import models as stored
 
     with open_job(config).database.transaction() as connection:
-        was_pinned = model_list.unpin(connection)
+        was_pinned = stored.unpin(connection)
     print("Unpinned." if was_pinned else "No model was pinned.")
 
 
 def _print_cards(job: "Job", cards: list[Any]) -> None:
-    from gridjob.store.views.models import MEMBERS
+    from gridjob.store.models import MEMBERS
 
     def notes(card: Any) -> str:
         marks = {

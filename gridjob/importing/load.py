@@ -19,10 +19,12 @@ from gridjob.importing.repeats import WithoutRepeats, drop_repeats
 from gridjob.importing.sheet import as_text
 from gridjob.inputs import ALL_TABLES, FAULT, FEEDER, FEEDS, ColumnType, InputTable
 from gridjob.settings import Faults, Settings
-from gridjob.store import loading, loading_feeders, loading_tables
+from gridjob.store import loading
 from gridjob.store.copies import refresh_copies
 from gridjob.store.database import Connection, Database, lock
 from gridjob.store.loading import Changes
+from gridjob.store.loading import feeders as loading_feeders
+from gridjob.store.loading import tables as loading_tables
 from gridjob.store.sources import open_inputs
 
 Columns = dict[str, dict[str, ColumnType]]  # by table

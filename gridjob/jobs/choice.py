@@ -12,9 +12,8 @@ from gridjob.jobs.train import store_history_model, stored_model, train_model
 from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure
 from gridjob.slots import cutoff_of
-from gridjob.store import model_list, runs
-from gridjob.store.model_list import Choice
-from gridjob.store.models import load_model
+from gridjob.store import models, runs
+from gridjob.store.models import Choice, load_model
 from gridjob.store.planning import earlier_model_id
 
 log = logging.getLogger(__name__)
@@ -55,7 +54,7 @@ class Models:
     def for_slot(self, as_of: datetime) -> Model:
         job = self._job
         with job.database.snapshot() as connection:
-            pinned = model_list.pinned_model(connection, as_of, job.settings)
+            pinned = models.pinned_model(connection, as_of, job.settings)
         key = cutoff_of(as_of, job.settings), pinned
         if key not in self._open:
             self._open = {key: self._if_whole(pinned, "pinned") or self._unpinned(key[0])}
@@ -96,7 +95,7 @@ class Models:
     def _stand_in(self, cutoff: datetime) -> Model:
         job = self._job
         with job.database.snapshot() as connection:
-            older = model_list.trained_models(connection, cutoff, job.settings)
+            older = models.trained_models(connection, cutoff, job.settings)
         for model_id in older:
             if model := self._if_whole(model_id, "older"):
                 log.warning("Model %s stands in.", model_id)

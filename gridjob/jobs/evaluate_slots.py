@@ -12,10 +12,10 @@ from gridjob.evaluation.report import report
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.runtime.attempts import attempt
 from gridjob.runtime.job import Job
-from gridjob.store import evaluations, evaluations_data, results, runs
+from gridjob.store import evaluations, results, runs
 from gridjob.store.database import lock
 from gridjob.store.evaluations import Digests
-from gridjob.store.evaluations_register import remember_listed, with_deleted
+from gridjob.store.evaluations.register import remember_listed, with_deleted
 from gridjob.store.records import read_records
 
 log = logging.getLogger(__name__)
@@ -27,9 +27,9 @@ def evaluate_slots(job: Job, until: datetime) -> None:
     with attempt(job, "evaluate", until) as run_id:
         with database.snapshot() as connection:
             if inputs := evaluations.unevaluated_inputs(connection, settings):
-                slots = evaluations_data.record_slots(connection, settings)
+                slots = evaluations.record_slots(connection, settings)
                 stored = evaluations.digests(connection)
-                sums = evaluations_data.read_sums(connection)
+                sums = evaluations.read_sums(connection)
                 newest = results.newest_slot(connection).as_of
                 records = read_records(connection, newest, settings, tables=(FEEDER, FAULT))
         with database.transaction() as connection:
@@ -42,7 +42,7 @@ def evaluate_slots(job: Job, until: datetime) -> None:
 
         hashes = zip(slots["as_of"], history.input_hashes().tolist(), strict=True)
         wanted = {as_of: digest(rules, hashed) for as_of, hashed in hashes}
-        read = partial(evaluations_data.read_forecasts, database)
+        read = partial(evaluations.read_forecasts, database)
         written = []
         outdated = [as_of for as_of in _outdated(wanted, stored) if as_of <= until]
         for as_of in job.each(outdated, "Evaluating"):
@@ -61,7 +61,7 @@ def evaluate_slots(job: Job, until: datetime) -> None:
         with database.transaction() as connection:
             evaluations.begin_writing(connection)
             if until in written:
-                evaluations_data.keep_sums(connection, sums)
+                evaluations.keep_sums(connection, sums)
             if not _outdated(wanted, evaluations.digests(connection)):
                 evaluations.mark_evaluated(connection, inputs, settings)
             runs.finish(connection, run_id, changed=bool(written))
@@ -87,5 +87,5 @@ def _store(
         if evaluations.confirm(connection, as_of, settings_hash, digests) or rows is None:
             return False
         evaluation_id = evaluations.replace(connection, as_of, settings_hash, digests, run_id)
-        evaluations_data.write_report(connection, evaluation_id, rows)
+        evaluations.write_report(connection, evaluation_id, rows)
     return True

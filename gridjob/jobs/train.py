@@ -9,8 +9,7 @@ from gridjob.runtime.job import Job
 from gridjob.runtime.logs import current_run
 from gridjob.states.lookback import training_times
 from gridjob.store import runs
-from gridjob.store.model_list import HISTORY_ALONE
-from gridjob.store.models import PlainModel, TrainedModel, find_model, save_model
+from gridjob.store.models import HISTORY_ALONE, PlainModel, TrainedModel, find_model, save_model
 from gridjob.store.records import fingerprint, read_records
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""A slot's rows for the planning tables, which store/schema/planning.py describes."""
+"""A slot's rows for the planning tables, which store/planning describes."""
 
 import numpy as np
 import polars as pl

@@ -4,15 +4,38 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime
 
+import sqlalchemy as sa
+
 from gridjob.inputs import ALARM, FAULT, FEEDER, FEEDS, InputTable
 from gridjob.settings import Settings
 from gridjob.states.activity import districts
 from gridjob.states.coverage import Coverage
 from gridjob.states.records import Records
 from gridjob.store.database import Connection, lock
+from gridjob.store.definitions import TIMESTAMPTZ, metadata, required
 from gridjob.store.records import read_records
 from gridjob.store.sources import open_inputs
 from gridjob.store.summaries import read_activity
+
+SLOT_FEED = sa.Table(
+    "slot_feed",
+    metadata,
+    sa.Column("slot_id", sa.ForeignKey("slot.slot_id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("feed", sa.Text, primary_key=True),
+    required("last_row_at", TIMESTAMPTZ),
+    required("is_silent", sa.Boolean),
+    sa.Column("silent_after", sa.Interval),  # only in slots of 0.1.0
+    sa.Column("problem", sa.Text),  # of the grid or any area; is_silent speaks of the grid alone
+)
+FEED = sa.Table(
+    "feed",
+    metadata,
+    sa.Column("feed", sa.Text, primary_key=True),
+    required("last_row_at", TIMESTAMPTZ),
+    required("is_silent", sa.Boolean),
+    required("is_retired", sa.Boolean),
+    sa.Column("problem", sa.Text),
+)
 
 
 def read_for_health(

@@ -1,4 +1,4 @@
-"""Publishing a slot: all of it, in one transaction."""
+"""The forecasts, and publishing a slot: all of it, in one transaction."""
 
 import hashlib
 from collections.abc import Mapping
@@ -7,14 +7,41 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import polars as pl
+import sqlalchemy as sa
 from psycopg import sql
 from psycopg.types.json import Jsonb
 
 from gridjob.settings import Settings
 from gridjob.slots import next_due_at
 from gridjob.store.database import Connection, lock, value
+from gridjob.store.definitions import View, metadata, required
 from gridjob.store.frames import read_frame, with_array_literals, write_frame
-from gridjob.store.model_list import Choice
+from gridjob.store.ledger import NEWEST_SLOT
+from gridjob.store.models import Choice
+
+# No foreign key: checking one row by row would double the time to publish.
+FORECAST = sa.Table(
+    "forecast",
+    metadata,
+    required("slot_id", sa.Integer),
+    required("rank", sa.Integer),
+    required("probability", sa.REAL),
+    sa.Column("probability_low", sa.REAL),
+    sa.Column("probability_high", sa.REAL),
+    sa.Column("p_occ", sa.REAL),
+    sa.Column("p_gmm", sa.REAL),
+    sa.Column("p_history", sa.REAL),
+    sa.Column("p_boosted", sa.REAL),
+    sa.Column("occ_raw", sa.REAL),
+    sa.Column("gmm_raw", sa.REAL),
+    required("expected_faults", sa.REAL),
+    required("expected_faults_ordinary", sa.REAL),
+    required("failure_rate_per_year", sa.REAL),
+    required("horizon_days", sa.SmallInteger),
+    required("feeder_id", sa.Text),
+    required("flags", sa.ARRAY(sa.Text)),
+    sa.PrimaryKeyConstraint("slot_id", "feeder_id", "horizon_days"),
+)
 
 # Time for the next run to finish before this slot is called stale.
 STALE_GRACE = timedelta(hours=1)
@@ -87,3 +114,66 @@ def stored_forecasts(connection: Connection, slot_id: int) -> pl.DataFrame:
     schema = {"feeder_id": pl.String, "horizon_days": pl.Int32, "probability": pl.Float32}
     query = f"SELECT {', '.join(schema)} FROM gridjob_store.forecast WHERE slot_id = %s"
     return read_frame(connection, query, schema, [slot_id])
+
+
+FORECAST_COMMENTS = {
+    "probability": "The chance of at least one counted fault on the feeder within the horizon.",
+    "probability_low": "The lower end of the range in which the feeder's true chance likely lies.",
+    "probability_high": "The upper end of the range in which the feeder's true chance likely lies.",
+    "p_occ": "The one-class classifier's own calibrated probability. If null, flags say why.",
+    "p_gmm": "The Gaussian mixtures' own calibrated probability. If null, flags say why.",
+    "p_history": "The probability from the feeder's fault history, shrunk towards its peers'.",
+    "p_boosted": "The boosted model's own calibrated probability. If null, flags say why.",
+    "expected_faults": "The expected number of faults within the horizon. Adds up over feeders.",
+    "expected_faults_ordinary": "The same, leaving out major event days.",
+    "failure_rate_per_year": "Expected faults, scaled from the horizon to a year.",
+    "rank": "1 for the highest probability of the slot and horizon. Ties go by feeder_id.",
+    "flags": "Why this number is weaker than usual. Empty if it is not.",
+    "revision": "1 when first published, and one more with each restatement.",
+    "is_live": "True if published on schedule; false if backfilled, caught up or restated.",
+    "published_at": "When this revision was published.",
+}
+# Stored as real, shown as double precision: PostgreSQL would add reals up in single precision.
+_COLUMNS = """
+    s.as_of, f.horizon_days::int, f.feeder_id,
+    f.probability::float8, f.probability_low::float8, f.probability_high::float8,
+    f.p_occ::float8, f.p_gmm::float8, f.p_history::float8, f.p_boosted::float8,
+    f.expected_faults::float8, f.expected_faults_ordinary::float8, f.failure_rate_per_year::float8,
+    f.rank, f.flags, s.model_id, s.run_id, s.revision, s.is_live, s.published_at, s.settings_hash
+"""
+_JOINED = "gridjob_store.slot s JOIN gridjob_store.forecast f USING (slot_id)"
+
+VIEWS = (
+    View(
+        "feeder_forecast",
+        "One row per slot, horizon and feeder, in its latest revision.",
+        f"SELECT {_COLUMNS} FROM {_JOINED} WHERE s.is_current",
+        FORECAST_COMMENTS,
+    ),
+    View(
+        "forecast_revision",
+        "Every revision of every forecast, including those that a restatement replaced.",
+        f"SELECT {_COLUMNS}, s.is_current FROM {_JOINED}",
+        FORECAST_COMMENTS | {"is_current": "True for the revision that feeder_forecast shows."},
+    ),
+    View(
+        "current_risk",
+        "One row per horizon and feeder, for the newest slot.",
+        f"""
+        SELECT {_COLUMNS}, d.name, d.substation, d.district,
+               -- Work that a loader has added to schema grid shows before the next run.
+               greatest(d.last_maintenance_at, (
+                   SELECT max(performed_at) FROM grid.maintenance m
+                   WHERE m.feeder_id = f.feeder_id AND performed_at <= now()
+               )) AS last_maintenance_at,
+               now() > s.stale_at AS is_stale
+        FROM {_JOINED} LEFT JOIN gridjob_store.feeder d USING (feeder_id)
+        WHERE s.slot_id = {NEWEST_SLOT}
+        """,
+        FORECAST_COMMENTS
+        | {
+            "last_maintenance_at": "The feeder's latest maintenance, even if after as_of.",
+            "is_stale": "True once the next slot is more than an hour overdue.",
+        },
+    ),
+)

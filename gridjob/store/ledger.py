@@ -1,10 +1,52 @@
-"""Which slots are published."""
+"""The slots: which are published, under which settings, and which are due."""
 
 from datetime import datetime
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB
 
 from gridjob.settings import Settings
 from gridjob.slots import expected_slots
 from gridjob.store.database import Connection, value
+from gridjob.store.definitions import TIMESTAMPTZ, metadata, required
+
+SETTINGS = sa.Table(
+    "settings",
+    metadata,
+    sa.Column("settings_hash", sa.Text, primary_key=True),
+    required("document", JSONB),
+)
+CALENDAR = sa.Table(
+    "calendar",
+    metadata,
+    sa.Column("timezone", sa.Text, primary_key=True),
+    sa.Column("score_every", sa.Text, primary_key=True),
+    required("wait_for_data", sa.Interval),
+    required("live_since", TIMESTAMPTZ),
+    sa.Column("slots", sa.ARRAY(TIMESTAMPTZ), nullable=False, server_default="{}"),
+)
+SLOT = sa.Table(
+    "slot",
+    metadata,
+    sa.Column("slot_id", sa.Integer, sa.Identity(), primary_key=True),
+    required("as_of", TIMESTAMPTZ),
+    required("revision", sa.Integer),
+    required("is_current", sa.Boolean),
+    required("is_live", sa.Boolean),
+    required("settings_hash", sa.ForeignKey("settings.settings_hash")),
+    required("model_id", sa.ForeignKey("model.model_id")),
+    required("run_id", sa.ForeignKey("run.run_id")),
+    required("digest", sa.Text),
+    required("published_at", TIMESTAMPTZ),
+    required("stale_at", TIMESTAMPTZ),
+    required("model_choice", sa.Text),
+    required("inputs", JSONB),
+    sa.UniqueConstraint("as_of", "revision"),
+    sa.Index("slot_current", "as_of", unique=True, postgresql_where=sa.text("is_current")),
+)
+NEWEST_SLOT = (
+    "(SELECT slot_id FROM gridjob_store.slot WHERE is_current ORDER BY as_of DESC LIMIT 1)"
+)
 
 
 def published_slots(connection: Connection, first: datetime, last: datetime) -> dict[datetime, str]:

@@ -12,10 +12,10 @@ from alembic.runtime.environment import EnvironmentContext
 from sqlalchemy import MetaData, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
+from gridjob import store
 from gridjob.errors import JobError
-from gridjob.store import schema, views
 from gridjob.store.database import Connection, Database, lock, value
-from gridjob.store.schema.base import metadata
+from gridjob.store.definitions import metadata
 from gridjob.store.version import HEAD, MIGRATIONS, refuse_newer_schema, schema_version
 
 OLDEST_POSTGRESQL = 14
@@ -84,18 +84,18 @@ def _is_ours(item: Any, _name: Any, _kind: Any, reflected: bool, declared: Any) 
     return not is_users
 
 
-def _modules(package: ModuleType) -> list[ModuleType]:
-    found = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+def _modules() -> list[ModuleType]:
+    found = pkgutil.walk_packages(store.__path__, "gridjob.store.")
     return [import_module(module.name) for module in found]
 
 
 def declared_tables() -> MetaData:
-    _modules(schema)
+    _modules()
     return metadata
 
 
 def create_views(connection: Connection) -> None:
     """Modules go in name order, so a view may select from those of earlier modules."""
-    for module in _modules(views):
+    for module in sorted(_modules(), key=lambda module: "inputs" not in module.__name__):
         for view in getattr(module, "VIEWS", ()):
             view.create(connection)

@@ -1,4 +1,4 @@
-"""Trained models, kept as JSON and plain arrays."""
+"""Trained models, kept as JSON and plain arrays, and which one is pinned."""
 
 import hashlib
 import io
@@ -6,14 +6,49 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import sqlalchemy as sa
 from psycopg.types.json import Json, Jsonb
+from sqlalchemy.dialects.postgresql import JSON, JSONB
 
-from gridjob.errors import JobError
+from gridjob.errors import InputError, JobError
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, lock, value
+from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
+from gridjob.store.ledger import NEWEST_SLOT
+
+MODEL = sa.Table(
+    "model",
+    metadata,
+    sa.Column("model_id", sa.Integer, sa.Identity(), primary_key=True),
+    required("cutoff", TIMESTAMPTZ),
+    required("settings_hash", sa.ForeignKey("settings.settings_hash")),
+    required("run_id", sa.ForeignKey("run.run_id")),
+    required("input_fingerprint", sa.Text),
+    required("digest", sa.Text),
+    required("inputs", JSONB),
+    required("card", JSONB),
+    # JSON rather than JSONB, which would reorder the keys.
+    required("document", JSON),
+    required("arrays", sa.LargeBinary),
+    sa.UniqueConstraint("settings_hash", "cutoff", "input_fingerprint", "digest"),
+)
+PIN = sa.Table(
+    "pin",
+    metadata,
+    sa.Column("settings_hash", sa.ForeignKey("settings.settings_hash"), primary_key=True),
+    required("model_id", sa.ForeignKey("model.model_id")),
+    required("pinned_at", TIMESTAMPTZ),
+)
+SLOT_DRIFT = sa.Table(
+    "slot_drift",
+    metadata,
+    sa.Column("slot_id", sa.ForeignKey("slot.slot_id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("feature", sa.Text, primary_key=True),
+    sa.Column("stability_index", sa.REAL),
+)
 
 
 @dataclass(frozen=True)
@@ -92,3 +127,139 @@ def find_model(
         """,
         [settings.hash, cutoff, fingerprint],
     )
+
+
+Choice = Literal["own", "pinned", "older", "history"]
+
+# In place of a fingerprint, so that such a model is never taken for its period's own.
+HISTORY_ALONE = "fault history alone"
+
+
+def model_cards(connection: Connection, model_id: int | None = None) -> list[Any]:
+    return connection.execute(
+        """
+        SELECT * FROM gridjob.model_card WHERE model_id = coalesce(%s, model_id)
+        ORDER BY cutoff, model_id, horizon_days
+        """,
+        [model_id],
+    ).fetchall()
+
+
+def trained_models(connection: Connection, cutoff: datetime, settings: Settings) -> list[int]:
+    """The models that saw nothing after the cut-off, newest first."""
+    rows = connection.execute(
+        """
+        SELECT model_id FROM gridjob_store.model
+        WHERE settings_hash = %s AND cutoff <= %s AND input_fingerprint <> %s
+        ORDER BY cutoff DESC, model_id DESC
+        """,
+        [settings.hash, cutoff, HISTORY_ALONE],
+    )
+    return [row.model_id for row in rows]
+
+
+def pinned_model(connection: Connection, as_of: datetime, settings: Settings) -> int | None:
+    """A pin does not reach slots before its model's cut-off, whose future it has seen."""
+    return value(
+        connection,
+        """
+        SELECT model_id FROM gridjob_store.pin JOIN gridjob_store.model m USING (model_id)
+        WHERE m.settings_hash = %s AND cutoff <= %s
+        """,
+        [settings.hash, as_of],
+    )
+
+
+def pin(connection: Connection, model_id: int, settings: Settings) -> None:
+    query = "SELECT settings_hash FROM gridjob_store.model WHERE model_id = %s::numeric"
+    trained_under = value(connection, query, [model_id])
+    if trained_under is None:
+        raise InputError(f"There is no model {model_id}. List them with: gridjob models")
+    if trained_under != settings.hash:
+        raise InputError(f"Model {model_id} was trained under other settings than today's.")
+    connection.execute(
+        """
+        INSERT INTO gridjob_store.pin AS old VALUES (%s, %s, now())
+        ON CONFLICT (settings_hash) DO UPDATE SET model_id = excluded.model_id, pinned_at = now()
+        WHERE old.model_id <> excluded.model_id
+        """,
+        [settings.hash, model_id],
+    )
+
+
+def unpin(connection: Connection) -> bool:
+    return connection.execute("DELETE FROM gridjob_store.pin").rowcount > 0
+
+
+MEMBERS = ("history", "boosted", "occ", "gmm")
+_WEIGHTS = ", ".join(
+    f"coalesce((h.value->'weights'->>'{member}')::float8, 0) AS weight_{member}"
+    for member in MEMBERS
+)
+
+VIEWS = (
+    View(
+        "model_card",
+        "One row per model and horizon: what it learned from, and how it did on held-out records.",
+        f"""
+        SELECT model_id, h.key::int AS horizon_days, cutoff,
+               (card->>'window_start')::timestamptz AS window_start,
+               (card->>'window_end')::timestamptz AS window_end,
+               (card->>'n_feeders')::int AS n_feeders, (card->>'n_faults')::int AS n_faults,
+               (h.value->>'check_passed')::boolean AS check_passed, h.value->>'why_not' AS why_not,
+               (h.value->>'extended_from')::int AS extended_from, {_WEIGHTS},
+               nullif(h.value->'held_out', 'null') AS metrics,
+               ARRAY(SELECT jsonb_array_elements_text(h.value->'suspected_leaks'))
+                   AS suspected_leaks,
+               t.document AS settings, (card->>'seed')::int AS seed,
+               card->'versions' || jsonb_build_object('gridjob', r.version) AS versions,
+               model_id IN (SELECT model_id FROM gridjob_store.pin) AS is_pinned,
+               model_id IN (SELECT model_id FROM gridjob_store.slot WHERE slot_id = {NEWEST_SLOT})
+                   AS is_in_use,
+               r.finished_at AS trained_at, run_id, m.settings_hash
+        FROM gridjob_store.model m JOIN gridjob_store.settings t USING (settings_hash)
+        JOIN gridjob_store.run r USING (run_id), jsonb_each(card->'horizons') AS h
+        """,
+        {
+            "model_id": "The model's id, as in feeder_forecast.",
+            "cutoff": "The model saw nothing that was not known at this moment.",
+            "window_start": "When the fault records that it learned from begin.",
+            "window_end": "When they end.",
+            "n_feeders": "Feeders in service at the cut-off.",
+            "n_faults": "Counted faults in the window.",
+            "check_passed": "True if this horizon was checked on held-out records, and passed.",
+            "why_not": "Why check_passed is false.",
+            "extended_from": "The horizon that stands in for this one, if the records are short.",
+            **{
+                f"weight_{member}": f"The {member} member's weight in the published probability."
+                for member in MEMBERS
+            },
+            "metrics": "The held-out records, and each member's skill and AUC on them.",
+            "suspected_leaks": "Columns that alone foretell faults too well to be believed.",
+            "settings": "The settings that affect results, where they differ from the defaults.",
+            "seed": "The seed of every random choice in training.",
+            "versions": "Of gridjob and its libraries, in training.",
+            "is_pinned": "True if `gridjob models pin` holds this model in use.",
+            "is_in_use": "True if the newest slot used it.",
+            "trained_at": "When training ended.",
+        },
+    ),
+    View(
+        "input_drift",
+        "One row per slot and feature: how far the fleet has moved since the model was trained.",
+        """
+        SELECT as_of, feature, f.label, stability_index::float8,
+               stability_index > 0.25 AS has_drifted, model_id
+        FROM gridjob_store.slot JOIN gridjob_store.slot_drift USING (slot_id)
+        JOIN gridjob_store.model USING (model_id)
+        JOIN jsonb_to_recordset(card->'features') AS f(name text, label text) ON f.name = feature
+        WHERE is_current
+        """,
+        {
+            "feature": "The feature's name.",
+            "label": "The feature in words.",
+            "stability_index": "The population stability index against the last training year.",
+            "has_drifted": "True above 0.25, the usual mark of a large shift.",
+        },
+    ),
+)

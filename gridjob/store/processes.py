@@ -5,8 +5,12 @@ from contextlib import closing, contextmanager, suppress
 from uuid import uuid4
 
 import psycopg
+import sqlalchemy as sa
 
 from gridjob.store.database import Connection, Database, value
+from gridjob.store.definitions import metadata
+
+BACKFILL_TOKEN = sa.Table("backfill_token", metadata, sa.Column("token", sa.Text, primary_key=True))
 
 
 @contextmanager

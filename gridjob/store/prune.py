@@ -6,7 +6,7 @@ from psycopg import sql
 
 from gridjob.errors import InputError
 from gridjob.store.database import Connection, lock, value
-from gridjob.store.views.forecasts import NEWEST_SLOT
+from gridjob.store.ledger import NEWEST_SLOT
 
 # Without these, a slot is not a forecast that can be judged.
 _ESSENTIAL = ("slot", "forecast", "slot_feed")

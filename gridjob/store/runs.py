@@ -3,8 +3,38 @@
 from datetime import datetime
 from typing import Any, Literal
 
+import sqlalchemy as sa
+
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
+from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
+
+RUN = sa.Table(
+    "run",
+    metadata,
+    sa.Column("run_id", sa.BigInteger, sa.Identity(), primary_key=True),
+    required("kind", sa.Text),
+    required("as_of", TIMESTAMPTZ),
+    required("settings_hash", sa.ForeignKey("settings.settings_hash")),
+    required("status", sa.Text),
+    required("started_at", TIMESTAMPTZ),
+    sa.Column("finished_at", TIMESTAMPTZ),
+    sa.Column("error", sa.Text),
+    required("version", sa.Text),
+    sa.Index("run_by_work", "kind", "as_of"),
+    sa.Index(
+        "run_unsettled",
+        "status",
+        "started_at",
+        postgresql_where=sa.text("status IN ('running', 'failed')"),
+    ),
+)
+RUN_SESSION = sa.Table(
+    "run_session",
+    metadata,
+    sa.Column("run_id", sa.ForeignKey("run.run_id", ondelete="CASCADE"), primary_key=True),
+    required("backend_pid", sa.Integer),
+)
 
 Kind = Literal["train", "score", "evaluate", "run"]
 Mishap = Literal["failed", "interrupted"]
@@ -154,3 +184,27 @@ def find_run(connection: Connection, run_id: int) -> Any:
         """,
         [run_id],
     ).fetchone()
+
+
+VIEWS = (
+    View(
+        "run_log",
+        "One row per attempt to train, score or evaluate.",
+        """
+        SELECT run_id, kind, as_of, status, started_at, finished_at, error, settings_hash, version
+        FROM gridjob_store.run
+        """,
+        {
+            "run_id": "The attempt's id, as in the logs and the results.",
+            "kind": "train, score, evaluate, or run: a run that could not go on, and its recovery.",
+            "as_of": "The slot; for training, the cut-off.",
+            "status": "running, succeeded, failed, skipped (the result was there already), "
+            "interrupted (by a signal, a lost connection or a loader) or abandoned "
+            "(its process was killed, or never reported back).",
+            "started_at": "When the attempt began.",
+            "finished_at": "When it ended or was found abandoned.",
+            "error": "Why it failed.",
+            "version": "The version of gridjob that made the attempt.",
+        },
+    ),
+)

@@ -12,7 +12,7 @@ from gridjob.jobs.evaluate import evaluate
 from gridjob.jobs.work import do_slots
 from gridjob.settings import Settings
 from gridjob.states.rewind import rewound
-from gridjob.store import evaluations_data
+from gridjob.store import evaluations
 from gridjob.store.records import read_records
 from tests.conftest import query
 from tests.evaluation.grid import Grid
@@ -136,13 +136,13 @@ def test_a_restated_slot_reaches_the_evaluations_that_judge_it(grid):
 
 
 def test_a_new_slot_reads_only_the_forecasts_that_have_just_closed(grid, monkeypatch):
-    read, forecasts = [], evaluations_data.read_forecasts
+    read, forecasts = [], evaluations.read_forecasts
 
     def spy(database, slot_ids, *others):
         read.extend(slot_ids)
         return forecasts(database, slot_ids, *others)
 
-    monkeypatch.setattr(evaluations_data, "read_forecasts", spy)
+    monkeypatch.setattr(evaluations, "read_forecasts", spy)
     grid.publish([47])
     evaluate(grid.job)
     assert read == [len(SLOTS)]

@@ -8,7 +8,7 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
 from gridjob.evaluation import sums
 from gridjob.jobs.evaluate import evaluate
-from gridjob.store.views import evaluations as views
+from gridjob.store.evaluations import views
 from tests.conftest import query
 from tests.evaluation.grid import Grid
 from tests.records import day

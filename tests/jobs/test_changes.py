@@ -10,7 +10,7 @@ from gridjob.jobs.run import run
 from gridjob.jobs.verify import verify
 from gridjob.settings import Forecast
 from gridjob.store import ledger
-from gridjob.store.model_list import pin
+from gridjob.store.models import pin
 from gridjob.store.prune import prune
 from tests.conftest import backfill, query
 from tests.jobs.conftest import DAY, NOW, wait_until

@@ -11,7 +11,7 @@ from gridjob.jobs.train import train_model
 from gridjob.jobs.verify import verify
 from gridjob.runtime.job import Job
 from gridjob.settings import Faults, Settings
-from gridjob.store import model_list
+from gridjob.store import models
 from tests.conftest import backfill, query
 
 NEXT_QUARTER = date(2024, 10, 7)
@@ -86,7 +86,7 @@ def test_a_pin_holds_a_flagged_model_but_never_for_slots_before_its_cut_off(job,
         job.database.transaction() as connection,
         pytest.raises(InputError, match="other settings"),
     ):
-        model_list.pin(connection, 1, Settings())
+        models.pin(connection, 1, Settings())
 
 
 def test_a_training_error_puts_the_last_model_to_use_flagged(job, command):

@@ -7,7 +7,7 @@ from gridjob.jobs.run import run
 from gridjob.jobs.train import train_model
 from gridjob.jobs.verify import verify
 from gridjob.slots import cutoff_of
-from gridjob.store import model_list
+from gridjob.store import models
 from tests.jobs.conftest import DAY, NOW, ends, forecasts, wait_until
 
 
@@ -79,7 +79,7 @@ def test_a_damaged_pin_is_passed_over_and_train_mends_the_model(site):
     stored = "SELECT model_id, document::text FROM gridjob_store.model WHERE cutoff = %s"
     (whole,) = site.query(stored, [cutoff])
     with site.database.transaction() as connection:
-        model_list.pin(connection, whole.model_id, site.job.settings)
+        models.pin(connection, whole.model_id, site.job.settings)
     # Still a valid document, with another number in it.
     damage = """
         UPDATE gridjob_store.model

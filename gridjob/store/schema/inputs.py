@@ -6,9 +6,9 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Tabl
 from sqlalchemy.dialects.postgresql import JSONB
 
 from gridjob.inputs import ALARM, ALL_TABLES, FEEDER, GRID_STATE
-from gridjob.store.schema.base import TIME, metadata, required
+from gridjob.store.definitions import TIMESTAMPTZ, metadata, required
 
-_TYPES: dict[str, Any] = {"text": Text, "number": Double, "time": TIME}
+_TYPES: dict[str, Any] = {"text": Text, "number": Double, "time": TIMESTAMPTZ}
 
 # Feeds have no keys, so that nothing here can make a utility's own loader fail.
 for spec in ALL_TABLES:
@@ -34,23 +34,23 @@ Table(
     "load",
     metadata,
     Column("transaction_id", BigInteger, primary_key=True, autoincrement=False),
-    required("loaded_at", TIME),
+    required("loaded_at", TIMESTAMPTZ),
 )
 Table(
     "replaced_row",
     metadata,
     required("input_table", Text),
     required("owner_id", Text),
-    Column("event_at", TIME),
+    Column("event_at", TIMESTAMPTZ),
     required("old_row", JSONB),
-    Column("loaded_at", TIME),
-    required("replaced_at", TIME, server_default=func.now()),
+    Column("loaded_at", TIMESTAMPTZ),
+    required("replaced_at", TIMESTAMPTZ, server_default=func.now()),
 )
 Table(
     "inferred_feeder",
     metadata,
     Column("feeder_id", Text, primary_key=True),
-    required("known_from", TIME),
+    required("known_from", TIMESTAMPTZ),
 )
 
 Table("copied_inputs", metadata, required("digest", Text))
@@ -62,26 +62,26 @@ Table(
         for name, kind in FEEDER.columns.items()
         if name != "weather_area"
     ),
-    Column("last_maintenance_at", TIME),
+    Column("last_maintenance_at", TIMESTAMPTZ),
 )
 Table(
     "counted_fault",
     metadata,
     Column("feeder_id", Text, primary_key=True),
-    Column("occurred_at", TIME, primary_key=True),
-    Column("restored_at", TIME),
+    Column("occurred_at", TIMESTAMPTZ, primary_key=True),
+    Column("restored_at", TIMESTAMPTZ),
     Column("cause", Text),
     Column("customers_out", Double),
     required("is_major", Boolean),
     required("n_rows", Integer),
-    required("last_row_at", TIME),
+    required("last_row_at", TIMESTAMPTZ),
     Index("counted_fault_by_time", "occurred_at"),
 )
 Table(
     "maintenance",
     metadata,
     required("feeder_id", Text),
-    required("performed_at", TIME),
+    required("performed_at", TIMESTAMPTZ),
     Column("kind", Text),
     Index("maintenance_copy_by_feeder", "feeder_id", "performed_at"),
 )

@@ -1,6 +1,6 @@
 """Views of the inputs, wherever they are read from, and of what imports did to them."""
 
-from gridjob.store.views.view import View
+from gridjob.store.definitions import View
 
 VIEWS = (
     View(

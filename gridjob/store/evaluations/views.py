@@ -1,7 +1,7 @@
 """Views of how far past forecasts held up."""
 
+from gridjob.store.definitions import View
 from gridjob.store.evaluations import counted_as
-from gridjob.store.views.view import View
 
 # Rows store their bins and curves by position, in these steps.
 BIN_EDGES = (

@@ -4,12 +4,37 @@ from dataclasses import replace
 from typing import Any
 
 import polars as pl
+import sqlalchemy as sa
 from psycopg import sql
+from sqlalchemy.dialects.postgresql import JSONB
 
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
+from gridjob.store.definitions import TIMESTAMPTZ, metadata, required
 from gridjob.store.frames import TIME, read_frame, write_frame
+
+JUDGED_FEEDER = sa.Table(
+    "judged_feeder",
+    metadata,
+    sa.Column("feeder_id", sa.Text, primary_key=True),
+    required("listed_until", TIMESTAMPTZ),
+    required("digest", sa.BigInteger),
+    sa.Column("in_service_from", TIMESTAMPTZ),
+    sa.Column("in_service_to", TIMESTAMPTZ),
+    required("texts", JSONB),
+)
+JUDGED_FAULT = sa.Table(
+    "judged_fault",
+    metadata,
+    required("feeder_id", sa.ForeignKey("judged_feeder.feeder_id", ondelete="CASCADE")),
+    required("occurred_at", TIMESTAMPTZ),
+    sa.Column("recorded_at", TIMESTAMPTZ),
+    sa.Column("restored_at", TIMESTAMPTZ),
+    sa.Column("cause", sa.Text),
+    sa.Column("customers_out", sa.Double),
+    sa.Index("judged_fault_by_feeder", "feeder_id"),
+)
 
 _FEEDER: dict[str, Any] = {"feeder_id": pl.String, "in_service_from": TIME, "in_service_to": TIME}
 _FAULT: dict[str, Any] = {

@@ -1,10 +1,71 @@
-"""Views of why a forecast is what it is, and how far to trust it."""
+"""Why a forecast is what it is, and how far to trust it.
 
+A feeder has one row a slot. It holds codes and numbers, and the views turn them into sentences.
+"""
+
+import sqlalchemy as sa
 from psycopg import sql
 
 from gridjob.forecasting.flags import MEANINGS
-from gridjob.store.views.forecasts import FORECAST_COMMENTS, NEWEST_SLOT
-from gridjob.store.views.view import View
+from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
+from gridjob.store.forecasts import FORECAST_COMMENTS
+from gridjob.store.ledger import NEWEST_SLOT
+
+SLOT_HORIZON = sa.Table(
+    "slot_horizon",
+    metadata,
+    required("slot_id", sa.Integer),
+    required("horizon_days", sa.SmallInteger),
+    required("place", sa.SmallInteger),  # in the arrays that have a part for each horizon, from 0
+    required("n_groups", sa.SmallInteger),  # of causes
+    required("n_feeders", sa.Integer),
+    sa.Column("follow_up_days", sa.SmallInteger),  # on one horizon: the days that pair like feeders
+    required("typical_faults", sa.Double),
+    sa.Column("customers_out", sa.Double),
+    sa.Column("customer_minutes", sa.Double),
+    sa.Column("customers", sa.Double),
+    sa.PrimaryKeyConstraint("slot_id", "horizon_days"),
+)
+SLOT_PHRASE = sa.Table(
+    "slot_phrase",
+    metadata,
+    required("slot_id", sa.Integer),
+    required("phrase", sa.SmallInteger),  # 0 is the remainder
+    required("topic", sa.Text),
+    required("template", sa.Text),  # for format(): the value, the usual one, and a plural's "s"
+    sa.PrimaryKeyConstraint("slot_id", "phrase"),
+)
+SLOT_PRECEDENT = sa.Table(
+    "slot_precedent",
+    metadata,
+    required("slot_id", sa.Integer),
+    required("place", sa.SmallInteger),
+    sa.Column("pattern_id", sa.SmallInteger),
+    required("occurred_at", TIMESTAMPTZ),
+    required("similar_feeder_id", sa.Text),
+    sa.PrimaryKeyConstraint("slot_id", "place"),
+)
+FEEDER_OUTLOOK = sa.Table(
+    "feeder_outlook",
+    metadata,
+    required("slot_id", sa.Integer),
+    sa.Column("customers_per_fault", sa.REAL),
+    sa.Column("minutes_per_fault", sa.REAL),
+    sa.Column("loss_gap", sa.SmallInteger),
+    sa.Column("pattern_id", sa.SmallInteger),
+    required("feeder_id", sa.Text),
+    sa.Column("like_feeder_id", sa.Text),
+    required("phrases", sa.ARRAY(sa.SmallInteger)),
+    required("evidence", sa.ARRAY(sa.REAL)),  # for each phrase: the value, then the usual one
+    required(
+        "log_factors", sa.ARRAY(sa.SmallInteger)
+    ),  # in thousandths; for each horizon, each phrase
+    required("cause_shares", sa.ARRAY(sa.SmallInteger)),  # in ten-thousandths
+    required("ranges", sa.ARRAY(sa.SmallInteger)),  # for each horizon: low, high
+    # For each: a place in slot_precedent, then the dissimilarity in thousandths.
+    sa.Column("similar_faults", sa.ARRAY(sa.SmallInteger)),
+    sa.PrimaryKeyConstraint("slot_id", "feeder_id"),
+)
 
 KEYS = "s.as_of, f.horizon_days::int, f.feeder_id"
 # A forecast f of slot s, with what was stored about its horizon h and its feeder o.

@@ -1,8 +1,33 @@
-"""Views of where the faults and the losses are expected."""
+"""Where the faults and the losses are expected."""
 
-from gridjob.store.views.forecasts import FORECAST_COMMENTS, NEWEST_SLOT
-from gridjob.store.views.planning import KEYS, LOG_FACTOR, MOST_REASONS, OUTLOOKS, SENTENCE
-from gridjob.store.views.view import View
+import sqlalchemy as sa
+
+from gridjob.store.definitions import View, metadata, required
+from gridjob.store.forecasts import FORECAST_COMMENTS
+from gridjob.store.ledger import NEWEST_SLOT
+from gridjob.store.planning.explanations import KEYS, LOG_FACTOR, MOST_REASONS, OUTLOOKS, SENTENCE
+
+SLOT_CAUSE = sa.Table(
+    "slot_cause",
+    metadata,
+    required("slot_id", sa.Integer),
+    required("place", sa.SmallInteger),  # from 1
+    required("cause_group", sa.Text),
+    sa.PrimaryKeyConstraint("slot_id", "place"),
+)
+AREA_OUTLOOK = sa.Table(
+    "area_outlook",
+    metadata,
+    required("slot_id", sa.Integer),
+    required("n_feeders", sa.Integer),
+    required("area_kind", sa.Text),
+    required("area", sa.Text),  # empty for the grid, and for the feeders that name no area
+    # For each horizon: all faults, then each group of causes.
+    required("expected", sa.ARRAY(sa.REAL)),
+    required("low", sa.ARRAY(sa.Integer)),
+    required("high", sa.ARRAY(sa.Integer)),
+    sa.PrimaryKeyConstraint("slot_id", "area_kind", "area"),
+)
 
 _RANGE_COMMENTS = {
     "expected_faults": "The expected number of faults within the horizon.",

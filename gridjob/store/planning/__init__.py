@@ -3,11 +3,24 @@
 from datetime import datetime
 from typing import Any, Literal
 
+import sqlalchemy as sa
+
 from gridjob.settings import Settings
 from gridjob.settings.planning import Planning
 from gridjob.store.database import Connection, value
-from gridjob.store.views.forecasts import NEWEST_SLOT
-from gridjob.store.views.planning_priorities import priorities_query
+from gridjob.store.definitions import metadata, required
+from gridjob.store.ledger import NEWEST_SLOT
+from gridjob.store.planning.losses import priorities_query
+
+COST = sa.Table(
+    "cost",
+    metadata,
+    sa.Column("is_only_row", sa.Boolean, primary_key=True),
+    required("currency", sa.Text),
+    sa.Column("per_fault", sa.Double),
+    sa.Column("per_customer_out", sa.Double),
+    sa.Column("per_customer_minute", sa.Double),
+)
 
 Order = Literal["probability", "expected_faults", "expected_customer_minutes", "expected_cost"]
 

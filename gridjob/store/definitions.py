@@ -1,11 +1,21 @@
-"""A view with its comments, and how it is put in place."""
+"""What every subject declares its tables and views with."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from psycopg import sql
+from sqlalchemy import Column, DateTime, MetaData
 
 from gridjob.store.database import Connection
+
+metadata = MetaData(schema="gridjob_store")
+TIMESTAMPTZ = DateTime(timezone=True)
+
+
+def required(name: str, *details: Any, **options: Any) -> Column[Any]:
+    return Column(name, *details, nullable=False, **options)
+
 
 SHARED_COMMENTS = {
     "as_of": "The slot: the moment the forecast looks forward from. It uses nothing later.",

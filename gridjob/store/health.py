@@ -1,9 +1,7 @@
 """The view that says whether the job is doing its work. Ages are worked out when it is queried."""
 
+from gridjob.store.definitions import View
 from gridjob.store.runs import KILLED, OUTSTANDING_FAILURE
-from gridjob.store.views.health_feeds import FEEDS
-from gridjob.store.views.health_slots import MISSED
-from gridjob.store.views.view import View
 
 _NEWEST = "SELECT * FROM gridjob_store.slot WHERE is_current ORDER BY as_of DESC LIMIT 1"
 _SLOT = """
@@ -16,6 +14,35 @@ _SLOT = """
                 THEN 'The newest slot lies in the future. Check the clocks.'
                 ELSE 'The newest slot is current.' END AS detail
     FROM (SELECT) one LEFT JOIN newest ON true
+"""
+# Each run stores the slots ahead of time, so the count goes on while the job is down.
+_MISSED = """
+    SELECT 'missed_slots', NULL, count(*) = 0, min(as_of), count(*),
+           CASE WHEN count(*) = 0 THEN 'No scheduled slot is missing.'
+                ELSE count(*) || ' scheduled slots are missing. Run: gridjob run' END
+    FROM gridjob_store.calendar, unnest(slots) AS due (as_of)
+    WHERE as_of BETWEEN live_since AND now() - wait_for_data - interval '1 hour' AND NOT EXISTS (
+        SELECT FROM gridjob_store.slot s WHERE is_current AND s.as_of = due.as_of
+    ) AND EXISTS (
+        SELECT FROM gridjob_store.feeder
+        WHERE (in_service_from > as_of OR in_service_to <= as_of) IS NOT TRUE
+    )
+"""
+# As the last run found them, or else as the newest backfilled slot did. Faults are always needed.
+_FEEDS = """
+    SELECT 'feed', feed, k.is_well OR is_retired IS TRUE,
+           coalesce(f.last_row_at, s.last_row_at), NULL,
+           CASE WHEN k.is_well THEN 'Delivering.' WHEN is_retired THEN 'Retired.'
+                WHEN k.problem IS NOT NULL
+                THEN k.problem || ' Forecasts are flagged. Check its loader.'
+                WHEN s.slot_id IS NULL THEN 'The newest slot found no rows. Check its loader.'
+                ELSE 'Silent, so forecasts are flagged. Check its loader.' END
+    FROM (SELECT s.* FROM newest JOIN gridjob_store.slot_feed s USING (slot_id)) s
+    FULL JOIN gridjob_store.feed f USING (feed)
+    FULL JOIN (SELECT 'fault' FROM newest) AS needed(feed) USING (feed),
+    LATERAL (SELECT CASE WHEN f.feed IS NULL THEN s.problem ELSE f.problem END) AS p(problem),
+    LATERAL (SELECT p.problem, NOT coalesce(f.is_silent, s.is_silent, true) AND p.problem IS NULL)
+        AS k(problem, is_well)
 """
 _MODEL = """
     SELECT 'model', model_id::text, trouble IS NULL, cutoff, NULL,
@@ -70,7 +97,7 @@ VIEWS = (
                verdict_code
         FROM (
             SELECT *, NULL::text AS verdict_code
-            FROM ({" UNION ALL ".join((_SLOT, MISSED, _FAILURES, FEEDS, _MODEL))}) AS checks
+            FROM ({" UNION ALL ".join((_SLOT, _MISSED, _FAILURES, _FEEDS, _MODEL))}) AS checks
             UNION ALL {_CALIBRATION}
         ) AS t
         """,
