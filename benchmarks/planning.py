@@ -18,8 +18,8 @@ from gridjob.settings import load_settings
 from gridjob.simulation import simulate, write_folder
 from gridjob.store.database import Database, value
 from gridjob.store.forecasts import publish
+from gridjob.store.inputs.records import read_records
 from gridjob.store.migrate import migrate
-from gridjob.store.records import read_records
 from tests.cookbook import add_earlier_slots, cookbook_queries
 
 AS_OF = datetime(2024, 12, 30, tzinfo=UTC)

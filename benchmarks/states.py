@@ -24,7 +24,7 @@ from gridjob.slots import period_start
 from gridjob.states.build import build_states
 from gridjob.states.features import Feature, plan_features
 from gridjob.states.records import Records
-from gridjob.store.records import read_records
+from gridjob.store.inputs.records import read_records
 
 END = datetime(2025, 1, 1, tzinfo=UTC)
 

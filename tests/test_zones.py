@@ -19,9 +19,9 @@ from gridjob.slots import latest_due, slots_between
 from gridjob.states.clock import day_number, local_days
 from gridjob.store import ledger
 from gridjob.store.database import value
+from gridjob.store.inputs.records import read_rows
+from gridjob.store.inputs.sources import open_inputs
 from gridjob.store.readiness import is_ready
-from gridjob.store.records import read_rows
-from gridjob.store.sources import open_inputs
 from tests.conftest import query
 
 VANCOUVER = Settings(timezone="America/Vancouver")

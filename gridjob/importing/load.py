@@ -20,12 +20,12 @@ from gridjob.importing.sheet import as_text
 from gridjob.inputs import ALL_TABLES, FAULT, FEEDER, FEEDS, ColumnType, InputTable
 from gridjob.settings import Faults, Settings
 from gridjob.store import loading
-from gridjob.store.copies import refresh_copies
 from gridjob.store.database import Connection, Database, lock
+from gridjob.store.inputs.copies import refresh_copies
+from gridjob.store.inputs.sources import open_inputs
 from gridjob.store.loading import Changes
 from gridjob.store.loading import feeders as loading_feeders
 from gridjob.store.loading import tables as loading_tables
-from gridjob.store.sources import open_inputs
 
 Columns = dict[str, dict[str, ColumnType]]  # by table
 

@@ -8,7 +8,8 @@ from gridjob.errors import InputError
 from gridjob.jobs.run import require_feeders
 from gridjob.runtime.job import Job
 from gridjob.slots import day_start, latest_due, slots_between
-from gridjob.store import extent, ledger
+from gridjob.store import ledger
+from gridjob.store.inputs import extent
 from gridjob.store.readiness import is_ready
 
 MOST_SLOTS = 200_000

@@ -14,8 +14,8 @@ from gridjob.errors import InputError
 from gridjob.runtime.job import Job
 from gridjob.runtime.workers import Pool
 from gridjob.store.comparisons import save_comparison
-from gridjob.store.extent import last_rows
-from gridjob.store.records import read_records
+from gridjob.store.inputs.extent import last_rows
+from gridjob.store.inputs.records import read_records
 
 
 def sample_database(job: Job, days: int, most: int, seed: int, now: datetime) -> Sample:

@@ -16,7 +16,7 @@ from gridjob.store import evaluations, results, runs
 from gridjob.store.database import lock
 from gridjob.store.evaluations import Digests
 from gridjob.store.evaluations.register import remember_listed, with_deleted
-from gridjob.store.records import read_records
+from gridjob.store.inputs.records import read_records
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from gridjob.slots import cutoff_of
 from gridjob.states.records import Records
 from gridjob.states.rewind import at_each
 from gridjob.states.state import State
-from gridjob.store.records import read_records
+from gridjob.store.inputs.records import read_records
 
 # Memory grows with it: readings are summed up for each slot's windows.
 _SLOTS_PER_READ = 92

@@ -14,8 +14,9 @@ from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from gridjob.slots import cutoff_of, latest_due, missing_slots, slots_between
 from gridjob.states.health import coverages
-from gridjob.store import extent, feeds, ledger, runs
+from gridjob.store import feeds, ledger, runs
 from gridjob.store.database import Connection
+from gridjob.store.inputs import extent
 from gridjob.store.readiness import is_ready
 
 log = logging.getLogger(__name__)

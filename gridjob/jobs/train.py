@@ -9,8 +9,8 @@ from gridjob.runtime.job import Job
 from gridjob.runtime.logs import current_run
 from gridjob.states.lookback import training_times
 from gridjob.store import runs
+from gridjob.store.inputs.records import fingerprint, read_records
 from gridjob.store.models import HISTORY_ALONE, PlainModel, TrainedModel, find_model, save_model
-from gridjob.store.records import fingerprint, read_records
 
 log = logging.getLogger(__name__)
 

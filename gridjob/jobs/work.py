@@ -15,7 +15,7 @@ from gridjob.runtime.attempts import retrying, sign_of_life
 from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure
 from gridjob.store import runs
-from gridjob.store.copies import refresh_copies
+from gridjob.store.inputs.copies import refresh_copies
 from gridjob.store.planning import save_costs
 
 log = logging.getLogger(__name__)

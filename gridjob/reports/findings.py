@@ -19,10 +19,10 @@ from gridjob.states.health import coverages
 from gridjob.store import report_rows, results
 from gridjob.store.database import Connection
 from gridjob.store.feeds import read_for_health
+from gridjob.store.inputs.records import read_rows
+from gridjob.store.inputs.sources import open_inputs
 from gridjob.store.planning import stakes
-from gridjob.store.records import read_rows
 from gridjob.store.report_rows import Tables
-from gridjob.store.sources import open_inputs
 
 # A feeder's past takes ten times the room of its place in the ranking, and the file is mailed.
 MOST_DETAILED = 1200

@@ -13,9 +13,9 @@ from gridjob.states.coverage import Coverage
 from gridjob.states.records import Records
 from gridjob.store.database import Connection, lock
 from gridjob.store.definitions import TIMESTAMPTZ, metadata, required
-from gridjob.store.records import read_records
-from gridjob.store.sources import open_inputs
-from gridjob.store.summaries import read_activity
+from gridjob.store.inputs.records import read_records
+from gridjob.store.inputs.sources import open_inputs
+from gridjob.store.inputs.summaries import read_activity
 
 SLOT_FEED = sa.Table(
     "slot_feed",

@@ -7,7 +7,7 @@ from typing import Any
 from psycopg import sql
 
 from gridjob.store.database import Connection, value
-from gridjob.store.sources import Rows
+from gridjob.store.inputs.sources import Rows
 
 Tables = dict[str, list[Any]]
 

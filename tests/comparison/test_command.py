@@ -10,7 +10,7 @@ from gridjob.cli.main import app
 from gridjob.comparison.grid_sample import sample_grid, sample_times
 from gridjob.comparison.sample import CAUTION
 from gridjob.errors import InputError
-from gridjob.store.records import read_records
+from gridjob.store.inputs.records import read_records
 from tests.conftest import query
 
 QUICK = ["--runs", 2, "--max-dimensions", 2, "--max-components", 2, "--model", "gmm-aic-separate"]

@@ -13,7 +13,7 @@ from gridjob.jobs.work import do_slots
 from gridjob.settings import Settings
 from gridjob.states.rewind import rewound
 from gridjob.store import evaluations
-from gridjob.store.records import read_records
+from gridjob.store.inputs.records import read_records
 from tests.conftest import query
 from tests.evaluation.grid import Grid
 from tests.records import day

@@ -14,8 +14,8 @@ from gridjob.importing.onboarding.from_files import propose_files
 from gridjob.importing.options import ImportOptions
 from gridjob.inputs import ALARM, FAULT, FEEDER
 from gridjob.settings import Settings
-from gridjob.store.records import read_rows
-from gridjob.store.sources import open_inputs
+from gridjob.store.inputs.records import read_rows
+from gridjob.store.inputs.sources import open_inputs
 from tests.conftest import query
 
 

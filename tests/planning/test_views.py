@@ -11,8 +11,8 @@ from gridjob.forecasting.flags import MEANINGS
 from gridjob.jobs.choice import open_model
 from gridjob.runtime.job import Job
 from gridjob.settings.planning import Planning
+from gridjob.store.inputs.records import read_records
 from gridjob.store.planning import priorities, save_costs
-from gridjob.store.records import read_records
 from tests.conftest import backfill, query
 from tests.cookbook import add_earlier_slots, cookbook_queries
 

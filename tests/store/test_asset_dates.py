@@ -7,7 +7,7 @@ import pytest
 from gridjob.importing.load import import_paths
 from gridjob.importing.options import ImportOptions
 from gridjob.settings import Settings
-from gridjob.store.records import fingerprint, read_records
+from gridjob.store.inputs.records import fingerprint, read_records
 from tests.conftest import query
 
 PAST = datetime(2024, 6, 1, tzinfo=UTC)

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from gridjob.settings import Settings
-from gridjob.store.copies import refresh_copies
+from gridjob.store.inputs.copies import refresh_copies
 from tests.conftest import query
 from tests.jobs.conftest import wait_until
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from gridjob.settings import Settings
 from gridjob.store.frames import TIME, read_frame
-from gridjob.store.records import read_records
+from gridjob.store.inputs.records import read_records
 from tests.conftest import query
 
 PLANS = {

@@ -10,10 +10,10 @@ from gridjob.errors import InputError
 from gridjob.importing.onboarding.from_database import propose_sources
 from gridjob.inputs import ALARM, FAULT, FEEDER, WEATHER
 from gridjob.settings import Settings
-from gridjob.store.copies import refresh_copies
 from gridjob.store.database import Database, is_passing, value
-from gridjob.store.records import read_rows
-from gridjob.store.sources import open_inputs
+from gridjob.store.inputs.copies import refresh_copies
+from gridjob.store.inputs.records import read_rows
+from gridjob.store.inputs.sources import open_inputs
 from tests.conftest import query
 
 AS_OF = datetime(2024, 7, 1, tzinfo=UTC)

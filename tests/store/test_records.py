@@ -8,7 +8,7 @@ from psycopg import sql
 
 from gridjob.settings import Settings
 from gridjob.store.frames import read_frame, write_frame
-from gridjob.store.records import fingerprint, read_records
+from gridjob.store.inputs.records import fingerprint, read_records
 from tests.conftest import query
 
 AS_OF = datetime(2024, 6, 1, tzinfo=UTC)

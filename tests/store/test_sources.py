@@ -14,10 +14,10 @@ from gridjob.inputs import ALARM, FAULT, FEEDER
 from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from gridjob.settings.sources import Sources
-from gridjob.store import extent
 from gridjob.store.database import Database
-from gridjob.store.records import read_records, read_rows
-from gridjob.store.sources import open_inputs
+from gridjob.store.inputs import extent
+from gridjob.store.inputs.records import read_records, read_rows
+from gridjob.store.inputs.sources import open_inputs
 from tests.conftest import backfill, query
 
 AS_OF = datetime(2024, 7, 1, tzinfo=UTC)

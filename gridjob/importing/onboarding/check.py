@@ -13,12 +13,12 @@ from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
 from gridjob.states.health import coverages
 from gridjob.states.outcomes import counted_faults
-from gridjob.store import profile
 from gridjob.store.database import Database, value
-from gridjob.store.extent import end_of
 from gridjob.store.feeds import read_for_health
-from gridjob.store.records import read_rows
-from gridjob.store.sources import Inputs, Rows, open_inputs
+from gridjob.store.inputs import profile
+from gridjob.store.inputs.extent import end_of
+from gridjob.store.inputs.records import read_rows
+from gridjob.store.inputs.sources import Inputs, Rows, open_inputs
 
 # Counts are of all rows. What is usual, and what foretells a fault, is judged on so many cells.
 _SAMPLE_CELLS = 3_000_000

@@ -14,11 +14,11 @@ from gridjob.importing.sheet import as_text
 from gridjob.importing.times import says_utc
 from gridjob.inputs import ALARM, ALL_TABLES, FAULT, InputTable
 from gridjob.settings import Settings
-from gridjob.store import catalogue
-from gridjob.store.catalogue import Relation
 from gridjob.store.database import Connection, Database, has_no_encoding
-from gridjob.store.profile import first_rows
-from gridjob.store.sources import open_inputs
+from gridjob.store.inputs import catalogue
+from gridjob.store.inputs.catalogue import Relation
+from gridjob.store.inputs.profile import first_rows
+from gridjob.store.inputs.sources import open_inputs
 
 _SAMPLE = 20_000
 _SHAPES: Mapping[str, Shape] = {

@@ -9,7 +9,7 @@ import polars as pl
 from gridjob.importing.convert import ENDS, NOT_NEGATIVE, RANGES
 from gridjob.importing.onboarding.findings import Finding, Level
 from gridjob.inputs import FEEDER, InputTable
-from gridjob.store.profile import Bounds, Odd
+from gridjob.store.inputs.profile import Bounds, Odd
 
 _NINES = [sign * (10.0**digits - 1) for digits in range(2, 10) for sign in (-1, 1)]
 _SENTINELS = [*_NINES, -1.0, -9.0, -99.9, -999.9, 999.9, 9999.9, -32768.0, 32767.0, 65535.0]

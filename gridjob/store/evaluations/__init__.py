@@ -14,8 +14,8 @@ from gridjob.evaluation.sums import FORECAST_COLUMNS, Sums
 from gridjob.settings import Forecast, Settings
 from gridjob.store.database import Connection, Database, lock, value
 from gridjob.store.definitions import TIMESTAMPTZ, metadata, required
-from gridjob.store.extent import outcomes_digest
 from gridjob.store.frames import TIME, read_frame, with_array_literals, write_frame
+from gridjob.store.inputs.extent import outcomes_digest
 
 EVALUATED_INPUTS = sa.Table(
     "evaluated_inputs",

@@ -8,8 +8,8 @@ from psycopg import sql
 from gridjob.inputs import FEEDER, UNDATED, InputTable
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
-from gridjob.store.records import read_rows
-from gridjob.store.sources import first_known, open_inputs
+from gridjob.store.inputs.records import read_rows
+from gridjob.store.inputs.sources import first_known, open_inputs
 
 
 def stored_ids(connection: Connection, settings: Settings | None = None) -> pl.Series:

@@ -24,8 +24,8 @@ from gridjob.states.lookback import LOOKBACK
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
 from gridjob.store.frames import COLUMN_TYPES, read_frame
-from gridjob.store.sources import Inputs, Rows, open_inputs
-from gridjob.store.summaries import read_activity, read_readings
+from gridjob.store.inputs.sources import Inputs, Rows, open_inputs
+from gridjob.store.inputs.summaries import read_activity, read_readings
 
 
 def read_records(

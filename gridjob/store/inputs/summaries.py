@@ -13,7 +13,7 @@ from gridjob.states.features import ID_NAME
 from gridjob.states.lookback import READING_WINDOWS
 from gridjob.states.records import reading_keys
 from gridjob.store.frames import COLUMN_TYPES, TIME, read_frame
-from gridjob.store.sources import Rows
+from gridjob.store.inputs.sources import Rows
 
 _ACTIVITY = {
     "area": pl.String(),

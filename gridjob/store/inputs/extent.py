@@ -8,7 +8,7 @@ from psycopg import sql
 from gridjob.inputs import FAULT, FEEDER, FEEDS
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
-from gridjob.store.sources import Rows, any_rows, open_inputs
+from gridjob.store.inputs.sources import Rows, any_rows, open_inputs
 
 
 def has_feeders(connection: Connection, settings: Settings) -> bool:

@@ -10,8 +10,8 @@ from gridjob.states.faults import counted_faults
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
 from gridjob.store.frames import read_frame, write_frame
-from gridjob.store.records import read_feeders, read_rows
-from gridjob.store.sources import Inputs
+from gridjob.store.inputs.records import read_feeders, read_rows
+from gridjob.store.inputs.sources import Inputs
 
 _LISTED = (
     *("feeder_id", "name", "substation", "district", "latitude", "longitude"),

@@ -9,8 +9,8 @@ import polars as pl
 from psycopg import sql
 
 from gridjob.store.frames import read_frame
-from gridjob.store.records import read_rows
-from gridjob.store.sources import Rows
+from gridjob.store.inputs.records import read_rows
+from gridjob.store.inputs.sources import Rows
 
 
 class Bounds(NamedTuple):

@@ -5,7 +5,7 @@ from datetime import datetime
 from gridjob.inputs import ASSET_CHANGE, FAULT, FEEDER, MAINTENANCE
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, lock, value
-from gridjob.store.sources import open_inputs
+from gridjob.store.inputs.sources import open_inputs
 
 _COPIED = (FEEDER, ASSET_CHANGE, FAULT, MAINTENANCE)
 
@@ -21,7 +21,7 @@ def refresh_copies(connection: Connection, settings: Settings, now: datetime) ->
         if value(connection, "SELECT digest FROM gridjob_store.copied_inputs") == digest:
             return False
         # Polars takes longer to import than an idle run may last.
-        from gridjob.store.copies_data import write_copies
+        from gridjob.store.inputs.copies_data import write_copies
 
         write_copies(connection, inputs, now)
     connection.execute("DELETE FROM gridjob_store.copied_inputs")

@@ -19,7 +19,7 @@ from gridjob.inputs import FAULT, FEEDER, FEEDS, ColumnType, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.sources import Source
 from gridjob.store.database import Connection, Database, has_no_encoding, value
-from gridjob.store.source_columns import FIRST_TIME, LAST_TIME, Column, match_columns
+from gridjob.store.inputs.columns import FIRST_TIME, LAST_TIME, Column, match_columns
 
 # The sum of 48 bits of each row's hash. OFFSET 0 has the hash worked out once, not once a byte.
 _DIGEST = f"""

@@ -8,7 +8,7 @@ from psycopg import sql
 from gridjob.errors import InputError
 from gridjob.inputs import ColumnType, InputTable
 from gridjob.settings.sources import Source
-from gridjob.store.local_times import moment_of, reading_bound
+from gridjob.store.inputs.local_times import moment_of, reading_bound
 
 # Anything outside is a stand-in for "none", and may be more than Python's datetime can hold.
 FIRST_TIME = sql.SQL("timestamptz '0100-01-01 00:00Z'")

@@ -1,0 +1,1 @@
+"""Reading the inputs, from our tables or from wherever the settings say they are."""
