@@ -109,7 +109,7 @@ class Recognisers:
 
     @classmethod
     def fit(cls, view: View, states: pl.DataFrame, faulted: Mask, feeder: Ints, seed: int) -> Self:
-        occ = OCCClassifier(view.space, **FORECAST_SETTINGS, random_state=seed)
+        occ = OCCClassifier(view.space, **FORECAST_SETTINGS, fit_novelty=False, random_state=seed)
         gmm = GMMClassifier(
             view.space,
             (4, 8, 12),

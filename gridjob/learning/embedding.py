@@ -24,6 +24,9 @@ MOST_LANDMARKS = 6000  # Their decomposition takes about 2 GB.
 # Dissimilarities are float32, so an eigenvalue below this share of the largest is rounding.
 LEAST_EIGENVALUE = 1e-6
 
+_KEYS = "space n_dimensions n_landmarks feature_weights random_state"
+_FITTED = "n_features_in_ feature_names_in_ space_ feature_weights_ landmarks_ n_dimensions_"
+
 
 class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """What the embeddings share. The first `d` columns are the embedding in `d` dimensions.
@@ -149,7 +152,9 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return tags
 
 
-@storable("pseudo_euclidean_embedding")
+@storable(
+    "pseudo_euclidean_embedding", _KEYS, fitted=f"{_FITTED} mean_squares_ eigenvalues_ projection_"
+)
 class PseudoEuclideanEmbedding(Embedding):
     """Classical scaling on the eigenvalues of largest size, negative ones included.
 
@@ -178,7 +183,7 @@ class PseudoEuclideanEmbedding(Embedding):
         return -0.5 * (centred - centred.mean(axis=1, keepdims=True))
 
 
-@storable("prototype_embedding")
+@storable("prototype_embedding", _KEYS, fitted=_FITTED)
 class PrototypeEmbedding(Embedding):
     """A state's dissimilarities to prototypes, which are left in `landmarks_`.
 

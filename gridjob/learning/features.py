@@ -23,7 +23,11 @@ _LIMIT = 12.0
 _MAX_INDICATORS = 100
 
 
-@storable("number")
+@storable(
+    "number",
+    "centre spread robust marks_missing",
+    attributes={"marks_missing": "indicates_missing"},
+)
 @dataclass
 class Number:
     """Points on a line, or in space (one column for each axis), in units of their own spread.
@@ -34,7 +38,7 @@ class Number:
     centre: Floats
     spread: float
     robust: bool
-    marks_missing: bool
+    indicates_missing: bool
 
     @classmethod
     def learn(cls, points: Floats, robust: bool) -> Self:
@@ -59,7 +63,7 @@ class Number:
         if self.robust:
             lengths = np.maximum(_norms(offsets), 1e-30)[:, None]
             offsets *= np.minimum(_KNEE * np.arcsinh(lengths / _KNEE), _LIMIT) / lengths
-        if not self.marks_missing:
+        if not self.indicates_missing:
             return offsets
         return np.column_stack([offsets, missing * (1.0 if self.robust else 0.25)])
 
@@ -67,7 +71,7 @@ class Number:
         return encoded
 
 
-@storable("category")
+@storable("category", "labels")
 @dataclass
 class Category:
     """Whole-number codes, commonest first. Missing is a category; unseen ones share code -1."""
@@ -90,14 +94,14 @@ class Category:
         return (encoded == np.arange(min(len(self.labels), _MAX_INDICATORS))) * np.sqrt(0.5)
 
 
-@storable("cycle")
+@storable("cycle", "period centre marks_missing", attributes={"marks_missing": "indicates_missing"})
 @dataclass
 class Cycle:
     """A place on a circle. A missing one is treated as in Number."""
 
     period: float
     centre: float
-    marks_missing: bool
+    indicates_missing: bool
 
     @classmethod
     def learn(cls, values: Floats, period: float) -> Self:
@@ -108,7 +112,9 @@ class Cycle:
     def encode(self, values: Floats) -> Floats:
         missing = np.isnan(values)
         places = np.where(missing, self.centre, values) % self.period * (CIRCLE / self.period)
-        return np.column_stack([places, 0.5 * missing]) if self.marks_missing else places[:, None]
+        if not self.indicates_missing:
+            return places[:, None]
+        return np.column_stack([places, 0.5 * missing])
 
     def coordinates(self, encoded: Floats) -> Floats:
         angles = encoded[:, 0] * (2 * np.pi / CIRCLE)
@@ -116,7 +122,7 @@ class Cycle:
         return np.column_stack([radius * np.cos(angles), radius * np.sin(angles), encoded[:, 1:]])
 
 
-@storable("event_ages")
+@storable("event_ages", "newest span max_events typical")
 @dataclass
 class EventAges:
     """A sequence, as its length and then its sorted ages, padded to `max_events`.

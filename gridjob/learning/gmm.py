@@ -60,7 +60,13 @@ def paper_settings(covariance: str) -> dict[str, Any]:
     }
 
 
-@storable("gmm")
+@storable(
+    "gmm",
+    "space n_dimensions n_components covariance selection scoring search n_init n_voters "
+    "pooling ridge embedding n_landmarks feature_weights n_folds random_state",
+    fitted="classes_ n_features_in_ feature_names_in_ embedding_ log_prior_odds_ voters_ "
+    "n_dimensions_ pooling_ ridge_ n_components_ search_results_",
+)
 class GMMClassifier(LogOddsClassifier):
     """Tells fault states from normal ones by which class's mixture makes them likelier.
 

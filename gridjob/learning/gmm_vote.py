@@ -20,7 +20,7 @@ def tame(evidence: Floats) -> Floats:
     return KNEE * np.arcsinh(evidence / KNEE)
 
 
-@storable("gmm_scale")
+@storable("gmm_scale", "slope intercept")
 class Scale(NamedTuple):
     """How far a voter's tamed evidence held up on validation."""
 
@@ -28,7 +28,7 @@ class Scale(NamedTuple):
     intercept: float
 
 
-@storable("gmm_voter")
+@storable("gmm_voter", "normal fault scale")
 class Voter(NamedTuple):
     normal: Mixture
     fault: Mixture

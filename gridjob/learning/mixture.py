@@ -17,7 +17,12 @@ Floats = NDArray[np.float64]
 K_MEANS_STEPS = 5  # enough for a start: EM goes on to move the centres
 
 
-@storable("mixture")
+@storable(
+    "mixture",
+    "shared",
+    fitted="n_components pooling n_init max_iter tol random_state "
+    "centre_ n_points_ log_likelihood_ weights_ means_ whiteners_",
+)
 class Mixture(BaseEstimator):
     """Components that share one covariance, or have one each.
 

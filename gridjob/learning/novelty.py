@@ -14,7 +14,7 @@ _N_TRIALS = 2000
 _FAMILIAR_SHARE = 0.995
 
 
-@storable("landmarks")
+@storable("landmarks", "states weights threshold")
 class Landmarks(NamedTuple):
     """A sample of the training states of both classes."""
 

@@ -46,7 +46,7 @@ _STATES_PER_TASK = 2048
 _NORMAL_SAMPLE = 400
 
 
-@storable("occ_cluster")
+@storable("occ_cluster", "voter medoid weights bound n_faults n_normal")
 class Cluster(NamedTuple):
     """One typical way of failing."""
 
@@ -58,7 +58,16 @@ class Cluster(NamedTuple):
     n_normal: int
 
 
-@storable("occ")
+@storable(
+    "occ",
+    "space n_clusters max_generations n_voters weights thresholds nearest vote fitness "
+    "threshold_penalty population_size stall_generations seeded subsample validation_fraction "
+    "random_state",
+    defaults={"fit_novelty": True},
+    fitted="classes_ n_features_in_ feature_names_in_ feature_names_ space_ ballot_ regions_ "
+    "validation_scores_ fitness_history_ n_clusters_ n_generations_ feature_importances_ "
+    "clusters_ landmarks_ novelty_threshold_",
+)
 class OCCClassifier(ClassifierMixin, BaseEstimator):
     """Clusters the fault states under a learned dissimilarity, and draws a bound round each.
 
@@ -83,6 +92,7 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         seeded: bool = True,
         subsample: bool = True,
         validation_fraction: float = 0.2,
+        fit_novelty: bool = True,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.space = space
@@ -100,6 +110,7 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         self.seeded = seeded
         self.subsample = subsample
         self.validation_fraction = validation_fraction
+        self.fit_novelty = fit_novelty
         self.random_state = random_state
 
     @one_blas_thread()
@@ -133,10 +144,11 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         self.n_clusters_ = self.regions_.bounds.shape[1]
         self.n_generations_ = len(self.fitness_history_) - 1
         self._summarise(X, examples, random)
-        self.landmarks_ = Landmarks.learn(
-            self.space_, examples.everything.states, self.feature_importances_, random
-        )
-        self.novelty_threshold_ = self.landmarks_.threshold
+        if self.fit_novelty:
+            self.landmarks_ = Landmarks.learn(
+                self.space_, examples.everything.states, self.feature_importances_, random
+            )
+            self.novelty_threshold_ = self.landmarks_.threshold
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -164,6 +176,8 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
 
     def novelty(self, X: Any) -> Floats:
         """The distance from the training states. Above `novelty_threshold_`, distrust the score."""
+        if not self.fit_novelty:
+            raise DataError("novelty needs a model that was fitted with fit_novelty=True.")
         return self._in_chunks(
             lambda states: self.landmarks_.distance(self.space_, states), self._encode(X)
         )

@@ -49,7 +49,7 @@ def labelled(states: Encoded, is_fault: NDArray[np.bool_], balanced: bool) -> La
     return Labelled(states, is_fault, shares / shares.sum())
 
 
-@storable("occ_ballot")
+@storable("occ_ballot", "nearest vote")
 class Ballot(NamedTuple):
     """How a state's distances to all medoids become one squared reach, `(d / B)^2`."""
 
@@ -72,7 +72,7 @@ class Ballot(NamedTuple):
         return sum(votes[1:], votes[0]) / len(votes)  # In one order, whatever the batch's size.
 
 
-@storable("occ_regions")
+@storable("occ_regions", "medoids weights bounds matrix")
 class Regions(NamedTuple):
     """Each array but the last is indexed by (voter, cluster)."""
 

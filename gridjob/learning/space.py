@@ -41,7 +41,11 @@ class SequencePlaces(NamedTuple):
     timing: int
 
 
-@storable("feature_space")
+@storable(
+    "feature_space",
+    "numeric nominal circular location sequence scaling count_events max_events",
+    fitted="n_features_in_ feature_names_in_ feature_names_ features_ offsets_ scales_",
+)
 class FeatureSpace(TransformerMixin, BaseEstimator):
     """Which columns describe a state, and how two states differ: `d^2 = sum((w_r * d_r)^2)`.
 

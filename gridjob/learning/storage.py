@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -17,22 +17,75 @@ FORMAT = "gridjob-model-1"
 Class = TypeVar("Class", bound=type)
 Arrays = dict[str, NDArray[Any]]
 
-_classes: dict[str, type] = {}
-_names: dict[type, str] = {}
-
 
 class UnreadableModelError(JobError):
     """A stored model is in a format, or of a kind, that this release does not know."""
 
 
-def storable(name: str) -> Callable[[Class], Class]:
-    """Allow a class in stored models, under a name that must outlive any move or renaming.
+@dataclass(frozen=True)
+class Schema:
+    """How one class is stored. See `storable`."""
 
-    Its attributes (a named tuple's fields) are the stored format: to rename one, change FORMAT.
+    name: str
+    cls: type
+    attributes: Mapping[str, str]  # By stored key.
+    defaults: Mapping[str, Any]
+    fitted: list[str]
+
+    def state(self, instance: Any) -> dict[str, Any]:
+        """The values to store, by key."""
+        held = _attributes(instance)
+        if not self.attributes:  # No keys are declared yet.
+            return held
+        if undeclared := held.keys() - self.attributes.values():
+            raise TypeError(f"The schema of {self.name!r} has no key for {sorted(undeclared)}.")
+        return {key: held[name] for key, name in self.attributes.items() if name in held}
+
+    def build(self, state: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Any:
+        """An instance from stored values. Keys that the schema does not have are left unread."""
+        attributes = self.attributes or {key: key for key in state}
+        found = {key: _restore(state[key], arrays) for key in attributes if key in state}
+        found = {**self.defaults, **found}
+        if lacking := [key for key in attributes if key not in found and key not in self.fitted]:
+            raise UnreadableModelError(
+                f"The stored model's {self.name!r} lacks {', '.join(lacking)}."
+            )
+        values = {attributes[key]: value for key, value in found.items()}
+        if issubclass(self.cls, tuple):
+            return self.cls(**values)
+        instance: Any = object.__new__(self.cls)
+        vars(instance).update(values)
+        return instance
+
+
+_by_name: dict[str, Schema] = {}
+_by_class: dict[type, Schema] = {}
+
+
+def storable(
+    name: str,
+    keys: str = "",
+    *,
+    defaults: Mapping[str, Any] | None = None,
+    fitted: str = "",
+    attributes: Mapping[str, str] | None = None,
+) -> Callable[[Class], Class]:
+    """Allow a class in stored models. Its name and keys are the format, and never change.
+
+    Parameters
+    ----------
+    name : the class's name in a stored model.
+    keys : the keys that every stored instance has, separated by spaces.
+    defaults : keys that older models lack, each with the value that they then get.
+    fitted : keys that an estimator has only after a fit, separated by spaces.
+    attributes : the attribute for each key that is not called as its attribute is. To rename
+        an attribute, add it here. To drop one, drop its key.
     """
+    every_key = [*keys.split(), *(defaults or {}), *fitted.split()]
+    by_key = {key: (attributes or {}).get(key, key) for key in every_key}
 
     def register(cls: Class) -> Class:
-        _classes[name], _names[cls] = cls, name
+        _by_name[name] = _by_class[cls] = Schema(name, cls, by_key, defaults or {}, fitted.split())
         return cls
 
     return register
@@ -57,10 +110,9 @@ def from_plain(document: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) 
 def _flatten(value: Any, arrays: Arrays) -> Any:
     # Floats go as text and dicts as pairs: jsonb has no NaN and does not keep the keys' order.
     match value:
-        case _ if type(value) in _names:
-            parts = value._asdict() if hasattr(value, "_asdict") else vars(value)
-            state = {name: _flatten(part, arrays) for name, part in parts.items()}
-            return {"class": _names[type(value)], "state": state}
+        case _ if schema := _by_class.get(type(value)):
+            state = {key: _flatten(part, arrays) for key, part in schema.state(value).items()}
+            return {"class": schema.name, "state": state}
         case np.ndarray() if value.dtype == object:
             return {"objects": _flatten(value.ravel().tolist(), arrays), "shape": [*value.shape]}
         case np.ndarray() | np.generic():
@@ -94,7 +146,7 @@ def _restore(plain: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
         case list():
             return [_restore(item, arrays) for item in plain]
         case {"class": name, "state": state}:
-            return _build(name, {key: _restore(item, arrays) for key, item in state.items()})
+            return _schema(name).build(state, arrays)
         case {"objects": items, "shape": shape}:
             return np.fromiter(_restore(items, arrays), object).reshape(shape)
         case {"array": name, "order": order} if name in arrays:
@@ -116,18 +168,19 @@ def _restore(plain: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
     raise UnreadableModelError(f"The stored model is damaged: {plain!r} cannot be read.")
 
 
-def _build(name: str, state: dict[str, Any]) -> Any:
-    if name not in _classes:  # Classes register when their module loads.
+def _schema(name: str) -> Schema:
+    if name not in _by_name:  # Classes register when their module loads.
         for module in pkgutil.iter_modules(learning.__path__, f"{learning.__name__}."):
             import_module(module.name)
-    if name not in _classes:
+    if name not in _by_name:
         raise UnreadableModelError(f"The stored model holds a {name!r}, unknown to this release.")
-    cls = _classes[name]
-    declared = [f.name for f in fields(cls)] if is_dataclass(cls) else getattr(cls, "_fields", ())
-    if lacking := [field for field in declared if field not in state]:
-        raise UnreadableModelError(f"The stored model's {name!r} lacks {', '.join(lacking)}.")
-    if issubclass(cls, tuple):
-        return cls(*(state[field] for field in declared))
-    instance: Any = object.__new__(cls)
-    vars(instance).update(state)
-    return instance
+    return _by_name[name]
+
+
+def _attributes(instance: Any) -> dict[str, Any]:
+    """What makes up an instance: its fields, or else its public attributes."""
+    if is_dataclass(instance):
+        return {field.name: getattr(instance, field.name) for field in fields(instance)}
+    if hasattr(instance, "_asdict"):
+        return instance._asdict()
+    return {name: value for name, value in vars(instance).items() if not name.startswith("_")}

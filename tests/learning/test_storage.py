@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 import gridjob
 from gridjob import OCCClassifier
 from gridjob.learning.occ import PAPER_SETTINGS
-from gridjob.learning.storage import UnreadableModelError, from_plain, to_plain
+from gridjob.learning.storage import UnreadableModelError, from_plain, storable, to_plain
 from tests.learning.mixed_states import mixed_space, mixed_states
 
 X, Y = mixed_states(60)
@@ -60,6 +61,30 @@ def test_what_cannot_be_read_is_refused_by_name(old, new, message):
     document, arrays = to_plain(fit())
     with pytest.raises(UnreadableModelError, match=message):
         from_plain(json.loads(json.dumps(document).replace(old, new)), arrays)
+
+
+def test_a_stored_model_outlives_renamed_added_and_dropped_attributes():
+    before = storable("toy", "size notes")(make_dataclass("Before", ["size", "notes"]))
+    document, arrays = to_plain(before(3, "dropped"))
+    document["model"]["state"]["notes"] = {"class": "long_gone", "state": {}}
+    schema = storable("toy", "size", defaults={"unit": "km"}, attributes={"size": "length"})
+    after = schema(make_dataclass("After", ["length", "unit"]))
+    assert from_plain(document, arrays) == after(3, "km")
+    assert to_plain(after(3, "m"))[0]["model"]["state"] == {"size": 3, "unit": "m"}
+
+
+def test_an_attribute_without_a_key_is_not_lost_in_silence():
+    toy = storable("toy", "size")(make_dataclass("Toy", ["size", "unit"]))
+    with pytest.raises(TypeError, match=r"no key for .*unit"):
+        to_plain(toy(3, "km"))
+
+
+def test_without_novelty_the_scores_are_the_same_and_no_landmarks_are_stored():
+    model = fit(fit_novelty=False)
+    np.testing.assert_array_equal(model.decision_function(X), fit().decision_function(X))
+    assert "landmarks" not in json.dumps(to_plain(model)[0])
+    with pytest.raises(ValueError, match="fit_novelty=True"):
+        model.novelty(X)
 
 
 def test_only_declared_classes_are_stored():
