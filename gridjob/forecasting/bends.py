@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gridjob import priors
 from gridjob.forecasting.poisson import Counts
 from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats, Ints, Mask
@@ -16,11 +17,8 @@ from gridjob.states.fleet import Values
 # A column, and a knot: 0 keeps all of the column, and any other only what lies beyond it.
 Factor = tuple[int, float]
 
-BEND_SPREAD = 0.1  # of a bend's coefficient, beforehand
 _KNOTS, _FLEET_WIDE_KNOTS = (-0.5, 0.5, 2.0), (0.0, 0.5)
 _N_BENT, _N_PAIRED, _N_SHORTLISTED, _MOST_AT_ONCE = 14, 6, 24, 6
-# The squared z-score that it takes, by number of factors.
-_EVIDENCE = {1: 9.0, 2: 14.0}
 
 
 @storable("bend")
@@ -70,10 +68,12 @@ def find_bends(
     mimicked = np.linalg.solve(curvature[old, old] + np.diag(fit.precision), curvature[old, new])
     gradient, curvature = gradient[new], curvature[new, new] - curvature[new, old] @ mimicked
     dispersion = max(1, counts.weight @ (counts.faults - expected) ** 2 / weight.sum())
-    needed = dispersion * np.array([_EVIDENCE[len(factors)] for factors in candidates])
+    needed = dispersion * np.array(
+        [priors.NONLINEAR_EVIDENCE[len(factors)] for factors in candidates]
+    )
     bends = []
     for _ in range(_MOST_AT_ONCE):
-        information = np.maximum(np.diag(curvature), 0) + 1 / BEND_SPREAD**2
+        information = np.maximum(np.diag(curvature), 0) + 1 / priors.NONLINEAR_SD**2
         surplus = gradient**2 / information - needed
         best = int(surplus.argmax())
         if surplus[best] < 0:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gridjob.forecasting.attribution import by_feature, following
 from gridjob.forecasting.history import History
-from gridjob.forecasting.panel import Inputs
+from gridjob.forecasting.panel import Covariates
 from gridjob.forecasting.regression import Regression
 from gridjob.forecasting.trees import Trees
 from gridjob.learning.storage import storable
@@ -27,7 +27,7 @@ class Boosted:
     def history(self) -> History:
         return self.regression.history
 
-    def scores(self, inputs: Inputs, design_matrix: Values) -> dict[str, Floats]:
+    def scores(self, inputs: Covariates, design_matrix: Values) -> dict[str, Floats]:
         """Its log-risk, and that of the history model that it builds on."""
         matrix = with_history(self.history, inputs, design_matrix)
         log_risk = self.regression.log_risk(inputs, matrix)
@@ -36,7 +36,7 @@ class Boosted:
             log_risk = log_risk + self.trees.contributions(coarse).sum(axis=1)
         return {"history": self.history.log_risk(inputs), "boosted": log_risk}
 
-    def contributions(self, inputs: Inputs, design_matrix: Values) -> Floats:
+    def contributions(self, inputs: Covariates, design_matrix: Values) -> Floats:
         """Each feature's part in each row's log-risk, up to a constant."""
         matrix = with_history(self.history, inputs, design_matrix)
         parts = self.regression.contributions(inputs, matrix)
@@ -49,7 +49,7 @@ class Boosted:
         return following(log_risk + splits[:, -1], parts) + corrections
 
 
-def with_history(history: History, inputs: Inputs, design_matrix: Values) -> Values:
+def with_history(history: History, inputs: Covariates, design_matrix: Values) -> Values:
     return np.vstack([design_matrix.T, history.log_risk(inputs)], dtype=np.float32).T
 
 

@@ -5,29 +5,35 @@ from dataclasses import replace
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
+from gridjob import priors
 from gridjob.forecasting.boosted import Boosted, for_trees, with_history
 from gridjob.forecasting.history import History
-from gridjob.forecasting.panel import Inputs
+from gridjob.forecasting.panel import Covariates
 from gridjob.forecasting.poisson import Counts
 from gridjob.forecasting.regression import Regression, Roles
 from gridjob.forecasting.trees import Trees
 from gridjob.states.clock import Floats, Ints
 from gridjob.states.fleet import Values
 
-_FEWEST_FAULTS_FOR_TREES, _FAULTS_PER_TREE, _FEWEST_TREES, _MOST_TREES = 300, 60, 20, 100
+_FEWEST_TREES, _MOST_TREES = 20, 100
 _TREE_COLUMNS = 16
 _FEW, _TIMES_EXPECTED = 2, 3
 
 
 def fit_boosted(
-    history: History, roles: Roles, inputs: Inputs, design_matrix: Values, counts: Counts, seed: int
+    history: History,
+    roles: Roles,
+    inputs: Covariates,
+    design_matrix: Values,
+    counts: Counts,
+    seed: int,
 ) -> Boosted:
     counts = _tamed(counts, history.log_risk(inputs))
     history = history.fit(inputs, counts)
     matrix = with_history(history, inputs, design_matrix)
     regression = Regression.fit(history, roles, inputs, matrix, counts)
     n_faults = counts.totals.sum()
-    if n_faults < _FEWEST_FAULTS_FOR_TREES:
+    if n_faults < priors.FEWEST_FOR_TREES:
         return Boosted(regression, np.zeros(0, np.int64), None)
 
     log_risk = regression.log_risk(inputs, matrix)
@@ -37,7 +43,7 @@ def fit_boosted(
     model = HistGradientBoostingRegressor(
         loss="poisson",
         learning_rate=0.1,
-        max_iter=int(np.clip(n_faults / _FAULTS_PER_TREE, _FEWEST_TREES, _MOST_TREES)),
+        max_iter=int(np.clip(n_faults / priors.FAULTS_PER_TREE, _FEWEST_TREES, _MOST_TREES)),
         max_depth=3,
         min_samples_leaf=40,
         l2_regularization=100.0,

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import xlogy
 from sklearn.metrics import roc_auc_score
 
+from gridjob import priors
 from gridjob.forecasting.combination import Combination
 from gridjob.forecasting.link import log_loss
 from gridjob.forecasting.poisson import Counts
@@ -11,16 +12,13 @@ from gridjob.states.clock import Floats, Mask
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 
-# Skill beyond history's that is too good for one of the user's columns, or one kind of alarm.
-_SUSPECT_LEAD, _SUSPECT_LEAD_OF_ALARMS = 0.15, 0.5
-
 
 def beats_history(scores: dict[str, Floats], usual: dict[str, float], counts: Counts) -> bool:
     """Whether the usual mix, which owes these rows nothing, is not clearly worse than history."""
     mix = np.sum([weight * scores[name] for name, weight in usual.items()], axis=0)
     leads = counts.relative(mix) - counts.relative(scores["history"])
     faults = counts.weight * counts.faults
-    return bool(faults @ leads >= -1.645 * np.sqrt(faults @ leads**2))
+    return bool(faults @ leads >= -priors.CHECK_Z * np.sqrt(faults @ leads**2))
 
 
 def held_out_metrics(
@@ -55,7 +53,7 @@ def suspected_leaks(sources: list[Feature], matrix: Values, faulted: Counts) -> 
     history = max(skill(2 * matrix[:, -1] - 2 * np.median(matrix[:, -1])), 0)
     suspects = set()
     for feature, column in zip(sources, matrix.T[:-1], strict=True):
-        lead = _SUSPECT_LEAD_OF_ALARMS if feature.measure == "surge" else _SUSPECT_LEAD
+        lead = priors.SUSPECT_LEAD_OF_ALARMS if feature.measure == "surge" else priors.SUSPECT_LEAD
         if feature.column and feature.measure != "peers" and skill(column) > history + lead:
             suspects.add(f"{feature.table}.{feature.column}")
     return sorted(suspects)

@@ -5,22 +5,19 @@ from typing import Self
 
 import numpy as np
 
+from gridjob import priors
 from gridjob.forecasting.link import Link
 from gridjob.forecasting.poisson import Counts, fit_coefficients
 from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats, Mask
 
 PUBLISHED = "published"
-# How far held-out records may be expected to move the usual weights, and their sum. The sum gets
-# little room: the members go on to learn from those records, which must not count twice.
-_WEIGHT_SPREAD, _SUM_SPREAD = 0.1, 0.07
 _LEAST_SLOPE = 0.01
-_FAULTS_FOR_HALF_TRUST = 40
 
 
 def usual_weights(n_faults: float) -> dict[str, float]:
     """The weights before any check. The fewer the faults to learn from, the more history gets."""
-    history = _FAULTS_FOR_HALF_TRUST / (_FAULTS_FOR_HALF_TRUST + n_faults)
+    history = priors.FAULTS_FOR_HALF_WEIGHT / (priors.FAULTS_FOR_HALF_WEIGHT + n_faults)
     return {"history": history, "boosted": 1 - history}
 
 
@@ -35,7 +32,7 @@ class Curve:
 
     @classmethod
     def of_log_risk(cls, scores: Floats, counts: Counts) -> Self:
-        precision = np.eye(1) / _SUM_SPREAD**2
+        precision = np.eye(1) / priors.WEIGHT_SUM_SD**2
         slopes, _ = fit_coefficients(scores[:, None], counts, np.ones(1), precision, least=0.1)
         return cls(slopes)
 
@@ -96,11 +93,11 @@ class Combination:
         if usual:
             terms = np.column_stack([curves[name].log_risk(scores[name]) for name in scores])
             start = np.array([usual.get(name, 0) / curves[name].slopes[0] for name in scores])
-            precision = np.eye(len(start)) / _WEIGHT_SPREAD**2 + 1 / _SUM_SPREAD**2
+            precision = np.eye(len(start)) / priors.WEIGHT_SD**2 + 1 / priors.WEIGHT_SUM_SD**2
             weights = np.maximum(fit_coefficients(terms, counts, start, precision, least=0)[0], 0)
         unlinked = cls(curves, dict(zip(scores, weights.tolist(), strict=True)), {})
         links = {
-            name: link.fitted(log_risk, faults, faulted, doubt=0.02)
+            name: link.fitted(log_risk, faults, faulted, burst_sd=priors.HELD_OUT_BURST_SD)
             for name, log_risk in unlinked.log_risks(scores).items()
         }
         return cls(curves, unlinked.weights, links)

@@ -2,9 +2,6 @@
 
 from collections.abc import Mapping
 
-# With fewer faults to learn from, a model is the fallback; with fewer than enough, it is flagged.
-FEWEST_TO_LEARN, ENOUGH_FAULTS = 15, 100
-
 NEW_FEEDER = "new_feeder"
 NOVEL = "novel"
 STALE_READINGS = "stale_readings"

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gridjob import priors
 from gridjob.forecasting import flags
 from gridjob.forecasting.attribution import against_the_fleet, summing_to
 from gridjob.forecasting.boosted import with_history
@@ -18,13 +19,14 @@ from gridjob.forecasting.drift import Bands, stability
 from gridjob.forecasting.history import History
 from gridjob.forecasting.horizon import HorizonModel, Reading, relative
 from gridjob.forecasting.level import FleetLevel, Level
-from gridjob.forecasting.panel import Inputs
+from gridjob.forecasting.panel import Covariates
 from gridjob.forecasting.precedents import PATTERNS, SIMILAR, Precedents
 from gridjob.forecasting.ranges import likely_range
 from gridjob.forecasting.recognisers import Recognisers, raw_scores
 from gridjob.learning import storage
 from gridjob.learning.blas import one_blas_thread
 from gridjob.learning.space import Encoded
+from gridjob.members import MEMBER_COLUMNS
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
 from gridjob.states.clock import DAY, YEAR_DAYS, Floats, Ints, Mask, ticks
@@ -34,12 +36,11 @@ from gridjob.states.records import Records
 from gridjob.states.state import State
 
 FORMAT = 1
-_MEMBERS = ("occ", "gmm", "history", "boosted")
 _NUMBERS = (
     "probability",
     "probability_low",
     "probability_high",
-    *(f"p_{member}" for member in _MEMBERS),
+    *MEMBER_COLUMNS,
     "occ_raw",
     "gmm_raw",
     "expected_faults",
@@ -52,7 +53,6 @@ _SCHEMA: dict[str, Any] = {
     **dict.fromkeys(_NUMBERS, pl.Float64),
     "flags": pl.List(pl.String),
 }
-_NEW_DAYS = 90
 
 storage.storable("feature")(Feature)
 
@@ -146,7 +146,7 @@ class Forecaster:
         """The fleet's level for these horizons and the trained ones."""
         return self._workings(state).levels(tuple(sorted({*horizons, *self.models})))
 
-    def viewed(self, inputs: Inputs, matrix: Values) -> pl.DataFrame:
+    def viewed(self, inputs: Covariates, matrix: Values) -> pl.DataFrame:
         """The states that the OCC and the GMM read."""
         assert self.recognisers
         return self.recognisers.view.frame(inputs, with_history(self.history, inputs, matrix))
@@ -160,7 +160,7 @@ class Forecaster:
         shorter = [trained for trained in self.models if trained <= days]
         return max(shorter, default=min(self.models, default=None))
 
-    def recognise(self, inputs: Inputs, matrix: Values) -> dict[str, Floats]:
+    def recognise(self, inputs: Covariates, matrix: Values) -> dict[str, Floats]:
         return self.recognisers.scores(self.viewed(inputs, matrix)) if self.recognisers else {}
 
     @property
@@ -179,29 +179,31 @@ class Forecaster:
         if base is None:
             history, combination = self.history, Combination.of_history()
             risks = relative(combination.log_risks({"history": history.log_risk(reading.inputs)}))
-            troubles = np.zeros(len(reading.matrix))
+            excited = np.zeros(len(reading.matrix))
         else:
             model = self.models[base]
             history, combination = model.boosted.history, model.combination
-            risks, troubles = model.risks(reading), model.trouble_share(reading)
-        links, doubt = combination.links, history.variance(reading.inputs)
+            risks, excited = model.risks(reading), model.excitation_share(reading)
+        links, variance = combination.links, history.variance(reading.inputs)
 
         if base is not None and days > base:
             assert self.design
             lasting = model.lasting_risks(reading, self._is_lasting[self.design.sources])
             near = min(levels[base].total / level.total, 1)
-            troubles = troubles * near * risks[PUBLISHED]
+            excited = excited * near * risks[PUBLISHED]
             risks = {name: near * risks[name] + (1 - near) * lasting[name] for name in risks}
-            troubles /= risks[PUBLISHED]
+            excited /= risks[PUBLISHED]
             # p_occ and p_gmm must rest on their own score and the fleet alone.
-            usual = np.average(doubt, weights=risks[PUBLISHED])
+            usual = np.average(variance, weights=risks[PUBLISHED])
             links = {
-                name: link.stretched(near, usual if name in reading.recognised else doubt)
+                name: link.stretched(near, usual if name in reading.recognised else variance)
                 for name, link in links.items()
             }
 
         expected = level.total * risks[PUBLISHED]
-        low, high = likely_range(links[PUBLISHED], expected, doubt, troubles, level.doubt)
+        low, high = likely_range(
+            links[PUBLISHED], expected, variance, excited, level.estimation_variance
+        )
         return {
             "probability": links[PUBLISHED].probability(expected),
             "probability_low": low,
@@ -215,14 +217,14 @@ class Forecaster:
         base = self.base_horizon(days)
         failed = base is not None and not self.models[base].passed_check
         return {
-            flags.NEW_FEEDER: state.days_in_service < _NEW_DAYS,
+            flags.NEW_FEEDER: state.days_in_service < priors.NEW_FEEDER_DAYS,
             flags.NOVEL: self.design.is_novel(state.values) if self.design else False,
             flags.CARRIED_HISTORY: state.carries_history,
             flags.STALE_READINGS: state.lacks_readings,
             **{flags.SILENT[name]: stale for name, stale in state.stale.items()},
             flags.FALLBACK: base is None or failed,
             flags.FAILED_CHECK: failed,
-            flags.LITTLE_DATA: self.n_faults < flags.ENOUGH_FAULTS or self.recognisers is None,
+            flags.LITTLE_DATA: self.n_faults < priors.ENOUGH_FAULTS or self.recognisers is None,
             flags.NO_FAULTS: state.fleet.n_faults == 0,
             flags.EXTRAPOLATED: base not in (None, days),
         }
@@ -248,7 +250,7 @@ class _Workings:
     def __init__(self, model: Forecaster, state: State) -> None:
         # A copy, so that no cycle of references keeps a large state alive.
         self._model, self.state = replace(model), state
-        inputs = Inputs.of(state, np.arange(len(state.places)))
+        inputs = Covariates.of(state, np.arange(len(state.places)))
         matrix = model.design.matrix(inputs.values) if model.design else inputs.values[:, :0]
         self.reading = Reading(inputs, matrix, model.recognise(inputs, matrix))
         self._levels: dict[tuple[int, ...], dict[int, Level]] = {}

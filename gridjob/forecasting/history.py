@@ -6,15 +6,16 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 
-from gridjob.forecasting.panel import Inputs
+from gridjob import priors
+from gridjob.forecasting.panel import Covariates
 from gridjob.forecasting.poisson import Counts
 from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats
 from gridjob.states.features import Feature
 
 # The log of the prior's shape, then powers of the substation's rate, the district's and length.
-_USUAL = np.array([np.log(1.5), 0.3, 0.3, 0.4])
-_USUAL_SPREAD = np.array([0.8, 0.3, 0.3, 0.3])
+_PRIOR_MEAN = np.array([np.log(priors.GAMMA_SHAPE), *priors.PEER_POWERS])
+_PRIOR_SD = np.array([priors.LOG_SHAPE_SD, *[priors.PEER_POWER_SD] * 3])
 _BOUNDS = [(-3.0, 5.0), (0.0, 1.0), (0.0, 1.0), (0.0, 1.0)]
 
 
@@ -29,7 +30,7 @@ class History:
     record: int | None  # the feature that stands for the feeder's own record
 
     @classmethod
-    def untrained(cls, features: tuple[Feature, ...], inputs: Inputs) -> Self:
+    def untrained(cls, features: tuple[Feature, ...], inputs: Covariates) -> Self:
         lasting = {
             (feature.table, feature.column): index
             for index, feature in enumerate(features)
@@ -41,9 +42,9 @@ class History:
         lengths = lengths[lengths > 0]
         rates = [i for i, f in enumerate(features) if (f.table, f.measure) == ("fault", "rate")]
         record = max((i for i in rates if not features[i].value), default=None)
-        return cls(_USUAL, columns, float(np.median(lengths)) if len(lengths) else 1.0, record)
+        return cls(_PRIOR_MEAN, columns, float(np.median(lengths)) if len(lengths) else 1.0, record)
 
-    def fit(self, inputs: Inputs, counts: Counts) -> "History":
+    def fit(self, inputs: Covariates, counts: Counts) -> "History":
         peers = self._peers(inputs)
         seen, expected = inputs.faults_seen, inputs.faults_expected
 
@@ -53,32 +54,32 @@ class History:
             errors = counts.weight * (counts.faults - counts.expected(scores))
             shrunk = scale / (scale + expected)
             slopes = np.r_[errors @ (shape / (shape + seen) - shrunk), (errors * shrunk) @ peers]
-            apart = (parameters - _USUAL) / _USUAL_SPREAD
-            return apart @ apart / 2 - counts.gain(scores), apart / _USUAL_SPREAD - slopes
+            apart = (parameters - _PRIOR_MEAN) / _PRIOR_SD
+            return apart @ apart / 2 - counts.gain(scores), apart / _PRIOR_SD - slopes
 
         best = minimize(loss, self.parameters, jac=True, bounds=_BOUNDS, options={"ftol": 1e-5})
         return replace(self, parameters=best.x)
 
-    def log_risk(self, inputs: Inputs) -> Floats:
+    def log_risk(self, inputs: Covariates) -> Floats:
         scale = self.shape * np.exp(-self.peer_log_risk(inputs))
         return np.log((self.shape + inputs.faults_seen) / (scale + inputs.faults_expected))
 
-    def variance(self, inputs: Inputs) -> Floats:
-        """The doubt that each feeder's record leaves: its rate's squared relative error."""
+    def variance(self, inputs: Covariates) -> Floats:
+        """The posterior variance of each feeder's rate, over its squared mean."""
         return 1 / (self.shape + inputs.faults_seen)
 
-    def peer_log_risk(self, inputs: Inputs) -> Floats:
+    def peer_log_risk(self, inputs: Covariates) -> Floats:
         """What its substation, district and length suggest, before its own record is read."""
         return self._peers(inputs) @ self.parameters[1:]
 
-    def peer_contributions(self, inputs: Inputs) -> Floats:
+    def peer_contributions(self, inputs: Covariates) -> Floats:
         parts, peers = np.zeros(inputs.values.shape), self._peers(inputs) * self.parameters[1:]
         for column, part in zip(self.columns, peers.T, strict=True):
             if column is not None:
                 parts[:, column] = part
         return parts
 
-    def contributions(self, inputs: Inputs) -> Floats:
+    def contributions(self, inputs: Covariates) -> Floats:
         """Each feature's part in each row's log-risk."""
         parts = self.peer_contributions(inputs)
         if self.record is not None:
@@ -90,7 +91,7 @@ class History:
         """How many faults of its own a feeder needs to weigh as much as its peers."""
         return float(np.exp(self.parameters[0]))
 
-    def _peers(self, inputs: Inputs) -> Floats:
+    def _peers(self, inputs: Covariates) -> Floats:
         peers = np.full((len(inputs.values), 3), np.nan)
         for place, column in enumerate(self.columns):
             if column is not None:

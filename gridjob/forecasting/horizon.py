@@ -5,23 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gridjob import priors
 from gridjob.forecasting.attribution import by_feature, traced
 from gridjob.forecasting.boosted import Boosted, with_history
 from gridjob.forecasting.combination import Combination
-from gridjob.forecasting.panel import Inputs
+from gridjob.forecasting.panel import Covariates
 from gridjob.forecasting.weather_effect import WeatherEffect
 from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.fleet import Values
 
-# The part of an OCC or GMM risk that is taken to outlast the horizon it was calibrated for.
-_LASTING_SHARE = 0.7
-
 
 class Reading(NamedTuple):
     """A state as the members see it."""
 
-    inputs: Inputs
+    inputs: Covariates
     matrix: Values
     recognised: dict[str, Floats]  # the OCC's and the GMM's scores
 
@@ -46,11 +44,13 @@ class HorizonModel:
         own = {
             name: self.combination.curves[name].log_risk(reading.recognised[name]) for name in flat
         }
-        return lasting | {m: 1 + _LASTING_SHARE * (risk - 1) for m, risk in relative(own).items()}
+        return lasting | {
+            m: 1 + priors.LASTING_SHARE * (risk - 1) for m, risk in relative(own).items()
+        }
 
-    def trouble_share(self, reading: Reading) -> Floats:
+    def excitation_share(self, reading: Reading) -> Floats:
         matrix = with_history(self.boosted.history, reading.inputs, reading.matrix)
-        return self.boosted.regression.trouble_share(reading.inputs, matrix)
+        return self.boosted.regression.excitation_share(reading.inputs, matrix)
 
     def contributions(self, reading: Reading, viewed: Ints) -> Floats:
         """Each feature's part in the published log-risk. The OCC and GMM read `viewed` columns."""

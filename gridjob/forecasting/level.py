@@ -13,20 +13,14 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.special import softmax
 
+from gridjob import priors
 from gridjob.learning.storage import storable
 from gridjob.states.clock import YEAR_DAYS, Floats
 from gridjob.states.state import FleetRecord
 
-_FEWEST_FAULTS = 5
-_DRIFT_DAYS, _SPELL_DAYS = 1000, 20
 _HARMONICS = np.array([0.6, 0.25, 0.1, 0.05])  # shares of the season's variance
 # Weeks at first, then fortnights, for five years.
 _BIN_EDGES = np.concatenate([np.arange(0, 56, 7), np.arange(56, 1830.0, 14)])
-# Standard deviations of each part, with their prior probabilities.
-_SEASON = {0.0: 0.3, 0.12: 0.3, 0.3: 0.25, 0.7: 0.1, 1.5: 0.05}
-_DRIFT = {0.05: 0.35, 0.2: 0.45, 0.6: 0.2}
-_SPELL = {0.03: 0.4, 0.15: 0.4, 0.4: 0.2}
-_NOISE = {0.05: 0.5, 0.3: 0.5}
 _KEPT = 6
 _FEWEST_BINS, _MOST_BINS = 4, 270
 
@@ -37,7 +31,7 @@ class Level(NamedTuple):
     total: float
     ordinary: float
     log_variance: float
-    doubt: float  # the part of that which is not luck with the coming weeks
+    estimation_variance: float  # the part of that which is not noise in the coming weeks
 
     def scaled(self, factor: float) -> "Level":
         return self._replace(total=self.total * factor, ordinary=self.ordinary * factor)
@@ -58,9 +52,10 @@ class FleetLevel:
     @classmethod
     def fit(cls, record: FleetRecord) -> Self:
         bins = _binned(record)
-        if bins.faults.sum() < _FEWEST_FAULTS:
+        if bins.faults.sum() < priors.FEWEST_FOR_LEVEL:
             return cls(np.array([[0.12, 0.2, 0.15, 0.3]]), np.zeros(1))
-        mixes = np.array(list(product(*(p.items() for p in (_SEASON, _DRIFT, _SPELL, _NOISE)))))
+        choices = priors.SEASON_SDS, priors.DRIFT_SDS, priors.SPELL_SDS, priors.NOISE_SDS
+        mixes = np.array(list(product(*(sds.items() for sds in choices))))
         strengths, log_priors = mixes[:, :, 0], np.log(mixes[:, :, 1]).sum(axis=1)
         evidence = log_priors.copy()
         parts, mode = _covariances(bins.ages, bins.ages), np.zeros(len(bins.ages))
@@ -76,7 +71,7 @@ class FleetLevel:
 
     def levels(self, record: FleetRecord, horizons: list[int]) -> dict[int, Level]:
         bins = _binned(record)
-        if bins.faults.sum() < _FEWEST_FAULTS:
+        if bins.faults.sum() < priors.FEWEST_FOR_LEVEL:
             rate = (record.n_faults + 0.5) / max(record.days_in_service, 1)
             variance = 1 / (record.n_faults + 0.5)
             return {days: Level(rate * days, rate * days, variance, variance) for days in horizons}
@@ -88,7 +83,7 @@ class FleetLevel:
         past, across, future = (
             _covariances(a, b) for a, b in ((bins.ages,) * 2, (bins.ages, ahead), (ahead,) * 2)
         )
-        totals, variances, luck = np.zeros((3, len(self.strengths), len(horizons)))
+        totals, variances, noise = np.zeros((3, len(self.strengths), len(horizons)))
         evidence = self.log_priors.copy()
         for index, mix in enumerate(self.strengths):
             posterior = _Posterior(bins, _mixed(past, mix), np.zeros(len(bins.ages)))
@@ -97,13 +92,13 @@ class FleetLevel:
             totals[index] = within @ rates
             shares = within * rates / totals[index, :, None]
             variances[index] = ((shares @ covariance) * shares).sum(axis=1)
-            luck[index] = mix[-1] ** 2 * (shares**2).sum(axis=1)
+            noise[index] = mix[-1] ** 2 * (shares**2).sum(axis=1)
 
         weights = softmax(evidence)
         ordinary_share = record.exposure[record.major == 0].sum() / record.exposure.sum()
         ordinary = weights @ totals * ordinary_share
         total = ordinary * (1 + _major_ratio(record))
-        columns = np.array([total, ordinary, weights @ variances, weights @ (variances - luck)])
+        columns = np.array([total, ordinary, weights @ variances, weights @ (variances - noise)])
         return {days: Level(*row) for days, row in zip(horizons, columns.T.tolist(), strict=True)}
 
     def hindcast(
@@ -163,7 +158,7 @@ def _covariances(a: Floats, b: Floats) -> Floats:
     turns = 2 * np.pi / YEAR_DAYS * apart[..., None] * np.arange(1, len(_HARMONICS) + 1)
     season = np.cos(turns) @ _HARMONICS
     return np.array(
-        [season, np.exp(-apart / _DRIFT_DAYS), np.exp(-apart / _SPELL_DAYS), apart == 0]
+        [season, np.exp(-apart / priors.DRIFT_DAYS), np.exp(-apart / priors.SPELL_DAYS), apart == 0]
     )
 
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from gridjob import priors
 from gridjob.forecasting.poisson import Counts
 from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats, Mask
 
 # Both ends survive float32.
 LOWEST, HIGHEST = 1e-7, 1 - 1e-6
-_DISPERSION_SPREAD = 0.4
-_LATE_REPEATS, _CHANGE_IN_A_FEEDER = 0.05, 0.05
 
 
 @storable("link")
@@ -20,11 +19,11 @@ _LATE_REPEATS, _CHANGE_IN_A_FEEDER = 0.05, 0.05
 class Link:
     """Faults come in bursts, and the number of bursts is negative binomial."""
 
-    burst_size: float = 1.05
-    dispersion: Floats | float = 0.3
+    burst_size: float = priors.BURST_SIZE
+    dispersion: Floats | float = priors.DISPERSION
 
-    def fitted(self, log_risk: Floats, faults: Counts, faulted: Mask, doubt: float) -> "Link":
-        """This link, moved by these rows. `doubt` is how far off its burst size may be."""
+    def fitted(self, log_risk: Floats, faults: Counts, faulted: Mask, burst_sd: float) -> "Link":
+        """This link, moved by these rows. `burst_sd` is how far off its burst size may be."""
         expected, weight = faults.expected(log_risk), faults.weight
         start = np.array([np.log(self.burst_size), self.dispersion])
         # With the number of faults given, only repeats make the number of faulted rows uncertain.
@@ -32,7 +31,7 @@ class Link:
 
         def loss(parameters: Floats) -> float:
             probability = Link(np.exp(parameters[0]), parameters[1]).probability(expected)
-            apart = (parameters - start) / [doubt, _DISPERSION_SPREAD]
+            apart = (parameters - start) / [burst_sd, priors.DISPERSION_SD]
             too_many = weight @ (probability - faulted)
             penalty = (apart @ apart + too_many**2 / variance) / 2
             return log_loss(probability, faulted, weight) + penalty
@@ -43,12 +42,12 @@ class Link:
     def stretched(self, share: float, lasting: Floats | float) -> "Link":
         """For a longer horizon, `share` of whose faults fall in this one.
 
-        Luck evens out, and what is left is the `lasting` doubt about each feeder's rate. Repeats
+        Noise evens out, and what is left is the `lasting` variance of each feeder's rate. Repeats
         that came too late for the shorter horizon now join their bursts.
         """
         return Link(
-            self.burst_size * (1 + (1 - share) * _LATE_REPEATS),
-            share * self.dispersion + (1 - share) * (lasting + _CHANGE_IN_A_FEEDER),
+            self.burst_size * (1 + (1 - share) * priors.LATE_REPEATS),
+            share * self.dispersion + (1 - share) * (lasting + priors.RATE_CHANGE_VARIANCE),
         )
 
     def probability(self, expected: Floats) -> Floats:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from gridjob import priors
 from gridjob.forecasting.poisson import Counts
 from gridjob.settings import Settings
 from gridjob.states.build import SEQUENCE_LENGTH, build_states
@@ -20,10 +21,9 @@ from gridjob.states.state import State
 
 _WARM_UP = timedelta(days=14)
 _ROWS_PER_FEEDER, _FEWEST_ROWS, _MOST_ROWS = 30, 16_000, 110_000
-_HALF_LIFE_DAYS = 730
 
 
-class Inputs(NamedTuple):
+class Covariates(NamedTuple):
     """What the models read of each row."""
 
     values: Values
@@ -33,7 +33,7 @@ class Inputs(NamedTuple):
     alarms_known: Mask
 
     @classmethod
-    def of(cls, state: State, rows: Ints) -> "Inputs":
+    def of(cls, state: State, rows: Ints) -> "Covariates":
         unknown = np.full((len(rows), SEQUENCE_LENGTH), np.nan, np.float32)
         return cls(
             state.values[rows],
@@ -43,14 +43,14 @@ class Inputs(NamedTuple):
             ~state.stale["alarm_event"][rows] & (state.alarm_ages is not None),
         )
 
-    def take(self, rows: Ints) -> "Inputs":
-        return Inputs._make(part[rows] for part in self)
+    def take(self, rows: Ints) -> "Covariates":
+        return Covariates._make(part[rows] for part in self)
 
 
 class Outcomes(NamedTuple):
     faulted: Mask
     faults: Floats
-    telling: Floats  # faults, with those of major event days counting for less
+    damped: Floats  # faults, with those of major event days counting for less
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Panel:
     feeder_ids: pl.Series
     feeder: Ints  # a place in `feeder_ids`
     next_fault_at: Ints
-    inputs: Inputs
+    inputs: Covariates
     outcomes: dict[int, Outcomes]
 
     def rows(self, times: Mask) -> Ints:
@@ -77,14 +77,16 @@ class Panel:
         times, time = np.unique(self.time[rows], return_inverse=True)
         weight = self.weight[rows] * min(1, self.step_days / days)
         if favour_recent:
-            weight *= np.exp2((self.ages[times[-1]] - self.ages[times]) / _HALF_LIFE_DAYS)[time]
-        return Counts(time, self.outcomes[days].telling[rows], weight)
+            weight *= np.exp2((self.ages[times[-1]] - self.ages[times]) / priors.HALF_LIFE_DAYS)[
+                time
+            ]
+        return Counts(time, self.outcomes[days].damped[rows], weight)
 
     def n_faults(self, times: Mask, days: int) -> float:
         """About how many different faults the horizons of these times hold."""
         rows = self.rows(times)
         overlap = min(max(1, days / self.step_days), max(times.sum(), 1))
-        return float(self.weight[rows] @ self.outcomes[days].telling[rows] / overlap)
+        return float(self.weight[rows] @ self.outcomes[days].damped[rows] / overlap)
 
 
 def build_panel(
@@ -116,7 +118,7 @@ def build_panel(
         weights.append(weight)
         feeders.append(state.places[rows])
         next_faults.append(ahead.first(state, horizons[-1])[rows])
-        inputs.append(Inputs.of(state, rows))
+        inputs.append(Covariates.of(state, rows))
         outcomes.append([[part[rows] for part in outcome] for outcome in following])
     return Panel(
         step_days=step,
@@ -127,7 +129,7 @@ def build_panel(
         feeder_ids=ahead.feeder_ids,
         feeder=np.concatenate(feeders),
         next_fault_at=np.concatenate(next_faults),
-        inputs=Inputs._make(map(np.concatenate, zip(*inputs, strict=True))),
+        inputs=Covariates._make(map(np.concatenate, zip(*inputs, strict=True))),
         outcomes={
             days: Outcomes._make(map(np.concatenate, zip(*parts, strict=True)))
             for days, parts in zip(horizons, zip(*outcomes, strict=True), strict=True)
@@ -157,7 +159,7 @@ class _FaultsAhead:
         self._at = column_ticks(faults["occurred_at"])
         self._starts = faults["starts_fault"].to_numpy().astype(float)
         day = local_days(faults["occurred_at"], settings) - now.fleet.first_day
-        self._telling = self._starts * now.fleet.weight[np.maximum(day, 0)]
+        self._damped = self._starts * now.fleet.weight[np.maximum(day, 0)]
 
     def _within(self, state: State, days: int) -> slice:
         start = ticks(state.as_of)
@@ -170,13 +172,13 @@ class _FaultsAhead:
 
     def of(self, state: State, days: int) -> Outcomes:
         rows = self._within(state, days)
-        n_rows, faults, telling = (
+        n_rows, faults, damped = (
             np.bincount(self._feeder[rows], weights, self.n_feeders)[state.places].astype(
                 np.float64
             )
-            for weights in (None, self._starts[rows], self._telling[rows])
+            for weights in (None, self._starts[rows], self._damped[rows])
         )
-        return Outcomes(n_rows > 0, faults, telling)
+        return Outcomes(n_rows > 0, faults, damped)
 
 
 def _importance(state: State, following: list[Outcomes]) -> Floats:
@@ -201,6 +203,6 @@ def _sample(importance: Floats, size: float, random: np.random.Generator) -> tup
         chance = np.minimum(chance * size / chance.sum(), 1)
     # Evenly spaced draws through a shuffle within like rows keep the weights' sums steady.
     order = np.lexsort((random.random(len(chance)), chance))
-    marks = np.floor(np.cumsum(chance[order]) + random.random())
-    rows = np.sort(order[np.diff(marks, prepend=0) > 0])
+    draws = np.floor(np.cumsum(chance[order]) + random.random())
+    rows = np.sort(order[np.diff(draws, prepend=0) > 0])
     return rows, 1 / chance[rows]

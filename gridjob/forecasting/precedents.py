@@ -111,13 +111,13 @@ def described(
     before_faults = panel.inputs.values[rows]
     # The fleet on the same dates.
     running = np.cumsum(panel.weight * np.isin(panel.time, panel.time[rows]))
-    marks = (np.arange(_FLEET_ROWS) + 0.5) / _FLEET_ROWS * running[-1]
-    fleet = panel.inputs.values[running.searchsorted(marks)]
-    telling = [index for index, feature in enumerate(features) if _is_plain(feature)]
+    quantiles = (np.arange(_FLEET_ROWS) + 0.5) / _FLEET_ROWS * running[-1]
+    fleet = panel.inputs.values[running.searchsorted(quantiles)]
+    plain = [index for index, feature in enumerate(features) if _is_plain(feature)]
     patterns = []
     for pattern_id, size in zip(*np.unique(pattern_ids, return_counts=True), strict=True):
         own = before_faults[pattern_ids == pattern_id]
-        found = [(_trait(features[i], own[:, i], fleet[:, i]), features[i]) for i in telling]
+        found = [(_trait(features[i], own[:, i], fleet[:, i]), features[i]) for i in plain]
         by_subject: dict[tuple[str, str | None], dict[str, Any]] = {}
         for trait, feature in sorted(found, key=lambda pair: -abs(pair[0]["spreads"])):
             if abs(trait["spreads"]) >= _LEAST_SPREADS:

@@ -5,9 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gridjob import priors
 from gridjob.states.clock import Floats
-
-_DEGREES = 1.5
 
 
 class Prior(NamedTuple):
@@ -37,6 +36,8 @@ class Prior(NamedTuple):
         for _ in range(6):
             covariance = np.linalg.inv(curvature + np.diag(1 / variance))
             squares = (covariance @ evidence) ** 2 + np.abs(np.diag(covariance))
-            learned = (squares + _DEGREES * self.typical**2) / (_DEGREES + 1)
+            learned = (squares + priors.EFFECT_DEGREES * self.typical**2) / (
+                priors.EFFECT_DEGREES + 1
+            )
             variance = np.where(self.typical > 0, learned, variance)
         return self._replace(variance=variance)

@@ -9,7 +9,7 @@ import polars as pl
 from scipy.special import expit
 
 from gridjob.forecasting.design import Design
-from gridjob.forecasting.panel import Inputs, Panel
+from gridjob.forecasting.panel import Covariates, Panel
 from gridjob.learning.gmm import GMMClassifier
 from gridjob.learning.occ import FORECAST_SETTINGS, OCCClassifier
 from gridjob.learning.regions import membership
@@ -41,7 +41,7 @@ class View:
         cls,
         features: tuple[Feature, ...],
         design: Design,
-        inputs: Inputs,
+        inputs: Covariates,
         matrix: Values,
         risk: Floats,
     ) -> Self:
@@ -63,7 +63,7 @@ class View:
         is_number &= ~np.array([features[source].is_fleet_wide for source in design.sources], bool)
         numbers: dict[str, int] = {}
         nominal: list[str] = []
-        for column in _most_telling(matrix, risk, is_number | (shapes == "level")):
+        for column in _forward_selection(matrix, risk, is_number | (shapes == "level")):
             source = design.terms[column].feature
             if is_number[column]:
                 numbers[features[source].name] = column
@@ -87,7 +87,7 @@ class View:
         others = np.flatnonzero(np.isin(design.sources, list(self.others.values())))
         return np.union1d(others, list(self.numbers.values()))
 
-    def frame(self, inputs: Inputs, matrix: Values) -> pl.DataFrame:
+    def frame(self, inputs: Covariates, matrix: Values) -> pl.DataFrame:
         columns = {name: matrix[:, column] for name, column in self.numbers.items()}
         columns |= {name: inputs.values[:, index] for name, index in self.others.items()}
         if self.space.location:
@@ -115,7 +115,7 @@ class Recognisers:
             (4, 8, 12),
             (1, 2, 3),
             n_init=1,
-            n_landmarks=96,
+            n_landdraws=96,
             n_folds=2,
             random_state=seed,
         )
@@ -136,7 +136,7 @@ class Recognisers:
         }
 
 
-def _most_telling(matrix: Values, risk: Floats, is_allowed: Mask) -> Iterator[int]:
+def _forward_selection(matrix: Values, risk: Floats, is_allowed: Mask) -> Iterator[int]:
     """Forward selection after the last column, so that no two columns say the same."""
     columns = (matrix - matrix.mean(axis=0)).astype(np.float64)
     left, best = risk - risk.mean(), matrix.shape[1] - 1
@@ -163,7 +163,7 @@ def balanced_sample(panel: Panel, rows: Ints, days: int, seed: int) -> Ints:
     outcomes = panel.outcomes[days]
     time, faulted = panel.time[rows], outcomes.faulted[rows]
     weights = (
-        panel.weight[rows] * np.minimum(outcomes.telling[rows], 1),
+        panel.weight[rows] * np.minimum(outcomes.damped[rows], 1),
         panel.weight[rows] * ~faulted,
     )
     totals = [np.bincount(time, weight) for weight in weights]
@@ -172,6 +172,6 @@ def balanced_sample(panel: Panel, rows: Ints, days: int, seed: int) -> Ints:
     chosen = []
     for weight, total in zip(weights, totals, strict=True):
         running = np.cumsum(weight * (share / np.maximum(total, 1e-12))[time])
-        marks = (np.arange(size) + random.random()) / size * running[-1]
-        chosen.append(rows[np.unique(running.searchsorted(marks))])
+        draws = (np.arange(size) + random.random()) / size * running[-1]
+        chosen.append(rows[np.unique(running.searchsorted(draws))])
     return np.sort(np.concatenate(chosen))

@@ -10,10 +10,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from gridjob import priors
 from gridjob.forecasting.attribution import by_feature, following, summing_to
-from gridjob.forecasting.bends import BEND_SPREAD, Bend, Fit, find_bends
+from gridjob.forecasting.bends import Bend, Fit, find_bends
 from gridjob.forecasting.history import History
-from gridjob.forecasting.panel import Inputs
+from gridjob.forecasting.panel import Covariates
 from gridjob.forecasting.poisson import Counts
 from gridjob.forecasting.prior import Prior
 from gridjob.learning.storage import storable
@@ -21,12 +22,10 @@ from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 
-# Means and spreads beforehand of: the power of the feeder's own record, the log of the number of
+# Prior means and SDs of: the power of the feeder's own record, the log of the number of
 # faults at which that weighs as much as the asset's data, and an offset to what those suggest.
-_RECORD, _RECORD_SPREAD = (1.0, np.log(1.5), 0.0), (0.3, 0.8, 0.3)
-# Likewise of a trouble's log-size beside the rest, and of how that goes with standing risk.
-_TROUBLE, _TROUBLE_SPREAD = (-2.5, -0.3), (1.0, 0.5)
-_TYPICAL, _TYPICAL_OF_TROUBLES = 0.025, 0.1
+_RECORD = 1.0, np.log(priors.GAMMA_SHAPE), 0.0
+_RECORD_SD = priors.RECORD_SD, priors.LOG_SHAPE_SD, priors.RECORD_SD
 _BEND_SEARCHES, _MOST_STEPS = 2, 12
 
 
@@ -82,7 +81,7 @@ class Regression:
 
     @classmethod
     def fit(
-        cls, history: History, roles: Roles, inputs: Inputs, matrix: Values, counts: Counts
+        cls, history: History, roles: Roles, inputs: Covariates, matrix: Values, counts: Counts
     ) -> "Regression":
         prior = _prior(roles)
         model = cls(history, roles, [], prior.mean)
@@ -95,7 +94,7 @@ class Regression:
             bends = find_bends(matrix, ranked, roles.is_fleet_wide, counts, fit)
             if not bends:
                 break
-            prior = Prior.joined([prior, Prior.normal(np.zeros(len(bends)), BEND_SPREAD)])
+            prior = Prior.joined([prior, Prior.normal(np.zeros(len(bends)), priors.NONLINEAR_SD)])
             parameters = np.r_[model.parameters, np.zeros(len(bends))]
             model = replace(model, bends=model.bends + bends, parameters=parameters)
         return model
@@ -112,14 +111,14 @@ class Regression:
         strengths[-1] = 1
         return strengths
 
-    def log_risk(self, inputs: Inputs, matrix: Values) -> Floats:
+    def log_risk(self, inputs: Covariates, matrix: Values) -> Floats:
         return self._pieces(inputs, self._terms(matrix)).log_risk
 
-    def trouble_share(self, inputs: Inputs, matrix: Values) -> Floats:
+    def excitation_share(self, inputs: Covariates, matrix: Values) -> Floats:
         """The part of each feeder's risk that comes from passing troubles."""
         return 1 - 1 / (1 + self._pieces(inputs, self._terms(matrix)).troubles.sum(axis=0))
 
-    def contributions(self, inputs: Inputs, matrix: Values) -> Floats:
+    def contributions(self, inputs: Covariates, matrix: Values) -> Floats:
         """Each feature's part in each row's log-risk, up to a constant."""
         terms, roles, width = self._terms(matrix), self.roles, matrix.shape[1]
         pieces, (record, troubles, coefficients) = self._pieces(inputs, terms), self._split()
@@ -149,11 +148,14 @@ class Regression:
         return np.vstack([matrix.T, *(bend.column(matrix) for bend in self.bends)]).T
 
     def _split(self) -> _Parameters:
-        sizes = [len(_RECORD), *(len(_TROUBLE) + len(columns) for columns in self.roles.troubles)]
+        sizes = [
+            len(_RECORD),
+            *(len(priors.EXCITATION) + len(columns) for columns in self.roles.troubles),
+        ]
         record, *troubles, coefficients = np.split(self.parameters, np.cumsum(sizes))
         return _Parameters(record, troubles, coefficients)
 
-    def _pieces(self, inputs: Inputs, terms: Values) -> _Pieces:
+    def _pieces(self, inputs: Covariates, terms: Values) -> _Pieces:
         (power, log_shape, offset), troubles, coefficients = self._split()
         is_standing = np.r_[self.roles.is_standing, np.zeros(len(self.bends), bool)]
         weights = np.zeros((2 + len(troubles), len(coefficients)), np.float32)
@@ -171,7 +173,7 @@ class Regression:
         log_risk = standing + circumstances + np.log1p(sizes.sum(axis=0))
         return _Pieces(expected, record, standing, sizes, log_risk)
 
-    def _jacobian(self, inputs: Inputs, terms: Values, pieces: _Pieces) -> Values:
+    def _jacobian(self, inputs: Covariates, terms: Values, pieces: _Pieces) -> Values:
         """How each row's log-risk moves with each parameter."""
         (power, log_shape, _), troubles, coefficients = self._split()
         shape, shares = np.exp(log_shape), pieces.troubles / (1 + pieces.troubles.sum(axis=0))
@@ -187,7 +189,7 @@ class Regression:
         return jacobian.T
 
     def _improved(
-        self, prior: Prior, inputs: Inputs, terms: Values, counts: Counts
+        self, prior: Prior, inputs: Covariates, terms: Values, counts: Counts
     ) -> tuple["Regression", Prior, Fit]:
         """Gauss-Newton steps, between which the prior learns which coefficients are large."""
         model, pieces = self, self._pieces(inputs, terms)
@@ -214,8 +216,8 @@ class Regression:
 
 
 def _prior(roles: Roles) -> Prior:
-    parts = [Prior.normal(_RECORD, _RECORD_SPREAD)]
+    parts = [Prior.normal(_RECORD, _RECORD_SD)]
     for columns in roles.troubles:
-        parts.append(Prior.normal(_TROUBLE, _TROUBLE_SPREAD))
-        parts.append(Prior.sparse(np.full(len(columns), 0.5 / len(columns)), _TYPICAL_OF_TROUBLES))
-    return Prior.joined([*parts, Prior.sparse(np.zeros(len(roles.sources)), _TYPICAL)])
+        parts.append(Prior.normal(priors.EXCITATION, priors.EXCITATION_SD))
+        parts.append(Prior.sparse(np.full(len(columns), 0.5 / len(columns)), priors.SIGN_SCALE))
+    return Prior.joined([*parts, Prior.sparse(np.zeros(len(roles.sources)), priors.EFFECT_SCALE)])

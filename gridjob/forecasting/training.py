@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gridjob import priors
 from gridjob.forecasting.boosted import Boosted, with_history
 from gridjob.forecasting.boosting import fit_boosted, promising
 from gridjob.forecasting.card import model_card
@@ -13,13 +14,12 @@ from gridjob.forecasting.checks import beats_history, held_out_metrics, suspecte
 from gridjob.forecasting.combination import Combination, usual_weights
 from gridjob.forecasting.design import Design
 from gridjob.forecasting.drift import reference_bands
-from gridjob.forecasting.flags import FEWEST_TO_LEARN
 from gridjob.forecasting.forecaster import Forecaster
 from gridjob.forecasting.history import History
 from gridjob.forecasting.horizon import HorizonModel
 from gridjob.forecasting.level import FleetLevel
 from gridjob.forecasting.link import Link
-from gridjob.forecasting.panel import Inputs, Panel, build_panel
+from gridjob.forecasting.panel import Covariates, Panel, build_panel
 from gridjob.forecasting.precedents import Precedents, before_latest_faults, described
 from gridjob.forecasting.recognisers import Recognisers, View, balanced_sample
 from gridjob.forecasting.regression import Roles
@@ -34,10 +34,9 @@ from gridjob.states.lookback import training_horizons
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
-_FEWEST_TO_CHECK, _FEWEST_NORMAL = 8, 10
-_HELD_OUT_SHARE, _HELD_OUT_MOST_DAYS, _PART_LEAST_DAYS = 0.3, 365, 21
+_FEWEST_NORMAL = 10
+_PART_LEAST_DAYS = 21
 _MOST_COLUMNS = 130
-_WEATHER_TELLS_DAYS = 45
 
 Reports = dict[int, dict[str, Any]]
 
@@ -81,7 +80,7 @@ def _untrained(records: Records, settings: Settings) -> tuple[Forecaster, State]
     forecaster = Forecaster(
         features=features,
         level=FleetLevel.fit(now.fleet),
-        history=History.untrained(features, Inputs.of(now, np.arange(len(now.places)))),
+        history=History.untrained(features, Covariates.of(now, np.arange(len(now.places)))),
         n_faults=now.fleet.n_faults,
     )
     return forecaster, now
@@ -90,14 +89,14 @@ def _untrained(records: Records, settings: Settings) -> tuple[Forecaster, State]
 def _split(panel: Panel, days: int) -> _Split | None:
     closed = panel.closed[days]
     times, least = np.flatnonzero(closed), max(days / 2, _PART_LEAST_DAYS) / panel.step_days
-    usual = min(_HELD_OUT_SHARE * len(times), _HELD_OUT_MOST_DAYS / panel.step_days)
+    usual = min(priors.HELD_OUT_SHARE * len(times), priors.HELD_OUT_MOST_DAYS / panel.step_days)
     # Where the last months were quiet, as in a seasonal grid's winter, reach further back.
     for n_held_out in range(int(np.ceil(max(usual, least))), len(times)):
         start = panel.ages[times[-n_held_out]]
         split = _Split(closed & (panel.ages >= start + days), closed & (panel.ages <= start))
-        if split.early.sum() < least or panel.n_faults(split.early, days) < FEWEST_TO_LEARN:
+        if split.early.sum() < least or panel.n_faults(split.early, days) < priors.FEWEST_TO_LEARN:
             return None
-        if panel.n_faults(split.held_out, days) >= _FEWEST_TO_CHECK:
+        if panel.n_faults(split.held_out, days) >= priors.FEWEST_TO_CHECK:
             return split
     return None
 
@@ -142,7 +141,7 @@ class _Learner:
         matrix = design.matrix(panel.inputs.values)
         if len(design.terms) <= _MOST_COLUMNS:
             return design, matrix
-        # Fitting costs the square of the columns. Our own features go first, then telling ones.
+        # Fitting costs the square of the columns. Our own features go first, then predictive ones.
         days = min(self.splits)
         rows = panel.rows(self.splits[days].early)
         counts = panel.counts(rows, days)
@@ -196,11 +195,11 @@ class _Learner:
         rows = panel.rows(panel.closed[days])
         faults = replace(panel.counts(rows, days, favour_recent=True), faults=outcomes.faults[rows])
         log_risk = boosted.scores(panel.inputs.take(rows), self.matrix[rows])["boosted"]
-        return Link().fitted(log_risk, faults, outcomes.faulted[rows], doubt=0.3)
+        return Link().fitted(log_risk, faults, outcomes.faulted[rows], burst_sd=priors.BURST_SD)
 
     def _weather_effect(self, days: int) -> WeatherEffect | None:
         panel, features = self.panel, self.now.features
-        if days > _WEATHER_TELLS_DAYS or not any(f.table == "weather" for f in features):
+        if days > priors.WEATHER_MOST_DAYS or not any(f.table == "weather" for f in features):
             return None
         times = np.flatnonzero(panel.closed[days])
         weather = np.array(

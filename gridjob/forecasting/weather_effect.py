@@ -6,13 +6,12 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
+from gridjob import priors
 from gridjob.learning.storage import storable
 from gridjob.states.clock import YEAR_DAYS, Floats
 
 _FEWEST_TIMES, _SEASON_KNOWN_DAYS = 12, 330
 _MOST_SPREADS = 3.0
-# There are at most so many effects. Each has this chance of existing, and then this spread.
-_N_EFFECTS, _CHANCE, _SPREAD = 3, 0.5, 0.2
 
 
 @storable("weather_effect")
@@ -69,12 +68,15 @@ def _waves(days: Floats) -> Floats:
 
 def _few_slopes(terms: Floats, target: Floats, precision: Floats) -> Floats:
     """A sum of single effects, each averaged over which term it belongs to, if any."""
-    information = precision @ terms**2 + 1 / _SPREAD**2
-    effects = np.zeros((_N_EFFECTS, terms.shape[1]))
+    information = precision @ terms**2 + 1 / priors.WEATHER_EFFECT_SD**2
+    effects = np.zeros((priors.N_WEATHER_EFFECTS, terms.shape[1]))
     for effect in list(effects) * 5:
         effect[:] = 0
         slopes = (precision * (target - terms @ effects.sum(axis=0))) @ terms / information
-        evidence = (slopes**2 * information - np.log(information * _SPREAD**2)) / 2
-        odds = np.r_[evidence + np.log(_CHANCE / len(slopes)), np.log(1 - _CHANCE)]
+        evidence = (slopes**2 * information - np.log(information * priors.WEATHER_EFFECT_SD**2)) / 2
+        odds = np.r_[
+            evidence + np.log(priors.WEATHER_EFFECT_CHANCE / len(slopes)),
+            np.log(1 - priors.WEATHER_EFFECT_CHANCE),
+        ]
         effect[:] = softmax(odds)[:-1] * slopes
     return effects.sum(axis=0)

@@ -15,7 +15,7 @@ from scipy.special import rel_entr
 
 from gridjob.forecasting import flags
 from gridjob.forecasting.forecaster import Forecaster
-from gridjob.forecasting.panel import Inputs
+from gridjob.forecasting.panel import Covariates
 from gridjob.forecasting.training import train
 from gridjob.learning.storage import UnreadableModelError
 from gridjob.states.build import build_states
@@ -85,7 +85,7 @@ def test_a_members_score_does_not_depend_on_who_is_scored_with_it(simulated):
     model = simulated.model
 
     def scores(rows):
-        inputs = Inputs.of(simulated.state, np.array(rows))
+        inputs = Covariates.of(simulated.state, np.array(rows))
         matrix = model.design.matrix(inputs.values)
         return model.models[30].boosted.scores(inputs, matrix) | model.recognise(inputs, matrix)
 

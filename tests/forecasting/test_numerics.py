@@ -76,7 +76,7 @@ def test_the_link_is_negative_binomial_and_is_recovered_from_outcomes(random):
     faults = Counts(
         np.zeros(len(bursts), int), bursts + random.poisson(0.3 * bursts), np.ones(len(bursts))
     )
-    found = Link().fitted(np.log(expected), faults, bursts > 0, doubt=0.3)
+    found = Link().fitted(np.log(expected), faults, bursts > 0, burst_sd=0.3)
     np.testing.assert_allclose(found.probability(expected), chance, rtol=0.05)
 
 

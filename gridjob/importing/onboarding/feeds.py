@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from gridjob.evaluation.verdict import FEWEST_FAULT_DAYS
-from gridjob.forecasting.flags import ENOUGH_FAULTS, FEWEST_TO_LEARN
 from gridjob.importing.onboarding.findings import Backtest, Finding, InputSummary, Level
 from gridjob.inputs import FAULT, MAINTENANCE, InputTable
+from gridjob.priors import ENOUGH_FAULTS, FEWEST_TO_LEARN
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
 

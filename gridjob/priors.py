@@ -1,0 +1,63 @@
+"""What is assumed before the records are read, and how much evidence each step takes.
+
+SD is a prior's standard deviation. Limits of time and memory stay with the code that they limit.
+"""
+
+# Training
+FEWEST_TO_LEARN = 15  # faults; fewer cannot tell feeders apart, so history alone is used
+ENOUGH_FAULTS = 100  # with fewer, even the fleet's rate is 10% uncertain: forecasts are flagged
+FEWEST_TO_CHECK = 8  # held-out faults; with fewer, any model would pass
+HELD_OUT_SHARE, HELD_OUT_MOST_DAYS = 0.3, 365  # most is left to learn from; a year has all seasons
+CHECK_Z = 1.645  # a model as good as history fails its check one time in twenty
+HALF_LIFE_DAYS = 730  # of a training row's weight, since grids and their recording change
+NEW_FEEDER_DAYS = 90  # until then, a feeder's own record says next to nothing
+
+# The fleet's level: SDs of each part of the log-rate, with their prior probabilities. They range
+# from a cable grid without seasons to an overhead one whose winters are nearly empty.
+SEASON_SDS = {0.0: 0.3, 0.12: 0.3, 0.3: 0.25, 0.7: 0.1, 1.5: 0.05}
+DRIFT_SDS = {0.05: 0.35, 0.2: 0.45, 0.6: 0.2}
+SPELL_SDS = {0.03: 0.4, 0.15: 0.4, 0.4: 0.2}
+NOISE_SDS = {0.05: 0.5, 0.3: 0.5}
+DRIFT_DAYS, SPELL_DAYS = 1000, 20  # assets change over years, and spells of weather within weeks
+FEWEST_FOR_LEVEL = 5  # faults; fewer show no course, so the rate is flat
+
+# Weather's effect on the level. Few of its many columns matter, each by about a fifth.
+N_WEATHER_EFFECTS, WEATHER_EFFECT_CHANCE, WEATHER_EFFECT_SD = 3, 0.5, 0.2
+WEATHER_MOST_DAYS = 45  # today's weather says nothing of a longer horizon
+
+# History
+GAMMA_SHAPE, LOG_SHAPE_SD = 1.5, 0.8  # a fault or two of its own weigh as much as a feeder's peers
+# Powers of the substation's rate, the district's, and length. They overlap, so each is under 1.
+PEER_POWERS, PEER_POWER_SD = (0.3, 0.3, 0.4), 0.3
+
+# The boosted member
+RECORD_SD = 0.3  # of the record's power and offset, which start as in the history model
+EFFECT_SCALE, EFFECT_DEGREES = 0.025, 1.5  # Student's t: most columns do nothing, and a few do much
+# An excitation's log-size beside the other risk, and its slope on standing risk: small without
+# signs, and relatively larger on a sound feeder. Its signs matter more than most columns.
+EXCITATION, EXCITATION_SD, SIGN_SCALE = (-2.5, -0.3), (1.0, 0.5), 0.1
+NONLINEAR_SD = 0.1  # hinges and interactions only correct the linear terms
+NONLINEAR_EVIDENCE = {1: 9.0, 2: 14.0}  # squared z, by number of factors: hundreds are tried
+FEWEST_FOR_TREES, FAULTS_PER_TREE = 300, 60  # with fewer faults, trees fit noise
+
+# The combination. The weights' sum gets little room: the members go on to learn from the held-out
+# records, which must not count twice.
+WEIGHT_SD, WEIGHT_SUM_SD = 0.1, 0.07
+FAULTS_FOR_HALF_WEIGHT = 40  # the boosted member has far more to learn than history has
+LASTING_SHARE = 0.7  # of an OCC or GMM risk beyond its horizon: most of what they read is lasting
+
+# From expected faults to probabilities
+BURST_SIZE = 1.05  # faults to a burst: quick repeats are rare in most grids
+BURST_SD, HELD_OUT_BURST_SD = 0.3, 0.02  # of its log; held-out times are too few to move it far
+DISPERSION, DISPERSION_SD = 0.3, 0.4  # loose, since grids differ in what a model cannot see
+LATE_REPEATS, RATE_CHANGE_VARIANCE = 0.05, 0.05  # a longer horizon adds a little of each
+# Squared coefficients of variation: any formula is somewhat wrong, and an excitation may be a real
+# defect or nothing.
+MODEL_VARIANCE, EXCITATION_VARIANCE = 0.02, 1.0
+
+# Leaks. No honest column knows which feeders will fault.
+FEWEST_FOR_LEAK = 15  # rows with each outcome; fewer can be parted by chance
+LEAK_AUC, LEAK_CORRELATION = 0.97, 0.95  # a risk factor leaves more to chance than this
+LEAK_LEAD = 0.1  # over what the feeders' other faults tell, since some grids are very uneven
+SUSPECT_LEAD, SUSPECT_LEAD_OF_ALARMS = 0.15, 0.5  # skill over history's; alarms do precede faults
+LEAK_SKILL, LEAK_SKILL_WITH_SUSPECT = 0.4, 0.15  # of forecasts; less will do if a column is suspect
