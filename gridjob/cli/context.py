@@ -70,7 +70,3 @@ def working(config: Path | None, *, quiet: bool = False) -> Iterator["Job"]:
             yield job
     except KeyboardInterrupt:
         raise JobError("Stopped. What is published is whole; run again to resume.") from None
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

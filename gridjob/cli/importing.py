@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from gridjob.cli.context import Config, counted, open_job
+from gridjob.cli.context import Config, open_job
 from gridjob.errors import InputError
+from gridjob.wording import counted
 
 if TYPE_CHECKING:
     from gridjob.importing.load import Imported

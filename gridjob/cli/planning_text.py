@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from gridjob.cli.context import counted
 from gridjob.cli.tables import print_table
+from gridjob.wording import counted
 
 if TYPE_CHECKING:
     from gridjob.planning.plan import Plan

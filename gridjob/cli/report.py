@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from gridjob.cli.context import Config, counted, open_job
+from gridjob.cli.context import Config, open_job
+from gridjob.wording import counted
 
 commands = typer.Typer()
 
@@ -15,8 +16,8 @@ Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Wh
 @commands.command()
 def report(output: Output, config: Config = None) -> None:
     """Write the newest forecasts and their record as one self-contained HTML file."""
+    from gridjob.reports.labels import settings_change
     from gridjob.reports.page import write_report
-    from gridjob.reports.wording import settings_change
 
     job = open_job(config)
     findings = write_report(job.database, job.settings, output)

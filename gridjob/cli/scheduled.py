@@ -10,12 +10,12 @@ from gridjob.cli.context import (
     Config,
     DryRun,
     Workers,
-    counted,
     day_option,
     open_job,
     working,
 )
 from gridjob.errors import JobError
+from gridjob.wording import counted
 
 if TYPE_CHECKING:
     from gridjob.jobs.backfill import Plan

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gridjob.cli.context import Config, Json, counted, open_job
+from gridjob.cli.context import Config, Json, open_job
 from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
+from gridjob.wording import counted
 
 if TYPE_CHECKING:
     from gridjob.runtime.job import Job

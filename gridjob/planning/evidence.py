@@ -15,6 +15,7 @@ from gridjob.states.fleet import column_of, places
 from gridjob.states.lookback import LOOKBACK
 from gridjob.states.records import Records
 from gridjob.states.state import State
+from gridjob.wording import period
 
 # A reason quotes whichever of these windows, in days, makes its point best.
 _WINDOWS = {
@@ -118,7 +119,7 @@ class Facts:
         surprise = (np.sqrt(seen) - np.sqrt(np.maximum(usual, 0))) * raises
         best, feeders = surprise.argmax(axis=0), np.arange(self._size)
         counted = f"{lead}{_VALUE} {noun}{_PLURAL}"
-        templates = [f"{counted} in {_period(days)}; {whose} {_USUAL}" for days in windows]
+        templates = [f"{counted} in {period(days)}; {whose} {_USUAL}" for days in windows]
         templates.append(f"{counted} on record; usual for its short time in service is {_USUAL}")
         is_younger = self._state.days_in_service < 0.9 * np.array(windows)[best]
         chosen = np.where(is_younger & (topic.kind != "nearby"), len(windows), best)
@@ -144,7 +145,7 @@ class Facts:
         ending = f"; usual is {_USUAL}" if usual < reach else "; most feeders have had none"
         templates = [
             f"{_VALUE} day{_PLURAL} since maintenance{ending}",
-            f"no maintenance on record in {_period(reach)}",
+            f"no maintenance on record in {period(reach)}",
         ]
         return Evidence(
             templates, had_none * 1, np.floor(since), np.full(self._size, np.floor(usual))
@@ -184,9 +185,3 @@ def _rounded(values: Floats) -> Floats:
 
 def _plain(text: str | None) -> str:
     return str(text).replace("%", "%%")
-
-
-def _period(days: int) -> str:
-    if days >= 365:
-        return "a year" if days < 383 else f"{days / 365:.2g} years"
-    return "a day" if days == 1 else f"{days} days"

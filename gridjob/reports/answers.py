@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
 
-from gridjob.reports import wording
+from gridjob import wording
+from gridjob.reports import labels
 from gridjob.reports.edition import Edition
 
 Tone = Literal["good", "unsure", "caution", "bad", "plain"]
@@ -54,15 +55,15 @@ def freshness(edition: Edition, health: Sequence[Any], days: int) -> Answer:
         sentences.append("It was worked out afterwards, not by the scheduled job.")
     silent = [row for row in health if row.item == "feed" and not row.is_healthy]
     sentences += [
-        f"{wording.FEEDS[row.subject]}: {row.detail}"
+        f"{labels.FEEDS[row.subject]}: {row.detail}"
         if row.happened_at
-        else f"{wording.FEEDS[row.subject]}: there are no records."
+        else f"{labels.FEEDS[row.subject]}: there are no records."
         for row in silent
     ]
     arriving = {row.subject for row in health if row.item == "feed" and row.is_healthy}
     arriving -= set(edition.settings.operations.retired_feeds)
     if arriving and not silent and not edition.is_stale:
-        names = [name.lower() for feed, name in wording.FEEDS.items() if feed in arriving]
+        names = [name.lower() for feed, name in labels.FEEDS.items() if feed in arriving]
         sentences.append(f"Records are arriving: {', '.join(names)}.")
     if edition.settings_changed:
         sentences.append("The settings have changed since it was made.")
@@ -99,7 +100,7 @@ def trust(
     """For one horizon: each model's calibration row, and how many feeders carry each flag."""
     record = _record(models.get("published"), models.get("history"), n_live)
     # The record is of past forecasts. It says less about one that was made with less to go on.
-    common = [wording.flag(flag) for flag, count in flags.items() if count > n_feeders / 2]
+    common = [labels.flag(flag) for flag, count in flags.items() if count > n_feeders / 2]
     if not common:
         return record
     sentences = [*record.sentences, f"This forecast is weaker than usual: {', '.join(common)}."]

@@ -7,7 +7,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from gridjob.reports import answers, plots, wording
+from gridjob import wording
+from gridjob.reports import answers, labels, plots
 from gridjob.reports.findings import Findings
 from gridjob.settings.planning import OTHER_CAUSES
 
@@ -41,7 +42,7 @@ class Chapter:
         found = {row.model: row for row in self.rows("calibration") if row.segment == "all"}
         return {
             name: found[name]
-            for name in wording.MODELS
+            for name in labels.MODELS
             if name in found and (name == "published" or found[name].n_forecasts)
         }
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gridjob.reports import wording
+from gridjob import wording
+from gridjob.reports import labels
 from gridjob.reports.chapters import Chapter
 from gridjob.reports.findings import Findings
 
@@ -42,7 +43,7 @@ def _figures(findings: Findings, chapters: Sequence[Chapter]) -> Table:
     typical = {row.horizon_days: row.typical_faults for row in rows["reasons"]}
     causes = defaultdict(list)
     for row in rows["causes"]:
-        causes[row.feeder_id].append(f"{wording.cause_group(row.cause_group)} {row.share:.0%}")
+        causes[row.feeder_id].append(f"{labels.cause_group(row.cause_group)} {row.share:.0%}")
     for chapter in chapters:
         for row in chapter.ranking:
             if row.feeder_id not in detailed:
@@ -51,7 +52,7 @@ def _figures(findings: Findings, chapters: Sequence[Chapter]) -> Table:
                 row.feeder_id,
                 {
                     "horizon_days": chapter.days,
-                    "likely": wording.likely(row),
+                    "likely": labels.likely(row),
                     "typical": wording.amount(typical.get(chapter.days)),
                     "saidi": row.saidi_share and wording.chance(row.saidi_share),
                     "saifi": row.saifi_share and wording.chance(row.saifi_share),
@@ -75,7 +76,7 @@ def _since(change: Any, findings: Findings) -> str | None:
         data, model = 100 * change.change_from_data, 100 * change.change_from_model
         return f"{then} New data moved it {data:+.1f} points, and a new model {model:+.1f}."
     if abs(change.change) >= wording.LEAST_CHANGE:
-        return f"{then} The change comes from {wording.DRIVERS[change.driver]}."
+        return f"{then} The change comes from {labels.DRIVERS[change.driver]}."
     return then
 
 

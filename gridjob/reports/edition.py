@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from gridjob import wording
 from gridjob.errors import JobError
-from gridjob.reports import wording
 from gridjob.settings import Settings
 from gridjob.store import results
 from gridjob.store.database import Connection

@@ -11,8 +11,9 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from gridjob import wording
 from gridjob.forecasting.flags import MEANINGS
-from gridjob.reports import answers, payload, plots, wording
+from gridjob.reports import answers, labels, payload, plots
 from gridjob.reports.chapters import Chapter
 from gridjob.reports.files import replacing
 from gridjob.reports.findings import Findings, read_findings
@@ -21,7 +22,7 @@ from gridjob.store.database import Database
 
 _STYLES = ("page", "tables", "detail", "print")
 _SCRIPTS = ("data", "elements", "ranking", "map", "timeline", "detail", "start")
-_FILTERS = ("amount", "chance", "counted", "likely", "rate", "sentence", "share", "whole")
+_FILTERS = ("amount", "chance", "counted", "rate", "sentence", "share", "whole")
 
 
 def write_report(database: Database, settings: Settings, path: Path) -> Findings:
@@ -43,6 +44,7 @@ def render(findings: Findings) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {name: getattr(wording, name) for name in _FILTERS}
+    templates.filters["likely"] = labels.likely
     templates.filters["day"] = partial(wording.day, zone=edition.settings.zone)
     templates.filters["day_and_time"] = partial(wording.day_and_time, zone=edition.settings.zone)
     chapters = [Chapter(findings, days) for days in findings.horizons]
@@ -56,6 +58,7 @@ def render(findings: Findings) -> str:
         "answers": answers,
         "payload": payload,
         "wording": wording,
+        "labels": labels,
         "flag_meanings": MEANINGS,
         "fewest_in_bin": plots.FEWEST_IN_BIN,
     }

@@ -6,8 +6,9 @@ from typing import Any
 
 from markupsafe import Markup
 
+from gridjob import wording
 from gridjob.forecasting.flags import MEANINGS
-from gridjob.reports import wording
+from gridjob.reports import labels
 from gridjob.reports.chapters import Chapter
 from gridjob.reports.details import detail_tables
 from gridjob.reports.findings import Findings
@@ -42,7 +43,7 @@ def forecast_record(chapter: Chapter, row: Any) -> Record:
         "length_verdict": per_km and per_km.verdict,
         "times_peers": per_km and _known(wording.times, per_km.times_peers),
         "reason": _known(wording.sentence, row.top_reason),
-        "flags": ", ".join(map(wording.flag, own_flags)) or None,
+        "flags": ", ".join(map(labels.flag, own_flags)) or None,
     }
 
 
@@ -73,7 +74,7 @@ def payload(findings: Findings, chapters: Sequence[Chapter]) -> Markup:
         "districts": districts(findings),
         "flags": [
             {
-                "label": wording.flag(flag),
+                "label": labels.flag(flag),
                 "meaning": MEANINGS.get(flag),
                 "shared_in": [chapter.days for chapter in chapters if flag in chapter.shared_flags],
             }

@@ -3,8 +3,8 @@
 from datetime import datetime, timedelta
 from typing import Any
 
+from gridjob import wording
 from gridjob.inputs import ALARM, FAULT, MAINTENANCE
-from gridjob.reports import wording
 from gridjob.reports.details import Table
 from gridjob.reports.findings import Findings
 from gridjob.states.coverage import Coverage

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridjob.reports import answers, plots, wording
+from gridjob import wording
+from gridjob.reports import answers, plots
 from gridjob.reports.findings import most_wanted
 
 
