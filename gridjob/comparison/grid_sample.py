@@ -12,11 +12,11 @@ from gridjob.inputs import FAULT
 from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.build import build_states
-from gridjob.states.clock import YEAR_DAYS, Ints
+from gridjob.states.clock import YEAR_DAYS, Ints, ticks
 from gridjob.states.features import Feature, plan_features
 from gridjob.states.health import coverage
 from gridjob.states.lookback import TRAINING_SPAN
-from gridjob.states.outcomes import counted_faults
+from gridjob.states.outcomes import Labels
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
@@ -28,18 +28,12 @@ def sample_grid(records: Records, settings: Settings, days: int, most: int, seed
     """As many fault states as normal ones, each drawn evenly from all feeders and times."""
     times = _closed_times(records, settings, days)
     features = plan_features(records, settings)
-    faults = counted_faults(records, settings)
+    labels = Labels(records, settings)
     random = np.random.default_rng(seed)
     kept = pl.DataFrame()
     for state in build_states(records, settings, times, features):
-        end = state.as_of + timedelta(days=days)
-        struck = faults.filter(pl.col("occurred_at").is_between(state.as_of, end, closed="left"))
-        lots = pl.DataFrame(
-            {
-                _FAULTED: state.feeder_ids.is_in(struck["feeder_id"].implode()),
-                _LOT: random.random(len(state.feeder_ids)),
-            }
-        )
+        faulted = labels.ahead(state.places, ticks(state.as_of), days).faulted
+        lots = pl.DataFrame({_FAULTED: faulted, _LOT: random.random(len(faulted))})
         # Only the lowest lots are ever kept, so memory does not grow with the grid's history.
         drawn = _lowest(lots.with_row_index(), most // 2)
         rows = _frame(state, drawn["index"].to_numpy().astype(np.int64)).hstack(drawn.drop("index"))

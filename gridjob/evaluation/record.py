@@ -22,7 +22,8 @@ from gridjob.states.clock import (
     local_days,
     ticks,
 )
-from gridjob.states.outcomes import counted_faults, outcomes
+from gridjob.states.faults import counted_faults
+from gridjob.states.outcomes import outcomes
 from gridjob.states.records import Records
 from gridjob.states.rewind import rewound
 

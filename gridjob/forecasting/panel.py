@@ -11,11 +11,11 @@ from gridjob import priors
 from gridjob.forecasting.poisson import Counts
 from gridjob.settings import Settings
 from gridjob.states.build import SEQUENCE_LENGTH, build_states
-from gridjob.states.clock import DAY, LATEST, Floats, Ints, Mask, column_ticks, local_days, ticks
+from gridjob.states.clock import Floats, Ints, Mask, local_days, ticks
 from gridjob.states.coverage import Coverage
-from gridjob.states.fleet import Values, places
+from gridjob.states.fleet import Values
 from gridjob.states.lookback import training_step, training_times
-from gridjob.states.outcomes import counted_faults
+from gridjob.states.outcomes import Labels
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
@@ -98,8 +98,13 @@ def build_panel(
     times = _training_times(feed, settings, horizons[0])
     if not times:
         return None
-    ahead = _FaultsAhead(records, settings, now)
-    budget = np.clip(_ROWS_PER_FEEDER * ahead.n_feeders, _FEWEST_ROWS, _MOST_ROWS) / len(times)
+    labels = Labels(records, settings)
+    starts = labels.faults["starts_fault"].to_numpy()
+    day = local_days(labels.faults["occurred_at"], settings) - now.fleet.first_day
+    weighted = starts * now.fleet.weight[np.maximum(day, 0)]
+    budget = np.clip(_ROWS_PER_FEEDER * len(labels.feeder_ids), _FEWEST_ROWS, _MOST_ROWS) / len(
+        times
+    )
     random = np.random.default_rng(settings.forecast.seed)
     closed = {
         days: np.array([feed.covers(time, time + timedelta(days=days)) for time in times])
@@ -108,16 +113,18 @@ def build_panel(
 
     weights, feeders, next_faults, inputs, outcomes = [], [], [], [], []
     for state in build_states(records, settings, times, now.features):
-        following = [ahead.of(state, days) for days in horizons]
+        start = ticks(state.as_of)
+        ahead = [labels.ahead(state.places, start, days) for days in horizons]
+        following = [Outcomes(own.faulted, own.total(starts), own.total(weighted)) for own in ahead]
         # Where a district's faults are unknown, its feeders have no labels.
         ends = [state.as_of + timedelta(days=days) for days in horizons]
         end = max(end for end in ends if feed.covers(state.as_of, end))
-        labelled = np.flatnonzero(~feed.lacking(state.as_of, end)[state.places])
+        labelled = np.flatnonzero(feed.knows(state.places, start, ticks(end)))
         rows, weight = _sample(_importance(state, following[:2])[labelled], budget, random)
         rows = labelled[rows]
         weights.append(weight)
         feeders.append(state.places[rows])
-        next_faults.append(ahead.first(state, horizons[-1])[rows])
+        next_faults.append(labels.first_at(ahead[-1])[rows])
         inputs.append(Covariates.of(state, rows))
         outcomes.append([[part[rows] for part in outcome] for outcome in following])
     return Panel(
@@ -126,7 +133,7 @@ def build_panel(
         closed=closed,
         time=np.repeat(np.arange(len(times)), [len(weight) for weight in weights]),
         weight=np.concatenate(weights),
-        feeder_ids=ahead.feeder_ids,
+        feeder_ids=labels.feeder_ids,
         feeder=np.concatenate(feeders),
         next_fault_at=np.concatenate(next_faults),
         inputs=Covariates._make(map(np.concatenate, zip(*inputs, strict=True))),
@@ -146,39 +153,6 @@ def _training_times(feed: Coverage, settings: Settings, days: int) -> list[datet
         for time in training_times(feed.as_of, settings)
         if time >= feed.begins + _WARM_UP and feed.covers(time, time + timedelta(days=days))
     ]
-
-
-class _FaultsAhead:
-    """The faults known at the cut-off, in order of time."""
-
-    def __init__(self, records: Records, settings: Settings, now: State) -> None:
-        faults = counted_faults(records, settings).sort("occurred_at", "feeder_id")
-        self.feeder_ids = ids = records.tables["feeder"]["feeder_id"].sort()
-        self.n_feeders = len(ids)
-        self._feeder = places(faults["feeder_id"], ids)
-        self._at = column_ticks(faults["occurred_at"])
-        self._starts = faults["starts_fault"].to_numpy().astype(float)
-        day = local_days(faults["occurred_at"], settings) - now.fleet.first_day
-        self._damped = self._starts * now.fleet.weight[np.maximum(day, 0)]
-
-    def _within(self, state: State, days: int) -> slice:
-        start = ticks(state.as_of)
-        return slice(*self._at.searchsorted([start, start + days * DAY]))
-
-    def first(self, state: State, days: int) -> Ints:
-        rows, first = self._within(state, days), np.full(self.n_feeders, LATEST)
-        np.minimum.at(first, self._feeder[rows], self._at[rows])
-        return first[state.places]
-
-    def of(self, state: State, days: int) -> Outcomes:
-        rows = self._within(state, days)
-        n_rows, faults, damped = (
-            np.bincount(self._feeder[rows], weights, self.n_feeders)[state.places].astype(
-                np.float64
-            )
-            for weights in (None, self._starts[rows], self._damped[rows])
-        )
-        return Outcomes(n_rows > 0, faults, damped)
 
 
 def _importance(state: State, following: list[Outcomes]) -> Floats:

@@ -11,14 +11,12 @@ import polars as pl
 from gridjob.settings import Settings
 from gridjob.settings.planning import Planning
 from gridjob.states.clock import DAY, Floats, Ints, column_ticks, ticks
+from gridjob.states.faults import merged_faults
 from gridjob.states.fleet import places
-from gridjob.states.outcomes import counted_faults
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
 _MEMORY = timedelta(days=5 * 365)
-_LONGEST_OUTAGE = timedelta(days=30)  # anything longer is taken for a mistyped date
-_MOMENTARY = timedelta(minutes=5)  # IEEE 1366 leaves these out of SAIFI and SAIDI
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Past:
         feeders = records.tables["feeder"].sort("feeder_id")[state.places]
         areas = {"grid": Areas.of(pl.repeat("", feeders.height, eager=True))}
         areas |= {kind: Areas.of(feeders[kind]) for kind in ("district", "substation")}
-        faults = _merged(records, settings).filter(
+        faults = merged_faults(records, settings).filter(
             pl.col("occurred_at") >= records.as_of - _MEMORY,
             pl.col("feeder_id").is_in(state.feeder_ids.implode()),
         )
@@ -62,36 +60,9 @@ class Past:
             places(faults["feeder_id"], state.feeder_ids).astype(np.int64),
             (ticks(records.as_of) - column_ticks(faults["occurred_at"])) / DAY,
             cause_places(faults["cause"], settings.planning),
-            faults["customers_out"].to_numpy(),
+            faults["customers_interrupted"].to_numpy(),
             faults["customer_minutes"].to_numpy(),
         )
-
-
-def _merged(records: Records, settings: Settings) -> pl.DataFrame:
-    lasted = pl.col("restored_at") - pl.col("occurred_at")
-    # Some logs write the same time twice where they do not know the end.
-    is_timed = lasted.is_between(timedelta(), _LONGEST_OUTAGE, closed="right")
-    is_sustained = ~(is_timed & (lasted <= _MOMENTARY)).fill_null(False)
-    out = pl.when(pl.col("customers_out") >= 0).then(pl.col("customers_out") * is_sustained)
-    return (
-        counted_faults(records, settings)
-        .lazy()
-        .with_columns(
-            fault=pl.col("starts_fault").cum_sum(),
-            customers_out=out,
-            minutes=pl.when(is_timed).then(out * lasted.dt.total_seconds() / 60),
-        )
-        # An outage that was reported twice is one outage.
-        .unique(["fault", "restored_at", "customers_out"], keep="first", maintain_order=True)
-        .group_by("fault", maintain_order=True)
-        .agg(
-            pl.col("feeder_id", "occurred_at").first(),
-            pl.col("cause").drop_nulls().first(),
-            pl.col("customers_out").max(),
-            customer_minutes=pl.when(pl.col("minutes").count() > 0).then(pl.col("minutes").sum()),
-        )
-        .collect()
-    )
 
 
 def cause_places(causes: pl.Series, planning: Planning) -> Ints:

@@ -1,7 +1,7 @@
 """The one way that states are built, for training, scoring and backfill alike."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,6 @@ _HISTORY_HALF_LIFE = 730
 _FAULT_DAYS = 10 * _HISTORY_HALF_LIFE
 # The part of a window that a feed must cover for a count over it to mean anything.
 _ENOUGH_OF_A_WINDOW = 0.8
-_MOMENT = timedelta(microseconds=1)
 
 
 def build_states(
@@ -104,7 +103,7 @@ class _Moment:
             for name, windows in prepared.windows.items()
         }
         self.stale = {
-            name: feed.lacking(as_of - _MOMENT, as_of) & (not feed.is_absent)
+            name: ~feed.knows(np.arange(fleet.size), now - 1, now) & (not feed.is_absent)
             for name, feed in self.coverage.items()
         }
         self.live = {name for name in self.windows if self.coverage[name].is_live}
@@ -119,7 +118,7 @@ class _Moment:
         self.area_gaps = {
             name: [
                 rates.AreaGaps(feeders, own.shares(midnights) < shares / 2)
-                for feeders, own in self.coverage[name].troubled
+                for feeders, own in self.coverage[name].areas_with_gaps
             ]
             for name, shares in self.shares.items()
         }

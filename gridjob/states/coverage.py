@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from gridjob.states.clock import DAY, Floats, Ints, Mask, ticks
 
@@ -83,21 +84,23 @@ class Coverage:
         return replace(self, gaps=tuple(own))
 
     @cached_property
-    def troubled(self) -> list[tuple[Mask, "Coverage"]]:
+    def areas_with_gaps(self) -> list[tuple[Mask, "Coverage"]]:
         """The feeders and the coverage of each area that has gaps of its own."""
         names = sorted({gap.area for gap in self.gaps if gap.area is not None})
         return [((self.areas == name).to_numpy(), self.in_area(name)) for name in names]
 
-    def lacking(self, start: datetime, end: datetime) -> Mask:
-        """The feeders for which part of this time is unknown."""
-        lacking = np.full(len(self.areas), not self.covers(start, end))
-        for feeders, own in self.troubled:
-            lacking[feeders] = not own.covers(start, end)
-        return lacking
+    def knows(self, feeders: NDArray[np.integer], start: Ints | int, end: Ints | int) -> Mask:
+        """Whether all of start <= time < end is known for each feeder. -1 is one in no area."""
+        known = np.zeros(len(feeders), dtype=bool)
+        for first, last in self.spans:
+            known |= (ticks(first) <= start) & (end <= ticks(last))
+        for members, own in self.areas_with_gaps:
+            known &= ~np.append(members, False)[feeders] | own.knows(feeders, start, end)
+        return known
 
     def covers(self, start: datetime, end: datetime) -> bool:
-        """Whether all of start <= time < end is known."""
-        return any(first <= start and end <= last for first, last in self.spans)
+        """The same for the grid as a whole."""
+        return bool(self.knows(np.array([-1]), ticks(start), ticks(end))[0])
 
     def shares(self, edges: Ints) -> Floats:
         """The known part, in days, of each interval between neighbouring edges."""
@@ -109,7 +112,7 @@ class Coverage:
     def hides(self, feeders: Ints, at: Ints) -> Mask:
         """Which rows, of these feeders at these times, lie in a gap."""
         hidden = np.zeros(len(at), dtype=bool)
-        for members, own in [(None, self), *self.troubled]:
+        for members, own in [(None, self), *self.areas_with_gaps]:
             for gap in own.gaps:
                 if gap.area is None:
                     inside = (ticks(gap.start) <= at) & (at < ticks(gap.end))

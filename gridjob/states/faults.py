@@ -1,6 +1,7 @@
 """Which fault rows count, which are one fault, and which days were major events."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,8 @@ _REFERENCE_DAYS = 5 * 365
 _FEWEST_DAYS = 20
 # On a small grid the rule alone would call three unrelated faults in a day a storm.
 _FEWEST_FAULTS = 5
+_LONGEST_OUTAGE = timedelta(days=30)  # anything longer is taken for a mistyped date
+_MOMENTARY = timedelta(minutes=5)  # IEEE 1366 leaves these out of SAIFI and SAIDI
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,32 @@ def counted_faults(records: Records, settings: Settings) -> pl.DataFrame:
     known = log.known_at(ticks(records.as_of))
     return log.table[known.rows].with_columns(
         starts_fault=known.starts_fault, is_major=known.is_major
+    )
+
+
+def merged_faults(records: Records, settings: Settings) -> pl.DataFrame:
+    """One row for each fault. `customers_interrupted` and `customer_minutes` are IEEE 1366's."""
+    lasted = pl.col("restored_at") - pl.col("occurred_at")
+    # Some logs write the same time twice where they do not know the end.
+    is_timed = lasted.is_between(timedelta(), _LONGEST_OUTAGE, closed="right")
+    is_sustained = ~(is_timed & (lasted <= _MOMENTARY)).fill_null(False)
+    out = pl.when(pl.col("customers_out") >= 0).then(pl.col("customers_out") * is_sustained)
+    # An outage that was reported twice is one outage.
+    is_new = pl.struct("fault", "restored_at", "customers_interrupted").is_first_distinct()
+    return (
+        counted_faults(records, settings)
+        .with_columns(fault=pl.col("starts_fault").cum_sum(), customers_interrupted=out)
+        .with_columns(minutes=pl.when(is_timed & is_new).then(out * lasted.dt.total_seconds() / 60))
+        .group_by("fault", maintain_order=True)
+        .agg(
+            pl.first("feeder_id", "occurred_at", "is_major"),
+            pl.max("restored_at", "customers_out", "customers_interrupted"),
+            pl.col("cause").drop_nulls().first(),
+            customer_minutes=pl.when(pl.count("minutes") > 0).then(pl.sum("minutes")),
+            n_rows=pl.len(),
+            last_row_at=pl.max("occurred_at"),
+        )
+        .drop("fault")
     )
 
 

@@ -1,64 +1,80 @@
-"""What happened after a forecast: the labels for training and for evaluation."""
+"""What happened after a forecast: the labels for training, comparison and evaluation."""
+
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from gridjob.inputs import FAULT
+from gridjob.inputs import FAULT, FEEDER
 from gridjob.settings import Settings
-from gridjob.states.clock import ticks
-from gridjob.states.coverage import Span
+from gridjob.states.clock import DAY, LATEST, Floats, Ints, Mask, column_ticks
 from gridjob.states.faults import counted_faults
+from gridjob.states.fleet import places
 from gridjob.states.health import coverage
 from gridjob.states.records import Records
 
-__all__ = ["counted_faults", "outcomes"]
+
+class FaultsAhead(NamedTuple):
+    """For each feeder and horizon, its range of rows in Labels.faults."""
+
+    low: Ints
+    high: Ints
+
+    @property
+    def faulted(self) -> Mask:
+        return self.high > self.low
+
+    def total(self, amounts: Floats | Mask) -> Floats:
+        """`amounts` has one for each fault row."""
+        running = np.append(0.0, np.cumsum(amounts))
+        return running[self.high] - running[self.low]
+
+
+class Labels:
+    """The counted faults in the records, ready to be asked about many horizons."""
+
+    def __init__(self, records: Records, settings: Settings) -> None:
+        self.faults = counted_faults(records, settings)
+        self.feeder_ids = records.tables[FEEDER.name]["feeder_id"].sort()
+        self._at = column_ticks(self.faults["occurred_at"])
+        self._times = np.sort(self._at)
+        self._keys = self._key(places(self.faults["feeder_id"], self.feeder_ids), self._at)
+
+    def _key(self, feeders: NDArray[np.integer], at: Ints | int) -> Ints:
+        """One number that sorts by feeder and then by time."""
+        return feeders.astype(np.int64) * (len(self._times) + 1) + self._times.searchsorted(at)
+
+    def ahead(self, feeders: NDArray[np.integer], now: Ints | int, days: Ints | int) -> FaultsAhead:
+        """The rows with now <= occurred_at < now + days. `feeders` are places in `feeder_ids`."""
+        low, high = (self._key(feeders, at) for at in (now, now + days * DAY))
+        return FaultsAhead(self._keys.searchsorted(low), self._keys.searchsorted(high))
+
+    def first_at(self, ahead: FaultsAhead) -> Ints:
+        return np.where(ahead.faulted, np.append(self._at, LATEST)[ahead.low], LATEST)
 
 
 def outcomes(windows: pl.DataFrame, records: Records, settings: Settings) -> pl.DataFrame:
     """`windows` (feeder_id, as_of, horizon_days, any others) in the same order, with outcomes.
 
-    `faulted` says whether any counted row lies in as_of <= occurred_at < as_of + horizon, and
-    `n_faults` counts the merged faults that start there. `faulted_ordinary` and
-    `n_faults_ordinary` leave out major event days. All four are null where the horizon is still
-    open at `records.as_of`, or the fault feed does not cover all of it in the feeder's district.
+    `faulted` says whether any counted row lies in the horizon, and `n_faults` counts the merged
+    faults that start there. `faulted_ordinary` and `n_faults_ordinary` leave out major event days.
+    All four are null where the horizon is still open at `records.as_of`, or the fault feed does
+    not cover all of it in the feeder's district.
     """
-    faults = counted_faults(records, settings)
-    start = pl.col("as_of")
-    end = start + pl.duration(hours=24 * pl.col("horizon_days").cast(pl.Int64))
+    labels = Labels(records, settings)
+    feeders = places(windows["feeder_id"].cast(pl.String), labels.feeder_ids)
+    now, days = column_ticks(windows["as_of"]), windows["horizon_days"].cast(pl.Int64).to_numpy()
+    ahead = labels.ahead(feeders, now, days)
+    known = pl.Series(coverage(records, FAULT, settings).knows(feeders, now, now + days * DAY))
 
-    def within(spans: tuple[Span, ...]) -> pl.Expr:
-        begins, ends = start.dt.epoch("us"), end.dt.epoch("us")
-        return pl.any_horizontal(
-            False, *((begins >= ticks(a)) & (ends <= ticks(b)) for a, b in spans)
-        )
+    def count(chosen: Mask) -> pl.Expr:
+        return pl.when(known).then(pl.Series(ahead.total(chosen)).cast(pl.Int32))
 
-    feed, ids = coverage(records, FAULT, settings), records.tables["feeder"]["feeder_id"].sort()
-    known = within(feed.spans)
-    for members, own in feed.troubled:
-        is_member = pl.col("feeder_id").cast(pl.String).is_in(ids.filter(members).implode())
-        known &= ~is_member | within(own.spans)
-
-    # One sorted key of feeder and time turns each window into a range of fault rows.
-    feeders = faults["feeder_id"].unique(maintain_order=True)
-    times = faults["occurred_at"].sort().dt.epoch("us").to_numpy()
-
-    def keys(frame: pl.DataFrame, time: pl.Expr) -> np.ndarray:
-        feeder = frame["feeder_id"].cast(pl.String).cast(pl.Enum(feeders), strict=False)
-        number = feeder.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-        at = frame.select(time.dt.epoch("us")).to_series().to_numpy()
-        return number * (len(times) + 1) + times.searchsorted(at)
-
-    rows = keys(faults, pl.col("occurred_at"))
-    low, high = rows.searchsorted(keys(windows, start)), rows.searchsorted(keys(windows, end))
-
-    def total(counts: np.ndarray) -> pl.Expr:
-        running = np.concatenate([[0], np.cumsum(counts)])
-        return pl.when(known).then(pl.Series(running[high] - running[low], dtype=pl.Int32))
-
-    starts, ordinary = faults["starts_fault"].to_numpy(), ~faults["is_major"].to_numpy()
+    starts, major = (labels.faults[name].to_numpy() for name in ("starts_fault", "is_major"))
     return windows.with_columns(
-        faulted=total(np.ones_like(starts)) > 0,
-        n_faults=total(starts),
-        faulted_ordinary=total(ordinary) > 0,
-        n_faults_ordinary=total(starts & ordinary),
+        faulted=pl.when(known).then(pl.Series(ahead.faulted)),
+        n_faults=count(starts),
+        faulted_ordinary=count(~major) > 0,
+        n_faults_ordinary=count(starts & ~major),
     )

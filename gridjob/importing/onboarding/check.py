@@ -11,8 +11,8 @@ from gridjob.importing.onboarding.findings import LEVELS, Checked, Finding, Inpu
 from gridjob.inputs import FAULT, FEEDER, FEEDS, READINGS, WEATHER, InputTable
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
+from gridjob.states.faults import counted_faults
 from gridjob.states.health import coverages
-from gridjob.states.outcomes import counted_faults
 from gridjob.store.database import Database, value
 from gridjob.store.feeds import read_for_health
 from gridjob.store.inputs import profile

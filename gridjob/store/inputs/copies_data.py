@@ -6,7 +6,7 @@ import polars as pl
 from psycopg import sql
 
 from gridjob.inputs import FAULT, FEEDER, MAINTENANCE
-from gridjob.states.faults import counted_faults
+from gridjob.states.faults import merged_faults
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
 from gridjob.store.frames import read_frame, write_frame
@@ -28,18 +28,8 @@ def write_copies(connection: Connection, inputs: Inputs, now: datetime) -> None:
     east = pl.col("longitude")
     is_west = east.is_between(180, 360, closed="right")
     feeders = feeders.with_columns(pl.when(is_west).then(east - 360).otherwise(east))
-    faults = (
-        counted_faults(Records(now, tables, {}), inputs.settings)
-        .group_by(number=pl.col("starts_fault").cum_sum())
-        .agg(
-            pl.first("feeder_id", "occurred_at", "is_major"),
-            pl.max("restored_at", "customers_out"),
-            pl.col("cause").drop_nulls().first(),
-            n_rows=pl.len(),
-            last_row_at=pl.max("occurred_at"),
-        )
-        .drop("number")
-    )
+    faults = merged_faults(Records(now, tables, {}), inputs.settings)
+    faults = faults.drop("customers_interrupted", "customer_minutes")
     _replace(connection, "feeder", feeders)
     _replace(connection, "counted_fault", faults)
     _replace(connection, "maintenance", work.unique())
