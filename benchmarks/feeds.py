@@ -19,7 +19,7 @@ from tests.records import read_folder, records_at
 
 FIRST, LAST = date(2022, 1, 1), date(2025, 12, 31)
 END = datetime(2026, 1, 1, tzinfo=UTC)
-SEEDS = range(10)
+SEEDS = range(200, 210)  # not those that the constants were chosen on
 GRIDS = PRESETS | {"stormy": Mechanisms(storms=1.0)}
 
 
@@ -67,7 +67,7 @@ def delay(grid, kind, in_one_area, start):
 
 def delays():
     grids = [simulate(200, FIRST, LAST, seed) for seed in SEEDS]
-    starts = [END - timedelta(days=366 + 36 * seed) for seed in SEEDS]
+    starts = [END - timedelta(days=366 + 36 * place) for place in range(len(SEEDS))]
     rows = []
     for kind in KINDS:
         row = [kind]

@@ -13,7 +13,7 @@ _STRAYS = 3  # so few rows before a fall, as from a mistyped year, do not begin 
 _FEWEST_FOR_A_JUMP = 30  # rows, and days, that show what is usual
 _RECENT, _TREND = 0.5 ** (1 / 30), 0.5 ** (1 / 120)  # daily decay
 _TREND_PRIOR = 10.0
-_FIRST_YEAR_MARGIN = 0.7
+_FIRST_YEAR_MARGIN, _FADING_DAYS = 0.7, 45
 _MOST_SEASONAL = 2.0  # times the mean rate: one summer's heat waves need not come again
 
 Reference = tuple[float, float, float]  # a count, its exposure, and its days
@@ -95,6 +95,7 @@ def _scan(
                 calmest = min(calmest, lately / exposure[day])
             rate = min(lately, ever, calmest * exposure[day]) if exposure[day] else 0.0
             expected[day] = rate * _FIRST_YEAR_MARGIN * _surely(cleared[0, start] / dispersion)
+            expected[day] *= _fading(cleared, start, day)
         if ratio < 1 and cleared[3, start] > cleared[0, start]:
             # A lull that the other areas share is no failure of this one.
             first = max(day + 1 - _SEASON_DAYS, 0)
@@ -151,6 +152,18 @@ def _in_other_years(
         calmer = days * min(before / days_before, (count - before) / (days - days_before))
         count = min(count, calmer + np.sqrt(calmer) + 1)
     return count, exposure, days
+
+
+@njit(cache=True)
+def _fading(totals: Floats, start: int, day: int) -> float:
+    """A feed stops at once, and a season fades. So a clear decline up to `start` is carried on."""
+    edges = np.maximum(start - _FADING_DAYS * np.arange(3), 0)
+    later, earlier = totals[0][edges[:2]] - totals[0][edges[1:]]
+    days_later, days_earlier = totals[2][edges[:2]] - totals[2][edges[1:]]
+    foreseen = earlier * days_later / max(days_earlier, 1.0)
+    if foreseen - later <= 2 * np.sqrt(foreseen + later):
+        return 1.0
+    return ((later + 1) / (foreseen + 1)) ** (1 + (day - start) / _FADING_DAYS)
 
 
 @njit(cache=True)

@@ -117,3 +117,14 @@ def test_alarms_that_multiply_across_a_district_with_no_faults_to_match(n_noisy,
     }
     known = coverage(records_at(tables, day(400), Settings()), ALARM, Settings())
     assert [(gap.kind, gap.area) for gap in known.gaps] == [("jump", "a")] * is_jump
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_first_season_that_fades_is_no_failure_but_one_cut_off_at_its_height_is(seed):
+    days = np.arange(300)
+    rates = 4 * np.exp(3 * (np.cos(2 * np.pi * (days - 110) / 365) - 1))
+    random = np.random.default_rng(seed)
+    times = np.repeat(days, random.poisson(rates))
+    times = times + random.random(len(times))
+    assert all(covered(times, at).is_live for at in range(150, 300, 10))
+    assert not covered(times[times < 130], 200).is_live
