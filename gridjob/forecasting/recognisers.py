@@ -115,7 +115,7 @@ class Recognisers:
             (4, 8, 12),
             (1, 2, 3),
             n_init=1,
-            n_landdraws=96,
+            n_landmarks=96,
             n_folds=2,
             random_state=seed,
         )
