@@ -14,7 +14,7 @@ import polars as pl
 from benchmarks.timing import print_table
 from gridjob.forecasting.training import train
 from gridjob.jobs.explain import explanations
-from gridjob.planning.past import Past
+from gridjob.planning.past import FaultRecord
 from gridjob.settings import Settings, load_settings
 from gridjob.simulation import PRESETS, Mechanisms, simulate
 from tests.records import read_folder, records_at
@@ -56,8 +56,15 @@ def slots(tables, settings, first, last):
         )
         # Feeders that entered service later would shift the rows.
         known = end.tables["feeder"].join(records.tables["feeder"], "feeder_id", "semi")
-        later = Past.of(replace(end, tables={**end.tables, "feeder": known}), state, settings)
-        yield published, Past.of(records, state, settings), later, (last - as_of) / timedelta(1)
+        later = FaultRecord.of(
+            replace(end, tables={**end.tables, "feeder": known}), state, settings
+        )
+        yield (
+            published,
+            FaultRecord.of(records, state, settings),
+            later,
+            (last - as_of) / timedelta(1),
+        )
 
 
 def within(published, later, days_left):

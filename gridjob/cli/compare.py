@@ -133,9 +133,9 @@ def compare(
 
 
 def _labelled_file(file: Path | None, *options: dict[str, Any]) -> "LabelledFile | None":
+    from gridjob.importing.files import ImportOptions
     from gridjob.importing.labelled import LabelledFile
     from gridjob.importing.labelled_features import Declared
-    from gridjob.importing.options import ImportOptions
     from gridjob.settings.files import FileFormat
 
     labels, format, kinds = ({key: v for key, v in group.items() if v} for group in options)

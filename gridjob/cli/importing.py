@@ -79,8 +79,8 @@ def import_files(
 
     Options win over the file's [[files]] entry in the settings.
     """
+    from gridjob.importing.files import ImportOptions
     from gridjob.importing.load import import_paths
-    from gridjob.importing.options import ImportOptions
 
     format = given(
         columns=grouped("--column", column),

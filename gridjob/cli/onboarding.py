@@ -58,9 +58,9 @@ def init(
     ] = None,
 ) -> None:
     """Look at files or a database, and write the settings that it proposes."""
+    from gridjob.importing.files import ImportOptions
     from gridjob.importing.onboarding.from_files import propose_files
     from gridjob.importing.onboarding.proposal import printable
-    from gridjob.importing.options import ImportOptions
     from gridjob.settings.files import FileFormat
 
     target = output or Path(os.environ.get("GRIDJOB_CONFIG") or "gridjob.toml")

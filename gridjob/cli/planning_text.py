@@ -7,7 +7,7 @@ from gridjob.cli.tables import print_table
 from gridjob.wording import counted
 
 if TYPE_CHECKING:
-    from gridjob.planning.plan import Plan
+    from gridjob.planning.plan import WorkPlan
     from gridjob.runtime.job import Job
 
 _WORDS = {
@@ -119,7 +119,7 @@ def _summary(job: "Job", row: Any, answers: dict[str, list[Any]]) -> Iterator[tu
         )
 
 
-def print_plan(job: "Job", slot: Any, days: int, plan: "Plan") -> None:
+def print_plan(job: "Job", slot: Any, days: int, plan: "WorkPlan") -> None:
     currency = job.settings.planning.currency
     if plan.visits:
         _print_filled(

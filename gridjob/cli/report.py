@@ -20,10 +20,10 @@ def report(output: Output, config: Config = None) -> None:
     from gridjob.reports.page import write_report
 
     job = open_job(config)
-    findings = write_report(job.database, job.settings, output)
+    contents = write_report(job.database, job.settings, output)
     print(f"Wrote {output}")
-    for change in findings.grid["settings_changes"]:
-        print(settings_change(change, findings.edition.settings.zone))
+    for change in contents.grid["settings_changes"]:
+        print(settings_change(change, contents.slot.settings.zone))
 
 
 @commands.command()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import polars as pl
 
 from gridjob.importing.headers import letters
-from gridjob.importing.numbers import decimal_marks, is_doubtful, read_numbers
+from gridjob.importing.numbers import decimal_marks, is_ambiguous, read_numbers
 from gridjob.importing.sheet import as_text
 from gridjob.importing.times import moments, read_times
 from gridjob.inputs import UNDATED, ColumnType
@@ -38,10 +38,10 @@ def typed_changes(
     numbers, unread = read_numbers(text, "comma" if marks == {"comma"} else "point")
     flag(unread, "old_value", "is not a number.")
     if len(marks) != 1:
-        flag(is_doubtful(text), "old_value", "has two readings. Give --decimal point or comma.")
+        flag(is_ambiguous(text), "old_value", "has two readings. Give --decimal point or comma.")
 
     times = read_times(old.set(kinds != "time", None), format.date_order, zone)
-    flag(times["unread"] | times["doubtful"], "old_value", "is not a date like 2024-03-31.")
+    flag(times["unread"] | times["ambiguous"], "old_value", "is not a date like 2024-03-31.")
     dates = moments(times, zone)[0].dt.to_string("%FT%T%:z")
     return rows.with_columns(
         attribute, old_value=pl.coalesce(as_text(numbers), dates, old.set(kinds != "text", None))

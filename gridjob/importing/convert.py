@@ -122,12 +122,12 @@ class Conversion:
         if cells.dtype.is_numeric():
             cells = as_text(cells)
         times = read_times(cells, self.spelling.date_order, self.zone)
-        if times["doubtful"].any():
+        if times["ambiguous"].any():
             what = (
                 "can be read as more than one date, and the file's other dates do not agree on "
                 "which. Give --date-order dmy (day first), mdy (month first) or ymd."
             )
-            raise InputError(self._first(times["doubtful"], name, what))
+            raise InputError(self._first(times["ambiguous"], name, what))
         if times["unread"].any():
             serial = times["unread"] & as_text(cells).str.contains(_SERIAL_DATE)
             what = "looks like a spreadsheet's serial number. Format the column as dates."

@@ -1,13 +1,15 @@
 """Which files an import reads, the table that each is for, and how it is to be read."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
+from pydantic import ValidationError
+
 from gridjob.errors import InputError
-from gridjob.importing.options import ImportOptions
 from gridjob.inputs import ALL_TABLES, FAULT, InputTable
 from gridjob.settings.files import TABLE_NAMES, FileEntry, FileFormat, Files
 
@@ -23,6 +25,31 @@ class InputFile:
     table: InputTable
     format: FileFormat
     is_in_folder: bool = False  # so its name, and not the user, decided its turn
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """What the command line says about one import."""
+
+    table: str | None = None
+    rejects: Path | None = None
+    format: Mapping[str, Any] = field(default_factory=dict)  # keys of FileFormat
+    corrections: bool = False  # feeder values that change were always so
+
+    def over(self, declared: FileFormat) -> FileFormat:
+        """A file's format: what the command line gives wins over the settings."""
+        keys = declared.model_dump(include=set(FileFormat.model_fields)) | dict(self.format)
+        keys["columns"] = {**declared.columns, **keys["columns"]}
+        try:
+            format = FileFormat.model_validate(keys)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            option = str(problem["loc"][0]).replace("_", "-")
+            why = problem["msg"].removeprefix("Value error, ")
+            raise InputError(f"--{option} {problem['input']}: {why}.") from None
+        if (format.planned or format.momentary) and not format.split:
+            raise InputError("--planned and --momentary are rules for --split. Give that too.")
+        return format
 
 
 def named_table(name: str | None) -> InputTable | None:

@@ -10,7 +10,7 @@ import polars as pl
 from gridjob.comparison.sample import Mask, Sample, balanced_rows
 from gridjob.errors import InputError
 from gridjob.importing.headers import Header, Row, filled_cells, letters
-from gridjob.importing.labelled_features import Declared, Features, refuse_first
+from gridjob.importing.labelled_features import Declared, FeatureColumns, refuse_first
 from gridjob.importing.layout import layout_rows
 from gridjob.importing.reading import open_sheet
 from gridjob.importing.sheet import MISFIT, ROW, Sheet, as_text, is_missing, tidy
@@ -37,7 +37,7 @@ class LabelledFile:
     def sample(self, most: int, seed: int) -> Sample:
         sheet, cells = self._cells()
         faulted = self._faulted(sheet, cells)
-        states, kinds = Features(sheet, cells.drop(_LABEL), self.format).read(self.declared)
+        states, kinds = FeatureColumns(sheet, cells.drop(_LABEL), self.format).read(self.declared)
         rows = balanced_rows(faulted, most, seed)
         share = "all" if len(rows) == len(cells) else f"a random {len(rows):,}"
         source = (

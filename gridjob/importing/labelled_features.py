@@ -13,7 +13,7 @@ from gridjob.importing.headers import letters
 from gridjob.importing.numbers import read_numbers
 from gridjob.importing.problems import describe
 from gridjob.importing.sheet import MISFIT, ROW, Sheet, as_text, is_missing
-from gridjob.importing.survey import Tally, find_spelling
+from gridjob.importing.survey import ColumnProfile, find_spelling
 from gridjob.importing.times import read_times
 from gridjob.inputs import ColumnType
 from gridjob.settings.files import FileFormat
@@ -53,7 +53,7 @@ def refuse_first(
 
 
 @dataclass
-class Features:
+class FeatureColumns:
     sheet: Sheet
     cells: pl.DataFrame
     format: FileFormat
@@ -128,23 +128,23 @@ class Features:
 
     def _infer(self, name: str) -> str:
         """An id is left out: in a file sorted by label, it would give the label away."""
-        cells, tally = self.cells[name], Tally()
-        tally.add(cells)
-        if not tally.values or _ID_NAME.search(self.sheet.header.labels[name]):
+        cells, profile = self.cells[name], ColumnProfile()
+        profile.add(cells)
+        if not profile.values or _ID_NAME.search(self.sheet.header.labels[name]):
             return "ignore"
-        if cells.dtype == pl.String and cells.str.contains(_LIST).sum() > tally.values / 2:
+        if cells.dtype == pl.String and cells.str.contains(_LIST).sum() > profile.values / 2:
             return "sequence"
-        if tally.kind == "time":
+        if profile.kind == "time":
             return "time"
-        if tally.kind == "number":
+        if profile.kind == "number":
             is_row_number = (read_numbers(cells, "point")[0].diff()[1:] == 1).fill_null(False).all()
             return "ignore" if is_row_number else "numeric"
         n_levels = cells.n_unique()
         if n_levels <= _MOST_LEVELS_OF_ANY_CATEGORY:
             return "nominal"
-        if not tally.has_codes and cells.str.contains(_MEASURED).sum() > tally.values / 2:
+        if not profile.has_codes and cells.str.contains(_MEASURED).sum() > profile.values / 2:
             return "numeric"  # Reading it will name the cell that is no number.
-        return "ignore" if n_levels > tally.values / 2 else "nominal"
+        return "ignore" if n_levels > profile.values / 2 else "nominal"
 
     def _location(self, numeric: dict[str, str]) -> list[str]:
         """Columns with the usual names, unless they hold projected coordinates."""
@@ -167,7 +167,7 @@ class Features:
         """A time counts as in the paper: by its place in the year and in the day."""
         times = read_times(self.cells[name], self._spelling.date_order)
         what = "is not clearly one date. Write it like 2024-03-31 14:05, or give --date-order."
-        refuse_first(self.sheet, self.cells, times["doubtful"] | times["unread"], name, what)
+        refuse_first(self.sheet, self.cells, times["ambiguous"] | times["unread"], name, what)
         clock = times["clock"].dt
         yield "day of year", 365, clock.ordinal_day()
         yield "minute of day", 1440, clock.hour().cast(pl.Int32) * 60 + clock.minute()

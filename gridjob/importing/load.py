@@ -11,10 +11,9 @@ import polars as pl
 from gridjob.errors import InputError, JobError
 from gridjob.importing import outage_log
 from gridjob.importing.convert import KnownFeeders
-from gridjob.importing.files import InputFile, find_files
-from gridjob.importing.options import ImportOptions
+from gridjob.importing.files import ImportOptions, InputFile, find_files
 from gridjob.importing.problems import refusal, write_rejects
-from gridjob.importing.reading import Reading
+from gridjob.importing.reading import ImportReader
 from gridjob.importing.repeats import WithoutRepeats, drop_repeats
 from gridjob.importing.sheet import as_text
 from gridjob.inputs import ALL_TABLES, FAULT, FEEDER, FEEDS, ColumnType, InputTable
@@ -68,13 +67,13 @@ def import_paths(
 
     with tempfile.TemporaryDirectory(prefix="gridjob-import-") as scratch:
         # Outside any transaction, which a server might end for being idle.
-        reading = Reading(settings, Path(scratch), feeder_columns)
-        rows = _read(reading, files, stored, feeders, loads_good_rows=bool(options.rejects))
-        imported = Imported(new_columns=reading.new_columns, warnings=reading.warnings)
+        reader = ImportReader(settings, Path(scratch), feeder_columns)
+        rows = _read(reader, files, stored, feeders, loads_good_rows=bool(options.rejects))
+        imported = Imported(new_columns=reader.new_columns, warnings=reader.warnings)
         imported.unread = [path.name for path in unread]
-        imported.rejected = sum(file.n_rows for file in reading.files)
-        if reading.unreadable or (imported.rejected and not options.rejects):
-            raise refusal(reading.unreadable, reading.files)
+        imported.rejected = sum(file.n_rows for file in reader.files)
+        if reader.unreadable or (imported.rejected and not options.rejects):
+            raise refusal(reader.unreadable, reader.files)
 
         with database.transaction() as connection:
             lock(connection, "import")
@@ -91,7 +90,7 @@ def import_paths(
             if FAULT.name in rows:
                 _describe_faults(connection, settings.faults, imported)
             if options.rejects:
-                write_rejects(options.rejects, reading.files)
+                write_rejects(options.rejects, reader.files)
     return imported
 
 
@@ -116,7 +115,7 @@ def _names_feeders(table: InputTable) -> bool:
 
 
 def _read(
-    reading: Reading,
+    reader: ImportReader,
     files: list[InputFile],
     stored: Columns,
     feeders: KnownFeeders | None,
@@ -125,19 +124,19 @@ def _read(
     rows = {}
     for table in ALL_TABLES:
         if own := [file for file in files if file.table is table]:
-            reading.read(table, own, stored[table.name], feeders if _names_feeders(table) else None)
-        if table.name in reading.deliveries:
+            reader.read(table, own, stored[table.name], feeders if _names_feeders(table) else None)
+        if table.name in reader.deliveries:
             rows[table.name] = [
-                drop_repeats(delivery.rows, table, reading.files, reading.scratch)
-                for delivery in reading.deliveries[table.name]
+                drop_repeats(delivery.rows, table, reader.files, reader.scratch)
+                for delivery in reader.deliveries[table.name]
             ]
         if table is FEEDER and feeders is not None:
             # A feeder's bad row is one problem, not one more for each of its faults.
-            everything = [file.sheet.batches for file in reading.files]
+            everything = [file.sheet.batches for file in reader.files]
             lists = rows.get(FEEDER.name, []) if loads_good_rows else everything
             ids = [as_text(batch["feeder_id"]) for batches in lists for batch in batches]
             known = pl.concat([feeders.ids, *ids]).drop_nulls()
-            feeders = None if reading.unreadable else KnownFeeders(known, feeders.is_list)
+            feeders = None if reader.unreadable else KnownFeeders(known, feeders.is_list)
     return rows
 
 

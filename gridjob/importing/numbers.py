@@ -14,7 +14,7 @@ from gridjob.settings.files import DecimalMark
 
 MILES = "length_mi"
 _KM_PER_MILE = 1.609344
-_DOUBTFUL = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _ONLY_COMMA = r"^-?[0-9]+(?:,[0-9]+)?$"
 _GROUPED = r"^[+-]?(?:\d*|[1-9]\d{{0,2}}(?:[{0} ']\d{{3}})+)(?:{1}\d*)?(?:[eE][+-]?\d+)?$"
 _CLOCK_LENGTH = r"""(?x) ^
@@ -113,13 +113,13 @@ def marks_of_counts(text: pl.Series) -> set[DecimalMark]:
     """In a count, beside the likes of 519, the mark in 1,124 can only be for thousands."""
     if not text.str.contains(r"^[1-9][0-9]*$").any():
         return set()
-    doubtful = text.filter(is_doubtful(text))
+    ambiguous = text.filter(is_ambiguous(text))
     other: dict[DecimalMark, str] = {"point": ",", "comma": "."}
-    return {mark for mark in other if doubtful.str.contains(other[mark], literal=True).any()}
+    return {mark for mark in other if ambiguous.str.contains(other[mark], literal=True).any()}
 
 
-def is_doubtful(text: pl.Series) -> pl.Series:
-    return _plain(text).str.contains(_DOUBTFUL).fill_null(False)
+def is_ambiguous(text: pl.Series) -> pl.Series:
+    return _plain(text).str.contains(_AMBIGUOUS).fill_null(False)
 
 
 def is_code(text: pl.Series) -> pl.Series:
@@ -127,6 +127,6 @@ def is_code(text: pl.Series) -> pl.Series:
     return text.str.contains(r"^(?:0[0-9]+|[0-9]{16,})$")
 
 
-def without_doubt(numbers: pl.Series) -> pl.Series:
+def unambiguous_text(numbers: pl.Series) -> pl.Series:
     """Numbers as text that means the same under either decimal mark, and shows neither."""
     return as_text(numbers).str.replace(r"^([^e]*\.[^e]*)$", "${1}e0")

@@ -19,7 +19,7 @@ KINDS = {ALARM.name: "momentary", MAINTENANCE.name: "planned"}
 DURATIONS = {"duration_s": 1, "duration_min": 60, "duration_h": 3600}
 _PLANNED = {"cause": ("planned", "scheduled")}
 
-Marks = Mapping[str, tuple[str, ...]]  # by column, the values that mark a row
+Rule = Mapping[str, tuple[str, ...]]  # by column, the values that mark a row
 
 
 def has_durations(table: InputTable, format: FileFormat) -> bool:
@@ -51,8 +51,8 @@ def _stated_seconds(rows: pl.DataFrame) -> pl.Expr | None:
 
 @dataclass
 class Splitting:
-    planned: Marks
-    momentary: Marks
+    planned: Rule
+    momentary: Rule
     zone: str
     n_planned: int = 0  # so far
 
@@ -68,10 +68,10 @@ class Splitting:
         names = {own_name(theirs[0]): ours for ours, theirs in format.columns.items()}
         names |= {own_name(label): name for name, label in labels.items()} | {n: n for n in labels}
 
-        def renamed(option: str, marks: Marks) -> Marks:
-            for column in (column for column in marks if own_name(column) not in names):
+        def renamed(option: str, rule: Rule) -> Rule:
+            for column in (column for column in rule if own_name(column) not in names):
                 raise InputError(f"--{option}: {where} has no column {column}.")
-            return {names[own_name(column)]: values for column, values in marks.items()}
+            return {names[own_name(column)]: values for column, values in rule.items()}
 
         planned = renamed("planned", format.planned) or _PLANNED
         return cls(planned, renamed("momentary", format.momentary), zone)
@@ -79,10 +79,10 @@ class Splitting:
     def split(self, rows: pl.DataFrame) -> Iterator[tuple[InputTable, pl.DataFrame]]:
         """An outage of unknown length is a fault."""
         seconds = rows.with_columns(self._seconds(rows).alias(ROW))[ROW]
-        planned = _marked(rows, self.planned)
+        planned = _matching(rows, self.planned)
         self.n_planned += int(planned.sum())
         is_brief = (seconds <= MOMENTARY_SECONDS).fill_null(False)
-        momentary = (is_brief | _marked(rows, self.momentary)) & ~planned
+        momentary = (is_brief | _matching(rows, self.momentary)) & ~planned
         yield FAULT, with_ends(rows.filter(~planned & ~momentary), self.zone)
 
         kept = [FILE, ROW, "feeder_id", "occurred_at", "recorded_at"]
@@ -127,9 +127,9 @@ def last_word(
     }
 
 
-def _marked(rows: pl.DataFrame, marks: Marks) -> pl.Series:
+def _matching(rows: pl.DataFrame, rule: Rule) -> pl.Series:
     found = pl.repeat(False, len(rows), eager=True)
-    for column, values in marks.items():
+    for column, values in rule.items():
         if column in rows.columns:
             wanted = as_text(pl.Series(values, dtype=pl.String)).str.to_lowercase()
             text = as_text(rows[column]).str.to_lowercase()

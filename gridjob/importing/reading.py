@@ -57,7 +57,7 @@ Parts = Sequence[tuple[InputTable, Delivery]]
 
 
 @dataclass
-class Reading:
+class ImportReader:
     """All that one import has read so far."""
 
     settings: Settings

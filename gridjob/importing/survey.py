@@ -10,8 +10,8 @@ from gridjob.importing.files import WORKBOOKS
 from gridjob.importing.headers import own_name
 from gridjob.importing.numbers import (
     decimal_marks,
+    is_ambiguous,
     is_code,
-    is_doubtful,
     marks_of_counts,
     read_numbers,
 )
@@ -28,7 +28,7 @@ _COUNTS = ("customers", "customers_out")
 
 
 @dataclass
-class Tally:
+class ColumnProfile:
     """What the values of a column that is new to the database look like."""
 
     values: int = 0
@@ -55,7 +55,7 @@ class Tally:
             self.odd_one = self.odd_one or others[0]
             self.near_numbers += int(others.str.contains(r"^\D?-?[\d.,]+ ?\D{0,6}$").sum())
             dates = read_times(others, None)
-            self.times += int((dates["clock"].is_not_null() | dates["doubtful"]).sum())
+            self.times += int((dates["clock"].is_not_null() | dates["ambiguous"]).sum())
             self.values -= int((dates["clock"].is_null() & ~dates["unread"]).sum())  # 9999-12-31
 
     @property
@@ -72,12 +72,12 @@ class OwnColumns:
     table: InputTable
     stored: Mapping[str, ColumnType]
     features: Features
-    tallies: dict[str, Tally] = field(default_factory=dict)
+    profiles: dict[str, ColumnProfile] = field(default_factory=dict)
 
     def add(self, batch: pl.DataFrame) -> None:
         for cells in batch.drop(self.table.columns, strict=False):
             if cells.name not in self.stored or self._may_be_text(cells.name):
-                self.tallies.setdefault(cells.name, Tally()).add(cells)
+                self.profiles.setdefault(cells.name, ColumnProfile()).add(cells)
 
     def _may_be_text(self, name: str) -> bool:
         return name in map(own_name, (*self.features.nominal, *self.features.ignore))
@@ -85,8 +85,8 @@ class OwnColumns:
     def _declared(self, name: str) -> ColumnType | None:
         if name in map(own_name, self.features.numeric):
             return "number"
-        tally = self.tallies[name]
-        is_mixed = tally.values not in (tally.numbers, tally.times)
+        profile = self.profiles[name]
+        is_mixed = profile.values not in (profile.numbers, profile.times)
         is_nominal = name in map(own_name, self.features.nominal)
         return "text" if is_nominal or (is_mixed and self._may_be_text(name)) else None
 
@@ -96,19 +96,19 @@ class OwnColumns:
         A column with no value yet waits for one, which will show its type.
         """
         kinds: dict[str, ColumnType] = {}
-        for name, tally in self.tallies.items():
-            if name not in self.stored and (tally.values or self._declared(name)):
-                kinds[name] = self._declared(name) or tally.kind
-            elif self.stored.get(name) == "number" and (tally.odd_one or tally.has_codes):
+        for name, profile in self.profiles.items():
+            if name not in self.stored and (profile.values or self._declared(name)):
+                kinds[name] = self._declared(name) or profile.kind
+            elif self.stored.get(name) == "number" and (profile.odd_one or profile.has_codes):
                 kinds[name] = "text"
         return kinds
 
     def warnings(self) -> list[str]:
         return [
-            f"Column {name} is stored as text, because {tally.odd_one[:60]!r} is not a number."
-            for name, tally in self.tallies.items()
-            if tally.odd_one and tally.kind == "text" and not self._declared(name)
-            if tally.numbers + tally.near_numbers > tally.values / 2
+            f"Column {name} is stored as text, because {profile.odd_one[:60]!r} is not a number."
+            for name, profile in self.profiles.items()
+            if profile.odd_one and profile.kind == "text" and not self._declared(name)
+            if profile.numbers + profile.near_numbers > profile.values / 2
         ]
 
 
@@ -147,7 +147,7 @@ def find_spelling(sheet: Sheet, kinds: Mapping[str, ColumnType], format: FileFor
         }
     spelling = Spelling(format.date_order or (orders.pop() if len(orders) == 1 else None), chosen)
     trust_points = sheet.point_is_decimal and "comma" not in (*in_file, given)
-    _refuse_doubtful_numbers(sheet, [name for name in chosen if not chosen[name]], trust_points)
+    _refuse_ambiguous_numbers(sheet, [name for name in chosen if not chosen[name]], trust_points)
     return spelling
 
 
@@ -171,7 +171,7 @@ def _only(marks: set[DecimalMark]) -> DecimalMark | None:
     return next(iter(marks)) if len(marks) == 1 else None
 
 
-def _refuse_doubtful_numbers(sheet: Sheet, columns: list[str], trust_points: bool) -> None:
+def _refuse_ambiguous_numbers(sheet: Sheet, columns: list[str], trust_points: bool) -> None:
     for batch in sheet.batches if columns else ():
         for name in columns:
             if batch[name].dtype != pl.String:
@@ -179,7 +179,7 @@ def _refuse_doubtful_numbers(sheet: Sheet, columns: list[str], trust_points: boo
             marked = batch.filter(
                 ~pl.col(MISFIT), pl.col(name).str.contains("," if trust_points else "[.,]")
             )
-            for row, value in marked.filter(is_doubtful(marked[name]))[ROW, name].head(1).rows():
+            for row, value in marked.filter(is_ambiguous(marked[name]))[ROW, name].head(1).rows():
                 what = (
                     "may have a decimal mark or a thousands mark. "
                     "Name the decimal mark with --decimal point or --decimal comma."

@@ -76,11 +76,11 @@ def in_utc(cells: pl.Series) -> pl.Series:
 
 
 def read_times(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> pl.DataFrame:
-    """For each cell: `clock`, `is_utc` (else it is local), `unread` and `doubtful`."""
+    """For each cell: `clock`, `is_utc` (else it is local), `unread` and `ambiguous`."""
     if cells.dtype.is_temporal():
         is_utc = getattr(cells.dtype, "time_zone", None) is not None
         times = pl.DataFrame({"clock": cells.cast(_NAIVE)}).with_columns(
-            is_utc=is_utc, unread=False, doubtful=False
+            is_utc=is_utc, unread=False, ambiguous=False
         )
     else:
         text = cells.cast(pl.String).rename("text")
@@ -93,7 +93,7 @@ def read_times(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> 
     plausible = year.is_between(_FIRST_YEAR, _LAST_YEAR)
     return times.select(
         pl.when(plausible).then("clock").alias("clock"),
-        pl.col("is_utc", "doubtful").fill_null(False),
+        pl.col("is_utc", "ambiguous").fill_null(False),
         (pl.col("unread") | ~(plausible | (year == _NEVER))).fill_null(False).alias("unread"),
     )
 
@@ -108,7 +108,7 @@ def _read_iso(text: pl.Series) -> pl.DataFrame | None:
         clock = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
         if not clock.has_nulls():
             return pl.DataFrame({"text": text, "clock": clock.cast(_NAIVE)}).with_columns(
-                is_utc=form.endswith("z"), unread=False, doubtful=False
+                is_utc=form.endswith("z"), unread=False, ambiguous=False
             )
     return None
 
@@ -126,7 +126,7 @@ def _read_spelled(text: pl.Series, order: DateOrder | None, zone: str) -> pl.Dat
     for name, from_utc in _zone_names(zone).items():
         spelled = spelled.str.replace(rf" {name}$", from_utc)
     parts = spelled.str.extract_groups(_SPELLING).struct.unnest()
-    day, doubtful = _day(order)
+    day, ambiguous = _day(order)
     sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     offset = pl.duration(minutes=sign * (60 * _int("zone_hour") + _int("zone_minute")))
     millis = text.str.extract(_UNIX).str.pad_end(13, "0").cast(pl.Int64)
@@ -137,7 +137,7 @@ def _read_spelled(text: pl.Series, order: DateOrder | None, zone: str) -> pl.Dat
         is_utc=pl.col("utc").is_not_null()
         | pl.col("sign").is_not_null()
         | since_1970.is_not_null(),
-        doubtful=doubtful,
+        ambiguous=ambiguous,
     )
     return read.with_columns(
         unread=pl.col("clock").is_null() & ~is_missing(text) & ~text.str.contains(_ZEROS)

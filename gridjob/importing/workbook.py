@@ -15,7 +15,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 from gridjob.errors import InputError
 from gridjob.importing import limits
 from gridjob.importing.headers import Header, HeaderFinder, Row
-from gridjob.importing.numbers import without_doubt
+from gridjob.importing.numbers import unambiguous_text
 from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet, as_text
 
 
@@ -131,7 +131,7 @@ def _read_sheet(
         if (is_number | words.is_null()).all():
             columns[name] = number
         elif words.filter(~is_number).str.contains(r"\d,\d|\d\.\d{3}$").any():
-            columns[name] = without_doubt(number).zip_with(is_number, words)
+            columns[name] = unambiguous_text(number).zip_with(is_number, words)
         else:
             columns[name] = as_text(number).zip_with(is_number, words)
     rows = pl.DataFrame(columns).with_row_index(ROW, header.row + 1)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from gridjob.forecasting.forecaster import Forecaster
-from gridjob.planning.outlook import outlook, with_precedents
+from gridjob.planning.slot_rows import planning_rows, with_precedents
 from gridjob.settings import Settings
 from gridjob.states.records import Records
 from gridjob.states.state import State
@@ -22,7 +22,7 @@ def explanations(
     contributions = forecaster.contributions(state, forecasts)
     levels = forecaster.levels(state, contributions)
     variances = {days: levels[days].log_variance for days in contributions}
-    tables = outlook(records, state, forecasts, contributions, variances, settings)
+    tables = planning_rows(records, state, forecasts, contributions, variances, settings)
     patterns, similar = forecaster.patterns(state), forecaster.similar_faults(state)
     return tables | with_precedents(tables["feeder_outlook"], patterns, similar)
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from gridjob.inputs import ALARM, FAULT, FEEDS
-from gridjob.planning.past import Areas, Past
+from gridjob.planning.past import Areas, FaultRecord
 from gridjob.planning.topics import NOUNS, Topic
 from gridjob.states.clock import DAY, Floats, Ints, column_ticks, ticks
 from gridjob.states.features import Feature, as_labels
@@ -40,8 +40,8 @@ class Evidence:
     usual: Floats
 
 
-class Facts:
-    def __init__(self, records: Records, state: State, past: Past) -> None:
+class EvidenceFinder:
+    def __init__(self, records: Records, state: State, past: FaultRecord) -> None:
         self._records, self._state, self._past = records, state, past
         self._size, self._now = len(state.places), ticks(state.as_of)
         self._events, self._counts = cache(self._read_events), cache(self._count)

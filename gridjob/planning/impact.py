@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridjob.planning.past import Past
+from gridjob.planning.past import FaultRecord
 from gridjob.planning.shrinkage import shrunk_means
 from gridjob.states.clock import Floats, Mask
 
@@ -23,7 +23,7 @@ class Impact:
     gap: Floats
 
 
-def usual_impact(past: Past) -> Impact:
+def usual_impact(past: FaultRecord) -> Impact:
     size = past.feeders["customers"].to_numpy()
     measured = ~np.isnan(past.customers_out)
     n_measured, total_out = (
@@ -45,7 +45,7 @@ def usual_impact(past: Past) -> Impact:
     return Impact(customers, minutes, gap)
 
 
-def _per_fault(past: Past, amounts: Floats, size: Floats, has_record: Mask) -> Floats:
+def _per_fault(past: FaultRecord, amounts: Floats, size: Floats, has_record: Mask) -> Floats:
     """Peers are compared per customer served, or as they stand where that count is missing."""
     usual = _scaled(past, amounts, size)
     if np.isnan(usual).any():
@@ -54,7 +54,7 @@ def _per_fault(past: Past, amounts: Floats, size: Floats, has_record: Mask) -> F
     return usual
 
 
-def _scaled(past: Past, amounts: Floats, size: Floats) -> Floats:
+def _scaled(past: FaultRecord, amounts: Floats, size: Floats) -> Floats:
     ratios = amounts / size[past.feeder]
     feeder, ratios = past.feeder[~np.isnan(ratios)], ratios[~np.isnan(ratios)]
     if len(ratios) < _FEWEST_FAULTS:

@@ -35,7 +35,7 @@ class Areas:
 
 
 @dataclass(frozen=True)
-class Past:
+class FaultRecord:
     feeders: pl.DataFrame  # those of the state, in its order
     areas: dict[str, Areas]  # by kind, widest first
     # Their merged faults:

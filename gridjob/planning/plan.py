@@ -33,7 +33,7 @@ class Visit:
 
 
 @dataclass(frozen=True)
-class Plan:
+class WorkPlan:
     by: str  # the loss that it removes the most of: a column of current_priority
     visits: list[Visit]  # those that remove the most come first
     cost: float | None
@@ -50,7 +50,7 @@ def plan(
     budget: float | None = None,
     visits: int | None = None,
     by: str | None = None,
-) -> Plan:
+) -> WorkPlan:
     """`stakes` are the store's. By default the loss is money, else minutes, else faults."""
     _check(stakes, planning, budget)
     losses = {name: np.array([getattr(row, name) for row in stakes], float) for name in _LOSSES}
@@ -91,7 +91,7 @@ def plan(
         assumptions.append(f"Feeders with no length, so no remedy priced per km: {n_unknown:,}.")
     total = float(gains[rows, choice[rows]].sum())
     spent = _known(costs[rows, choice[rows]].sum())
-    return Plan(
+    return WorkPlan(
         by, chosen, spent, total, float(np.nansum(losses[by])), max(at_most, total), assumptions
     )
 

@@ -1,8 +1,8 @@
 """The range in which a number of faults will fall at least nine times in ten.
 
 Counts are negative binomial. A feeder's spread is the one that its published probability implies.
-Feeders also fail together, so an area adds what the record shows of that, and the doubt about the
-whole fleet's level.
+Feeders also fail together, so an area adds what the record shows of that, and the uncertainty of
+the whole fleet's level.
 """
 
 from functools import cache
@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.stats import nbinom
 
-from gridjob.planning.past import Past
+from gridjob.planning.past import FaultRecord
 from gridjob.states.clock import Floats, Ints
 
 _TAIL = 0.05
@@ -40,7 +40,7 @@ def fault_range(mean: Floats, variance: Floats) -> tuple[Ints, Ints]:
 
 
 class AreaRanges:
-    def __init__(self, past: Past, shares: Floats) -> None:
+    def __init__(self, past: FaultRecord, shares: Floats) -> None:
         self._past = past
         self._shares = np.column_stack([np.ones(len(shares)), shares]).T
         self._together = cache(self._measure_together)

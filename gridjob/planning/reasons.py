@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gridjob.planning.evidence import UNSUPPORTED, Facts, unsupported
+from gridjob.planning.evidence import UNSUPPORTED, EvidenceFinder, unsupported
 from gridjob.planning.topics import Topic, topics_of
 from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.state import State
@@ -22,7 +22,7 @@ class Reasons:
     feeders: pl.DataFrame  # phrases, evidence, log_factors
 
 
-def reasons(contributions: dict[int, Floats], state: State, facts: Facts) -> Reasons:
+def reasons(contributions: dict[int, Floats], state: State, finder: EvidenceFinder) -> Reasons:
     """`contributions` has, by rising horizon, each feature's part in each feeder's log-risk."""
     topics = topics_of(state.features)
     parts = np.array([_by_topic(part, topics) for part in contributions.values()])
@@ -36,7 +36,7 @@ def reasons(contributions: dict[int, Floats], state: State, facts: Facts) -> Rea
         if np.abs(part).max() < _LEAST_LOG_FACTOR:
             continue
         overall = part.sum(axis=0)
-        found = facts.about(topic, members[strengths[members].argmax()], overall)
+        found = finder.about(topic, members[strengths[members].argmax()], overall)
         # What the counts would seem to contradict stays in the remainder, unless it is large.
         part *= (found.chosen != UNSUPPORTED) | (np.abs(part) >= _LARGE_LOG_FACTOR)
         part *= (part * overall > 0) | (topic.kind == "column")
@@ -69,7 +69,7 @@ def _by_topic(contributions: Floats, topics: dict[Topic, list[int]]) -> Floats:
 
 
 def _strongest(parts: Floats) -> tuple[Ints, Ints]:
-    """Each feeder's topics, strongest first, and how many of them are worth telling."""
+    """Each feeder's topics, strongest first, and how many of them are worth showing."""
     weight = np.maximum(parts, -_LOWERING_WEIGHT * parts).max(axis=0)
     # What raises any horizon's forecast most is always among them.
     is_top = ((parts == parts.max(axis=2, keepdims=True)) & (parts > 0)).any(axis=0)

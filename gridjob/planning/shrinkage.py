@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gridjob.planning.past import Past
+from gridjob.planning.past import FaultRecord
 from gridjob.states.clock import Floats, Ints
 
 # How many faults of its own a group needs to weigh as much as the wider one that it lies in.
@@ -10,7 +10,7 @@ _LEAST_STRENGTH, _USUAL_STRENGTH, _MOST_STRENGTH = 1.0, 10.0, 200.0
 _FEWEST_TO_TELL = 20
 
 
-def shrunk_means(past: Past, feeder: Ints, amounts: Floats) -> Floats:
+def shrunk_means(past: FaultRecord, feeder: Ints, amounts: Floats) -> Floats:
     """A row for each feeder. `amounts` has a row for each fault, and `feeder` says whose it is.
 
     This is Bühlmann's credibility, applied level by level.
@@ -27,6 +27,14 @@ def shrunk_means(past: Past, feeder: Ints, amounts: Floats) -> Floats:
         trust = (counts / (counts + strength))[groups]
         means = trust * own[groups] + (1 - trust) * means
     return means
+
+
+def cause_shares(past: FaultRecord, n_groups: int) -> Floats:
+    """A row for each feeder, which adds up to 1. With no fault on record, all is "other"."""
+    one_hot = np.eye(n_groups)
+    if not len(past.cause):
+        return np.tile(one_hot[-1], (past.feeders.height, 1))
+    return shrunk_means(past, past.feeder, one_hot[past.cause])
 
 
 def _group_means(group: Ints, amounts: Floats, counts: Ints) -> Floats:

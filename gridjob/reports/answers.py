@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from gridjob import wording
 from gridjob.reports import labels
-from gridjob.reports.edition import Edition
+from gridjob.reports.newest_slot import NewestSlot
 
 Tone = Literal["good", "unsure", "caution", "bad", "plain"]
 
@@ -42,16 +42,16 @@ def is_amiss(row: Any) -> bool:
     return is_judged(row) and _VERDICTS[row.verdict_code][0] in ("caution", "bad")
 
 
-def freshness(edition: Edition, health: Sequence[Any], days: int) -> Answer:
-    zone = edition.settings.zone
-    as_of, ends = edition.as_of, edition.as_of + timedelta(days=days)
+def freshness(slot: NewestSlot, health: Sequence[Any], days: int) -> Answer:
+    zone = slot.settings.zone
+    as_of, ends = slot.as_of, slot.as_of + timedelta(days=days)
     sentences = [
         f"Made from the records up to {wording.day_and_time(as_of, zone)}.",
-        f"It {'ran' if ends < edition.read_at else 'runs'} to {wording.day(ends, zone)}.",
-        f"The next forecast {'was' if edition.is_stale else 'is'} due by "
-        f"{wording.day(edition.stale_at, zone)}.",
+        f"It {'ran' if ends < slot.read_at else 'runs'} to {wording.day(ends, zone)}.",
+        f"The next forecast {'was' if slot.is_stale else 'is'} due by "
+        f"{wording.day(slot.stale_at, zone)}.",
     ]
-    if not edition.is_live:
+    if not slot.is_live:
         sentences.append("It was worked out afterwards, not by the scheduled job.")
     silent = [row for row in health if row.item == "feed" and not row.is_healthy]
     sentences += [
@@ -61,11 +61,11 @@ def freshness(edition: Edition, health: Sequence[Any], days: int) -> Answer:
         for row in silent
     ]
     arriving = {row.subject for row in health if row.item == "feed" and row.is_healthy}
-    arriving -= set(edition.settings.operations.retired_feeds)
-    if arriving and not silent and not edition.is_stale:
+    arriving -= set(slot.settings.operations.retired_feeds)
+    if arriving and not silent and not slot.is_stale:
         names = [name.lower() for feed, name in labels.FEEDS.items() if feed in arriving]
         sentences.append(f"Records are arriving: {', '.join(names)}.")
-    if edition.settings_changed:
+    if slot.settings_changed:
         sentences.append("The settings have changed since it was made.")
     failing = any(
         row.item in ("failures", "missed_slots", "model") and not row.is_healthy for row in health
@@ -73,20 +73,16 @@ def freshness(edition: Edition, health: Sequence[Any], days: int) -> Answer:
     if failing:
         sentences.append("Some scheduled work has failed or is missing: see gridjob status.")
 
-    if edition.is_stale:
+    if slot.is_stale:
         return Answer("bad", "Out of date", sentences)
     if silent:
         return Answer("caution", "Current, but records are missing", sentences)
-    return Answer(
-        "caution" if failing or edition.settings_changed else "good", "Current", sentences
-    )
+    return Answer("caution" if failing or slot.settings_changed else "good", "Current", sentences)
 
 
-def expired(edition: Edition) -> Answer:
+def expired(slot: NewestSlot) -> Answer:
     """For a reader who opens the file after the next forecast was due."""
-    as_of, due = (
-        wording.day(at, edition.settings.zone) for at in (edition.as_of, edition.stale_at)
-    )
+    as_of, due = (wording.day(at, slot.settings.zone) for at in (slot.as_of, slot.stale_at))
     return Answer(
         "bad",
         "Out of date",

@@ -6,22 +6,22 @@ from typing import Any
 
 from gridjob import wording
 from gridjob.reports import labels
-from gridjob.reports.chapters import Chapter
-from gridjob.reports.findings import Findings
+from gridjob.reports.contents import Contents
+from gridjob.reports.horizons import HorizonSummary
 
 Table = Iterator[tuple[str, dict[str, Any]]]  # feeder_id, and a row about that feeder
 
 
-def detail_tables(findings: Findings, chapters: Sequence[Chapter]) -> dict[str, Table]:
-    zone, rows = findings.edition.settings.zone, findings.feeders
+def detail_tables(contents: Contents, summaries: Sequence[HorizonSummary]) -> dict[str, Table]:
+    zone, rows = contents.slot.settings.zone, contents.feeders
     # One job often has several rows in a day.
     jobs = dict.fromkeys(
         (r.feeder_id, wording.day(r.performed_at, zone), r.kind) for r in rows["work"]
     )
     return {
-        "figures": _figures(findings, chapters),
+        "figures": _figures(contents, summaries),
         "reasons": _reasons(rows["reasons"]),
-        "faults": _faults(findings),
+        "faults": _faults(contents),
         "work": ((feeder_id, {"day": day, "kind": kind}) for feeder_id, day, kind in jobs),
         "similar": (
             (
@@ -37,38 +37,38 @@ def detail_tables(findings: Findings, chapters: Sequence[Chapter]) -> dict[str, 
     }
 
 
-def _figures(findings: Findings, chapters: Sequence[Chapter]) -> Table:
-    rows, detailed = findings.feeders, set(findings.detailed)
+def _figures(contents: Contents, summaries: Sequence[HorizonSummary]) -> Table:
+    rows, detailed = contents.feeders, set(contents.detailed)
     patterns = {r.feeder_id: f"Pattern {r.pattern_id}: {r.description}" for r in rows["pattern"]}
     typical = {row.horizon_days: row.typical_faults for row in rows["reasons"]}
     causes = defaultdict(list)
     for row in rows["causes"]:
         causes[row.feeder_id].append(f"{labels.cause_group(row.cause_group)} {row.share:.0%}")
-    for chapter in chapters:
-        for row in chapter.ranking:
+    for summary in summaries:
+        for row in summary.ranking:
             if row.feeder_id not in detailed:
                 continue
             yield (
                 row.feeder_id,
                 {
-                    "horizon_days": chapter.days,
+                    "horizon_days": summary.days,
                     "likely": labels.likely(row),
-                    "typical": wording.amount(typical.get(chapter.days)),
+                    "typical": wording.amount(typical.get(summary.days)),
                     "saidi": row.saidi_share and wording.chance(row.saidi_share),
                     "saifi": row.saifi_share and wording.chance(row.saifi_share),
                     "loss_unknown": (why := row.loss_unknown_because) and f"Unknown: {why}.",
-                    "since": _since(chapter.changes.get(row.feeder_id), findings),
-                    "per_km": _per_km(chapter.per_km.get(row.feeder_id)),
+                    "since": _since(summary.changes.get(row.feeder_id), contents),
+                    "per_km": _per_km(summary.per_km.get(row.feeder_id)),
                     "causes": wording.sentence(", ".join(causes[row.feeder_id])),
                     "pattern": patterns.get(row.feeder_id),
                 },
             )
 
 
-def _since(change: Any, findings: Findings) -> str | None:
+def _since(change: Any, contents: Contents) -> str | None:
     if change is None or change.previous_rank is None:
         return None
-    day = wording.day(change.previous_as_of, findings.edition.settings.zone)
+    day = wording.day(change.previous_as_of, contents.slot.settings.zone)
     then = (
         f"{wording.chance(change.previous_probability)} and rank {change.previous_rank} on {day}."
     )
@@ -98,10 +98,10 @@ def _reasons(rows: Sequence[Any]) -> Table:
         yield row.feeder_id, {"horizon_days": row.horizon_days} | record
 
 
-def _faults(findings: Findings) -> Table:
-    rows, zone = findings.feeders, findings.edition.settings.zone
+def _faults(contents: Contents) -> Table:
+    rows, zone = contents.feeders, contents.slot.settings.zone
     said = {(r.feeder_id, r.occurred_at, r.horizon_days): r for r in rows["said_before"]}
-    for days in findings.horizons:
+    for days in contents.horizons:
         for fault in rows["faults"]:
             before = said.get((fault.feeder_id, fault.occurred_at, days))
             yield (

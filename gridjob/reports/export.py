@@ -12,8 +12,8 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.local_times import local_text
-from gridjob.reports.edition import Edition, read_edition
 from gridjob.reports.files import replacing
+from gridjob.reports.newest_slot import NewestSlot, read_newest_slot
 from gridjob.reports.spreadsheets import csv_file, flattened, xlsx_file
 from gridjob.settings import Settings
 from gridjob.store import results
@@ -89,15 +89,15 @@ def export_ranking(
         raise InputError(f"Cannot tell the format of {path}: end it in {', '.join(_FORMATS)}.")
     with replacing(path) as draft:
         with database.snapshot() as connection:
-            edition = read_edition(connection, settings)
+            slot = read_newest_slot(connection, settings)
             risks = results.current_risk(connection)
-        rows = (selection or Selection()).of(_joined(edition.ranking, risks))
+        rows = (selection or Selection()).of(_joined(slot.ranking, risks))
         rows = rows.with_columns(
-            is_stale=edition.is_stale,
+            is_stale=slot.is_stale,
             is_simulated=settings.simulated,
         )
-        draft.write_bytes(encode(rows, edition))
-    for caution in edition.cautions:
+        draft.write_bytes(encode(rows, slot))
+    for caution in slot.cautions:
         log.warning(caution)
     return rows.height
 
@@ -110,18 +110,18 @@ def _joined(priorities: Sequence[Any], risks: Sequence[Any]) -> pl.DataFrame:
     return pl.DataFrame(columns, _COLUMNS)
 
 
-def _parquet_file(rows: pl.DataFrame, edition: Edition) -> bytes:
+def _parquet_file(rows: pl.DataFrame, slot: NewestSlot) -> bytes:
     file = io.BytesIO()
     # Parquet stores moments in UTC. The zone is only a label.
-    zone = edition.settings.timezone
+    zone = slot.settings.timezone
     rows.with_columns(pl.col(pl.Datetime).dt.convert_time_zone(zone)).write_parquet(file)
     return file.getvalue()
 
 
-def _geojson_file(rows: pl.DataFrame, edition: Edition) -> bytes:
+def _geojson_file(rows: pl.DataFrame, slot: NewestSlot) -> bytes:
     """RFC 7946. A feeder without a position keeps its feature, with a null geometry."""
     # Flat values, because GIS programs make a column of each property.
-    flat = flattened(rows, edition, local_text)
+    flat = flattened(rows, slot, local_text)
     features = []
     for row in flat.iter_rows(named=True):
         position = [row.pop("longitude"), row.pop("latitude")]
@@ -132,7 +132,7 @@ def _geojson_file(rows: pl.DataFrame, edition: Edition) -> bytes:
     return f'{{"type": "FeatureCollection", "features": [\n{listed}\n]}}\n'.encode()
 
 
-_FORMATS: dict[str, Callable[[pl.DataFrame, Edition], bytes]] = {
+_FORMATS: dict[str, Callable[[pl.DataFrame, NewestSlot], bytes]] = {
     ".csv": csv_file,
     ".xlsx": xlsx_file,
     ".parquet": _parquet_file,

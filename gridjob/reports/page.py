@@ -14,9 +14,9 @@ from markupsafe import Markup
 from gridjob import wording
 from gridjob.forecasting.flags import MEANINGS
 from gridjob.reports import answers, labels, payload, plots
-from gridjob.reports.chapters import Chapter
+from gridjob.reports.contents import Contents, read_contents
 from gridjob.reports.files import replacing
-from gridjob.reports.findings import Findings, read_findings
+from gridjob.reports.horizons import HorizonSummary
 from gridjob.settings import Settings
 from gridjob.store.database import Database
 
@@ -25,17 +25,17 @@ _SCRIPTS = ("data", "elements", "ranking", "map", "timeline", "detail", "start")
 _FILTERS = ("amount", "chance", "counted", "rate", "sentence", "share", "whole")
 
 
-def write_report(database: Database, settings: Settings, path: Path) -> Findings:
+def write_report(database: Database, settings: Settings, path: Path) -> Contents:
     """Returns what the page was made from."""
     with replacing(path) as draft:
         with database.snapshot() as connection:
-            findings = read_findings(connection, settings)
-        draft.write_bytes(render(findings).encode())
-    return findings
+            contents = read_contents(connection, settings)
+        draft.write_bytes(render(contents).encode())
+    return contents
 
 
-def render(findings: Findings) -> str:
-    edition = findings.edition
+def render(contents: Contents) -> str:
+    slot = contents.slot
     templates = Environment(
         loader=PackageLoader("gridjob.reports"),
         autoescape=True,
@@ -45,16 +45,16 @@ def render(findings: Findings) -> str:
     )
     templates.filters |= {name: getattr(wording, name) for name in _FILTERS}
     templates.filters["likely"] = labels.likely
-    templates.filters["day"] = partial(wording.day, zone=edition.settings.zone)
-    templates.filters["day_and_time"] = partial(wording.day_and_time, zone=edition.settings.zone)
-    chapters = [Chapter(findings, days) for days in findings.horizons]
+    templates.filters["day"] = partial(wording.day, zone=slot.settings.zone)
+    templates.filters["day_and_time"] = partial(wording.day_and_time, zone=slot.settings.zone)
+    summaries = [HorizonSummary(contents, days) for days in contents.horizons]
     # Globals, so that the macros see them too.
     templates.globals |= {
-        "findings": findings,
-        "edition": edition,
-        "settings": edition.settings,
-        "chapters": chapters,
-        "main": chapters[findings.horizons.index(findings.main_horizon)],
+        "contents": contents,
+        "slot": slot,
+        "settings": slot.settings,
+        "summaries": summaries,
+        "main": summaries[contents.horizons.index(contents.main_horizon)],
         "answers": answers,
         "payload": payload,
         "wording": wording,

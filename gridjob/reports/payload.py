@@ -9,10 +9,10 @@ from markupsafe import Markup
 from gridjob import wording
 from gridjob.forecasting.flags import MEANINGS
 from gridjob.reports import labels
-from gridjob.reports.chapters import Chapter
+from gridjob.reports.contents import Contents
 from gridjob.reports.details import detail_tables
-from gridjob.reports.findings import Findings
-from gridjob.reports.timeline import Timeline
+from gridjob.reports.horizons import HorizonSummary
+from gridjob.reports.timeline import RiskChart
 
 Record = dict[str, Any]
 
@@ -29,13 +29,13 @@ def feeder_record(row: Any) -> Record:
     }
 
 
-def forecast_record(chapter: Chapter, row: Any) -> Record:
-    change, per_km = chapter.changes.get(row.feeder_id), chapter.per_km.get(row.feeder_id)
-    own_flags = [flag for flag in row.flags if flag not in chapter.shared_flags]
+def forecast_record(summary: HorizonSummary, row: Any) -> Record:
+    change, per_km = summary.changes.get(row.feeder_id), summary.per_km.get(row.feeder_id)
+    own_flags = [flag for flag in row.flags if flag not in summary.shared_flags]
     return {
         "rank": row.rank,
         "chance": wording.chance(row.probability),
-        "bar": round(100 * row.probability / chapter.ranking[0].probability),
+        "bar": round(100 * row.probability / summary.ranking[0].probability),
         "change": change and _known(wording.points, change.change),
         "faults": wording.amount(row.expected_faults),
         "minutes": _known(wording.amount, row.expected_customer_minutes),
@@ -51,32 +51,34 @@ def _known(word: Callable[..., Any], value: Any, *more: Any) -> Any:
     return None if value is None else word(value, *more)
 
 
-def districts(findings: Findings) -> list[str]:
-    return sorted({row.district for row in findings.edition.ranking if row.district})
+def districts(contents: Contents) -> list[str]:
+    return sorted({row.district for row in contents.slot.ranking if row.district})
 
 
-def payload(findings: Findings, chapters: Sequence[Chapter]) -> Markup:
+def payload(contents: Contents, summaries: Sequence[HorizonSummary]) -> Markup:
     """JSON that is safe inside a script element."""
-    fleet = chapters[0].ranking
+    fleet = summaries[0].ranking
     places = {row.feeder_id: place for place, row in enumerate(fleet)}
     forecasts = (
-        {"feeder": places[row.feeder_id], "horizon_days": chapter.days}
-        | forecast_record(chapter, row)
-        for chapter in chapters
-        for row in chapter.ranking
+        {"feeder": places[row.feeder_id], "horizon_days": summary.days}
+        | forecast_record(summary, row)
+        for summary in summaries
+        for row in summary.ranking
     )
-    timeline = Timeline(findings)
-    details = detail_tables(findings, chapters) | timeline.tables()
-    flags = sorted({flag for chapter in chapters for flag in chapter.flags})
+    timeline = RiskChart(contents)
+    details = detail_tables(contents, summaries) | timeline.tables()
+    flags = sorted({flag for summary in summaries for flag in summary.flags})
     data = {
-        "main_horizon": findings.main_horizon,
-        "stale_at": findings.edition.stale_at.isoformat(),
-        "districts": districts(findings),
+        "main_horizon": contents.main_horizon,
+        "stale_at": contents.slot.stale_at.isoformat(),
+        "districts": districts(contents),
         "flags": [
             {
                 "label": labels.flag(flag),
                 "meaning": MEANINGS.get(flag),
-                "shared_in": [chapter.days for chapter in chapters if flag in chapter.shared_flags],
+                "shared_in": [
+                    summary.days for summary in summaries if flag in summary.shared_flags
+                ],
             }
             for flag in flags
         ],

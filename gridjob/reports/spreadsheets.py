@@ -10,7 +10,7 @@ from xlsxwriter import Workbook
 from gridjob.errors import InputError
 from gridjob.forecasting.flags import MEANINGS
 from gridjob.local_times import local_clock, local_text
-from gridjob.reports.edition import Edition
+from gridjob.reports.newest_slot import NewestSlot
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +28,14 @@ _MISREAD = (
 
 
 def flattened(
-    rows: pl.DataFrame, edition: Edition, localise: Callable[[pl.Series, str], pl.Series]
+    rows: pl.DataFrame, slot: NewestSlot, localise: Callable[[pl.Series, str], pl.Series]
 ) -> pl.DataFrame:
     """With local times, and the flags as one text."""
-    times = (localise(c, edition.settings.timezone) for c in rows.select(pl.col(pl.Datetime)))
+    times = (localise(c, slot.settings.timezone) for c in rows.select(pl.col(pl.Datetime)))
     return rows.with_columns(*times, pl.col("flags").list.join(" "))
 
 
-def csv_file(rows: pl.DataFrame, edition: Edition) -> bytes:
+def csv_file(rows: pl.DataFrame, slot: NewestSlot) -> bytes:
     """CSV has no types, so no one spelling of 007 serves both a program and a spreadsheet.
 
     feeder_id is for programs, as spelled. feeder_label is the same id in words that no spreadsheet
@@ -47,7 +47,7 @@ def csv_file(rows: pl.DataFrame, edition: Edition) -> bytes:
             "feeder_label keeps them, and so does an .xlsx export.",
             misread[0],
         )
-    flat = flattened(rows, edition, local_text).select(
+    flat = flattened(rows, slot, local_text).select(
         pl.concat_str(pl.lit("Feeder "), "feeder_id").alias("feeder_label"), pl.all()
     )
     safe = flat.with_columns(
@@ -63,22 +63,22 @@ def csv_file(rows: pl.DataFrame, edition: Edition) -> bytes:
     return file.getvalue()
 
 
-def xlsx_file(rows: pl.DataFrame, edition: Edition) -> bytes:
+def xlsx_file(rows: pl.DataFrame, slot: NewestSlot) -> bytes:
     if rows.height > _MOST_SHEET_ROWS:
         raise InputError(
             f"A sheet holds {_MOST_SHEET_ROWS:,} rows, and the ranking has {rows.height:,}. "
             "Choose a --horizon or a --district, or export to .csv or .parquet."
         )
-    flat = flattened(rows, edition, local_clock)
+    flat = flattened(rows, slot, local_clock)
     file = io.BytesIO()
     with Workbook(file, {"in_memory": True}) as book:
-        _add_ranking(book, flat, edition)
-        _add_notes(book, flat, edition)
+        _add_ranking(book, flat, slot)
+        _add_notes(book, flat, slot)
     return file.getvalue()
 
 
-def _add_ranking(book: Workbook, rows: pl.DataFrame, edition: Edition) -> None:
-    marks = {"simulated": edition.settings.simulated, "stale": edition.is_stale}
+def _add_ranking(book: Workbook, rows: pl.DataFrame, slot: NewestSlot) -> None:
+    marks = {"simulated": slot.settings.simulated, "stale": slot.is_stale}
     marked = ", ".join(word for word, applies in marks.items() if applies)
     sheet = book.add_worksheet(f"Ranking ({marked})" if marked else "Ranking")
     sheet.set_header("&C&A")  # the sheet's name, so that a printout is marked too
@@ -115,15 +115,15 @@ def _number_format(column: pl.Series) -> str:
     return "#,##0.000" if "faults" in column.name else "#,##0.0#"
 
 
-def _add_notes(book: Workbook, rows: pl.DataFrame, edition: Edition) -> None:
+def _add_notes(book: Workbook, rows: pl.DataFrame, slot: NewestSlot) -> None:
     sheet = book.add_worksheet("Notes")
     flags = sorted({flag for listed in rows["flags"].unique() for flag in listed.split()})
     notes = [
-        *edition.cautions,
+        *slot.cautions,
         "probability is the chance of at least one fault on the feeder "
         "in the horizon_days that follow as_of.",
         "rank is the feeder's place in the whole grid, by probability.",
-        f"Times are in {edition.settings.timezone}.",
+        f"Times are in {slot.settings.timezone}.",
         *(f"Flag {flag}: {MEANINGS.get(flag, '')}" for flag in flags),
     ]
     sheet.set_column(0, 0, 120)

@@ -5,29 +5,29 @@ from typing import Any
 
 from gridjob import wording
 from gridjob.inputs import ALARM, FAULT, MAINTENANCE
+from gridjob.reports.contents import Contents
 from gridjob.reports.details import Table
-from gridjob.reports.findings import Findings
 from gridjob.states.coverage import Coverage
 from gridjob.store.report_rows import WEEKS
 
 _LANES = {FAULT.name: "faults", ALARM.name: "alarms", MAINTENANCE.name: "work"}
 
 
-class Timeline:
+class RiskChart:
     """Times are given in weeks from the start of that year."""
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
-        self._zone = findings.edition.settings.zone
-        self._start = findings.edition.as_of - timedelta(weeks=WEEKS)
-        self._slots = sorted({row.as_of for row in findings.grid["averages"]})
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+        self._zone = contents.slot.settings.zone
+        self._start = contents.slot.as_of - timedelta(weeks=WEEKS)
+        self._slots = sorted({row.as_of for row in contents.grid["averages"]})
 
     def frame(self) -> dict[str, Any]:
         """What every feeder's chart shares."""
-        findings = self._findings
+        contents = self._contents
         days = [(self._start + timedelta(days=n)).astimezone(self._zone) for n in range(7 * WEEKS)]
-        averages: dict[int, dict[datetime, float]] = {horizon: {} for horizon in findings.horizons}
-        for row in findings.grid["averages"]:
+        averages: dict[int, dict[datetime, float]] = {horizon: {} for horizon in contents.horizons}
+        for row in contents.grid["averages"]:
             averages.get(row.horizon_days, {})[row.as_of] = row.probability
         return {
             "weeks": WEEKS,
@@ -44,7 +44,7 @@ class Timeline:
                     "unknown": self._unknown(known) if known else [],
                 }
                 for feed, name in _LANES.items()
-                for known in [findings.coverage.get(feed)]
+                for known in [contents.coverage.get(feed)]
                 if feed == FAULT.name or (known and not known.is_absent)
             ],
         }
@@ -61,11 +61,11 @@ class Timeline:
                         ),
                     },
                 )
-                for row in self._findings.feeders["risks"]
+                for row in self._contents.feeders["risks"]
             ),
             "events": (
                 (feeder_id, {"lane": _LANES[feed], "week": week, "count": count})
-                for feed, rows in self._findings.weekly.items()
+                for feed, rows in self._contents.weekly.items()
                 for feeder_id, week, count in sorted(rows)
             ),
         }

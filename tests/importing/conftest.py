@@ -3,11 +3,10 @@ import textwrap
 import pytest
 
 from gridjob.errors import InputError
-from gridjob.importing.files import find_files
+from gridjob.importing.files import ImportOptions, find_files
 from gridjob.importing.load import import_paths
-from gridjob.importing.options import ImportOptions
 from gridjob.importing.problems import refusal
-from gridjob.importing.reading import Reading
+from gridjob.importing.reading import ImportReader
 from gridjob.importing.sheet import FILE, ROW
 from gridjob.settings import Settings
 from tests.conftest import query
@@ -31,11 +30,11 @@ def read(tmp_path):
 
     def read(path, settings=ROME, table=None, **format):
         (file,), _ = find_files([path], settings.files, ImportOptions(table, format=format))
-        reading = Reading(settings, tmp_path)
-        reading.read(file.table, [file], file.table.columns, None)
-        if reading.unreadable or any(file.n_rows for file in reading.files):
-            raise refusal(reading.unreadable, reading.files)
-        deliveries = reading.deliveries[file.table.name]
+        reader = ImportReader(settings, tmp_path)
+        reader.read(file.table, [file], file.table.columns, None)
+        if reader.unreadable or any(file.n_rows for file in reader.files):
+            raise refusal(reader.unreadable, reader.files)
+        deliveries = reader.deliveries[file.table.name]
         return [row for d in deliveries for b in d.rows for row in b.drop(FILE, ROW).to_dicts()]
 
     return read

@@ -116,7 +116,7 @@ def test_spellings_of_one_moment(write, read, spelled):
         ("0224-07-25", "not a date"),
     ],
 )
-def test_a_doubtful_time_is_refused(write, read, cell, says):
+def test_a_ambiguous_time_is_refused(write, read, cell, says):
     with pytest.raises(InputError, match=f"row 2, column occurred_at: '{cell}'.*{says}"):
         read(write("faults.csv", f"feeder_id,occurred_at\nA,{cell}"))
 

@@ -7,11 +7,11 @@ import pytest
 import xlsxwriter
 
 from gridjob.errors import InputError
+from gridjob.importing.files import ImportOptions
 from gridjob.importing.load import import_paths
 from gridjob.importing.onboarding.check import check_inputs
 from gridjob.importing.onboarding.from_database import propose_sources
 from gridjob.importing.onboarding.from_files import propose_files
-from gridjob.importing.options import ImportOptions
 from gridjob.inputs import ALARM, FAULT, FEEDER
 from gridjob.settings import Settings
 from gridjob.store.inputs.records import read_rows

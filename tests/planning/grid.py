@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from gridjob.planning.past import Past
+from gridjob.planning.past import FaultRecord
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
 from gridjob.states.features import plan_features
@@ -30,4 +30,4 @@ def known(feeders, faults, settings=SETTINGS, **others):
     tables = {name: pl.DataFrame(table, infer_schema_length=None) for name, table in rows.items()}
     records = records_at(tables, day(NOW), settings)
     (state,) = build_states(records, settings, [day(NOW)], plan_features(records, settings))
-    return records, state, Past.of(records, state, settings)
+    return records, state, FaultRecord.of(records, state, settings)

@@ -2,9 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gridjob.planning.causes import cause_shares
 from gridjob.planning.impact import NO_CUSTOMERS_OUT, NO_DURATIONS, NO_SIZE, usual_impact
 from gridjob.planning.past import cause_places
+from gridjob.planning.shrinkage import cause_shares
 from gridjob.settings.planning import Planning
 from tests.planning.grid import NOW, fault, known
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gridjob.planning.evidence import Facts
+from gridjob.planning.evidence import EvidenceFinder
 from gridjob.planning.reasons import reasons
 from gridjob.planning.topics import topics_of
 from tests.planning.grid import NOW, fault, known
@@ -42,7 +42,7 @@ def told():
         row, contributions = "abcdef".index(feeder_id), np.zeros(state.values.shape)
         for topic, part in parts.items():
             contributions[row, places[topic]] = part
-        found = reasons({30: contributions}, state, Facts(records, state, past))
+        found = reasons({30: contributions}, state, EvidenceFinder(records, state, past))
         templates = dict(found.phrases.select("phrase", "template").rows())
         phrases, evidence, factors = found.feeders.select(pl.all()).row(row)
         sentences = []
@@ -103,5 +103,5 @@ def test_no_count_is_quoted_for_a_feeder_that_replaced_another():
     succession = [{"feeder_id": "new", "predecessor_id": "old", "changed_at": day(700)}]
     records, state, past = known(feeders, faults, succession=succession)
     (topic,) = (topic for topic in topics_of(state.features) if topic.name == "fault record")
-    found = Facts(records, state, past).about(topic, 0, np.array([1.0, -1.0]))
+    found = EvidenceFinder(records, state, past).about(topic, 0, np.array([1.0, -1.0]))
     assert found.templates[found.chosen[0]].startswith("its fault record, counting the feeders")

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pytest
 
 from benchmarks.report import multiply
-from gridjob.reports import findings
+from gridjob.reports import contents
 from gridjob.reports.page import write_report
 from gridjob.runtime.job import Job
 from gridjob.settings import Settings
@@ -305,7 +305,7 @@ def test_a_large_grid_keeps_every_feeder_but_bounds_the_document_and_the_detail(
 ):
     database = server.new_database(like=backfilled)
     multiply(database, 20)
-    monkeypatch.setattr(findings, "MOST_DETAILED", 80)
+    monkeypatch.setattr(contents, "MOST_DETAILED", 80)
     write_report(database, grid_settings, tmp_path / "r.html")
     rows = ranked(database)
     assert (tmp_path / "r.html").stat().st_size < report.stat().st_size + 300 * len(rows)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from gridjob import wording
 from gridjob.reports import answers, plots
-from gridjob.reports.findings import most_wanted
+from gridjob.reports.contents import most_wanted
 
 
 def figure(text):

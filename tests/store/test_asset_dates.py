@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from gridjob.importing.files import ImportOptions
 from gridjob.importing.load import import_paths
-from gridjob.importing.options import ImportOptions
 from gridjob.settings import Settings
 from gridjob.store.inputs.records import fingerprint, read_records
 from tests.conftest import query

@@ -7,7 +7,7 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing.onboarding import vocabulary
-from gridjob.importing.onboarding.proposal import Proposal, Section
+from gridjob.importing.onboarding.proposal import Proposal, SettingsEntry
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
 from gridjob.importing.outage_log import MOMENTARY_SECONDS
 from gridjob.importing.sheet import as_text
@@ -97,7 +97,7 @@ def _add_source(
     settings = Settings.model_validate({"sources": sources})
     with open_inputs(connection, settings) as inputs:
         sample = first_rows(inputs.rows(table), _SAMPLE)
-    section = Section(f"[sources.{table.name}]", keys, mapped)
+    section = SettingsEntry(f"[sources.{table.name}]", keys, mapped)
     proposal.samples[table.name] = sample
     proposal.sections.append(section)
     proposal.found.append(f"{relation.sql_name}: {table.file}")
@@ -106,8 +106,8 @@ def _add_source(
 
 
 def _split(
-    faults: Section, relation: Relation, named: dict[str, str], sample: pl.DataFrame
-) -> list[Section]:
+    faults: SettingsEntry, relation: Relation, named: dict[str, str], sample: pl.DataFrame
+) -> list[SettingsEntry]:
     """Keeps planned work and momentary outages out of the faults. Returns the latter as alarms."""
     unplanned = [
         catalogue.is_none_of(name, values, "encoding" in faults.keys)
@@ -127,7 +127,9 @@ def _split(
         sustained = [f"({brief}) IS NOT TRUE"]
         keys = faults.keys | {"where": " AND ".join([brief, *unplanned]), "other_columns": False}
         columns = {ours: theirs for ours, theirs in faults.columns.items() if ours in ALARM.columns}
-        alarms = [Section(f"[sources.{ALARM.name}]", keys, columns, {"where": "momentary outages"})]
+        alarms = [
+            SettingsEntry(f"[sources.{ALARM.name}]", keys, columns, {"where": "momentary outages"})
+        ]
     if sustained or unplanned:
         faults.keys["where"] = " AND ".join([*sustained, *unplanned])
         faults.why["where"] = "sustained and unplanned"

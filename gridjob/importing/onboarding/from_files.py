@@ -10,17 +10,16 @@ from typing import Any
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.importing.files import WORKBOOKS, InputFile, data_files, named_table
+from gridjob.importing.files import WORKBOOKS, ImportOptions, InputFile, data_files, named_table
 from gridjob.importing.headers import REJECT_COLUMNS, Header, Row, filled_cells, letters
 from gridjob.importing.numbers import decimal_marks, read_clock_lengths
 from gridjob.importing.onboarding import vocabulary
-from gridjob.importing.onboarding.proposal import Proposal, Section
+from gridjob.importing.onboarding.proposal import Proposal, SettingsEntry
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
-from gridjob.importing.options import ImportOptions
 from gridjob.importing.outage_log import DURATIONS
-from gridjob.importing.reading import Reading, open_sheet
+from gridjob.importing.reading import ImportReader, open_sheet
 from gridjob.importing.sheet import FILE, MISFIT, ROW, as_text, is_missing, tidy
-from gridjob.importing.survey import Tally
+from gridjob.importing.survey import ColumnProfile
 from gridjob.importing.times import date_orders, read_times
 from gridjob.importing.workbook import sheet_names
 from gridjob.inputs import ALL_TABLES, FAULT, InputTable
@@ -62,7 +61,7 @@ class _Entry:
     table: InputTable
     columns: Columns
     keys: dict[str, Any]
-    doubt: str | None = None
+    open_point: str | None = None
 
     @property
     def file(self) -> InputFile:
@@ -86,7 +85,7 @@ def propose_files(paths: Sequence[Path], options: ImportOptions, timezone: str |
     for entry in entries:
         sheet = f", sheet {entry.keys['sheet']}" if "sheet" in entry.keys else ""
         proposal.found.append(f"{entry.path.name}{sheet}: {entry.table.file}")
-    proposal.open_points += [entry.doubt for entry in entries if entry.doubt]
+    proposal.open_points += [entry.open_point for entry in entries if entry.open_point]
     proposal.sections = _sections(entries)
     return proposal
 
@@ -139,14 +138,14 @@ def _entry(path: Path, given: FileFormat, table_name: str | None) -> _Entry:
     # A file in gridjob's own form holds faults alone.
     if table is FAULT and (renamed or path.stem.lower() != FAULT.file):
         keys |= _splitting(cells, columns)
-    doubt = None
+    open_point = None
     if table is FAULT and not _LENGTHS & columns.keys():
         for label in (n for n in shapes if shapes[n] == "number" and vocabulary.tells_length(n)):
-            doubt = (
+            open_point = (
                 f"{path.name}: {label!r} names no unit, so brief outages would count as faults. "
                 "Give it for columns.duration_min, duration_h or duration_s, and set split = true."
             )
-    return _Entry(path, table, renamed, keys, doubt)
+    return _Entry(path, table, renamed, keys, open_point)
 
 
 def _shape(label: str, cells: pl.Series) -> Shape:
@@ -159,13 +158,13 @@ def _shape(label: str, cells: pl.Series) -> Shape:
         is_clock |= text.str.contains(r"^(?:[01]?\d|2[0-3])[0-5]\d$")
     if is_clock.sum() >= _MOSTLY * len(text):
         return "clock"
-    tally = Tally()
-    tally.add(cells)
+    profile = ColumnProfile()
+    profile.add(cells)
     is_stamp = text.str.contains(r"^(?:(?:19|20)\d{6}(?:\d{6})?|1\d{9}(?:\d{3})?)$").all()
-    if tally.times >= _MOSTLY * tally.values or (is_stamp and vocabulary.tells_time(label)):
+    if profile.times >= _MOSTLY * profile.values or (is_stamp and vocabulary.tells_time(label)):
         clock = read_times(text, "dmy")["clock"].fill_null(read_times(text, "mdy")["clock"])
         return "date" if (clock == clock.dt.truncate("1d")).all() else "moment"
-    return "number" if tally.numbers >= _MOSTLY * tally.values else "text"
+    return "number" if profile.numbers >= _MOSTLY * profile.values else "text"
 
 
 def _spelling(cells: dict[str, pl.Series], shapes: dict[str, Shape]) -> dict[str, Any]:
@@ -206,28 +205,28 @@ def _splitting(cells: dict[str, pl.Series], columns: Columns) -> dict[str, Any]:
 def _try_import(entries: list[_Entry], proposal: Proposal) -> None:
     with tempfile.TemporaryDirectory(prefix="gridjob-init-") as scratch:
         settings = Settings(timezone=proposal.timezone or "UTC")
-        reading = Reading(settings, Path(scratch), most_batches=_BATCHES_TRIED)
+        reader = ImportReader(settings, Path(scratch), most_batches=_BATCHES_TRIED)
         tried: list[_Entry] = []
         for table in ALL_TABLES:
             if own := [entry for entry in entries if entry.table is table]:
-                reading.read(table, [entry.file for entry in own], table.columns, None)
+                reader.read(table, [entry.file for entry in own], table.columns, None)
                 tried += own
         for table in ALL_TABLES:
-            parts = [part for d in reading.deliveries.get(table.name, ()) for part in d.rows]
+            parts = [part for d in reader.deliveries.get(table.name, ()) for part in d.rows]
             if not parts:
                 continue
             rows = pl.concat(parts, how="diagonal").drop(ROW)
             proposal.samples[table.name] = rows.drop(FILE)
             identity = [name for name in (*table.identity, FILE) if name in rows.columns]
             for number in rows.unique().filter(pl.struct(identity).is_duplicated())[FILE].unique():
-                path = reading.files[number].sheet.path
+                path = reader.files[number].sheet.path
                 for entry in (entry for entry in tried if entry.path == path):
                     entry.keys["repeats"] = "combine" if entry.table is FAULT else "last"
-        proposal.open_points += reading.unreadable
-        proposal.open_points += [line for file in reading.files for line in file.lines(1)]
+        proposal.open_points += reader.unreadable
+        proposal.open_points += [line for file in reader.files for line in file.lines(1)]
 
 
-def _sections(entries: list[_Entry]) -> list[Section]:
+def _sections(entries: list[_Entry]) -> list[SettingsEntry]:
     """Files that differ only in the numbers in their names share an entry, as later ones will."""
     sections = []
     by_pattern: dict[tuple[str, str | None], list[_Entry]] = {}
@@ -251,5 +250,5 @@ def _sections(entries: list[_Entry]) -> list[Section]:
                     for ours, theirs in entry.columns.items()
                 }
                 named = {"name": name, "table": entry.table.file, **own_keys}
-                sections.append(Section("[[files]]", named, columns, _WHY))
+                sections.append(SettingsEntry("[[files]]", named, columns, _WHY))
     return sections

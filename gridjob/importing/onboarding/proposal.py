@@ -19,7 +19,7 @@ _FEW_VALUES = 6
 
 
 @dataclass
-class Section:
+class SettingsEntry:
     """One [[files]] or [sources] entry."""
 
     title: str
@@ -31,7 +31,7 @@ class Section:
 @dataclass
 class Proposal:
     timezone: str | None
-    sections: list[Section] = field(default_factory=list)
+    sections: list[SettingsEntry] = field(default_factory=list)
     found: list[str] = field(default_factory=list)  # what was taken for which input
     open_points: list[str] = field(default_factory=list)  # for the user to settle
     samples: dict[str, pl.DataFrame] = field(default_factory=dict)  # by table, under our names

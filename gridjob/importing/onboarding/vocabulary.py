@@ -85,7 +85,7 @@ def words(label: str) -> str:
 
 
 def guess_table(name: str, shapes: Mapping[str, Shape]) -> InputTable | None:
-    """By its name. Without a telling name, only an outage log or a feeder list is recognised."""
+    """By its name. Without a known name, only an outage log or a feeder list is recognised."""
     if name.lower() in TABLE_NAMES:
         return TABLE_NAMES[name.lower()]
     for table, pattern in _TABLES:

@@ -15,7 +15,7 @@ _AS_PUBLISHED = ("timezone", "faults")
 
 
 @dataclass(frozen=True)
-class Edition:
+class NewestSlot:
     as_of: datetime
     model_id: int
     is_live: bool
@@ -38,13 +38,13 @@ class Edition:
         return [words for words, applies in cautions.items() if applies]
 
 
-def read_edition(connection: Connection, settings: Settings) -> Edition:
+def read_newest_slot(connection: Connection, settings: Settings) -> NewestSlot:
     slot = results.newest_slot(connection)
     if slot is None:
         raise JobError("There are no forecasts yet. Run: gridjob run")
     then = Settings.model_validate({k: v for k, v in slot.settings.items() if k in _AS_PUBLISHED})
     kept = {name: getattr(then, name) for name in _AS_PUBLISHED}
-    return Edition(
+    return NewestSlot(
         slot.as_of,
         slot.model_id,
         slot.is_live,

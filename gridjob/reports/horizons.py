@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from gridjob import wording
 from gridjob.reports import answers, labels, plots
-from gridjob.reports.findings import Findings
+from gridjob.reports.contents import Contents
 from gridjob.settings.planning import OTHER_CAUSES
 
 _MOST_RISERS = 10
@@ -17,16 +17,16 @@ _VISITS = (10, 20, 50, 100, 200, 500, 1000)
 
 
 @dataclass(frozen=True)
-class Chapter:
-    findings: Findings
+class HorizonSummary:
+    contents: Contents
     days: int
 
     def rows(self, table: str) -> list[Any]:
-        return [row for row in self.findings.grid[table] if row.horizon_days == self.days]
+        return [row for row in self.contents.grid[table] if row.horizon_days == self.days]
 
     @cached_property
     def ranking(self) -> list[Any]:
-        return [row for row in self.findings.edition.ranking if row.horizon_days == self.days]
+        return [row for row in self.contents.slot.ranking if row.horizon_days == self.days]
 
     @cached_property
     def changes(self) -> dict[str, Any]:
@@ -53,7 +53,7 @@ class Chapter:
 
     @cached_property
     def freshness(self) -> answers.Answer:
-        return answers.freshness(self.findings.edition, self.findings.health, self.days)
+        return answers.freshness(self.contents.slot, self.contents.health, self.days)
 
     @cached_property
     def trust(self) -> answers.Answer:

@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gridjob.planning.causes import cause_shares
-from gridjob.planning.evidence import Facts
+from gridjob.planning.evidence import EvidenceFinder
 from gridjob.planning.impact import Impact, usual_impact
-from gridjob.planning.past import Past
+from gridjob.planning.past import FaultRecord
 from gridjob.planning.ranges import AreaRanges, clumping, fault_range
 from gridjob.planning.reasons import reasons
+from gridjob.planning.shrinkage import cause_shares
 from gridjob.settings import Settings
 from gridjob.states.clock import Floats
 from gridjob.states.records import Records
@@ -18,7 +18,7 @@ from gridjob.states.state import State
 _FOLLOW_UP_DAYS = 90  # after maintenance
 
 
-def outlook(
+def planning_rows(
     records: Records,
     state: State,
     forecasts: pl.DataFrame,
@@ -27,7 +27,7 @@ def outlook(
     settings: Settings,
 ) -> dict[str, pl.DataFrame]:
     """Rows by table. Those of feeder_outlook are in the state's order."""
-    past, groups = Past.of(records, state, settings), settings.planning.groups
+    past, groups = FaultRecord.of(records, state, settings), settings.planning.groups
     horizons = sorted(contributions)
     forecasts = forecasts.sort("horizon_days", "feeder_id")
     expected, probability = (
@@ -37,7 +37,9 @@ def outlook(
     spread = clumping(expected, probability)
     impact, shares = usual_impact(past), cause_shares(past, len(groups))
     why = reasons(
-        {days: contributions[days] for days in horizons}, state, Facts(records, state, past)
+        {days: contributions[days] for days in horizons},
+        state,
+        EvidenceFinder(records, state, past),
     )
     # Pairs must be alike over the whole follow-up, or a passing spell would pass for a cure.
     follow_up = min(_FOLLOW_UP_DAYS, horizons[-1])
@@ -105,7 +107,7 @@ def with_precedents(
     return {"feeder_outlook": feeders, "slot_precedent": named}
 
 
-def _totals(past: Past, impact: Impact, expected: Floats) -> pl.DataFrame:
+def _totals(past: FaultRecord, impact: Impact, expected: Floats) -> pl.DataFrame:
     def total(per_fault: Floats) -> pl.Series:
         amounts = np.nansum(expected * per_fault, axis=1)
         return pl.Series([None] * len(amounts) if np.isnan(per_fault).all() else amounts)

@@ -9,9 +9,9 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.inputs import ALARM, FAULT, MAINTENANCE
-from gridjob.planning.plan import Plan, plan
+from gridjob.planning.plan import WorkPlan, plan
 from gridjob.reports.answers import SHORTLIST
-from gridjob.reports.edition import Edition, read_edition
+from gridjob.reports.newest_slot import NewestSlot, read_newest_slot
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
 from gridjob.states.features import is_counted
@@ -30,8 +30,8 @@ _USUAL_DAYS, _PLANNING_DAYS = 30, 365
 
 
 @dataclass(frozen=True)
-class Findings:
-    edition: Edition
+class Contents:
+    slot: NewestSlot
     horizons: list[int]
     main_horizon: int
     health: list[Any]
@@ -43,17 +43,17 @@ class Findings:
     coverage: dict[str, Coverage]  # by feed
     causes: pl.DataFrame | None  # cause, is_counted and n_rows, the commonest first
     plan_horizon: int
-    plan: Plan | str | None  # or why the remedies give none; None without remedies
+    plan: WorkPlan | str | None  # or why the remedies give none; None without remedies
 
 
-def read_findings(connection: Connection, settings: Settings) -> Findings:
-    edition = read_edition(connection, settings)
-    as_of = edition.as_of
-    horizons = sorted({row.horizon_days for row in edition.ranking})
+def read_contents(connection: Connection, settings: Settings) -> Contents:
+    slot = read_newest_slot(connection, settings)
+    as_of = slot.as_of
+    horizons = sorted({row.horizon_days for row in slot.ranking})
     main_horizon, plan_horizon = (
         min(horizons, key=lambda days: abs(days - usual)) for usual in (_USUAL_DAYS, _PLANNING_DAYS)
     )
-    detailed = most_wanted(edition.ranking)
+    detailed = most_wanted(slot.ranking)
     feeders = report_rows.feeder_rows(connection, as_of, detailed)
     weekly = {FAULT.name: feeders.pop("weekly_faults")}
     covered, causes = {}, None
@@ -65,17 +65,17 @@ def read_findings(connection: Connection, settings: Settings) -> Findings:
                 )
             causes = read_rows(inputs.rows(FAULT, as_of).only(["cause"]))
         covered = coverages(read_for_health(connection, as_of, settings, [MAINTENANCE]), settings)
-    return Findings(
-        edition,
+    return Contents(
+        slot,
         horizons,
         main_horizon,
         results.health(connection),
-        report_rows.grid_rows(connection, as_of, edition.model_id),
+        report_rows.grid_rows(connection, as_of, slot.model_id),
         detailed,
         feeders,
         weekly,
         covered,
-        None if causes is None else _tallied(causes, edition.settings),
+        None if causes is None else _tallied(causes, slot.settings),
         plan_horizon,
         _plan(connection, settings, plan_horizon),
     )
@@ -105,7 +105,7 @@ def _tallied(faults: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     return tally.sort("n_rows", "cause", descending=[True, False])
 
 
-def _plan(connection: Connection, settings: Settings, days: int) -> Plan | str | None:
+def _plan(connection: Connection, settings: Settings, days: int) -> WorkPlan | str | None:
     if not settings.planning.remedies:
         return None
     try:
