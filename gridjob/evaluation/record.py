@@ -10,6 +10,9 @@ import polars as pl
 
 from gridjob.evaluation import segments
 from gridjob.evaluation.sums import report_rows
+from gridjob.inputs import (
+    FAULT,
+)
 from gridjob.settings import Settings
 from gridjob.states.activity import districts
 from gridjob.states.clock import (
@@ -18,11 +21,13 @@ from gridjob.states.clock import (
     Ints,
     Mask,
     column_ticks,
-    known_from,
     local_days,
     ticks,
 )
 from gridjob.states.faults import counted_faults
+from gridjob.states.knowledge import (
+    known_from,
+)
 from gridjob.states.outcomes import outcomes
 from gridjob.states.records import Records
 from gridjob.states.rewind import rewound
@@ -81,7 +86,7 @@ class History:
         """For each slot, a number that changes with any row that its evaluation could read."""
         feeders = self.records.tables["feeder"].select("feeder_id", "in_service_from", listed=True)
         faults = self.records.tables["fault"].join(feeders, on="feeder_id", how="left")
-        known = known_from(faults["occurred_at"], faults["recorded_at"], self.settings)
+        known = known_from(FAULT, faults, self.settings)
         listed = np.maximum(known, column_ticks(faults["in_service_from"]))
         restored = np.maximum(known, column_ticks(faults["restored_at"], missing=LATEST))
         row = ["feeder_id", "occurred_at", "recorded_at", "cause", "customers_out"]

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from gridjob.inputs import FEEDS
+
 NEW_FEEDER = "new_feeder"
 NOVEL = "novel"
 STALE_READINGS = "stale_readings"
@@ -15,23 +17,13 @@ PINNED_MODEL = "pinned_model"
 OLDER_MODEL = "older_model"
 
 # By input table.
-SILENT: Mapping[str, str] = {
-    "fault": "stale_faults",
-    "alarm_event": "stale_alarms",
-    "grid_state": "stale_grid_states",
-    "weather": "stale_weather",
-    "maintenance": "stale_maintenance",
-}
+SILENT: Mapping[str, str] = {feed.name: feed.flag for feed in FEEDS}
 
 MEANINGS: Mapping[str, str] = {
     NEW_FEEDER: "In service for under 90 days, so it is judged mostly by its peers.",
     NOVEL: "It has a category or a value unlike any that the model was trained on.",
     STALE_READINGS: "Most feeders have readings from the last 7 days, and this one has none.",
-    SILENT["fault"]: "The fault feed is silent, so recent faults are unknown.",
-    SILENT["alarm_event"]: "The alarm feed is silent, so alarms are left out.",
-    SILENT["grid_state"]: "The feed of readings is silent, so load is left out.",
-    SILENT["weather"]: "The weather feed is silent, so weather is left out.",
-    SILENT["maintenance"]: "The maintenance feed is silent, so maintenance is left out.",
+    **{feed.flag: feed.when_silent for feed in FEEDS},
     FALLBACK: "From fault history alone: no other model could be trained, or passed its check.",
     FAILED_CHECK: "The trained models did worse than fault history on held-out records.",
     LITTLE_DATA: "The model had under 100 faults to learn from, or too few to be checked on.",

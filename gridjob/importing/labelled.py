@@ -90,7 +90,9 @@ class LabelledFile:
         if not n_cells:
             raise InputError(f"{self.path.name} has a header but no states.")
         cells = pl.concat(batches, how="vertical_relaxed")
-        layout = layout_rows(cells, InputTable("state", "states", _LABEL, None, {}), sheet.header)
+        layout = layout_rows(
+            cells, InputTable(name="state", file="states", owner=_LABEL), sheet.header
+        )
         if len(layout):
             log.warning(
                 "Passed over totals, units, headers or footers, first in row %s.", layout[0]

@@ -6,13 +6,12 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from gridjob.inputs import ALARM, FAULT, FEEDS
+from gridjob.inputs import ALARM, FAULT, FEED_NAMED
 from gridjob.planning.past import Areas, FaultRecord
 from gridjob.planning.topics import NOUNS, Topic
 from gridjob.states.clock import DAY, Floats, Ints, column_ticks, ticks
 from gridjob.states.features import Feature, as_labels
 from gridjob.states.fleet import column_of, places
-from gridjob.states.lookback import LOOKBACK
 from gridjob.states.records import Records
 from gridjob.states.state import State
 from gridjob.wording import period
@@ -77,9 +76,8 @@ class EvidenceFinder:
         if table == FAULT.name:
             return self._past.feeder, self._past.age_days
         rows = self._records.tables[table]
-        clock = next(str(feed.clock) for feed in FEEDS if feed.name == table)
         feeder = places(rows["feeder_id"], self._state.feeder_ids).astype(np.int64)
-        age = (self._now - column_ticks(rows[clock])) / DAY
+        age = (self._now - column_ticks(rows[FEED_NAMED[table].clock])) / DAY
         return feeder[feeder >= 0], age[feeder >= 0]
 
     def _count(self, table: str, days: int) -> tuple[Floats, Floats]:
@@ -95,7 +93,7 @@ class EvidenceFinder:
         """How many days back the feed's rows go."""
         begins = self._state.coverage[table].begins or self._state.as_of
         days = -((ticks(begins) - self._now) // DAY)
-        return min(days, LOOKBACK[table].days) if table in LOOKBACK else days
+        return min(days, FEED_NAMED[table].lookback.days)
 
     def _counted(self, topic: Topic, raises: Floats) -> Evidence:
         table, noun, reach = topic.table, NOUNS[topic.table], self._reach(topic.table)

@@ -3,10 +3,13 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from gridjob.inputs import ALARM, FAULT, MAINTENANCE
+from gridjob.inputs import (
+    FEEDS,
+    MAINTENANCE,
+)
 from gridjob.states.features import Feature
 
-NOUNS = {FAULT.name: "fault", ALARM.name: "alarm", MAINTENANCE.name: "maintenance job"}
+NOUNS = {feed.name: feed.events.noun for feed in FEEDS if feed.events}
 
 
 class Topic(NamedTuple):

@@ -1,9 +1,10 @@
 """Where each input is read from. docs/sources.md describes every key."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, create_model, model_validator
 
+from gridjob.inputs import ALL_TABLES
 from gridjob.settings.types import Section, ZoneName
 
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
@@ -35,15 +36,9 @@ class Source(Section):
         return self
 
 
-class Sources(Section):
-    feeder: Source | None = None
-    fault: Source | None = None
-    alarm_event: Source | None = None
-    grid_state: Source | None = None
-    weather: Source | None = None
-    maintenance: Source | None = None
-    asset_change: Source | None = None
-    succession: Source | None = None
+_BY_INPUT: dict[str, Any] = {table.name: (Source | None, None) for table in ALL_TABLES}
 
+
+class Sources(create_model("Sources", __base__=Section, **_BY_INPUT)):  # type: ignore[misc]
     def of(self, table: str) -> Source | None:
         return getattr(self, table)

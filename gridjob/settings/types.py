@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
+from gridjob.inputs import FEED_NAMED
 from gridjob.zones import zone_names
 
 Period = Literal["hour", "day", "week", "month", "quarter", "year"]
-FeedName = Literal["fault", "alarm_event", "grid_state", "weather", "maintenance"]
 
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
@@ -29,10 +29,17 @@ def _zone_name(name: str) -> str:
     return name
 
 
+def _feed_name(name: str) -> str:
+    if name not in FEED_NAMED:
+        raise ValueError(f"write one of {', '.join(FEED_NAMED)}")
+    return name
+
+
 def _in_order(values: tuple[object, ...]) -> tuple[object, ...]:
     return tuple(sorted(set(values)))  # type: ignore[type-var]
 
 
+FeedName = Annotated[str, AfterValidator(_feed_name)]
 ZoneName = Annotated[str, AfterValidator(_zone_name)]
 Duration = Annotated[
     timedelta,

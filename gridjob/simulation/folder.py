@@ -6,10 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from gridjob import inputs
 from gridjob.errors import InputError, JobError
 from gridjob.settings import Forecast, Schedule, Settings
-from gridjob.simulation.grid import Grid
+from gridjob.simulation.grid import SIMULATED, Grid
 from gridjob.slots import day_start, slots_between
 
 _SETTINGS = """\
@@ -59,7 +58,7 @@ def write_folder(
     With `truth`, truth.csv holds the true probability over the shortest horizon at every slot.
     """
     forecast = Forecast(horizons_days=tuple(horizons_days))
-    files = {f"{table.file}.csv": grid.chunks(table) for table in inputs.TABLES}
+    files = {f"{table.file}.csv": grid.chunks(table) for table in SIMULATED}
     # An asset register holds dates.
     files["feeders.csv"] = iter([grid.feeders.with_columns(pl.col(pl.Datetime).dt.date())])
     if truth:
@@ -96,7 +95,7 @@ def check_free(folder: Path) -> None:
 
 
 def _paths(folder: Path) -> list[Path]:
-    names = [f"{table.file}.csv" for table in inputs.TABLES]
+    names = [f"{table.file}.csv" for table in SIMULATED]
     return [folder / name for name in (*names, "truth.csv", "gridjob.toml")]
 
 

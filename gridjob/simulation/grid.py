@@ -27,6 +27,15 @@ _WARM_UP_DAYS = 90  # so that the records open with defects and repeats already 
 _MOST_FEEDER_DAYS = 100_000_000
 _ALMOST_NEVER = 1e-12  # keeps the logarithms of a probability and its complement finite
 
+SIMULATED = (
+    inputs.FEEDER,
+    inputs.FAULT,
+    inputs.ALARM,
+    inputs.GRID_STATE,
+    inputs.WEATHER,
+    inputs.MAINTENANCE,
+)
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -67,7 +76,7 @@ class Grid:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """All six input tables, whole, by their names in the database."""
-        return {table.name: pl.concat(self.chunks(table)) for table in inputs.TABLES}
+        return {table.name: pl.concat(self.chunks(table)) for table in SIMULATED}
 
     def truth(self, as_of: date, horizon_days: int) -> pl.DataFrame:
         """feeder_id and truth, the chance of a counted fault, for each feeder in service."""

@@ -4,10 +4,18 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from gridjob.inputs import ASSET_CHANGE, FEEDER, READINGS, WEATHER, InputTable
+from gridjob.inputs import (
+    ASSET_CHANGE,
+    FEEDER,
+    READINGS,
+    Feed,
+)
 from gridjob.settings import Settings
 from gridjob.states.assets import AssetHistory
-from gridjob.states.clock import EARLIEST, known_from
+from gridjob.states.clock import EARLIEST, Ints
+from gridjob.states.knowledge import (
+    known_from,
+)
 
 # Of one feeder's rows on one day. A chattering relay says nothing about its district.
 MOST_ROWS = 10
@@ -24,18 +32,22 @@ def districts(tables: Mapping[str, pl.DataFrame], settings: Settings) -> pl.Data
     return first.select("feeder_id", "in_service_from", "in_service_to", area=area)
 
 
+def activity_known_from(feed: Feed, activity: pl.DataFrame, settings: Settings) -> Ints:
+    return known_from(feed, activity.rename({"first_at": feed.clock}), settings)
+
+
 def activity(
-    feed: InputTable, rows: pl.DataFrame, feeders: pl.DataFrame, settings: Settings
+    feed: Feed, rows: pl.DataFrame, feeders: pl.DataFrame, settings: Settings
 ) -> pl.DataFrame:
     """See Records.activity. Here each row stands for itself. `feeders` is from `districts`."""
-    at = pl.col(str(feed.clock))
+    at = pl.col(feed.clock)
     rows = rows.select(feed.owner, at, "recorded_at")
-    if feed == WEATHER:
+    if feed.is_by_area:
         rows = rows.with_columns(area=feed.owner)
     else:
         rows = rows.join(feeders, on="feeder_id")
         rows = rows.filter((at >= pl.col("in_service_from")).fill_null(True))
-    rows = rows.sort(pl.Series(known_from(rows[str(feed.clock)], rows["recorded_at"], settings)))
+    rows = rows.sort(pl.Series(known_from(feed, rows, settings)))
     place = pl.int_range(pl.len()).over("area" if feed in READINGS else feed.owner, at.dt.date())
     return rows.select(
         "area",

@@ -8,15 +8,14 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.inputs import ASSET_CHANGE, FEEDER, UNDATED
 from gridjob.settings import Settings
-from gridjob.states.clock import column_ticks, known_from, ticks
+from gridjob.states.clock import ticks
+from gridjob.states.knowledge import (
+    known_at,
+    known_from,
+    without_later_times,
+)
 
 _TRUTHS = {"true": 1.0, "t": 1.0, "false": 0.0, "f": 0.0}
-
-
-def changes_known_from(changes: pl.DataFrame, settings: Settings) -> pl.Series:
-    """A change or succession holds from its very moment, unless it was recorded later."""
-    known = known_from(changes["changed_at"], changes["recorded_at"], settings)
-    return pl.Series(known - (known == column_ticks(changes["changed_at"]) + 1))
 
 
 class AssetHistory:
@@ -27,7 +26,7 @@ class AssetHistory:
         self._changes = (
             changes.with_columns(
                 attribute.replace_strict(spelled, default=None, return_dtype=pl.String),
-                known_from=changes_known_from(changes, settings),
+                known_from=pl.Series(known_from(ASSET_CHANGE, changes, settings)),
             )
             .drop_nulls("attribute")
             .sort("changed_at", "known_from", "old_value")
@@ -81,19 +80,12 @@ def assets_at(
     feeders: pl.DataFrame, changes: pl.DataFrame, as_of: datetime, settings: Settings
 ) -> dict[str, pl.DataFrame]:
     """The feeders and their changes as known at `as_of`, from later ones."""
-    is_listed = (pl.col("in_service_from") <= as_of).fill_null(True)
+    is_listed = known_at(FEEDER, feeders, as_of, settings)
     history = AssetHistory(feeders.filter(is_listed), changes, settings)
     return {
-        FEEDER.name: without_later_times(history.feeders_at(ticks(as_of)), as_of),
+        FEEDER.name: without_later_times(FEEDER, history.feeders_at(ticks(as_of)), as_of),
         ASSET_CHANGE.name: history.changes_at(ticks(as_of)),
     }
-
-
-def without_later_times(rows: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
-    times = [
-        rows[n] for n, kind in rows.schema.items() if kind.is_temporal() and n != "recorded_at"
-    ]
-    return rows.with_columns(pl.when(time <= as_of).then(time).alias(time.name) for time in times)
 
 
 def _number(text: str) -> float | None:

@@ -6,7 +6,14 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from gridjob.inputs import ALARM, FAULT, FEEDER, FEEDS, GRID_STATE, READINGS
+from gridjob.inputs import (
+    ALARM,
+    FAULT,
+    FEED_NAMED,
+    FEEDER,
+    FEEDS,
+    GRID_STATE,
+)
 from gridjob.settings import Settings
 from gridjob.states import rates
 from gridjob.states.clock import DAY, Ints, Mask, ticks
@@ -14,7 +21,6 @@ from gridjob.states.faults import FaultLog
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values, places
 from gridjob.states.health import Health
-from gridjob.states.lookback import LOOKBACK
 from gridjob.states.records import Records
 from gridjob.states.state import FleetRecord, State
 from gridjob.states.timeline import Timeline
@@ -72,16 +78,14 @@ class _Prepared:
                 continue
             rows = self.faults.table if feed == FAULT else records.tables[feed.name]
             totals = records.totals.get(feed.name)
-            if feed.name in LOOKBACK:
-                needed = rows[str(feed.clock)] >= first - LOOKBACK[feed.name]
-                if needed.sum() < len(rows) / 2:  # else the copy would cost more than it saves
-                    rows, totals = (
-                        rows.filter(needed),
-                        None if totals is None else totals.filter(needed),
-                    )
+            needed = rows[feed.clock] >= first - feed.lookback
+            # Unless most rows go, the copy would cost more than it saves.
+            if feed != FAULT and needed.sum() < len(rows) / 2:
+                rows = rows.filter(needed)
+                totals = None if totals is None else totals.filter(needed)
             timeline = Timeline(feed, rows, fleet, settings)
             self.windows[feed.name] = Windows(timeline, totals, own, fleet)
-            if feed not in READINGS:
+            if feed.events:
                 always = [_HISTORY_HALF_LIFE] if feed == FAULT else []
                 self.event_days[feed.name] = rates.EventDays(timeline, own, fleet, always)
 
@@ -126,7 +130,7 @@ class _Moment:
         self.faults = prepared.faults.known_at(now)
         # The fleet is taken to have been watched since any feed began, or else for a year.
         self.record = self._fleet_record(watched_until, (watched_until - begins) / DAY or 365)
-        self.tallies = {name: self._tally(name) for name in prepared.event_days}
+        self.decayed = {name: self._decayed(name) for name in prepared.event_days}
         self.last_fault = self.windows[FAULT.name].latest(now, 365)
 
     def state(self) -> State:
@@ -138,7 +142,7 @@ class _Moment:
                 for feeders, unknown in self.area_gaps.get(feature.table, ()):
                     if self._is_unknown(feature, unknown):
                         column[feeders] = np.nan
-        seen, expected = self.tallies[FAULT.name].of(_HISTORY_HALF_LIFE)
+        seen, expected = self.decayed[FAULT.name].of(_HISTORY_HALF_LIFE)
         return State(
             as_of=self.as_of,
             feeder_ids=fleet.ids.gather(rows),
@@ -171,11 +175,11 @@ class _Moment:
         if table not in self.live and not (is_rate and table == FAULT.name and feature.is_lasting):
             return np.nan
         if is_rate:
-            return self.tallies[table].values(feature, self.fleet, self.serving)
+            return self.decayed[table].values(feature, self.fleet, self.serving)
         windows = self.windows[table]
         if feature.measure == "surge":
             watched = self.serving & ~self.stale[table]
-            usual = self.tallies[table].share(
+            usual = self.decayed[table].share(
                 feature.column, feature.value, np.flatnonzero(watched)
             )
             return windows.surge(feature, now, self.last_fault, usual, watched)
@@ -196,17 +200,17 @@ class _Moment:
             counted[self.faults.rows] = self.faults.starts_fault
         return self.windows[table].counts(self.now, days, counted)
 
-    def _tally(self, feed: str) -> rates.Tally:
+    def _decayed(self, feed: str) -> rates.DecayedCounts:
         weight = self.record.weight if feed == FAULT.name else 1.0
         weights = np.where(self.shares[feed] > 0, weight, 0)
-        reach = LOOKBACK[feed].days - 2 if feed in LOOKBACK else len(weights)
+        reach = FEED_NAMED[feed].lookback.days - 2
         skipped = max(len(weights) - 1 - reach, 0)
         # While the fault feed is silent, a bad record does not fade.
         spans = self.coverage[feed].spans
         aged_to = ticks(spans[-1][1]) if spans else self.now
         event_days = self.prepared.event_days[feed]
         gaps = [gap._replace(days=gap.days[skipped:]) for gap in self.area_gaps[feed]]
-        return event_days.tally(self.now, self.first + skipped, weights[skipped:], aged_to, gaps)
+        return event_days.decayed(self.now, self.first + skipped, weights[skipped:], aged_to, gaps)
 
     def _lacks_readings(self) -> Mask:
         if GRID_STATE.name not in self.live:

@@ -17,15 +17,15 @@ DAY = 86_400_000_000
 YEAR_DAYS = 365.25
 EARLIEST, LATEST = -(2**62), 2**62
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_TICK = timedelta(microseconds=1)
+TICK = timedelta(microseconds=1)
 
 
 def ticks(value: datetime | timedelta) -> int:
-    return (value - _EPOCH if isinstance(value, datetime) else value) // _TICK
+    return (value - _EPOCH if isinstance(value, datetime) else value) // TICK
 
 
 def moment(value: int) -> datetime:
-    return _EPOCH + int(value) * _TICK
+    return _EPOCH + int(value) * TICK
 
 
 def column_ticks(times: pl.Series, missing: int = EARLIEST) -> Ints:
@@ -38,9 +38,3 @@ def day_number(day: date) -> int:
 
 def local_days(times: pl.Series, settings: Settings) -> Ints:
     return local_clock(times, settings.timezone).dt.date().cast(pl.Int64).to_numpy()
-
-
-def known_from(happened: pl.Series, recorded: pl.Series, settings: Settings) -> Ints:
-    """The earliest as_of that may use each row."""
-    wait = ticks(settings.schedule.wait_for_data)
-    return np.maximum(column_ticks(happened) + 1, column_ticks(recorded) - wait)

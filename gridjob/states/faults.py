@@ -6,6 +6,10 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from gridjob.inputs import (
+    FAULT,
+    FEEDER,
+)
 from gridjob.settings import Settings
 from gridjob.states.clock import (
     LATEST,
@@ -14,12 +18,14 @@ from gridjob.states.clock import (
     Mask,
     column_ticks,
     day_number,
-    known_from,
     local_days,
     ticks,
 )
 from gridjob.states.features import is_counted
 from gridjob.states.fleet import places
+from gridjob.states.knowledge import (
+    known_from,
+)
 from gridjob.states.records import Records
 
 _BETAS = 2.5
@@ -56,8 +62,8 @@ class FaultLog:
         self._feeder = places(table["feeder_id"], feeders["feeder_id"])
         # A feeder is unknown until it enters service, and so are any earlier rows of its own.
         self._known_from = np.maximum(
-            known_from(table["occurred_at"], table["recorded_at"], settings),
-            column_ticks(feeders["in_service_from"])[self._feeder],
+            known_from(FAULT, table, settings),
+            known_from(FEEDER, feeders, settings)[self._feeder],
         )
         self._restored = column_ticks(table["restored_at"], missing=LATEST)
         self._customers = table["customers_out"].fill_null(0).to_numpy()

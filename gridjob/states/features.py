@@ -6,7 +6,16 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from gridjob.inputs import ALARM, FAULT, FEEDER, GRID_STATE, MAINTENANCE, WEATHER, InputTable
+from gridjob.inputs import (
+    EVENTS,
+    FAULT,
+    FEED_NAMED,
+    FEEDER,
+    GRID_STATE,
+    READINGS,
+    Feed,
+    InputTable,
+)
 from gridjob.settings import Settings
 from gridjob.states.records import Records
 
@@ -53,27 +62,6 @@ class Feature(NamedTuple):
         return self.group in ("season", "weather")
 
 
-class _Events(NamedTuple):
-    noun: str
-    half_lives: tuple[int, ...]
-    of_kinds: tuple[int, ...]
-    of_peers: tuple[int, ...]
-    counts: tuple[int, ...]
-
-
-_EVENTS = {
-    FAULT.name: _Events("faults", (7, 30, 180, 730), (730,), (30, 730), (30, 90, 365)),
-    ALARM.name: _Events("alarms", (14, 180), (180,), (14,), (3, 7, 14, 30)),
-    MAINTENANCE.name: _Events("maintenance jobs", (14, 90, 365), (30, 365), (180,), (90, 180)),
-}
-_GROUPS = {
-    FEEDER.name: "asset",
-    FAULT.name: "fault history",
-    ALARM.name: "alarms",
-    MAINTENANCE.name: "maintenance",
-    GRID_STATE.name: "load",
-    WEATHER.name: "weather",
-}
 _NOT_FEATURES = {"feeder_id", "name", "in_service_to", "recorded_at", "restored_at"}
 _PLACES = ("substation", "district", "weather_area", "latitude", "longitude")
 _MOST_LEVELS = 40
@@ -92,13 +80,13 @@ def plan_features(records: Records, settings: Settings) -> tuple[Feature, ...]:
     feeders = records.tables[FEEDER.name]
     features = [Feature("day_of_year", "time of year", "day", "season", "calendar", "day_of_year")]
     features += _of_feeders(feeders, settings)
-    for table in (FAULT, ALARM, MAINTENANCE):
+    for table in EVENTS:
         rows = records.tables[table.name].join(feeders, on="feeder_id", how="semi")
         if table == FAULT:
             rows = rows.filter(is_counted(settings))
         if rows.height:
             features += _of_events(table, rows, feeders, settings)
-    for table in (GRID_STATE, WEATHER):
+    for table in READINGS:
         rows = records.tables[table.name]
         owned = rows[table.owner].is_in(feeders[table.owner].drop_nulls().implode())
         totals = records.totals.get(table.name)
@@ -112,7 +100,7 @@ def learned_kinds(table: InputTable, rows: pl.DataFrame, settings: Settings) -> 
     """The columns of a table's raw rows that features would use: "number", "text" or "time"."""
     if table == FEEDER:
         used = {*(f.column for f in _of_feeders(rows, settings)), *_groupings(rows, settings)}
-    elif table.name in _EVENTS:
+    elif table in EVENTS:
         used = {feature.column for feature in _of_events(table, rows, pl.DataFrame(), settings)}
     else:
         used = {feature.column for feature in _of_readings(table, rows, settings)}
@@ -187,7 +175,7 @@ def _feature(
 ) -> Feature:
     subject = ", ".join(repr(part) for part in (column, value) if part is not None)
     name = f"{table.name}.{measure}" + (f"_{days}d" if days else "") + (subject and f"({subject})")
-    group = "place" if table == FEEDER and column in _PLACES else _GROUPS[table.name]
+    group = table.group if isinstance(table, Feed) else "place" if column in _PLACES else "asset"
     return Feature(name, label, unit, group, table.name, measure, days, column, value)
 
 
@@ -212,7 +200,7 @@ def _of_feeders(feeders: pl.DataFrame, settings: Settings) -> Iterator[Feature]:
 
 
 def _groupings(feeders: pl.DataFrame, settings: Settings) -> Iterator[str]:
-    """Columns whose groups of feeders may share their troubles."""
+    """Columns whose groups of feeders may share their risks."""
     for name, kind in _kinds(FEEDER, feeders, settings):
         n_groups = as_labels(feeders[name]).drop_nulls().n_unique() if kind == "text" else 0
         is_grouping = name in ("substation", "district") or n_groups > _MOST_LEVELS
@@ -235,41 +223,39 @@ def _of_kind(noun: str, column: str, value: str) -> str:
 def _of_events(
     table: InputTable, rows: pl.DataFrame, feeders: pl.DataFrame, settings: Settings
 ) -> Iterator[Feature]:
-    noun, half_lives, of_kinds, of_peers, counts = _EVENTS[table.name]
-    for days in half_lives:
-        yield _feature(table, "rate", f"{noun} in {_period(days)}", _RATIO, days)
-    if table == FAULT:
-        yield _feature(table, "since", "time since a fault", "days", 120)
-    if table == ALARM:
-        yield from _surges("alarms", (1, 3, 9))
-    if table == MAINTENANCE:
-        yield _feature(table, "since", "time since maintenance", "days", 1000)
-    for days in counts:
+    events = FEED_NAMED[table.name].events
+    assert events
+    noun = f"{events.noun}s"
+
+    def decayed(
+        subject: str, rates: tuple[int, ...], surges: tuple[int, ...], *kind: str
+    ) -> Iterator[Feature]:
+        for days in rates:
+            yield _feature(table, "rate", f"{subject} in {_period(days)}", _RATIO, days, *kind)
+        for days in surges:
+            label = f"new {subject} in {_period(days)}"
+            yield _feature(table, "surge", label, "log of times its usual", days, *kind)
+
+    yield from decayed(noun, events.rates, events.surges)
+    if events.since:
+        what, most = events.since
+        yield _feature(table, "since", f"time since {what}", "days", most)
+    for days in events.counts:
         yield _feature(table, "count", f"{noun} in {days} days", noun, days)
     for name in _groupings(feeders, settings):
-        for days in of_peers:
+        for days in events.rates_of_peers:
             label = f"{noun} on other feeders of its {name} in {_period(days)}"
             yield _feature(table, "peers", label, _RATIO, days, name)
     for name, kind in _kinds(table, rows, settings):
         if kind == "number":
-            days = 30 if table == ALARM else 365
-            label = f"mean {name} of {noun} in {days} days"
-            yield _feature(table, "mean", label, days=days, column=name)
+            label = f"mean {name} of {noun} in {events.mean} days"
+            yield _feature(table, "mean", label, days=events.mean, column=name)
         elif kind == "text":
             for value in _common_values(rows[name]):
-                for days in of_kinds:
-                    label = f"{_of_kind(noun, name, value)} in {_period(days)}"
-                    yield _feature(table, "rate", label, _RATIO, days, name, value)
-                if table == ALARM:
-                    yield from _surges(_of_kind(noun, name, value), (3,), name, value)
-
-
-def _surges(
-    noun: str, half_lives: tuple[int, ...], column: str | None = None, value: str | None = None
-) -> Iterator[Feature]:
-    for days in half_lives:
-        label = f"new {noun} in {_period(days)}"
-        yield _feature(ALARM, "surge", label, "log of times its usual", days, column, value)
+                subject = _of_kind(noun, name, value)
+                yield from decayed(
+                    subject, events.rates_of_kinds, events.surges_of_kinds, name, value
+                )
 
 
 def _common_values(column: pl.Series) -> list[str]:

@@ -16,14 +16,12 @@ from gridjob.inputs import (
     FAULT,
     FEEDER,
     FEEDS,
-    MAINTENANCE,
     READINGS,
-    WEATHER,
-    InputTable,
+    Feed,
 )
 from gridjob.settings import Settings
 from gridjob.slots import day_start
-from gridjob.states.activity import activity, districts
+from gridjob.states.activity import activity, activity_known_from, districts
 from gridjob.states.assets import AssetHistory
 from gridjob.states.clock import (
     DAY,
@@ -32,7 +30,6 @@ from gridjob.states.clock import (
     Ints,
     Mask,
     column_ticks,
-    known_from,
     moment,
     ticks,
 )
@@ -40,19 +37,20 @@ from gridjob.states.coverage import Coverage, Gap, Kind
 from gridjob.states.cusum import FALL, JUMP, stretches
 from gridjob.states.features import is_counted
 from gridjob.states.fleet import places
-from gridjob.states.lookback import LOOKBACK
+from gridjob.states.knowledge import (
+    known_from,
+)
 from gridjob.states.records import Records
 
 _THRESHOLD = 7.5  # the log of the odds that it takes
-# Storms pass, and planned work pauses for holidays.
-_FEWEST_DAYS, _FEWEST_JUMP_DAYS, _FEWEST_WORK_DAYS = 3, 5, 28
+_FEWEST_JUMP_DAYS = 5  # storms pass
 _MOST_DAYS = 20 * 365  # before the last row
-_NOISIEST = 2  # so many feeders' alarms are their own trouble, not their area's
+_NOISIEST = 2  # so many feeders' alarms are their own problem, not their area's
 
 _Found = tuple[int, int, int, Kind]  # the series, its first day and its end
 
 
-def coverage(records: Records, feed: InputTable, settings: Settings) -> Coverage:
+def coverage(records: Records, feed: Feed, settings: Settings) -> Coverage:
     """One feed's coverage at `records.as_of`."""
     return Health(records, feed, settings).at(records.as_of)
 
@@ -70,10 +68,12 @@ def _order(gap: Gap) -> tuple[datetime, str]:
 class _Rows:
     """A feed's activity as arrays. Series 0 is the grid, and the areas follow."""
 
-    def __init__(self, rows: pl.DataFrame, areas: pl.Series, settings: Settings) -> None:
+    def __init__(
+        self, feed: Feed, rows: pl.DataFrame, areas: pl.Series, settings: Settings
+    ) -> None:
         self.series = places(rows["area"], areas).astype(np.int64) + 1
         self.first, self.last = column_ticks(rows["first_at"]), column_ticks(rows["last_at"])
-        self.known_from = known_from(rows["first_at"], rows["recorded_at"], settings)
+        self.known_from = activity_known_from(feed, rows, settings)
         self.n_active, self.n_rows = rows["n_active"].to_numpy(), rows["n_rows"].to_numpy()
         self._day, self._n_series = self.first // DAY, len(areas) + 1
 
@@ -89,18 +89,18 @@ class _Rows:
 class Health:
     """A feed's records, ready to be asked about many moments."""
 
-    def __init__(self, records: Records, feed: InputTable, settings: Settings) -> None:
+    def __init__(self, records: Records, feed: Feed, settings: Settings) -> None:
         self._records, self._feed, self._settings = records, feed, settings
         self._feeders = feeders = districts(records.tables, settings)
         self._since = column_ticks(feeders["in_service_from"])
         self._until = np.maximum(column_ticks(feeders["in_service_to"], LATEST), self._since)
-        owners = records.activity[feed.name] if feed == WEATHER else feeders
+        owners = records.activity[feed.name] if feed.is_by_area else feeders
         self._names = owners["area"].unique().sort()
         self._series = places(feeders["area"], self._names).astype(np.int64) + 1
         self._rows = (
             self._faults
             if feed == FAULT
-            else _Rows(records.activity[feed.name], self._names, settings)
+            else _Rows(feed, records.activity[feed.name], self._names, settings)
         )
 
     def first_day(self, otherwise: int) -> int:
@@ -110,8 +110,8 @@ class Health:
     def at(self, as_of: datetime) -> Coverage:
         now, rows, areas = ticks(as_of), self._rows, self._feeders["area"]
         known = rows.known_from <= now
-        if self._feed == WEATHER:
-            areas = self._weather_areas(now)
+        if self._feed.is_by_area:
+            areas = self._areas_at(now)
             in_use = areas.filter((self._since <= now) & (now < self._until))
             is_used = np.isin(np.arange(len(self._names) + 1) - 1, places(in_use, self._names))
             known &= is_used[rows.series]
@@ -123,7 +123,7 @@ class Health:
 
         gaps = list(self._declared(as_of))
         watched = Coverage(as_of, moment(days[0] * DAY), gaps=tuple(sorted(gaps)))
-        sizes = is_used[:, None] * 1.0 if self._feed == WEATHER else self._in_service(days)
+        sizes = is_used[:, None] * 1.0 if self._feed.is_by_area else self._in_service(days)
         if self._feed in READINGS:
             sizes = np.minimum(sizes, 1)
         exposure = sizes * watched.shares(np.append(days, days[-1] + 1) * DAY)
@@ -154,7 +154,7 @@ class Health:
         # The more areas, the likelier that one of them looks odd by chance.
         levels = [(slice(0, 1), _THRESHOLD), (slice(1, None), _THRESHOLD + np.log(n_areas) / 2)]
         levels = levels[: 1 + (n_areas > 1)]
-        fewest = _FEWEST_WORK_DAYS if self._feed == MAINTENANCE else _FEWEST_DAYS
+        fewest = self._feed.fewest_silent_days
 
         def taken(series: int, start: int, end: int, kind: Kind) -> _Found:
             exposure[series or slice(None), start:end] = 0
@@ -210,8 +210,9 @@ class Health:
             np.add.at(changes, (self._series, (days * DAY).searchsorted(times)), step)
         return changes.cumsum(axis=1)[:, :-1]
 
-    def _weather_areas(self, now: int) -> pl.Series:
-        return self._assets.feeders_at(now, only=WEATHER.owner)[WEATHER.owner].fill_null("")
+    def _areas_at(self, now: int) -> pl.Series:
+        column = self._feed.owner
+        return self._assets.feeders_at(now, only=column)[column].fill_null("")
 
     def _excluded_before(self, before: int, now: int) -> bool:
         """Causes matter only to a grid that leaves some out."""
@@ -221,7 +222,7 @@ class Health:
     def _is_widespread(self, series: int, days: Ints, expected: float, now: int) -> bool:
         """Whether the alarms within reach of features are still many without the noisiest few."""
         feeder, at, known = self._alarms
-        start = max(days[0] * DAY, now - ticks(LOOKBACK[ALARM.name]))
+        start = max(days[0] * DAY, now - ticks(ALARM.lookback))
         end = min((days[-1] + 1) * DAY, now)
         feeder = feeder[(start <= at) & (at < end) & (known <= now)]
         feeder = feeder[self._series[feeder] == series] if series else feeder
@@ -247,19 +248,18 @@ class Health:
     def _of_faults(self, chosen: pl.Expr) -> _Rows:
         faults = self._records.tables[FAULT.name].filter(chosen)
         counted = activity(FAULT, faults, self._feeders, self._settings)
-        return _Rows(counted, self._names, self._settings)
+        return _Rows(FAULT, counted, self._names, self._settings)
 
     @cached_property
     def _excluded(self) -> tuple[Ints, Ints]:
         rows = self._records.tables[FAULT.name].filter(~is_counted(self._settings))
-        at = rows["occurred_at"]
-        return column_ticks(at), known_from(at, rows["recorded_at"], self._settings)
+        return column_ticks(rows["occurred_at"]), known_from(FAULT, rows, self._settings)
 
     @cached_property
     def _alarms(self) -> tuple[Ints, Ints, Ints]:
         rows = self._records.tables[ALARM.name]
         feeder = places(rows["feeder_id"], self._feeders["feeder_id"]).astype(np.int64)
         at = column_ticks(rows["occurred_at"])
-        known = known_from(rows["occurred_at"], rows["recorded_at"], self._settings)
+        known = known_from(ALARM, rows, self._settings)
         counts = (feeder >= 0) & (at >= self._since[feeder])
         return feeder[counts], at[counts], known[counts]

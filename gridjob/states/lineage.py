@@ -7,9 +7,14 @@ import numpy as np
 import polars as pl
 
 from gridjob.errors import InputError
+from gridjob.inputs import (
+    SUCCESSION,
+)
 from gridjob.settings import Settings
-from gridjob.states.assets import changes_known_from
 from gridjob.states.clock import EARLIEST, LATEST, Ints, Mask
+from gridjob.states.knowledge import (
+    known_from,
+)
 
 # An origin's events before a time, and when that claim on them became known.
 Claim = tuple[int, int, int]
@@ -81,7 +86,7 @@ def _links(
     """In order of time. Successors with no share divide equally what the others leave."""
     share, change = pl.col("share"), ("predecessor_id", "changed_at", "known")
     links = (
-        successions.with_columns(known=changes_known_from(successions, settings))
+        successions.with_columns(known=pl.Series(known_from(SUCCESSION, successions, settings)))
         .drop_nulls("predecessor_id")
         .sort("changed_at", "predecessor_id", "feeder_id", "known", "share")
         .unique(["changed_at", "predecessor_id", "feeder_id"], keep="first", maintain_order=True)

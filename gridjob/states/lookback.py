@@ -1,20 +1,9 @@
-"""Which rows states need. The bounds keep a run's cost from growing with the age of the records."""
+"""The past times that a model learns from."""
 
-from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from gridjob.settings import Settings
 from gridjob.slots import day_start
-
-# Readings are summed up over these windows, in days, before they leave the database.
-READING_WINDOWS = (7, 28)
-# Faults are few and say the most, so all of them are read.
-LOOKBACK: Mapping[str, timedelta] = {
-    "alarm_event": timedelta(days=365),
-    "maintenance": timedelta(days=3 * 365),
-    "grid_state": timedelta(days=READING_WINDOWS[-1]),
-    "weather": timedelta(days=READING_WINDOWS[-1]),
-}
 
 # How far before its cut-off a model's earliest training state may lie.
 TRAINING_SPAN = timedelta(days=5 * 365)

@@ -46,7 +46,7 @@ def known_part(daily: Floats, areas: Sequence[tuple[Floats, Mask]]) -> Floats:
 
 
 @dataclass(frozen=True)
-class Tally:
+class DecayedCounts:
     """Decayed days with events, seen and expected, by kind of event, half-life and feeder."""
 
     amounts: dict[tuple[Kind, int], tuple[Floats, Floats]]
@@ -101,9 +101,9 @@ class EventDays:
             own = [place for place, days in enumerate(self._half_lives) if (kind, days) in wanted]
             self._kinds[kind] = own, _Days(day_starts, series, known, chosen, fleet)
 
-    def tally(
+    def decayed(
         self, now: int, first_day: int, day_weights: Floats, aged_to: int, gaps: Sequence[AreaGaps]
-    ) -> Tally:
+    ) -> DecayedCounts:
         """Rows known at `now` on the weighted days from `first_day`, as old as at `aged_to`."""
         fleet, lineage, n_days = self._fleet, self._fleet.lineage, len(day_weights)
         days = slice(first_day, first_day + n_days)
@@ -136,7 +136,7 @@ class EventDays:
                         usual[area] = (seen[feeders] + _PRIOR * peers) / (watched + _PRIOR)
                     seen[feeders] += usual[area] * missed
                 amounts[kind, self._half_lives[place]] = seen, expected
-        return Tally(amounts)
+        return DecayedCounts(amounts)
 
 
 def _without(gaps: Sequence[AreaGaps], events: csc_array, daily: Floats) -> Floats:

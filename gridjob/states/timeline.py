@@ -3,40 +3,39 @@
 import numpy as np
 import polars as pl
 
-from gridjob.inputs import READINGS, WEATHER, InputTable
+from gridjob.inputs import (
+    Feed,
+)
 from gridjob.settings import Settings
-from gridjob.states.clock import Floats, Ints, Mask, column_ticks, known_from
+from gridjob.states.clock import Floats, Ints, Mask, column_ticks
 from gridjob.states.features import as_labels
 from gridjob.states.fleet import Fleet, column_of, places
+from gridjob.states.knowledge import (
+    known_from,
+)
 
 
 class Timeline:
     """Weather belongs to areas, everything else to feeders."""
 
-    def __init__(
-        self, feed: InputTable, table: pl.DataFrame, fleet: Fleet, settings: Settings
-    ) -> None:
+    def __init__(self, feed: Feed, table: pl.DataFrame, fleet: Fleet, settings: Settings) -> None:
         self.feed, self.table = feed, table
-        self.owners = table[feed.owner].drop_nulls().unique() if feed == WEATHER else fleet.ids
-        clock = table[str(feed.clock)]
-        place, at = places(table[feed.owner], self.owners), column_ticks(clock)
+        self.owners = table[feed.owner].drop_nulls().unique() if feed.is_by_area else fleet.ids
+        place, at = places(table[feed.owner], self.owners), column_ticks(table[feed.clock])
         # One array at a time, because each may be tens of megabytes.
         rows = np.argsort(at, kind="stable").astype(np.int32)
         rows = rows[place[rows] >= 0]
         at = at[rows]
         owner = place[rows].astype(np.int64)
-        if table["recorded_at"].count():
-            known = known_from(clock, table["recorded_at"], settings)[rows]
-        else:
-            known = at + 1
-        if feed != WEATHER:
+        known = known_from(feed, table, settings)[rows]
+        if not feed.is_by_area:
             # A feeder is unknown until it enters service, and so are any earlier rows of its own.
             np.maximum(known, fleet.since[owner], out=known)
 
         self.legacy: Ints | None = None  # -1 for the owner's own rows
         self.share: Floats | None = None
         lineage = fleet.lineage
-        if len(lineage) and feed not in READINGS:
+        if len(lineage) and feed.events:
             copied, legacies = lineage.copies(owner, at)
             places_after = at.searchsorted(at[copied], side="right")
             self.legacy = np.insert(np.full(len(rows), -1), places_after, legacies)

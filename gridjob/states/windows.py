@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gridjob.inputs import WEATHER
+from gridjob.inputs import (
+    READING_WINDOWS,
+)
 from gridjob.states.clock import DAY, EARLIEST, Floats, Ints, Mask
 from gridjob.states.coverage import Coverage
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values, column_of, encoded, places
-from gridjob.states.lookback import READING_WINDOWS
 from gridjob.states.timeline import Timeline
 
 SURGE_HALF_LIVES = 6
@@ -77,11 +78,11 @@ class Windows:
         return rows[~self._coverage.hides(timeline.owner[rows], timeline.at[rows])]
 
     def _of_feeders(self, of_owners: NDArray[np.number]) -> NDArray[np.number]:
-        if self._timeline.feed != WEATHER:
+        if not self._timeline.feed.is_by_area:
             return of_owners[:-1]
         feeders = self._fleet.table
         if self._areas is None or self._areas[0] is not feeders:
-            self._areas = feeders, places(feeders[WEATHER.owner], self._timeline.owners)
+            self._areas = feeders, places(feeders[self._timeline.feed.owner], self._timeline.owners)
         return of_owners[self._areas[1]]
 
     def counts(self, now: int, days: int, counted: Mask | None = None) -> NDArray[np.number]:

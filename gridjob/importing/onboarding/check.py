@@ -8,7 +8,14 @@ import polars as pl
 from gridjob.importing.convert import loosely
 from gridjob.importing.onboarding import feeds, leaks, values
 from gridjob.importing.onboarding.findings import LEVELS, Checked, Finding, InputSummary, Level
-from gridjob.inputs import FAULT, FEEDER, FEEDS, READINGS, WEATHER, InputTable
+from gridjob.inputs import (
+    FAULT,
+    FEEDER,
+    FEEDS,
+    READINGS,
+    Feed,
+    InputTable,
+)
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
 from gridjob.states.faults import counted_faults
@@ -18,7 +25,7 @@ from gridjob.store.feeds import read_for_health
 from gridjob.store.inputs import profile
 from gridjob.store.inputs.extent import end_of
 from gridjob.store.inputs.records import read_rows
-from gridjob.store.inputs.sources import Inputs, Rows, open_inputs
+from gridjob.store.inputs.sources import InputReader, Rows, open_inputs
 
 # Counts are of all rows. What is usual, and what foretells a fault, is judged on so many cells.
 _SAMPLE_CELLS = 3_000_000
@@ -54,8 +61,8 @@ def check_inputs(database: Database, settings: Settings, now: datetime) -> Check
 
 def _check_feed(
     checked: Checked,
-    inputs: Inputs,
-    table: InputTable,
+    inputs: InputReader,
+    table: Feed,
     feeders: pl.DataFrame,
     faults: pl.DataFrame,
     known: Coverage,
@@ -72,7 +79,7 @@ def _check_feed(
     checked.findings += feeds.of_coverage(table, known, first_row_at, settings)
     checked.findings += feeds.of_times(table, n_rows, profile.time_totals(rows, known.as_of))
     checked.findings += _of_owners(table, owners, feeders)
-    if table not in (FAULT, WEATHER):
+    if table is not FAULT and not table.is_by_area:
         checked.findings += leaks.in_feed(table, sample, faults, settings)
 
 
@@ -134,8 +141,8 @@ def _of_owners(table: InputTable, owners: pl.DataFrame, feeders: pl.DataFrame) -
         n = int(unknown["n_rows"].sum())
         message = f"Rows left out, as no feeder has their {table.owner}: {n:,} "
         message += f"({_some(unknown['id'])})."
-        level: Level = "warning" if table is WEATHER else "problem"
-        code = "unknown_areas" if table is WEATHER else "unknown_feeders"
+        level: Level = "warning" if table.is_by_area else "problem"
+        code = "unknown_areas" if table.is_by_area else "unknown_feeders"
         yield Finding(level, code, table.name, message, table.owner, n)
     has_rows = pl.col(table.owner).is_in(owners["id"].implode()).fill_null(False)
     without = feeders.filter(~has_rows, pl.col("in_service_to").is_null())["feeder_id"]

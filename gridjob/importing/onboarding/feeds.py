@@ -8,7 +8,11 @@ import polars as pl
 
 from gridjob.evaluation.verdict import FEWEST_FAULT_DAYS
 from gridjob.importing.onboarding.findings import Backtest, Finding, InputSummary, Level
-from gridjob.inputs import FAULT, MAINTENANCE, InputTable
+from gridjob.inputs import (
+    FAULT,
+    Feed,
+    InputTable,
+)
 from gridjob.priors import ENOUGH_FAULTS, FEWEST_TO_LEARN
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
@@ -58,7 +62,7 @@ def of_coverage(
             yield Finding("warning", "gap", table.name, message, count=len(found))
 
 
-def of_times(table: InputTable, n_rows: int, totals: Any) -> Iterator[Finding]:
+def of_times(table: Feed, n_rows: int, totals: Any) -> Iterator[Finding]:
     def finding(level: Level, code: str, n: int, what: str, so: str) -> list[Finding]:
         message = f"Rows {what}: {n:,} of {n_rows:,}. {so}"
         return [Finding(level, code, table.name, message, count=n)] if n else []
@@ -66,8 +70,7 @@ def of_times(table: InputTable, n_rows: int, totals: Any) -> Iterator[Finding]:
     hindsight = "A backtest takes them as known at once, so it has hindsight."
     level: Level = "warning" if table is FAULT else "note"
     yield from finding(level, "hindsight", totals.n_undated, "without recorded_at", hindsight)
-    # Work is planned ahead.
-    if table is not MAINTENANCE:
+    if not table.is_planned_ahead:
         what, so = "dated in the future", "Check the time zone, and the order of day and month."
         yield from finding("warning", "future_rows", totals.n_future, what, so)
         what, so = "recorded before they happened", "Check both columns' time zones."

@@ -8,12 +8,10 @@ from typing import Literal
 from gridjob.importing.headers import letters
 from gridjob.importing.numbers import MILES
 from gridjob.inputs import (
-    ALARM,
+    EVENTS,
     FAULT,
     FEEDER,
-    GRID_STATE,
-    MAINTENANCE,
-    WEATHER,
+    READINGS,
     InputTable,
 )
 from gridjob.settings.files import TABLE_NAMES
@@ -59,13 +57,10 @@ _HEADERS: Mapping[str, tuple[str, ...]] = {
     "in_service_from": ("in ?service|commission|energi[sz]",),
 }
 _CLOCK = (_STARTS, "perform|complet|done|observ|measur", "fault|outage|event|interr|report", "")
-_OWNERS = {FEEDER.name: f"^(asset )?{_KEY}$", WEATHER.name: "area|zone|station|region|site|locat"}
+_AREA = "area|zone|station|region|site|locat"
+# The more particular first: "planned outages" are maintenance, and "alarm states" are alarms.
 _TABLES = (
-    (MAINTENANCE, r"maint|manuten|wartung|work ?order|inspect|trim|\bjobs?\b|\bplanned"),
-    (ALARM, r"alarm|allarm|\bsoe\b|momentar"),
-    (FAULT, "outage|fault|interrup|incident|trouble|guast|storung|coupure|averia"),
-    (WEATHER, "weather|meteo|wetter"),
-    (GRID_STATE, r"\bloads?\b|reading|measure|\bstates?\b|scada|telemetr"),
+    *((feed, feed.known_as) for feed in reversed((*READINGS, *EVENTS))),
     (FEEDER, rf"\b{_FEEDER}s?\b|asset"),
 )
 _FITS: Mapping[str, tuple[Shape, ...]] = {
@@ -116,8 +111,8 @@ def guess_columns(table: InputTable, shapes: Mapping[str, Shape]) -> Columns:
 
     for ours in (name for name in _HEADERS if name in kinds):
         take(ours, _HEADERS[ours], _FITS[kinds[ours]])
-    if table.name in _OWNERS:
-        take(table.owner, [_OWNERS[table.name]], _FITS["text"])
+    if table is FEEDER or table.is_by_area:
+        take(table.owner, [_AREA if table.is_by_area else f"^(asset )?{_KEY}$"], _FITS["text"])
     if table.clock:
         take(table.clock, (f"^(?!.*({_ESTIMATE})).*({p})" for p in _CLOCK), _FITS["time"])
         if table.clock not in found and "recorded_at" in found:

@@ -11,7 +11,7 @@ from gridjob.states.records import Records
 from gridjob.store.database import Connection
 from gridjob.store.frames import read_frame, write_frame
 from gridjob.store.inputs.records import read_feeders, read_rows
-from gridjob.store.inputs.sources import Inputs
+from gridjob.store.inputs.sources import InputReader
 
 _LISTED = (
     *("feeder_id", "name", "substation", "district", "latitude", "longitude"),
@@ -19,7 +19,7 @@ _LISTED = (
 )
 
 
-def write_copies(connection: Connection, inputs: Inputs, now: datetime) -> None:
+def write_copies(connection: Connection, inputs: InputReader, now: datetime) -> None:
     tables = read_feeders(inputs, now) | {FAULT.name: read_rows(inputs.rows(FAULT, now))}
     work = read_rows(inputs.rows(MAINTENANCE, now).only(["feeder_id", "performed_at", "kind"]))
     latest = work.group_by("feeder_id").agg(last_maintenance_at=pl.max("performed_at"))

@@ -15,16 +15,16 @@ from gridjob.inputs import (
     FEEDS,
     READINGS,
     SUCCESSION,
+    Feed,
     InputTable,
 )
 from gridjob.settings import Settings
 from gridjob.states.activity import districts
 from gridjob.states.assets import assets_at
-from gridjob.states.lookback import LOOKBACK
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
 from gridjob.store.frames import COLUMN_TYPES, read_frame
-from gridjob.store.inputs.sources import Inputs, Rows, open_inputs
+from gridjob.store.inputs.sources import InputReader, Rows, open_inputs
 from gridjob.store.inputs.summaries import read_activity, read_readings
 
 
@@ -45,8 +45,8 @@ def read_records(
     with open_inputs(connection, settings) as inputs:
         for table in tables:
             name, rows = table.name, inputs.rows(table, as_of)
-            if name in LOOKBACK:
-                rows = rows.since(moments[0] - LOOKBACK[name])
+            if isinstance(table, Feed):
+                rows = rows.since(moments[0] - table.lookback)
             if table == FEEDER:
                 frames |= read_feeders(inputs, as_of)
             elif table in READINGS:
@@ -70,7 +70,7 @@ def read_rows(rows: Rows) -> pl.DataFrame:
     return read_frame(rows.connection, rows.query, schema).sort(list(schema))
 
 
-def read_feeders(inputs: Inputs, as_of: datetime) -> dict[str, pl.DataFrame]:
+def read_feeders(inputs: InputReader, as_of: datetime) -> dict[str, pl.DataFrame]:
     """The feeders as they were at `as_of`, and the changes known by then."""
     feeders = read_rows(inputs.rows(FEEDER, as_of))
     repeated = feeders["feeder_id"].filter(feeders["feeder_id"].is_duplicated()).unique().sort()

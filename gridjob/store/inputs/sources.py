@@ -15,9 +15,13 @@ from psycopg import sql
 from psycopg.rows import tuple_row
 
 from gridjob.errors import InputError, JobError
-from gridjob.inputs import FAULT, FEEDER, FEEDS, ColumnType, InputTable
+from gridjob.inputs import FAULT, FEEDER, ColumnType, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.sources import Source
+from gridjob.states.knowledge import (
+    delays,
+    is_hidden_until_past,
+)
 from gridjob.store.database import Connection, Database, has_no_encoding, value
 from gridjob.store.inputs.columns import FIRST_TIME, LAST_TIME, Column, match_columns
 
@@ -31,7 +35,7 @@ _DIGEST = f"""
 
 @dataclass(frozen=True)
 class Rows:
-    """An input under gridjob's names and types. This is where nothing gets to see the future."""
+    """An input under gridjob's names and types."""
 
     connection: Connection  # to the database that holds them
     table: InputTable
@@ -51,7 +55,7 @@ class Rows:
     def column(self, name: str) -> sql.Composable:
         """SQL for a column's cleaned value. A time later than `as_of` is null."""
         field = self.fields[name]
-        if field.kind != "time" or not field.theirs or name in (self.table.clock, "recorded_at"):
+        if field.kind != "time" or not field.theirs or not is_hidden_until_past(self.table, name):
             return field.value
         return sql.SQL("CASE WHEN {0} BETWEEN {1} AND {2} THEN {0} END").format(
             field.value, FIRST_TIME, self.as_of or LAST_TIME
@@ -95,7 +99,7 @@ class Rows:
         return repr((*totals, *self.columns.items()))
 
 
-class Inputs:
+class InputReader:
     def __init__(self, connection: Connection, settings: Settings, stack: ExitStack) -> None:
         self.settings = settings
         self._stack = stack
@@ -109,17 +113,18 @@ class Inputs:
             self._tables[table.name] = self._respelled(self._as_spelled(table))
         rows = replace(self._tables[table.name], as_of=as_of)
         if table.clock:
-            # A change holds from its very moment on, as a feeder's service does.
-            ends = rows.clock.compared("<" if table in FEEDS else "<=", as_of or LAST_TIME)
-            rows = rows.since(FIRST_TIME).where(ends)
+            rows = rows.since(FIRST_TIME)
         if as_of is None:
-            return rows
-        if table.clock:
-            name, limit = "recorded_at", as_of + self.settings.schedule.wait_for_data
-        else:
-            name, limit = "in_service_from", as_of
-        known = sql.SQL("({0} IS NULL OR {0} <= {1})").format(rows.fields[name].value, limit)
-        return rows.where(known)
+            return rows.before(LAST_TIME) if table.clock else rows
+        for name, delay in delays(table, self.settings).items():
+            column, limit = rows.fields[name], as_of - delay
+            if name == table.clock:
+                rows = rows.where(column.compared("<=", limit))
+            else:
+                rows = rows.where(
+                    sql.SQL("({0} IS NULL OR {0} <= {1})").format(column.value, limit)
+                )
+        return rows
 
     def _as_spelled(self, table: InputTable) -> Rows:
         if table.name not in self._located:
@@ -223,11 +228,11 @@ class Inputs:
 
 
 @contextmanager
-def open_inputs(connection: Connection, settings: Settings) -> Iterator[Inputs]:
+def open_inputs(connection: Connection, settings: Settings) -> Iterator[InputReader]:
     """The inputs, read through `connection` or through one snapshot of each other database."""
     with ExitStack() as stack:
         try:
-            yield Inputs(connection, settings, stack)
+            yield InputReader(connection, settings, stack)
         except psycopg.DataError as error:
             raise InputError(f"An input cannot be read: {_explained(error)}") from None
 

@@ -6,11 +6,17 @@ from datetime import datetime, timedelta
 import polars as pl
 from psycopg import sql
 
-from gridjob.inputs import GRID_STATE, READINGS, WEATHER
+from gridjob.inputs import (
+    READING_WINDOWS,
+    READINGS,
+)
 from gridjob.settings import Features, Settings
 from gridjob.states.activity import MOST_ROWS
+from gridjob.states.clock import TICK
 from gridjob.states.features import ID_NAME
-from gridjob.states.lookback import READING_WINDOWS
+from gridjob.states.knowledge import (
+    delays,
+)
 from gridjob.states.records import reading_keys
 from gridjob.store.frames import COLUMN_TYPES, TIME, read_frame
 from gridjob.store.inputs.sources import Rows
@@ -62,24 +68,25 @@ def read_activity(
         """
     ).format(
         most=MOST_ROWS,
-        area=sql.SQL("owner" if feed == WEATHER else "area"),
-        unit=sql.SQL("area" if feed == GRID_STATE else "owner"),
+        area=sql.SQL("owner" if feed.is_by_area else "area"),
+        unit=sql.SQL("area" if feed in READINGS and not feed.is_by_area else "owner"),
         owner=rows.column(feed.owner),
         at=rows.clock.value,
         recorded_at=rows.column("recorded_at"),
         known=_first_to_know(rows, times, settings),
         source=rows.source,
-        listed=sql.SQL("") if feed == WEATHER else listed,
+        listed=sql.SQL("") if feed.is_by_area else listed,
     )
     return read_frame(rows.connection, query, _ACTIVITY).sort(list(_ACTIVITY))
 
 
 def _first_to_know(rows: Rows, times: Sequence[datetime], settings: Settings) -> sql.Composable:
     """How many of the times are too early to know a row."""
-    delay = settings.schedule.wait_for_data + timedelta(microseconds=1)
-    return sql.SQL("width_bucket(greatest({}, {} - {}), {})").format(
-        rows.clock.value, rows.fields["recorded_at"].value, delay, list(times)
+    last_unknown = (
+        sql.SQL("{} + {}").format(rows.fields[name].value, delay - TICK)
+        for name, delay in delays(rows.table, settings).items()
     )
+    return sql.SQL("width_bucket(greatest({}), {})").format(_list(*last_unknown), list(times))
 
 
 def read_readings(
