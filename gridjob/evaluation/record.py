@@ -10,24 +10,12 @@ import polars as pl
 
 from gridjob.evaluation import segments
 from gridjob.evaluation.sums import report_rows
-from gridjob.inputs import (
-    FAULT,
-)
+from gridjob.inputs import FAULT
 from gridjob.settings import Settings
 from gridjob.states.activity import districts
-from gridjob.states.clock import (
-    DAY,
-    LATEST,
-    Ints,
-    Mask,
-    column_ticks,
-    local_days,
-    ticks,
-)
+from gridjob.states.clock import DAY, LATEST, Ints, Mask, column_ticks, local_days, ticks
 from gridjob.states.faults import counted_faults
-from gridjob.states.knowledge import (
-    known_from,
-)
+from gridjob.states.knowledge import known_from
 from gridjob.states.outcomes import outcomes
 from gridjob.states.records import Records
 from gridjob.states.rewind import rewound

@@ -3,10 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from gridjob.inputs import (
-    FEEDS,
-    MAINTENANCE,
-)
+from gridjob.inputs import FEEDS, MAINTENANCE
 from gridjob.states.features import Feature
 
 NOUNS = {feed.name: feed.events.noun for feed in FEEDS if feed.events}

@@ -9,11 +9,7 @@ from gridjob.errors import InputError
 from gridjob.inputs import ASSET_CHANGE, FEEDER, UNDATED
 from gridjob.settings import Settings
 from gridjob.states.clock import ticks
-from gridjob.states.knowledge import (
-    known_at,
-    known_from,
-    without_later_times,
-)
+from gridjob.states.knowledge import known_at, known_from, without_later_times
 
 _TRUTHS = {"true": 1.0, "t": 1.0, "false": 0.0, "f": 0.0}
 

@@ -6,14 +6,7 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from gridjob.inputs import (
-    ALARM,
-    FAULT,
-    FEED_NAMED,
-    FEEDER,
-    FEEDS,
-    GRID_STATE,
-)
+from gridjob.inputs import ALARM, FAULT, FEED_NAMED, FEEDER, FEEDS, GRID_STATE
 from gridjob.settings import Settings
 from gridjob.states import rates
 from gridjob.states.clock import DAY, Ints, Mask, ticks

@@ -6,10 +6,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from gridjob.inputs import (
-    FAULT,
-    FEEDER,
-)
+from gridjob.inputs import FAULT, FEEDER
 from gridjob.settings import Settings
 from gridjob.states.clock import (
     LATEST,
@@ -23,9 +20,7 @@ from gridjob.states.clock import (
 )
 from gridjob.states.features import is_counted
 from gridjob.states.fleet import places
-from gridjob.states.knowledge import (
-    known_from,
-)
+from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 
 _BETAS = 2.5

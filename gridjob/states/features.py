@@ -6,16 +6,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from gridjob.inputs import (
-    EVENTS,
-    FAULT,
-    FEED_NAMED,
-    FEEDER,
-    GRID_STATE,
-    READINGS,
-    Feed,
-    InputTable,
-)
+from gridjob.inputs import EVENTS, FAULT, FEED_NAMED, FEEDER, GRID_STATE, READINGS, Feed, InputTable
 from gridjob.settings import Settings
 from gridjob.states.records import Records
 

@@ -10,36 +10,17 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from gridjob.inputs import (
-    ALARM,
-    ASSET_CHANGE,
-    FAULT,
-    FEEDER,
-    FEEDS,
-    READINGS,
-    Feed,
-)
+from gridjob.inputs import ALARM, ASSET_CHANGE, FAULT, FEEDER, FEEDS, READINGS, Feed
 from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.activity import activity, activity_known_from, districts
 from gridjob.states.assets import AssetHistory
-from gridjob.states.clock import (
-    DAY,
-    LATEST,
-    Floats,
-    Ints,
-    Mask,
-    column_ticks,
-    moment,
-    ticks,
-)
+from gridjob.states.clock import DAY, LATEST, Floats, Ints, Mask, column_ticks, moment, ticks
 from gridjob.states.coverage import Coverage, Gap, Kind
 from gridjob.states.cusum import FALL, JUMP, stretches
 from gridjob.states.features import is_counted
 from gridjob.states.fleet import places
-from gridjob.states.knowledge import (
-    known_from,
-)
+from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 
 _THRESHOLD = 7.5  # the log of the odds that it takes

@@ -7,14 +7,10 @@ import numpy as np
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.inputs import (
-    SUCCESSION,
-)
+from gridjob.inputs import SUCCESSION
 from gridjob.settings import Settings
 from gridjob.states.clock import EARLIEST, LATEST, Ints, Mask
-from gridjob.states.knowledge import (
-    known_from,
-)
+from gridjob.states.knowledge import known_from
 
 # An origin's events before a time, and when that claim on them became known.
 Claim = tuple[int, int, int]

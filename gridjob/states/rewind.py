@@ -22,11 +22,7 @@ from gridjob.states.assets import assets_at
 from gridjob.states.build import build_states
 from gridjob.states.clock import ticks
 from gridjob.states.features import Feature
-from gridjob.states.knowledge import (
-    known_at,
-    known_from,
-    without_later_times,
-)
+from gridjob.states.knowledge import known_at, known_from, without_later_times
 from gridjob.states.records import Records, reading_keys
 from gridjob.states.state import State
 

@@ -3,16 +3,12 @@
 import numpy as np
 import polars as pl
 
-from gridjob.inputs import (
-    Feed,
-)
+from gridjob.inputs import Feed
 from gridjob.settings import Settings
 from gridjob.states.clock import Floats, Ints, Mask, column_ticks
 from gridjob.states.features import as_labels
 from gridjob.states.fleet import Fleet, column_of, places
-from gridjob.states.knowledge import (
-    known_from,
-)
+from gridjob.states.knowledge import known_from
 
 
 class Timeline:

@@ -7,9 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gridjob.inputs import (
-    READING_WINDOWS,
-)
+from gridjob.inputs import READING_WINDOWS
 from gridjob.states.clock import DAY, EARLIEST, Floats, Ints, Mask
 from gridjob.states.coverage import Coverage
 from gridjob.states.features import Feature

@@ -7,8 +7,8 @@ from psycopg import sql
 
 from gridjob.states.build import build_states
 from gridjob.states.rewind import at_each
-from gridjob.store import records as store
 from gridjob.store.frames import write_frame
+from gridjob.store.inputs import records as store
 from tests.conftest import query
 from tests.records import day
 from tests.states.small_grid import SETTINGS, assert_same_state, draw, features_of, state_at

@@ -8,14 +8,7 @@ import polars as pl
 from gridjob.importing.convert import loosely
 from gridjob.importing.onboarding import feeds, leaks, values
 from gridjob.importing.onboarding.findings import LEVELS, Checked, Finding, InputSummary, Level
-from gridjob.inputs import (
-    FAULT,
-    FEEDER,
-    FEEDS,
-    READINGS,
-    Feed,
-    InputTable,
-)
+from gridjob.inputs import FAULT, FEEDER, FEEDS, READINGS, Feed, InputTable
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
 from gridjob.states.faults import counted_faults

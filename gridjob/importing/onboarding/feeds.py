@@ -8,11 +8,7 @@ import polars as pl
 
 from gridjob.evaluation.verdict import FEWEST_FAULT_DAYS
 from gridjob.importing.onboarding.findings import Backtest, Finding, InputSummary, Level
-from gridjob.inputs import (
-    FAULT,
-    Feed,
-    InputTable,
-)
+from gridjob.inputs import FAULT, Feed, InputTable
 from gridjob.priors import ENOUGH_FAULTS, FEWEST_TO_LEARN
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage

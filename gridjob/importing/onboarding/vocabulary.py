@@ -7,13 +7,7 @@ from typing import Literal
 
 from gridjob.importing.headers import letters
 from gridjob.importing.numbers import MILES
-from gridjob.inputs import (
-    EVENTS,
-    FAULT,
-    FEEDER,
-    READINGS,
-    InputTable,
-)
+from gridjob.inputs import EVENTS, FAULT, FEEDER, READINGS, InputTable
 from gridjob.settings.files import TABLE_NAMES
 
 # A "clock" is a time of day, or a length written like one.

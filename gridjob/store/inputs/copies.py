@@ -2,12 +2,92 @@
 
 from datetime import datetime
 
+import polars as pl
+from psycopg import sql
+from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, Text
+
 from gridjob.inputs import ASSET_CHANGE, FAULT, FEEDER, MAINTENANCE
 from gridjob.settings import Settings
+from gridjob.states.faults import merged_faults
+from gridjob.states.records import Records
 from gridjob.store.database import Connection, lock, value
-from gridjob.store.inputs.sources import open_inputs
+from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
+from gridjob.store.frames import read_frame, write_frame
+from gridjob.store.inputs.records import read_feeders, read_rows
+from gridjob.store.inputs.sources import InputReader, open_inputs
+from gridjob.store.inputs.tables import SQL_TYPES
 
 _COPIED = (FEEDER, ASSET_CHANGE, FAULT, MAINTENANCE)
+
+_DIGEST = Table("copied_inputs", metadata, required("digest", Text))
+_FEEDERS = Table(
+    "feeder",
+    metadata,
+    *(
+        Column(name, SQL_TYPES[kind], primary_key=name == FEEDER.owner)
+        for name, kind in FEEDER.columns.items()
+        if name != "weather_area"
+    ),
+    Column("last_maintenance_at", TIMESTAMPTZ),
+)
+_FAULTS = Table(
+    "counted_fault",
+    metadata,
+    Column("feeder_id", Text, primary_key=True),
+    Column("occurred_at", TIMESTAMPTZ, primary_key=True),
+    Column("restored_at", TIMESTAMPTZ),
+    Column("cause", Text),
+    Column("customers_out", Double),
+    required("is_major", Boolean),
+    required("n_rows", Integer),
+    required("last_row_at", TIMESTAMPTZ),
+    Index("counted_fault_by_time", "occurred_at"),
+)
+_WORK = Table(
+    "maintenance",
+    metadata,
+    required("feeder_id", Text),
+    required("performed_at", TIMESTAMPTZ),
+    Column("kind", Text),
+    Index("maintenance_copy_by_feeder", "feeder_id", "performed_at"),
+)
+
+VIEWS = (
+    View(
+        "feeder",
+        "One row per feeder that is or was in service, as of the latest run or import.",
+        "SELECT * FROM gridjob_store.feeder",
+        {
+            "latitude": "In degrees.",
+            "longitude": "In degrees.",
+            "length_km": "The feeder's length.",
+            "customers": "How many customers it serves.",
+            "in_service_from": "When it entered service; null if before the records.",
+            "in_service_to": "When it was retired; null if it is still in service.",
+            "last_maintenance_at": "Its latest maintenance.",
+        },
+    ),
+    View(
+        "counted_fault",
+        "One row per counted fault, as of the latest run or import. Close rows are merged.",
+        "SELECT * FROM gridjob_store.counted_fault",
+        {
+            "occurred_at": "The time of the fault's first row.",
+            "restored_at": "The latest restoration among its rows.",
+            "cause": "The first cause given among its rows.",
+            "customers_out": "The most customers out among its rows.",
+            "is_major": "True if it began on a major event day.",
+            "n_rows": "How many input rows were merged into it.",
+            "last_row_at": "The time of the last of them.",
+        },
+    ),
+    View(
+        "maintenance",
+        "One row per maintenance job done, as of the latest run or import.",
+        "SELECT * FROM gridjob_store.maintenance",
+        {"performed_at": "When it was done.", "kind": "What was done."},
+    ),
+)
 
 
 def refresh_copies(connection: Connection, settings: Settings, now: datetime) -> bool:
@@ -16,14 +96,37 @@ def refresh_copies(connection: Connection, settings: Settings, now: datetime) ->
         # The tables' locks come first, as in an import that adds columns, or the two deadlock.
         copied = [inputs.rows(table, now) for table in _COPIED]
         lock(connection, "copies")
-        parts = [rows.digest() for rows in copied]
-        digest = " ".join([settings.hash, *parts])
+        digest = " ".join([settings.hash, *(rows.digest() for rows in copied)])
         if value(connection, "SELECT digest FROM gridjob_store.copied_inputs") == digest:
             return False
-        # Polars takes longer to import than an idle run may last.
-        from gridjob.store.inputs.copies_data import write_copies
-
-        write_copies(connection, inputs, now)
-    connection.execute("DELETE FROM gridjob_store.copied_inputs")
-    connection.execute("INSERT INTO gridjob_store.copied_inputs VALUES (%s)", [digest])
+        _write_copies(connection, inputs, now)
+    _replace(connection, _DIGEST, pl.DataFrame({"digest": [digest]}))
     return True
+
+
+def _write_copies(connection: Connection, inputs: InputReader, now: datetime) -> None:
+    tables = read_feeders(inputs, now) | {FAULT.name: read_rows(inputs.rows(FAULT, now))}
+    work = read_rows(inputs.rows(MAINTENANCE, now).only(_WORK.c.keys()))
+    latest = work.group_by("feeder_id").agg(last_maintenance_at=pl.max("performed_at"))
+    feeders = tables[FEEDER.name].select(*FEEDER.columns).join(latest, on="feeder_id", how="left")
+    # Some registers count longitudes from 0 to 360. Maps want -180 to 180.
+    east = pl.col("longitude")
+    is_west = east.is_between(180, 360, closed="right")
+    feeders = feeders.with_columns(pl.when(is_west).then(east - 360).otherwise(east))
+    _replace(connection, _FEEDERS, feeders)
+    _replace(connection, _FAULTS, merged_faults(Records(now, tables, {}), inputs.settings))
+    _replace(connection, _WORK, work.unique())
+
+
+def _replace(connection: Connection, copy: Table, rows: pl.DataFrame) -> None:
+    """Unchanged rows stay, so a daily refresh leaves little to vacuum and blocks no reader."""
+    table, names = sql.Identifier("gridjob_store", copy.name), copy.c.keys()
+    rows = rows.select(names)
+    query = sql.SQL("SELECT ctid, {} FROM {}").format(
+        sql.SQL(", ").join(map(sql.Identifier, names)), table
+    )
+    stored = read_frame(connection, query, {"place": pl.String, **rows.schema})
+    stale = stored.join(rows, on=names, how="anti", nulls_equal=True)
+    delete = sql.SQL("DELETE FROM {} WHERE ctid = ANY(%s::tid[])").format(table)
+    connection.execute(delete, [stale["place"].to_list()])
+    write_frame(connection, table, rows.join(stored, on=names, how="anti", nulls_equal=True))

@@ -18,10 +18,7 @@ from gridjob.errors import InputError, JobError
 from gridjob.inputs import FAULT, FEEDER, ColumnType, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.sources import Source
-from gridjob.states.knowledge import (
-    delays,
-    is_hidden_until_past,
-)
+from gridjob.states.knowledge import delays, is_hidden_until_past
 from gridjob.store.database import Connection, Database, has_no_encoding, value
 from gridjob.store.inputs.columns import FIRST_TIME, LAST_TIME, Column, match_columns
 

@@ -6,17 +6,12 @@ from datetime import datetime, timedelta
 import polars as pl
 from psycopg import sql
 
-from gridjob.inputs import (
-    READING_WINDOWS,
-    READINGS,
-)
+from gridjob.inputs import READING_WINDOWS, READINGS
 from gridjob.settings import Features, Settings
 from gridjob.states.activity import MOST_ROWS
 from gridjob.states.clock import TICK
 from gridjob.states.features import ID_NAME
-from gridjob.states.knowledge import (
-    delays,
-)
+from gridjob.states.knowledge import delays
 from gridjob.states.records import reading_keys
 from gridjob.store.frames import COLUMN_TYPES, TIME, read_frame
 from gridjob.store.inputs.sources import Rows

@@ -2,20 +2,20 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, func
+from sqlalchemy import BigInteger, Column, Double, Index, Table, Text, func
 from sqlalchemy.dialects.postgresql import JSONB
 
 from gridjob.inputs import ALARM, ALL_TABLES, FEEDER, GRID_STATE
-from gridjob.store.definitions import TIMESTAMPTZ, metadata, required
+from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
 
-_TYPES: dict[str, Any] = {"text": Text, "number": Double, "time": TIMESTAMPTZ}
+SQL_TYPES: dict[str, Any] = {"text": Text, "number": Double, "time": TIMESTAMPTZ}
 
 # Feeds have no keys, so that nothing here can make a utility's own loader fail.
 for spec in ALL_TABLES:
     columns = [
         Column(
             name,
-            _TYPES[kind],
+            SQL_TYPES[kind],
             nullable=name not in spec.required,
             primary_key=spec is FEEDER and name == spec.owner,
         )
@@ -30,13 +30,13 @@ for spec in ALL_TABLES:
 
 Index("maintenance_by_feeder", *metadata.tables["grid.maintenance"].c["feeder_id", "performed_at"])
 
-Table(
+LOAD = Table(
     "load",
     metadata,
     Column("transaction_id", BigInteger, primary_key=True, autoincrement=False),
     required("loaded_at", TIMESTAMPTZ),
 )
-Table(
+REPLACED_ROW = Table(
     "replaced_row",
     metadata,
     required("input_table", Text),
@@ -46,42 +46,28 @@ Table(
     Column("loaded_at", TIMESTAMPTZ),
     required("replaced_at", TIMESTAMPTZ, server_default=func.now()),
 )
-Table(
+INFERRED_FEEDER = Table(
     "inferred_feeder",
     metadata,
     Column("feeder_id", Text, primary_key=True),
     required("known_from", TIMESTAMPTZ),
 )
 
-Table("copied_inputs", metadata, required("digest", Text))
-Table(
-    "feeder",
-    metadata,
-    *(
-        Column(name, _TYPES[kind], primary_key=name == FEEDER.owner)
-        for name, kind in FEEDER.columns.items()
-        if name != "weather_area"
+VIEWS = (
+    View(
+        "replaced_input",
+        "One row per version of an input row that a later import replaced.",
+        """
+        SELECT input_table, owner_id, event_at, old_row, loaded_at, replaced_at
+        FROM gridjob_store.replaced_row
+        """,
+        {
+            "input_table": "The table in schema grid.",
+            "owner_id": "The row's feeder_id or weather_area.",
+            "event_at": "The row's event time; null for a feeder.",
+            "old_row": "The whole row as it was.",
+            "loaded_at": "When that version was imported; null if something else wrote it.",
+            "replaced_at": "When the import that replaced it began.",
+        },
     ),
-    Column("last_maintenance_at", TIMESTAMPTZ),
-)
-Table(
-    "counted_fault",
-    metadata,
-    Column("feeder_id", Text, primary_key=True),
-    Column("occurred_at", TIMESTAMPTZ, primary_key=True),
-    Column("restored_at", TIMESTAMPTZ),
-    Column("cause", Text),
-    Column("customers_out", Double),
-    required("is_major", Boolean),
-    required("n_rows", Integer),
-    required("last_row_at", TIMESTAMPTZ),
-    Index("counted_fault_by_time", "occurred_at"),
-)
-Table(
-    "maintenance",
-    metadata,
-    required("feeder_id", Text),
-    required("performed_at", TIMESTAMPTZ),
-    Column("kind", Text),
-    Index("maintenance_copy_by_feeder", "feeder_id", "performed_at"),
 )

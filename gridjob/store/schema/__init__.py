@@ -1,1 +1,0 @@
-"""The declared tables. Alembic compares migrations with them; running jobs never load them."""
