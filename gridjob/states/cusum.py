@@ -14,6 +14,7 @@ _FEWEST_FOR_A_JUMP = 30  # rows, and days, that show what is usual
 _RECENT, _TREND = 0.5 ** (1 / 30), 0.5 ** (1 / 120)  # daily decay
 _TREND_PRIOR = 10.0
 _FIRST_YEAR_MARGIN, _FADING_DAYS = 0.7, 45
+_FASTEST_FADING = 0.5 ** (1 / 10)  # of a season, per day
 _MOST_SEASONAL = 2.0  # times the mean rate: one summer's heat waves need not come again
 
 Reference = tuple[float, float, float]  # a count, its exposure, and its days
@@ -90,10 +91,11 @@ def _scan(
             expected[day] = min(seasonal[day] * trend, _MOST_SEASONAL * ever or np.inf) * _surely(
                 n_seen / dispersion
             )
-        else:  # with the season unknown, go by the calmest weeks so far
+        else:  # with the season unknown, the rate may sink to that of the calmest weeks so far
             if exposure[day] and cleared[2, start] >= _SEASON_DAYS:
                 calmest = min(calmest, lately / exposure[day])
-            rate = min(lately, ever, calmest * exposure[day]) if exposure[day] else 0.0
+            floor = calmest * exposure[day] if exposure[day] else 0.0
+            rate = min(lately, ever, max(floor, lately * _FASTEST_FADING ** (day - start)))
             expected[day] = rate * _FIRST_YEAR_MARGIN * _surely(cleared[0, start] / dispersion)
             expected[day] *= _fading(cleared, start, day)
         if ratio < 1 and cleared[3, start] > cleared[0, start]:
