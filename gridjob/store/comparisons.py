@@ -4,24 +4,21 @@ from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
-from psycopg import sql
 
-from gridjob.store.database import Connection, value
-from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
+from gridjob.store.database import Connection
+from gridjob.store.definitions import TIMESTAMPTZ, View, key, required, table
 from gridjob.store.frames import write_frame
 
-COMPARISON = sa.Table(
+COMPARISON = table(
     "comparison",
-    metadata,
-    sa.Column("comparison_id", sa.Integer, sa.Identity(), primary_key=True),
+    key("comparison_id", sa.Integer, sa.Identity()),
     required("compared_at", TIMESTAMPTZ),
     *(required(name, sa.Integer) for name in ("horizon_days", "n_faults", "n_normal")),
     required("is_simulated", sa.Boolean),
     required("method", sa.Text),
 )
-COMPARISON_ROW = sa.Table(
+COMPARISON_ROW = table(
     "comparison_row",
-    metadata,
     required("comparison_id", sa.ForeignKey("comparison.comparison_id", ondelete="CASCADE")),
     *(required(name, sa.Text) for name in ("section", "model", "calibration", "metric")),
     *(sa.Column(name, sa.Integer) for name in ("n_dimensions", "bin")),
@@ -31,18 +28,9 @@ COMPARISON_ROW = sa.Table(
 
 
 def save_comparison(connection: Connection, rows: pl.DataFrame, **facts: Any) -> int:
-    comparison_id = value(
-        connection,
-        """
-        INSERT INTO gridjob_store.comparison
-            (compared_at, horizon_days, n_faults, n_normal, is_simulated, method)
-        VALUES (now(), %(horizon_days)s, %(n_faults)s, %(n_normal)s, %(is_simulated)s, %(method)s)
-        RETURNING comparison_id
-        """,
-        facts,
-    )
-    table = sql.Identifier("gridjob_store", "comparison_row")
-    write_frame(connection, table, rows.with_columns(comparison_id=comparison_id))
+    new = COMPARISON.insert().values(compared_at=sa.func.now(), **facts)
+    comparison_id = connection.core.execute(new.returning(COMPARISON.c.comparison_id)).scalar_one()
+    write_frame(connection, COMPARISON_ROW, rows.with_columns(comparison_id=comparison_id))
     return comparison_id
 
 

@@ -2,6 +2,7 @@
 
 Each has a connection of its own and sets its limits with SET LOCAL. Nothing outlives it, so a
 restart or a transaction pooler between two transactions goes unnoticed.
+Whichever way a statement is sent, its errors are psycopg's.
 """
 
 import hashlib
@@ -10,16 +11,16 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn, cast
 
 import psycopg
+import sqlalchemy as sa
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import namedtuple_row
 from psycopg.types.json import set_json_dumps
 
 from gridjob.store.address import Address
 
-Connection = psycopg.Connection[Any]
 _JSON_DUMPS = partial(json.dumps, ensure_ascii=False)
 
 # A peer that vanishes is noticed within a minute. The URL's own options win.
@@ -78,25 +79,48 @@ _REPLACED = """
 """
 
 
+class Connection(psycopg.Connection[Any]):
+    """Takes SQL text and COPY itself, and statements on the declared tables through `core`."""
+
+    core: sa.Connection  # in the same transaction
+
+
+def _raise_unwrapped(context: sa.engine.ExceptionContext) -> NoReturn:
+    raise context.original_exception
+
+
 class Database:
     def __init__(self, url: str, longest_statement: timedelta = timedelta(minutes=30)) -> None:
         self.address = Address.parse(url)
-        self.limits = _LIMITS.format(round(1000 * longest_statement.total_seconds()))
+        self._limits = _LIMITS.format(round(1000 * longest_statement.total_seconds()))
+        self._engine = sa.create_engine(
+            "postgresql+psycopg://",
+            creator=self.connect,
+            poolclass=sa.NullPool,
+            use_native_hstore=False,
+        )
+        sa.event.listen(self._engine, "handle_error", _raise_unwrapped)
 
     def connect(self) -> Connection:
         options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(self.address.url)
         options["client_encoding"] = "UTF8"
-        connection = psycopg.connect(**options, prepare_threshold=None)
+        connection = Connection.connect(**options, prepare_threshold=None)
         # A SQL_ASCII database takes accents in JSON only if they are not escaped.
         set_json_dumps(_JSON_DUMPS, connection)
         return connection
 
     @contextmanager
     def _begin(self, mode: str) -> Iterator[Connection]:
-        with self.connect() as connection:
-            connection.row_factory = namedtuple_row
-            connection.execute(f"SET TRANSACTION {mode}; {self.limits}")
-            yield connection
+        with self._engine.begin() as core:
+            connection = cast(Connection, core.connection.driver_connection)
+            connection.core, connection.row_factory = core, namedtuple_row
+            try:
+                connection.execute(f"SET TRANSACTION {mode}; {self._limits}")
+                yield connection
+            except BaseException:
+                # Closing rolls back too. A ROLLBACK on a lost connection would hide the error.
+                core.invalidate()
+                raise
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:

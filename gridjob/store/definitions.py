@@ -1,20 +1,33 @@
 """What every subject declares its tables and views with."""
 
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
+import sqlalchemy as sa
 from psycopg import sql
-from sqlalchemy import Column, DateTime, MetaData
 
+from gridjob import store
 from gridjob.store.database import Connection
 
-metadata = MetaData(schema="gridjob_store")
-TIMESTAMPTZ = DateTime(timezone=True)
+metadata = sa.MetaData(schema="gridjob_store")
+TIMESTAMPTZ = sa.DateTime(timezone=True)
 
 
-def required(name: str, *details: Any, **options: Any) -> Column[Any]:
-    return Column(name, *details, nullable=False, **options)
+def table(name: str, *parts: Any) -> sa.Table:
+    """One with a slot_id column is pruned with its slot."""
+    return sa.Table(name, metadata, *parts)
+
+
+def key(name: str, *details: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, *details, primary_key=True, **options)
+
+
+def required(name: str, *details: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, *details, nullable=False, **options)
 
 
 SHARED_COMMENTS = {
@@ -55,3 +68,19 @@ class View:
                 sql.SQL("COMMENT ON COLUMN {} IS {}").format(target, comments[column.name])
             )
         connection.execute(sql.SQL("; ").join(statements))
+
+
+def _modules() -> list[ModuleType]:
+    found = pkgutil.walk_packages(store.__path__, "gridjob.store.")
+    return [import_module(module.name) for module in found]
+
+
+def declared_tables() -> sa.MetaData:
+    _modules()
+    return metadata
+
+
+def declared_views() -> list[View]:
+    """Each module's VIEWS, in name order, so a view may select from those of earlier modules."""
+    modules = sorted(_modules(), key=lambda module: "inputs" not in module.__name__)
+    return [view for module in modules for view in getattr(module, "VIEWS", ())]

@@ -12,25 +12,23 @@ from gridjob.states.activity import districts
 from gridjob.states.coverage import Coverage
 from gridjob.states.records import Records
 from gridjob.store.database import Connection, lock
-from gridjob.store.definitions import TIMESTAMPTZ, metadata, required
+from gridjob.store.definitions import TIMESTAMPTZ, key, required, table
 from gridjob.store.inputs.records import read_records
 from gridjob.store.inputs.sources import open_inputs
 from gridjob.store.inputs.summaries import read_activity
 
-SLOT_FEED = sa.Table(
+SLOT_FEED = table(
     "slot_feed",
-    metadata,
-    sa.Column("slot_id", sa.ForeignKey("slot.slot_id", ondelete="CASCADE"), primary_key=True),
-    sa.Column("feed", sa.Text, primary_key=True),
+    key("slot_id", sa.ForeignKey("slot.slot_id", ondelete="CASCADE")),
+    key("feed", sa.Text),
     required("last_row_at", TIMESTAMPTZ),
     required("is_silent", sa.Boolean),
     sa.Column("silent_after", sa.Interval),  # only in slots of 0.1.0
     sa.Column("problem", sa.Text),  # of the grid or any area; is_silent speaks of the grid alone
 )
-FEED = sa.Table(
+FEED = table(
     "feed",
-    metadata,
-    sa.Column("feed", sa.Text, primary_key=True),
+    key("feed", sa.Text),
     required("last_row_at", TIMESTAMPTZ),
     required("is_silent", sa.Boolean),
     required("is_retired", sa.Boolean),
@@ -56,7 +54,7 @@ def read_for_health(
 def note_health(connection: Connection, found: Mapping[str, Coverage], settings: Settings) -> None:
     """Writes only what has changed."""
     lock(connection, "feeds")
-    noted = set(connection.execute("TABLE gridjob_store.feed"))
+    noted = set(connection.core.execute(FEED.select()))
     # A table that was emptied must not pass for one that was never used.
     feeds: dict[str, tuple[datetime, bool, str | None]]
     feeds = {row.feed: (row.last_row_at, True, "No row counts.") for row in noted}
@@ -68,6 +66,5 @@ def note_health(connection: Connection, found: Mapping[str, Coverage], settings:
         for feed, (last, is_silent, problem) in feeds.items()
     }
     if rows != noted:
-        connection.execute("DELETE FROM gridjob_store.feed")
-        insert = "INSERT INTO gridjob_store.feed VALUES (%s, %s, %s, %s, %s)"
-        connection.cursor().executemany(insert, rows)
+        connection.core.execute(FEED.delete())
+        connection.core.execute(FEED.insert().values(list(rows)))

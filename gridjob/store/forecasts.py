@@ -9,21 +9,21 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 from psycopg import sql
-from psycopg.types.json import Jsonb
 
 from gridjob.settings import Settings
 from gridjob.slots import next_due_at
-from gridjob.store.database import Connection, lock, value
-from gridjob.store.definitions import View, metadata, required
-from gridjob.store.frames import read_frame, with_array_literals, write_frame
-from gridjob.store.ledger import NEWEST_SLOT
+from gridjob.store.database import Connection, lock
+from gridjob.store.definitions import View, key, required, table
+from gridjob.store.frames import select_frame, with_array_literals, write_frame
+from gridjob.store.ledger import NEWEST_SLOT, SLOT
 from gridjob.store.models import Choice
 
 # No foreign key: checking one row by row would double the time to publish.
-FORECAST = sa.Table(
+FORECAST = table(
     "forecast",
-    metadata,
-    required("slot_id", sa.Integer),
+    key("slot_id", sa.Integer),
+    key("feeder_id", sa.Text),
+    key("horizon_days", sa.SmallInteger),
     required("rank", sa.Integer),
     required("probability", sa.REAL),
     sa.Column("probability_low", sa.REAL),
@@ -37,10 +37,7 @@ FORECAST = sa.Table(
     required("expected_faults", sa.REAL),
     required("expected_faults_ordinary", sa.REAL),
     required("failure_rate_per_year", sa.REAL),
-    required("horizon_days", sa.SmallInteger),
-    required("feeder_id", sa.Text),
     required("flags", sa.ARRAY(sa.Text)),
-    sa.PrimaryKeyConstraint("slot_id", "feeder_id", "horizon_days"),
 )
 
 # Time for the next run to finish before this slot is called stale.
@@ -74,46 +71,37 @@ def publish(
     """Store the slot and return its revision, or None if it is there already."""
     lock(connection, f"slot {result.as_of.timestamp()}")
     digest = result.digest()
-    current = connection.execute(
-        """
-        SELECT slot_id, revision, settings_hash, digest FROM gridjob_store.slot
-        WHERE as_of = %s AND is_current
-        """,
-        [result.as_of],
-    ).fetchone()
+    is_current = SLOT.c.is_current & (SLOT.c.as_of == result.as_of)
+    current = connection.core.execute(SLOT.select().where(is_current)).first()
     if current:
         if current.settings_hash == settings.hash and (not restate or current.digest == digest):
             return None
-        connection.execute(
-            "UPDATE gridjob_store.slot SET is_current = false WHERE slot_id = %s", [current.slot_id]
-        )
+        connection.core.execute(SLOT.update().where(is_current).values(is_current=False))
     revision = current.revision + 1 if current else 1
-    slot_id = value(
-        connection,
-        """
-        INSERT INTO gridjob_store.slot (as_of, revision, is_current, is_live, settings_hash,
-                                        model_id, run_id, digest, published_at, stale_at,
-                                        model_choice, inputs)
-        VALUES (%s, %s, true, %s, %s, %s, %s, %s, now(), %s, %s, %s) RETURNING slot_id
-        """,
-        [
-            *(result.as_of, revision, is_live, settings.hash, result.model_id, run_id, digest),
-            next_due_at(result.as_of, settings) + STALE_GRACE,
-            *(result.model_choice, Jsonb(result.inputs)),
-        ],
+    slot = SLOT.insert().values(
+        as_of=result.as_of,
+        revision=revision,
+        is_current=True,
+        is_live=is_live,
+        settings_hash=settings.hash,
+        model_id=result.model_id,
+        run_id=run_id,
+        digest=digest,
+        published_at=sa.func.now(),
+        stale_at=next_due_at(result.as_of, settings) + STALE_GRACE,
+        model_choice=result.model_choice,
+        inputs=result.inputs,
     )
-    for table, frame in result.tables.items():
-        rows = with_array_literals(frame).with_columns(
-            pl.repeat(slot_id, pl.len()).alias("slot_id")
-        )
-        write_frame(connection, sql.Identifier("gridjob_store", table), rows)
+    slot_id = connection.core.scalar(slot.returning(SLOT.c.slot_id))
+    for name, frame in result.tables.items():
+        rows = frame.with_columns(slot_id=pl.repeat(slot_id, pl.len()))
+        write_frame(connection, sql.Identifier("gridjob_store", name), rows)
     return revision
 
 
 def stored_forecasts(connection: Connection, slot_id: int) -> pl.DataFrame:
-    schema = {"feeder_id": pl.String, "horizon_days": pl.Int32, "probability": pl.Float32}
-    query = f"SELECT {', '.join(schema)} FROM gridjob_store.forecast WHERE slot_id = %s"
-    return read_frame(connection, query, schema, [slot_id])
+    query = sa.select(*FORECAST.c["feeder_id", "horizon_days", "probability"])
+    return select_frame(connection, query.filter_by(slot_id=slot_id))
 
 
 FORECAST_COMMENTS = {

@@ -5,12 +5,22 @@ from itertools import islice
 from typing import Any
 
 import polars as pl
+import sqlalchemy as sa
 from psycopg import sql
 
 from gridjob.store.database import Connection
 
 TIME = pl.Datetime("us", "UTC")
 COLUMN_TYPES = {"text": pl.String, "number": pl.Float64, "time": TIME}
+_FRAME_TYPES = {
+    sa.Text: pl.String,
+    sa.SmallInteger: pl.Int32,
+    sa.Integer: pl.Int32,
+    sa.BigInteger: pl.Int64,
+    sa.REAL: pl.Float32,
+    sa.Double: pl.Float64,
+    sa.DateTime: TIME,
+}
 _ROWS_PER_READ = 50_000
 # About what a socket holds, so that the server loads one part while the next is spelled.
 _ROWS_PER_WRITE = 3_000
@@ -35,6 +45,13 @@ def read_frame(
     return pl.concat(parts, rechunk=True)
 
 
+def select_frame(connection: Connection, query: sa.Select[Any]) -> pl.DataFrame:
+    """Like read_frame, with the names and types that the tables declare."""
+    schema = {name: _FRAME_TYPES[type(c.type)] for name, c in query.selected_columns.items()}
+    compiled = query.compile(connection.core)
+    return read_frame(connection, str(compiled), schema, compiled.params)
+
+
 def _parsed(text: bytes, schema: pl.Schema) -> pl.DataFrame:
     spelled = {f"c{n}": k if k.is_numeric() else pl.String for n, k in enumerate(schema.dtypes())}
     # A header keeps a first row that is one null, and so a blank line, from being skipped.
@@ -50,15 +67,19 @@ def _typed(column: pl.Series, kind: pl.DataType) -> pl.Series:
     return column == "t" if kind == pl.Boolean else column.cast(kind)
 
 
-def write_frame(connection: Connection, table: sql.Identifier, frame: pl.DataFrame) -> None:
+def write_frame(
+    connection: Connection, table: sa.Table | sql.Identifier, frame: pl.DataFrame
+) -> None:
     """Append the rows to the table's columns of the same names."""
+    if isinstance(table, sa.Table):
+        table = sql.Identifier(str(table.schema), table.name)
     columns = sql.SQL(", ").join(map(sql.Identifier, frame.columns))
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(table, columns)
     # Times are quicker to spell with no zone to look up.
     times = pl.selectors.datetime(time_zone="*")
     frame = frame.with_columns(times.dt.convert_time_zone("UTC").dt.replace_time_zone(None))
     with connection.cursor().copy(statement) as copy:
-        for part in frame.iter_slices(_ROWS_PER_WRITE):
+        for part in with_array_literals(frame).iter_slices(_ROWS_PER_WRITE):
             # Quoted, so that no text can pass for a null or for COPY's end marker.
             copy.write(
                 part.write_csv(
@@ -68,7 +89,7 @@ def write_frame(connection: Connection, table: sql.Identifier, frame: pl.DataFra
 
 
 def with_array_literals(frame: pl.DataFrame) -> pl.DataFrame:
-    """Its lists of numbers or plain words, as write_frame needs them for array columns."""
+    """Its lists of numbers or plain words, spelled as PostgreSQL arrays."""
     lists = [name for name, kind in frame.schema.items() if isinstance(kind, pl.List)]
     return frame.with_columns(map(_array_literal, lists))
 

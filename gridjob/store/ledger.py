@@ -3,32 +3,29 @@
 from datetime import datetime
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import JSONB, insert
 
 from gridjob.settings import Settings
 from gridjob.slots import expected_slots
-from gridjob.store.database import Connection, value
-from gridjob.store.definitions import TIMESTAMPTZ, metadata, required
+from gridjob.store.database import Connection
+from gridjob.store.definitions import TIMESTAMPTZ, key, required, table
 
-SETTINGS = sa.Table(
+SETTINGS = table(
     "settings",
-    metadata,
-    sa.Column("settings_hash", sa.Text, primary_key=True),
+    key("settings_hash", sa.Text),
     required("document", JSONB),
 )
-CALENDAR = sa.Table(
+CALENDAR = table(
     "calendar",
-    metadata,
-    sa.Column("timezone", sa.Text, primary_key=True),
-    sa.Column("score_every", sa.Text, primary_key=True),
+    key("timezone", sa.Text),
+    key("score_every", sa.Text),
     required("wait_for_data", sa.Interval),
     required("live_since", TIMESTAMPTZ),
-    sa.Column("slots", sa.ARRAY(TIMESTAMPTZ), nullable=False, server_default="{}"),
+    required("slots", sa.ARRAY(TIMESTAMPTZ), server_default="{}"),
 )
-SLOT = sa.Table(
+SLOT = table(
     "slot",
-    metadata,
-    sa.Column("slot_id", sa.Integer, sa.Identity(), primary_key=True),
+    key("slot_id", sa.Integer, sa.Identity()),
     required("as_of", TIMESTAMPTZ),
     required("revision", sa.Integer),
     required("is_current", sa.Boolean),
@@ -51,51 +48,44 @@ NEWEST_SLOT = (
 
 def published_slots(connection: Connection, first: datetime, last: datetime) -> dict[datetime, str]:
     """The settings hash of each slot published in the range, both ends included."""
-    rows = connection.execute(
-        """
-        SELECT as_of, settings_hash FROM gridjob_store.slot
-        WHERE is_current AND as_of BETWEEN %s AND %s
-        """,
-        [first, last],
+    query = sa.select(SLOT.c.as_of, SLOT.c.settings_hash)
+    rows = connection.core.execute(
+        query.where(SLOT.c.is_current, SLOT.c.as_of.between(first, last))
     )
-    return dict(rows.fetchall())
+    return {row.as_of: row.settings_hash for row in rows}
 
 
 def go_live(connection: Connection, as_of: datetime, settings: Settings) -> datetime:
     """The first slot that was due in a scheduled run on this calendar: `as_of`, the first time."""
-    calendar = [settings.timezone, settings.schedule.score_every]
+    calendar = {"timezone": settings.timezone, "score_every": settings.schedule.score_every}
+    wait = settings.schedule.wait_for_data
     # Going back to an earlier calendar starts afresh: the time between was not missed.
-    connection.execute(
-        "DELETE FROM gridjob_store.calendar WHERE (timezone, score_every) <> (%s, %s)", calendar
-    )
-    connection.execute(
-        """
-        INSERT INTO gridjob_store.calendar AS old VALUES (%s, %s, %s, %s)
-        ON CONFLICT (timezone, score_every) DO UPDATE SET wait_for_data = excluded.wait_for_data
-        WHERE old.wait_for_data <> excluded.wait_for_data
-        """,
-        [*calendar, settings.schedule.wait_for_data, as_of],
+    is_other = sa.tuple_(*CALENDAR.primary_key) != tuple(calendar.values())
+    connection.core.execute(CALENDAR.delete().where(is_other))
+    new = insert(CALENDAR).values(**calendar, wait_for_data=wait, live_since=as_of)
+    connection.core.execute(
+        new.on_conflict_do_update(
+            CALENDAR.primary_key,
+            set_={"wait_for_data": wait},
+            where=CALENDAR.c.wait_for_data != wait,
+        )
     )
     first = live_since(connection) or as_of
     # Worked out afresh, because a newer tzdata may move them.
-    connection.execute(
-        "UPDATE gridjob_store.calendar SET slots = %(slots)b WHERE slots <> %(slots)b",
-        {"slots": list(expected_slots(first, as_of, settings))},
-    )
+    slots = list(expected_slots(first, as_of, settings))
+    connection.core.execute(CALENDAR.update().where(CALENDAR.c.slots != slots).values(slots=slots))
     return first
 
 
 def live_since(connection: Connection) -> datetime | None:
     """From when slots are the schedule's, on whichever calendar it last ran."""
-    return value(connection, "SELECT max(live_since) FROM gridjob_store.calendar")
+    return connection.core.scalar(sa.select(sa.func.max(CALENDAR.c.live_since)))
 
 
 def last_change(connection: Connection) -> datetime | None:
     """When a slot was last published or evaluated."""
-    return value(
-        connection,
-        """
-        SELECT greatest((SELECT max(published_at) FROM gridjob_store.slot),
-                        (SELECT max(evaluated_at) FROM gridjob_store.evaluation))
-        """,
-    )
+    # Named here, because the evaluations import this module.
+    evaluation = sa.table("evaluation", sa.column("evaluated_at"), schema=SLOT.schema)
+    times = SLOT.c.published_at, evaluation.c.evaluated_at
+    latest = (sa.select(sa.func.max(time)).scalar_subquery() for time in times)
+    return connection.core.scalar(sa.select(sa.func.greatest(*latest)))

@@ -1,21 +1,15 @@
 """Creating and upgrading the schemas, for `gridjob migrate` and for Alembic's own command."""
 
-import pkgutil
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import psycopg
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.environment import EnvironmentContext
-from sqlalchemy import MetaData, NullPool, create_engine
-from sqlalchemy.exc import DBAPIError
 
-from gridjob import store
 from gridjob.errors import JobError
 from gridjob.store.database import Connection, Database, lock, value
-from gridjob.store.definitions import metadata
+from gridjob.store.definitions import declared_tables, declared_views
 from gridjob.store.version import HEAD, MIGRATIONS, refuse_newer_schema, schema_version
 
 OLDEST_POSTGRESQL = 14
@@ -36,13 +30,11 @@ def alembic_config(database: Database) -> Config:
 
 def run_migrations(context: EnvironmentContext, database: Database) -> None:
     """Do what Alembic was asked, and renew the views, in one transaction."""
-    engine = create_engine("postgresql+psycopg://", creator=database.connect, poolclass=NullPool)
     try:
-        with engine.begin() as wrapped:
-            connection: Any = wrapped.connection.driver_connection
-            before = _prepare(connection, database.limits)
+        with database.transaction() as connection:
+            before = _prepare(connection)
             context.configure(
-                wrapped,
+                connection.core,
                 target_metadata=declared_tables(),
                 version_table_schema="gridjob_store",
                 include_schemas=True,
@@ -52,21 +44,17 @@ def run_migrations(context: EnvironmentContext, database: Database) -> None:
             context.run_migrations()
             if before != HEAD == schema_version(connection):
                 create_views(connection)
-    except (DBAPIError, psycopg.Error) as error:
-        cause = getattr(error, "orig", error)
-        if isinstance(cause, psycopg.errors.LockNotAvailable):
-            raise JobError(
-                f"Nothing was migrated: another transaction held a lock for {LOCK_WAIT_SECONDS} s. "
-                "Find it in pg_stat_activity or wait for it to end, then migrate again."
-            ) from None
-        raise cause from None
+    except psycopg.errors.LockNotAvailable:
+        raise JobError(
+            f"Nothing was migrated: another transaction held a lock for {LOCK_WAIT_SECONDS} s. "
+            "Find it in pg_stat_activity or wait for it to end, then migrate again."
+        ) from None
 
 
-def _prepare(connection: Connection, limits: str) -> str | None:
+def _prepare(connection: Connection) -> str | None:
     """Take the lock, make the schemas, and return the version found."""
     if connection.info.server_version < OLDEST_POSTGRESQL * 10_000:
         raise JobError(f"gridjob needs PostgreSQL {OLDEST_POSTGRESQL} or newer.")
-    connection.execute(f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; {limits}")
     lock(connection, "migrate")
     connection.execute(f"SET LOCAL lock_timeout = '{LOCK_WAIT_SECONDS}s'")
     for name in SCHEMAS:
@@ -84,18 +72,6 @@ def _is_ours(item: Any, _name: Any, _kind: Any, reflected: bool, declared: Any) 
     return not is_users
 
 
-def _modules() -> list[ModuleType]:
-    found = pkgutil.walk_packages(store.__path__, "gridjob.store.")
-    return [import_module(module.name) for module in found]
-
-
-def declared_tables() -> MetaData:
-    _modules()
-    return metadata
-
-
 def create_views(connection: Connection) -> None:
-    """Modules go in name order, so a view may select from those of earlier modules."""
-    for module in sorted(_modules(), key=lambda module: "inputs" not in module.__name__):
-        for view in getattr(module, "VIEWS", ()):
-            view.create(connection)
+    for view in declared_views():
+        view.create(connection)

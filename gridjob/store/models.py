@@ -10,19 +10,17 @@ from typing import Any, Literal
 
 import numpy as np
 import sqlalchemy as sa
-from psycopg.types.json import Json, Jsonb
-from sqlalchemy.dialects.postgresql import JSON, JSONB
+from sqlalchemy.dialects.postgresql import JSON, JSONB, insert
 
 from gridjob.errors import InputError, JobError
 from gridjob.settings import Settings
-from gridjob.store.database import Connection, lock, value
-from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
+from gridjob.store.database import Connection, lock
+from gridjob.store.definitions import TIMESTAMPTZ, View, key, required, table
 from gridjob.store.ledger import NEWEST_SLOT
 
-MODEL = sa.Table(
+MODEL = table(
     "model",
-    metadata,
-    sa.Column("model_id", sa.Integer, sa.Identity(), primary_key=True),
+    key("model_id", sa.Integer, sa.Identity()),
     required("cutoff", TIMESTAMPTZ),
     required("settings_hash", sa.ForeignKey("settings.settings_hash")),
     required("run_id", sa.ForeignKey("run.run_id")),
@@ -35,18 +33,16 @@ MODEL = sa.Table(
     required("arrays", sa.LargeBinary),
     sa.UniqueConstraint("settings_hash", "cutoff", "input_fingerprint", "digest"),
 )
-PIN = sa.Table(
+PIN = table(
     "pin",
-    metadata,
-    sa.Column("settings_hash", sa.ForeignKey("settings.settings_hash"), primary_key=True),
+    key("settings_hash", sa.ForeignKey("settings.settings_hash")),
     required("model_id", sa.ForeignKey("model.model_id")),
     required("pinned_at", TIMESTAMPTZ),
 )
-SLOT_DRIFT = sa.Table(
+SLOT_DRIFT = table(
     "slot_drift",
-    metadata,
-    sa.Column("slot_id", sa.ForeignKey("slot.slot_id", ondelete="CASCADE"), primary_key=True),
-    sa.Column("feature", sa.Text, primary_key=True),
+    key("slot_id", sa.ForeignKey("slot.slot_id", ondelete="CASCADE")),
+    key("feature", sa.Text),
     sa.Column("stability_index", sa.REAL),
 )
 
@@ -77,37 +73,24 @@ def save_model(
 ) -> tuple[int, bool]:
     """The model's id, and whether it is new. An identical one is written over, which mends it."""
     lock(connection, "models")
-    key = [settings.hash, model.cutoff, model.fingerprint, model.plain.digest()]
     arrays = io.BytesIO()
     np.savez_compressed(arrays, allow_pickle=False, **model.plain.arrays)
-    contents = [Jsonb(model.card), Json(model.plain.document), arrays.getvalue()]
-    twin = value(
-        connection,
-        """
-        UPDATE gridjob_store.model SET card = %s, document = %s, arrays = %b
-        WHERE (settings_hash, cutoff, input_fingerprint, digest) = (%s, %s, %s, %s)
-        RETURNING model_id
-        """,
-        [*contents, *key],
-    )
-    if twin:
+    contents = {"card": model.card, "document": model.plain.document, "arrays": arrays.getvalue()}
+    identity = {
+        "settings_hash": settings.hash,
+        "cutoff": model.cutoff,
+        "input_fingerprint": model.fingerprint,
+        "digest": model.plain.digest(),
+    }
+    mend = MODEL.update().filter_by(**identity).values(contents)
+    if twin := connection.core.scalar(mend.returning(MODEL.c.model_id)):
         return twin, False
-    model_id = value(
-        connection,
-        """
-        INSERT INTO gridjob_store.model
-            (settings_hash, cutoff, input_fingerprint, digest, run_id,
-             inputs, card, document, arrays)
-        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %b) RETURNING model_id
-        """,
-        [*key, run_id, Jsonb(model.inputs), *contents],
-    )
-    return model_id, True
+    new = MODEL.insert().values(**identity, **contents, run_id=run_id, inputs=model.inputs)
+    return connection.core.execute(new.returning(MODEL.c.model_id)).scalar_one(), True
 
 
 def load_model(connection: Connection, model_id: int) -> PlainModel:
-    query = "SELECT document, arrays, digest FROM gridjob_store.model WHERE model_id = %s"
-    (row,) = connection.execute(query, [model_id], binary=True)
+    row = connection.core.execute(MODEL.select().filter_by(model_id=model_id)).one()
     with np.load(io.BytesIO(row.arrays), allow_pickle=False) as arrays:
         plain = PlainModel(row.document, dict(arrays))
     if plain.digest() != row.digest:
@@ -119,13 +102,9 @@ def find_model(
     connection: Connection, cutoff: datetime, fingerprint: str, settings: Settings
 ) -> int | None:
     """The model trained on just these inputs and settings, if there is one."""
-    return value(
-        connection,
-        """
-        SELECT max(model_id) FROM gridjob_store.model
-        WHERE (settings_hash, cutoff, input_fingerprint) = (%s, %s, %s)
-        """,
-        [settings.hash, cutoff, fingerprint],
+    newest = sa.select(sa.func.max(MODEL.c.model_id))
+    return connection.core.scalar(
+        newest.filter_by(settings_hash=settings.hash, cutoff=cutoff, input_fingerprint=fingerprint)
     )
 
 
@@ -145,50 +124,39 @@ def model_cards(connection: Connection, model_id: int | None = None) -> list[Any
     ).fetchall()
 
 
+def _usable_at(moment: datetime, settings: Settings) -> sa.Select[Any]:
+    query = sa.select(MODEL.c.model_id).filter_by(settings_hash=settings.hash)
+    return query.where(MODEL.c.cutoff <= moment)
+
+
 def trained_models(connection: Connection, cutoff: datetime, settings: Settings) -> list[int]:
     """The models that saw nothing after the cut-off, newest first."""
-    rows = connection.execute(
-        """
-        SELECT model_id FROM gridjob_store.model
-        WHERE settings_hash = %s AND cutoff <= %s AND input_fingerprint <> %s
-        ORDER BY cutoff DESC, model_id DESC
-        """,
-        [settings.hash, cutoff, HISTORY_ALONE],
-    )
-    return [row.model_id for row in rows]
+    query = _usable_at(cutoff, settings).where(MODEL.c.input_fingerprint != HISTORY_ALONE)
+    newest_first = query.order_by(MODEL.c.cutoff.desc(), MODEL.c.model_id.desc())
+    return list(connection.core.scalars(newest_first))
 
 
 def pinned_model(connection: Connection, as_of: datetime, settings: Settings) -> int | None:
     """A pin does not reach slots before its model's cut-off, whose future it has seen."""
-    return value(
-        connection,
-        """
-        SELECT model_id FROM gridjob_store.pin JOIN gridjob_store.model m USING (model_id)
-        WHERE m.settings_hash = %s AND cutoff <= %s
-        """,
-        [settings.hash, as_of],
-    )
+    return connection.core.scalar(_usable_at(as_of, settings).join(PIN))
 
 
 def pin(connection: Connection, model_id: int, settings: Settings) -> None:
-    query = "SELECT settings_hash FROM gridjob_store.model WHERE model_id = %s::numeric"
-    trained_under = value(connection, query, [model_id])
+    is_chosen = MODEL.c.model_id == sa.cast(model_id, sa.Numeric)  # a typed id may be of any size
+    trained_under = connection.core.scalar(sa.select(MODEL.c.settings_hash).where(is_chosen))
     if trained_under is None:
         raise InputError(f"There is no model {model_id}. List them with: gridjob models")
     if trained_under != settings.hash:
         raise InputError(f"Model {model_id} was trained under other settings than today's.")
-    connection.execute(
-        """
-        INSERT INTO gridjob_store.pin AS old VALUES (%s, %s, now())
-        ON CONFLICT (settings_hash) DO UPDATE SET model_id = excluded.model_id, pinned_at = now()
-        WHERE old.model_id <> excluded.model_id
-        """,
-        [settings.hash, model_id],
+    pinned = {"model_id": model_id, "pinned_at": sa.func.now()}
+    new = insert(PIN).values(settings_hash=settings.hash, **pinned)
+    connection.core.execute(
+        new.on_conflict_do_update(PIN.primary_key, set_=pinned, where=PIN.c.model_id != model_id)
     )
 
 
 def unpin(connection: Connection) -> bool:
-    return connection.execute("DELETE FROM gridjob_store.pin").rowcount > 0
+    return connection.core.execute(PIN.delete()).rowcount > 0
 
 
 MEMBERS = ("history", "boosted", "occ", "gmm")

@@ -8,9 +8,9 @@ import psycopg
 import sqlalchemy as sa
 
 from gridjob.store.database import Connection, Database, value
-from gridjob.store.definitions import metadata
+from gridjob.store.definitions import key, table
 
-BACKFILL_TOKEN = sa.Table("backfill_token", metadata, sa.Column("token", sa.Text, primary_key=True))
+BACKFILL_TOKEN = table("backfill_token", key("token", sa.Text))
 
 
 @contextmanager
@@ -35,14 +35,13 @@ def new_token(database: Database) -> Iterator[str]:
     """Found by every route to this database, and in no earlier copy of it."""
     token = uuid4().hex
     with database.transaction() as connection:
-        connection.execute("INSERT INTO gridjob_store.backfill_token VALUES (%s)", [token])
+        connection.core.execute(BACKFILL_TOKEN.insert().values(token=token))
     try:
         yield token
     finally:
         with suppress(psycopg.Error), database.transaction() as connection:
-            connection.execute("DELETE FROM gridjob_store.backfill_token WHERE token = %s", [token])
+            connection.core.execute(BACKFILL_TOKEN.delete().filter_by(token=token))
 
 
 def has_token(connection: Connection, token: str) -> bool:
-    query = "SELECT EXISTS (SELECT FROM gridjob_store.backfill_token WHERE token = %s)"
-    return value(connection, query, [token])
+    return connection.core.scalar(BACKFILL_TOKEN.select().filter_by(token=token)) is not None

@@ -1,49 +1,46 @@
 """Deleting old results, on request only."""
 
 from datetime import datetime
+from typing import Any
 
-from psycopg import sql
+import sqlalchemy as sa
 
 from gridjob.errors import InputError
 from gridjob.store.database import Connection, lock, value
-from gridjob.store.ledger import NEWEST_SLOT
+from gridjob.store.definitions import declared_tables
+from gridjob.store.evaluations import EVALUATION
+from gridjob.store.ledger import CALENDAR, NEWEST_SLOT, SLOT
+from gridjob.store.models import MODEL, PIN
+from gridjob.store.runs import RUN
 
 # Without these, a slot is not a forecast that can be judged.
 _ESSENTIAL = ("slot", "forecast", "slot_feed")
-_OLD_SLOTS = (
-    f"SELECT slot_id FROM gridjob_store.slot WHERE as_of < %(before)s AND slot_id <> {NEWEST_SLOT}"
-)
 
 
-def _conditions(connection: Connection, *, keep_forecasts: bool) -> dict[str, str]:
+def _conditions(
+    before: datetime, *, keep_forecasts: bool
+) -> dict[sa.Table, sa.ColumnElement[bool]]:
     """By table, in an order in which nothing is deleted while another row needs it."""
-    of_slots = connection.execute(
-        """
-        SELECT relname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
-        WHERE relnamespace = 'gridjob_store'::regnamespace AND relkind = 'r' AND attname = 'slot_id'
-        ORDER BY relname = 'slot', relname
-        """
-    )
-    whole = f"{_OLD_SLOTS} AND NOT is_current" if keep_forecasts else _OLD_SLOTS
-    conditions = {
-        name: f"slot_id IN ({whole if name in _ESSENTIAL else _OLD_SLOTS})" for (name,) in of_slots
+    is_old = (SLOT.c.as_of < before) & (SLOT.c.slot_id != sa.text(NEWEST_SLOT))
+    old = sa.select(SLOT.c.slot_id).where(is_old)
+    whole = old.where(~SLOT.c.is_current) if keep_forecasts else old
+    of_slots = (table for table in declared_tables().tables.values() if "slot_id" in table.c)
+    conditions: dict[sa.Table, sa.ColumnElement[bool]] = {
+        table: table.c.slot_id.in_(whole if table.name in _ESSENTIAL else old)
+        for table in sorted(of_slots, key=lambda table: (table is SLOT, table.name))
     }
     if keep_forecasts:
         return conditions
-    kept = f"gridjob_store.slot WHERE slot_id NOT IN ({whole})"
-    evaluation = f"as_of < %(before)s AND as_of NOT IN (SELECT as_of FROM {kept})"
-    model = f"""
-        cutoff < %(before)s AND model_id NOT IN
-        (SELECT model_id FROM {kept} UNION SELECT model_id FROM gridjob_store.pin)
-    """
-    run = f"""
-        as_of < %(before)s AND status <> 'running' AND run_id NOT IN (
-            SELECT run_id FROM {kept}
-            UNION SELECT run_id FROM gridjob_store.model WHERE NOT ({model})
-            UNION SELECT run_id FROM gridjob_store.evaluation WHERE NOT ({evaluation})
-        )
-    """
-    return conditions | {"evaluation": evaluation, "model": model, "run": run}
+
+    def unused(column: sa.Column[Any], *users: sa.Table) -> sa.ColumnElement[bool]:
+        """Whether no row that stays in those tables has the same value."""
+        kept = (sa.select(t.c[column.name]).where(~conditions.get(t, sa.false())) for t in users)
+        return column.not_in(sa.union_all(*kept))
+
+    conditions[EVALUATION] = (EVALUATION.c.as_of < before) & unused(EVALUATION.c.as_of, SLOT)
+    conditions[MODEL] = (MODEL.c.cutoff < before) & unused(MODEL.c.model_id, SLOT, PIN)
+    is_over = (RUN.c.as_of < before) & (RUN.c.status != "running")
+    return conditions | {RUN: is_over & unused(RUN.c.run_id, SLOT, MODEL, EVALUATION)}
 
 
 def prune(
@@ -53,22 +50,16 @@ def prune(
     if value(connection, "SELECT %s > now()", [before]):
         raise InputError("--before lies in the future, so nothing was deleted. Check the year.")
     lock(connection, "evaluations")
-    counts, parameters = {}, {"before": before}
-    for table, condition in _conditions(connection, keep_forecasts=keep_forecasts).items():
-        verb = "SELECT count(*)" if dry_run else "DELETE"
-        statement = sql.SQL(f"{verb} FROM {{}} WHERE {condition}")
-        cursor = connection.execute(
-            statement.format(sql.Identifier("gridjob_store", table)), parameters
-        )
-        counts[table] = cursor.fetchall()[0][0] if dry_run else cursor.rowcount
-    if not (dry_run or keep_forecasts):
+    counts = {}
+    for table, condition in _conditions(before, keep_forecasts=keep_forecasts).items():
+        if dry_run:
+            query = sa.select(sa.func.count()).select_from(table).where(condition)
+            counts[table.name] = connection.core.execute(query).scalar_one()
+        else:
+            counts[table.name] = connection.core.execute(table.delete().where(condition)).rowcount
+    if counts["slot"] and not (dry_run or keep_forecasts):
         # Or the next run would take the pruned slots for missed ones.
-        connection.execute(
-            """
-            UPDATE gridjob_store.calendar
-            SET live_since = (SELECT least(min(as_of), %(before)s) FROM gridjob_store.slot)
-            WHERE live_since < %(before)s AND %(any)s
-            """,
-            parameters | {"any": counts["slot"] > 0},
-        )
+        first = sa.select(sa.func.least(sa.func.min(SLOT.c.as_of), before)).scalar_subquery()
+        earlier = CALENDAR.update().where(CALENDAR.c.live_since < before)
+        connection.core.execute(earlier.values(live_since=first))
     return counts

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import sqlalchemy as sa
+
 from gridjob.store.database import Connection
+from gridjob.store.ledger import NEWEST_SLOT, SETTINGS, SLOT
 
 _LATEST_EVALUATION = (
     "segment = 'all' AND as_of = (SELECT max(as_of) FROM gridjob_store.slot WHERE is_current)"
@@ -15,13 +18,15 @@ def health(connection: Connection) -> list[Any]:
 
 def newest_slot(connection: Connection) -> Any:
     """None until a slot is published. `settings` are those that it was made under."""
-    query = """
-        SELECT as_of, model_id, is_live, stale_at, now() > stale_at AS is_stale, now() AS read_at,
-               settings_hash, document AS settings
-        FROM gridjob_store.slot JOIN gridjob_store.settings USING (settings_hash)
-        WHERE is_current ORDER BY as_of DESC LIMIT 1
-    """
-    return connection.execute(query).fetchone()
+    now = sa.func.now()
+    query = sa.select(
+        SLOT,
+        (now > SLOT.c.stale_at).label("is_stale"),
+        now.label("read_at"),
+        SETTINGS.c.document.label("settings"),
+    )
+    query = query.join_from(SLOT, SETTINGS).where(SLOT.c.slot_id == sa.text(NEWEST_SLOT))
+    return connection.core.execute(query).first()
 
 
 def current_risk(connection: Connection) -> list[Any]:

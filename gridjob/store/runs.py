@@ -1,18 +1,22 @@
 """The log of attempts."""
 
-from datetime import datetime
+import json
+from datetime import datetime, timedelta
+from importlib.metadata import version
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
 
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
-from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
+from gridjob.store.definitions import TIMESTAMPTZ, View, key, required, table
+from gridjob.store.ledger import SETTINGS, SLOT
+from gridjob.store.models import MODEL
 
-RUN = sa.Table(
+RUN = table(
     "run",
-    metadata,
-    sa.Column("run_id", sa.BigInteger, sa.Identity(), primary_key=True),
+    key("run_id", sa.BigInteger, sa.Identity()),
     required("kind", sa.Text),
     required("as_of", TIMESTAMPTZ),
     required("settings_hash", sa.ForeignKey("settings.settings_hash")),
@@ -29,10 +33,9 @@ RUN = sa.Table(
         postgresql_where=sa.text("status IN ('running', 'failed')"),
     ),
 )
-RUN_SESSION = sa.Table(
+RUN_SESSION = table(
     "run_session",
-    metadata,
-    sa.Column("run_id", sa.ForeignKey("run.run_id", ondelete="CASCADE"), primary_key=True),
+    key("run_id", sa.ForeignKey("run.run_id", ondelete="CASCADE")),
     required("backend_pid", sa.Integer),
 )
 
@@ -40,8 +43,10 @@ Kind = Literal["train", "score", "evaluate", "run"]
 Mishap = Literal["failed", "interrupted"]
 
 KILLED = "Its process was killed, perhaps for lack of memory, or lost the database."
+_DAY = timedelta(days=1)
 
-# Conditions on a row named `run`. An evaluation or a whole run covers every slot.
+# Conditions on a row named `run`, as text because the health view shares them.
+# An evaluation or a whole run covers every slot.
 _DONE_SINCE = """EXISTS (
     SELECT FROM gridjob_store.run other
     WHERE other.kind = run.kind AND (other.as_of = run.as_of OR run.kind IN ('evaluate', 'run'))
@@ -61,53 +66,39 @@ OUTSTANDING_FAILURE = f"""
 
 
 def start(connection: Connection, kind: Kind, as_of: datetime, settings: Settings) -> int:
-    from importlib.metadata import version  # slow to load, and an idle run starts nothing
-
-    connection.execute(
-        "INSERT INTO gridjob_store.settings VALUES (%s, %s) ON CONFLICT DO NOTHING",
-        [settings.hash, settings.affecting_results()],
+    known = insert(SETTINGS).values(
+        settings_hash=settings.hash, document=json.loads(settings.affecting_results())
     )
-    return value(
-        connection,
-        """
-        INSERT INTO gridjob_store.run (kind, as_of, settings_hash, status, started_at, version)
-        VALUES (%s, %s, %s, 'running', now(), %s) RETURNING run_id
-        """,
-        [kind, as_of, settings.hash, version("gridjob")],
+    connection.core.execute(known.on_conflict_do_nothing())
+    run = RUN.insert().values(
+        kind=kind,
+        as_of=as_of,
+        settings_hash=settings.hash,
+        status="running",
+        started_at=sa.func.now(),
+        version=version("gridjob"),
     )
+    return connection.core.execute(run.returning(RUN.c.run_id)).scalar_one()
 
 
 def tie_to_session(connection: Connection, run_id: int, backend_pid: int | None) -> None:
     """From now on, the attempt counts as killed if that session ends before it does."""
-    connection.execute(
-        """
-        INSERT INTO gridjob_store.run_session
-        SELECT %s, pid FROM pg_stat_activity WHERE pid = %s::int
-        """,
-        [run_id, backend_pid],
-    )
+    if value(connection, "SELECT pid FROM pg_stat_activity WHERE pid = %s::int", [backend_pid]):
+        connection.core.execute(RUN_SESSION.insert().values(run_id=run_id, backend_pid=backend_pid))
 
 
 def finish(connection: Connection, run_id: int, *, changed: bool = True) -> None:
     """Close the attempt, in the transaction that stores its result."""
-    connection.execute(
-        """
-        UPDATE gridjob_store.run SET status = %s, finished_at = clock_timestamp(), error = NULL
-        WHERE run_id = %s
-        """,
-        ["succeeded" if changed else "skipped", run_id],
-    )
+    status, now = "succeeded" if changed else "skipped", sa.func.clock_timestamp()
+    run = RUN.update().filter_by(run_id=run_id)
+    connection.core.execute(run.values(status=status, finished_at=now, error=None))
 
 
 def fail(connection: Connection, run_id: int, status: Mishap, error: str) -> None:
     # A commit can succeed while its answer is lost; that attempt did not fail.
-    connection.execute(
-        """
-        UPDATE gridjob_store.run SET status = %s, finished_at = now(), error = %s
-        WHERE run_id = %s AND status IN ('running', 'abandoned')
-        """,
-        [status, error.replace("\0", ""), run_id],
-    )
+    run = RUN.update().filter_by(run_id=run_id).where(RUN.c.status.in_(["running", "abandoned"]))
+    error = error.replace("\0", "")
+    connection.core.execute(run.values(status=status, finished_at=sa.func.now(), error=error))
 
 
 def close_dead_attempts(connection: Connection, settings: Settings) -> None:
@@ -115,75 +106,64 @@ def close_dead_attempts(connection: Connection, settings: Settings) -> None:
 
     One that turns out to be alive puts its own row right when it ends.
     """
-    connection.execute(
-        f"""
-        UPDATE gridjob_store.run SET status = 'abandoned', finished_at = now(), error = %s
-        WHERE run_id IN (
-            SELECT run_id FROM gridjob_store.run
-            WHERE status = 'running' AND (
-                {_SESSION_ENDED}
-                OR run_id NOT IN (SELECT run_id FROM gridjob_store.run_session) AND {_DONE_SINCE}
-                -- A training is a single step, so it cannot outlive the deadline.
-                OR started_at < now() - CASE kind WHEN 'train' THEN %s ELSE interval '1 day' END
-            )
-            FOR NO KEY UPDATE SKIP LOCKED
-        )
-        """,
-        [KILLED, settings.operations.deadline],
+    has_no_session = RUN.c.run_id.not_in(sa.select(RUN_SESSION.c.run_id))
+    # A training is a single step, so it cannot outlive the deadline.
+    longest = sa.case((RUN.c.kind == "train", settings.operations.deadline), else_=_DAY)
+    is_dead = sa.or_(
+        sa.text(_SESSION_ENDED),
+        has_no_session & sa.text(_DONE_SINCE),
+        RUN.c.started_at < sa.func.now() - longest,
     )
-    connection.execute(
-        """
-        DELETE FROM gridjob_store.run_session WHERE run_id IN (
-            SELECT run_id FROM gridjob_store.run_session s JOIN gridjob_store.run USING (run_id)
-            WHERE status <> 'running' FOR UPDATE OF s SKIP LOCKED
-        )
-        """
+    dead = sa.select(RUN.c.run_id).where(RUN.c.status == "running", is_dead)
+    connection.core.execute(
+        RUN.update()
+        .where(RUN.c.run_id.in_(dead.with_for_update(key_share=True, skip_locked=True)))
+        .values(status="abandoned", finished_at=sa.func.now(), error=KILLED)
     )
+    ended = sa.select(RUN_SESSION.c.run_id).join(RUN).where(RUN.c.status != "running")
+    ended = ended.with_for_update(of=RUN_SESSION, skip_locked=True)
+    connection.core.execute(RUN_SESSION.delete().where(RUN_SESSION.c.run_id.in_(ended)))
 
 
 def last_run_failed(connection: Connection) -> bool:
-    query = "SELECT status FROM gridjob_store.run WHERE kind = 'run' ORDER BY run_id DESC LIMIT 1"
-    return value(connection, query) == "failed"
+    query = sa.select(RUN.c.status).filter_by(kind="run").order_by(RUN.c.run_id.desc()).limit(1)
+    return connection.core.scalar(query) == "failed"
 
 
 def out_of_attempts(connection: Connection, kind: Kind, settings: Settings) -> set[datetime]:
     """The slots or cut-offs that have failed or been killed too often in the last 24 hours."""
-    return _too_often(connection, kind, "started_at > now() - interval '1 day'", settings)
+    return _too_often(connection, kind, RUN.c.started_at > sa.func.now() - _DAY, settings)
 
 
 def fatal_trainings(connection: Connection, settings: Settings) -> set[datetime]:
     """The cut-offs whose training has too often taken its process with it, however long ago."""
-    was_fatal = "status <> 'failed' OR finished_at - started_at >= %(deadline)s"
-    return _too_often(connection, "train", was_fatal, settings)
+    overran = RUN.c.finished_at - RUN.c.started_at >= settings.operations.deadline
+    return _too_often(connection, "train", (RUN.c.status != "failed") | overran, settings)
 
 
-def _too_often(connection: Connection, kind: Kind, which: str, settings: Settings) -> set[datetime]:
-    rows = connection.execute(
-        f"""
-        SELECT as_of FROM gridjob_store.run
-        WHERE (kind, settings_hash) = (%(kind)s, %(hash)s) AND ({which}) AND {OUTSTANDING_FAILURE}
-        GROUP BY as_of HAVING count(*) >= %(attempts_per_day)s
-        """,
-        {"kind": kind, "hash": settings.hash, **dict(settings.operations)},
-    )
-    return {row.as_of for row in rows}
+def _too_often(
+    connection: Connection, kind: Kind, which: sa.ColumnElement[bool], settings: Settings
+) -> set[datetime]:
+    failures = sa.select(RUN.c.as_of).filter_by(kind=kind, settings_hash=settings.hash)
+    failures = failures.where(which, sa.text(OUTSTANDING_FAILURE)).group_by(RUN.c.as_of)
+    too_many = sa.func.count() >= settings.operations.attempts_per_day
+    return set(connection.core.scalars(failures.having(too_many)))
 
 
 def find_run(connection: Connection, run_id: int) -> Any:
     """The attempt, with its settings and whatever it stored. None if there is no such run."""
-    return connection.execute(
-        """
-        SELECT r.kind, r.as_of, r.status, r.version, r.settings_hash, t.document AS settings,
-               s.slot_id, s.model_choice, coalesce(s.digest, m.digest) AS digest,
-               coalesce(s.model_id, m.model_id) AS model_id,
-               coalesce(s.inputs, m.inputs) AS inputs
-        FROM gridjob_store.run r JOIN gridjob_store.settings t USING (settings_hash)
-        LEFT JOIN gridjob_store.slot s USING (run_id)
-        LEFT JOIN gridjob_store.model m ON m.run_id = r.run_id AND r.kind = 'train'
-        WHERE r.run_id = %s::numeric
-        """,
-        [run_id],
-    ).fetchone()
+    stored = (
+        sa.func.coalesce(SLOT.c[n], MODEL.c[n]).label(n) for n in ("digest", "model_id", "inputs")
+    )
+    query = (
+        sa.select(RUN, SETTINGS.c.document.label("settings"), *SLOT.c["slot_id", "model_choice"])
+        .add_columns(*stored)
+        .join_from(RUN, SETTINGS)
+        .outerjoin(SLOT, SLOT.c.run_id == RUN.c.run_id)
+        .outerjoin(MODEL, (MODEL.c.run_id == RUN.c.run_id) & (RUN.c.kind == "train"))
+        .where(RUN.c.run_id == sa.cast(run_id, sa.Numeric))  # a typed id may be of any size
+    )
+    return connection.core.execute(query).first()
 
 
 VIEWS = (

@@ -1,6 +1,7 @@
 """The evaluations: what they read, what they write, and whether they still stand."""
 
 import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,31 +9,38 @@ from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
-from psycopg import sql
+from sqlalchemy.dialects.postgresql import JSONB, JSONPATH
 
 from gridjob.evaluation.sums import FORECAST_COLUMNS, Sums
 from gridjob.settings import Forecast, Settings
-from gridjob.store.database import Connection, Database, lock, value
-from gridjob.store.definitions import TIMESTAMPTZ, metadata, required
-from gridjob.store.frames import TIME, read_frame, with_array_literals, write_frame
+from gridjob.store.database import Connection, Database, lock
+from gridjob.store.database import value as value
+from gridjob.store.definitions import TIMESTAMPTZ, key, required, table
+from gridjob.store.forecasts import FORECAST
+from gridjob.store.frames import (
+    TIME,
+    select_frame,
+    write_frame,
+)
+from gridjob.store.frames import read_frame as read_frame
+from gridjob.store.frames import with_array_literals as with_array_literals
 from gridjob.store.inputs.extent import outcomes_digest
+from gridjob.store.ledger import SETTINGS, SLOT
+from gridjob.store.models import MODEL
 
-EVALUATED_INPUTS = sa.Table(
+EVALUATED_INPUTS = table(
     "evaluated_inputs",
-    metadata,
-    sa.Column("settings_hash", sa.ForeignKey("settings.settings_hash"), primary_key=True),
+    key("settings_hash", sa.ForeignKey("settings.settings_hash")),
     required("digest", sa.Text),
 )
-PERIOD_SUMS = sa.Table(
+PERIOD_SUMS = table(
     "period_sums",
-    metadata,
-    sa.Column("digest", sa.BigInteger, primary_key=True, autoincrement=False),
+    key("digest", sa.BigInteger, autoincrement=False),
     required("content", sa.LargeBinary),
 )
-EVALUATION = sa.Table(
+EVALUATION = table(
     "evaluation",
-    metadata,
-    sa.Column("evaluation_id", sa.Integer, sa.Identity(), primary_key=True),
+    key("evaluation_id", sa.Integer, sa.Identity()),
     required("settings_hash", sa.ForeignKey("settings.settings_hash")),
     required("as_of", TIMESTAMPTZ),
     required("inputs", sa.Text),
@@ -45,17 +53,12 @@ _METRICS = (
     *("brier", "log_loss", "skill", "skill_vs_history", "auc", "observed_expected"),
     *("calibration_slope", "calibration_intercept", "capture_10", "capture_20"),
 )
-EVALUATION_ROW = sa.Table(
+EVALUATION_ROW = table(
     "evaluation_row",
-    metadata,
-    sa.Column(
-        "evaluation_id",
-        sa.ForeignKey("evaluation.evaluation_id", ondelete="CASCADE"),
-        primary_key=True,
-    ),
-    sa.Column("horizon_days", sa.SmallInteger, primary_key=True),
-    sa.Column("model", sa.Text, primary_key=True),
-    sa.Column("segment", sa.Text, primary_key=True),
+    key("evaluation_id", sa.ForeignKey("evaluation.evaluation_id", ondelete="CASCADE")),
+    key("horizon_days", sa.SmallInteger),
+    key("model", sa.Text),
+    key("segment", sa.Text),
     required("n_blocks", sa.SmallInteger),
     required("n_settings", sa.Integer),
     sa.Column("window_start", TIMESTAMPTZ),
@@ -77,20 +80,22 @@ EVALUATION_ROW = sa.Table(
 
 # Raise it when a release computes the report differently: every evaluation is then redone.
 FORMAT = 2
+# Where a settings document says which faults count.
+COUNTED_BY = (
+    ("faults", "exclude_causes"),
+    ("sources", "fault", "where"),
+    ("sources", "fault", "query"),
+)
 
 
-def counted_as(document: str) -> str:
-    """SQL for the part of a settings document that says which faults count."""
-    paths = "faults,exclude_causes", "sources,fault,where", "sources,fault,query"
-    return "jsonb_build_array({})".format(", ".join(f"{document} #> '{{{p}}}'" for p in paths))
-
-
-# The track record to which some settings belong: the current slots that count the same faults.
-RECORD = f"""(
-    SELECT slot.*, document
-    FROM gridjob_store.slot JOIN gridjob_store.settings USING (settings_hash)
-    WHERE is_current AND {counted_as("document")} = {counted_as("%(settings)s::jsonb")}
-) record"""
+def _record(settings: Settings, *columns: Any) -> sa.Select[Any]:
+    """The settings' track record: the current slots that count the same faults."""
+    given = sa.literal(json.loads(settings.affecting_results()), JSONB)
+    theirs, ours = (
+        sa.func.jsonb_build_array(*(document[path] for path in COUNTED_BY))
+        for document in (SETTINGS.c.document, given)
+    )
+    return sa.select(*columns).join_from(SLOT, SETTINGS).where(SLOT.c.is_current, theirs == ours)
 
 
 @dataclass(frozen=True)
@@ -116,66 +121,51 @@ def rules(settings: Settings) -> str:
 
 def unevaluated_inputs(connection: Connection, settings: Settings) -> Inputs | None:
     """The inputs as they stand, or None if the stored evaluations were made from just these."""
-    newest, slots = connection.execute(
-        f"SELECT max(as_of), sum(hashtextextended(slot_id::text, 0)) FROM {RECORD}",
-        {"settings": settings.affecting_results()},
-    ).fetchall()[0]
+    hashed = sa.func.hashtextextended(sa.cast(SLOT.c.slot_id, sa.Text), 0)
+    record = _record(settings, sa.func.max(SLOT.c.as_of), sa.func.sum(hashed))
+    newest, slots = connection.core.execute(record).one()
     if newest is None:
         return None
     parts = rules(settings), slots, outcomes_digest(connection, newest, settings)
     digest = hashlib.sha256(repr(parts).encode()).hexdigest()
-    query = "SELECT true FROM gridjob_store.evaluated_inputs WHERE digest = %s"
-    return None if value(connection, query, [digest]) else Inputs(newest, digest)
+    is_evaluated = connection.core.scalar(EVALUATED_INPUTS.select().filter_by(digest=digest))
+    return None if is_evaluated else Inputs(newest, digest)
 
 
 def digests(connection: Connection) -> dict[datetime, Digests]:
-    rows = connection.execute(
-        """
-        SELECT as_of, e.inputs, e.outcomes FROM gridjob_store.evaluation e
-        JOIN gridjob_store.slot USING (as_of, settings_hash) WHERE is_current
-        """
-    )
+    current = sa.select(SLOT.c.as_of, SLOT.c.settings_hash).where(SLOT.c.is_current)
+    is_current = sa.tuple_(EVALUATION.c.as_of, EVALUATION.c.settings_hash).in_(current)
+    rows = connection.core.execute(EVALUATION.select().where(is_current))
     return {row.as_of: Digests(row.inputs, row.outcomes) for row in rows}
 
 
 def begin_writing(connection: Connection) -> None:
     """Take the lock, and withdraw the claim that everything is evaluated."""
     lock(connection, "evaluations")
-    connection.execute("DELETE FROM gridjob_store.evaluated_inputs")
+    connection.core.execute(EVALUATED_INPUTS.delete())
 
 
 def confirm(connection: Connection, as_of: datetime, settings_hash: str, new: Digests) -> bool:
     """If the stored evaluation rests on the same outcomes, note that it was checked again."""
-    query = """
-        UPDATE gridjob_store.evaluation SET inputs = %s
-        WHERE (settings_hash, as_of, outcomes) = (%s, %s, %s) RETURNING true
-    """
-    return bool(value(connection, query, [new.inputs, settings_hash, as_of, new.outcomes]))
+    same = EVALUATION.update().filter_by(
+        settings_hash=settings_hash, as_of=as_of, outcomes=new.outcomes
+    )
+    return connection.core.execute(same.values(inputs=new.inputs)).rowcount > 0
 
 
 def replace(
     connection: Connection, as_of: datetime, settings_hash: str, new: Digests, run_id: int
 ) -> int:
     """Drop the slot's evaluation, and return the id of a new one that has no rows yet."""
-    connection.execute(
-        "DELETE FROM gridjob_store.evaluation WHERE (settings_hash, as_of) = (%s, %s)",
-        [settings_hash, as_of],
-    )
-    return value(
-        connection,
-        """
-        INSERT INTO gridjob_store.evaluation
-            (settings_hash, as_of, inputs, outcomes, run_id, evaluated_at)
-        VALUES (%s, %s, %s, %s, %s, now()) RETURNING evaluation_id
-        """,
-        [settings_hash, as_of, new.inputs, new.outcomes, run_id],
-    )
+    slot = {"settings_hash": settings_hash, "as_of": as_of}
+    connection.core.execute(EVALUATION.delete().filter_by(**slot))
+    row = EVALUATION.insert().values(**slot, **vars(new), run_id=run_id, evaluated_at=sa.func.now())
+    return connection.core.execute(row.returning(EVALUATION.c.evaluation_id)).scalar_one()
 
 
 def mark_evaluated(connection: Connection, inputs: Inputs, settings: Settings) -> None:
-    connection.execute(
-        "INSERT INTO gridjob_store.evaluated_inputs VALUES (%s, %s)", [settings.hash, inputs.digest]
-    )
+    row = EVALUATED_INPUTS.insert().values(settings_hash=settings.hash, digest=inputs.digest)
+    connection.core.execute(row)
 
 
 _SLOT: dict[str, Any] = {
@@ -191,54 +181,49 @@ _SLOT: dict[str, Any] = {
 
 def record_slots(connection: Connection, settings: Settings) -> pl.DataFrame:
     """Oldest first, with the columns that each slot's model suspects of leaking the outcome."""
-    rows = connection.execute(
-        f"""
-        WITH model AS MATERIALIZED (
-            SELECT model_id, jsonb_path_query_array(card, '$.horizons.*.suspected_leaks[*]') leaks
-            FROM gridjob_store.model
-        )
-        SELECT slot_id, as_of, is_live, digest, settings_hash,
-               coalesce(document #> '{{forecast,horizons_days}}', to_jsonb(%(default)s::int[])),
-               leaks
-        FROM {RECORD} JOIN model USING (model_id) ORDER BY as_of
-        """,
-        {"settings": settings.affecting_results(), "default": list(Forecast().horizons_days)},
-    )
-    return pl.DataFrame(list(map(tuple, rows)), _SLOT, orient="row")
+    path = sa.cast("$.horizons.*.suspected_leaks[*]", JSONPATH)
+    leaks = sa.select(MODEL.c.model_id, sa.func.jsonb_path_query_array(MODEL.c.card, path))
+    suspects = dict(map(tuple, connection.core.execute(leaks)))
+    slot = SLOT.c["slot_id", "as_of", "is_live", "digest", "settings_hash"]
+    horizons = SETTINGS.c.document["forecast", "horizons_days"]
+    record = _record(settings, *slot, horizons, SLOT.c.model_id).order_by(SLOT.c.as_of)
+    default = list(Forecast().horizons_days)
+    rows = [
+        (*row, days or default, suspects[model_id])
+        for *row, days, model_id in connection.core.execute(record)
+    ]
+    return pl.DataFrame(rows, _SLOT, orient="row")
 
 
 def read_forecasts(
     database: Database, slot_ids: Sequence[int], horizons: Sequence[int]
 ) -> pl.DataFrame:
     """A slot id's forecasts never change, so this needs no snapshot in common with other reads."""
-    keys = {"slot_id": pl.Int64, "horizon_days": pl.Int32, "feeder_id": pl.String}
-    schema = {**keys, **dict.fromkeys(FORECAST_COLUMNS, pl.Float32)}
-    query = f"""
-        SELECT {", ".join(schema)} FROM gridjob_store.forecast WHERE slot_id = ANY(%(slots)s::int[])
-        AND (slot_id, horizon_days) IN (SELECT * FROM unnest(%(slots)s::int[], %(days)s::int[]))
-    """
+    slots, days = (sa.literal(list(n), sa.ARRAY(sa.Integer)) for n in (slot_ids, horizons))
+    pairs = sa.select(sa.func.unnest(slots), sa.func.unnest(days))
+    query = sa.select(
+        *FORECAST.c[("slot_id", "horizon_days", "feeder_id", *FORECAST_COLUMNS)]
+    ).where(
+        FORECAST.c.slot_id == sa.any_(slots),
+        sa.tuple_(FORECAST.c.slot_id, FORECAST.c.horizon_days).in_(pairs),
+    )
     with database.snapshot() as connection:
-        return read_frame(connection, query, schema, {"slots": slot_ids, "days": horizons})
+        return select_frame(connection, query).cast({"slot_id": pl.Int64})
 
 
 def write_report(connection: Connection, evaluation_id: int, rows: pl.DataFrame) -> None:
-    flat = with_array_literals(rows).with_columns(evaluation_id=evaluation_id)
-    write_frame(connection, sql.Identifier("gridjob_store", "evaluation_row"), flat)
+    write_frame(connection, EVALUATION_ROW, rows.with_columns(evaluation_id=evaluation_id))
 
 
 def read_sums(connection: Connection) -> dict[int, Sums]:
-    rows = connection.execute("SELECT digest, content FROM gridjob_store.period_sums", binary=True)
+    rows = connection.core.execute(PERIOD_SUMS.select())
     return {row.digest: Sums.from_bytes(row.content) for row in rows}
 
 
 def keep_sums(connection: Connection, sums: Mapping[int, Sums]) -> None:
     """These, in place of all others."""
-    query = "DELETE FROM gridjob_store.period_sums WHERE digest <> ALL(%s::bigint[])"
-    connection.execute(query, [list(sums)])
-    stored = {
-        row.digest for row in connection.execute("SELECT digest FROM gridjob_store.period_sums")
-    }
-    connection.cursor().executemany(
-        "INSERT INTO gridjob_store.period_sums VALUES (%s, %b)",
-        ((key, sums[key].to_bytes()) for key in sums.keys() - stored),
-    )
+    connection.core.execute(PERIOD_SUMS.delete().where(PERIOD_SUMS.c.digest.not_in(sums)))
+    stored = set(connection.core.scalars(sa.select(PERIOD_SUMS.c.digest)))
+    for digest in sums.keys() - stored:
+        row = PERIOD_SUMS.insert().values(digest=digest, content=sums[digest].to_bytes())
+        connection.core.execute(row)

@@ -5,29 +5,28 @@ from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
-from psycopg import sql
 from sqlalchemy.dialects.postgresql import JSONB
 
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
-from gridjob.store.definitions import TIMESTAMPTZ, metadata, required
-from gridjob.store.frames import TIME, read_frame, write_frame
+from gridjob.store.definitions import TIMESTAMPTZ, key, required, table
+from gridjob.store.forecasts import FORECAST
+from gridjob.store.frames import select_frame, write_frame
+from gridjob.store.ledger import SLOT
 
-JUDGED_FEEDER = sa.Table(
+JUDGED_FEEDER = table(
     "judged_feeder",
-    metadata,
-    sa.Column("feeder_id", sa.Text, primary_key=True),
+    key("feeder_id", sa.Text),
     required("listed_until", TIMESTAMPTZ),
     required("digest", sa.BigInteger),
     sa.Column("in_service_from", TIMESTAMPTZ),
     sa.Column("in_service_to", TIMESTAMPTZ),
     required("texts", JSONB),
 )
-JUDGED_FAULT = sa.Table(
+JUDGED_FAULT = table(
     "judged_fault",
-    metadata,
-    required("feeder_id", sa.ForeignKey("judged_feeder.feeder_id", ondelete="CASCADE")),
+    required("feeder_id", sa.Text, sa.ForeignKey("judged_feeder.feeder_id", ondelete="CASCADE")),
     required("occurred_at", TIMESTAMPTZ),
     sa.Column("recorded_at", TIMESTAMPTZ),
     sa.Column("restored_at", TIMESTAMPTZ),
@@ -36,32 +35,30 @@ JUDGED_FAULT = sa.Table(
     sa.Index("judged_fault_by_feeder", "feeder_id"),
 )
 
-_FEEDER: dict[str, Any] = {"feeder_id": pl.String, "in_service_from": TIME, "in_service_to": TIME}
-_FAULT: dict[str, Any] = {
-    "feeder_id": pl.String,
-    **dict.fromkeys(("occurred_at", "recorded_at", "restored_at"), TIME),
-    "cause": pl.String,
-    "customers_out": pl.Float64,
-}
-# A deleted feeder whose slots were all restated without it was a mistake, such as a misspelt id.
-_SLOTS_IN_SERVICE = """
-    SELECT FROM gridjob_store.slot s WHERE is_current AND as_of >= coalesce(in_service_from, as_of)
-    AND as_of < least(in_service_to, listed_until)
-"""
-_FORGET_RESTATED = f"""
-    DELETE FROM gridjob_store.judged_feeder j
-    WHERE feeder_id <> ALL(%s) AND EXISTS ({_SLOTS_IN_SERVICE}) AND NOT EXISTS (
-        {_SLOTS_IN_SERVICE} AND (
-            SELECT true FROM gridjob_store.forecast f
-            WHERE f.slot_id = s.slot_id AND f.feeder_id = j.feeder_id LIMIT 1
-        )
+_FEEDER = "feeder_id", "in_service_from", "in_service_to"
+_LEFT_AT = sa.func.least(
+    JUDGED_FEEDER.c.in_service_to, JUDGED_FEEDER.c.listed_until, type_=TIMESTAMPTZ
+)
+
+
+def _ids(feeders: pl.DataFrame) -> sa.ColumnElement[Any]:
+    return sa.literal(feeders["feeder_id"].to_list(), sa.ARRAY(sa.Text))
+
+
+def _was_restated_away() -> sa.ColumnElement[bool]:
+    """A feeder whose slots were all restated without it was a mistake, such as a misspelt id."""
+    since = sa.func.coalesce(JUDGED_FEEDER.c.in_service_from, SLOT.c.as_of)
+    in_service = sa.exists().where(
+        SLOT.c.is_current, SLOT.c.as_of >= since, SLOT.c.as_of < _LEFT_AT
     )
-"""
+    forecast = sa.select(sa.true()).select_from(FORECAST).correlate(SLOT, JUDGED_FEEDER).limit(1)
+    forecast = forecast.filter_by(slot_id=SLOT.c.slot_id, feeder_id=JUDGED_FEEDER.c.feeder_id)
+    return in_service & ~in_service.where(forecast.scalar_subquery())
 
 
 def remember_listed(connection: Connection, records: Records) -> None:
     """Only the feeders whose row or faults have changed are written again."""
-    faults = records.tables[FAULT.name].select(*_FAULT)
+    faults = records.tables[FAULT.name].select(JUDGED_FAULT.c.keys())
     hashed = faults.select("feeder_id", faults=faults.hash_rows()).group_by("feeder_id").sum()
     feeders = (
         records.tables[FEEDER.name]
@@ -71,44 +68,32 @@ def remember_listed(connection: Connection, records: Records) -> None:
     feeders = feeders.drop("faults").with_columns(
         digest=feeders.hash_rows().reinterpret(signed=True)
     )
-    query = "SELECT feeder_id, digest FROM gridjob_store.judged_feeder"
-    stored = read_frame(connection, query, {"feeder_id": pl.String, "digest": pl.Int64})
+    stored = select_frame(connection, sa.select(*JUDGED_FEEDER.c["feeder_id", "digest"]))
     changed = feeders.join(stored, on=["feeder_id", "digest"], how="anti")
-    connection.execute(
-        "DELETE FROM gridjob_store.judged_feeder WHERE feeder_id = ANY(%s)",
-        [changed["feeder_id"].to_list()],
-    )
-    connection.execute(
-        "UPDATE gridjob_store.judged_feeder SET listed_until = %s WHERE feeder_id = ANY(%s)",
-        [records.as_of, feeders["feeder_id"].to_list()],
-    )
-    connection.execute(_FORGET_RESTATED, [feeders["feeder_id"].to_list()])
-    for table, rows in (
-        ("judged_feeder", changed.with_columns(listed_until=records.as_of)),
-        ("judged_fault", faults.join(changed, on="feeder_id", how="semi")),
+    feeder_id, listed = JUDGED_FEEDER.c.feeder_id, _ids(feeders)
+    for statement in (
+        JUDGED_FEEDER.delete().where(feeder_id == sa.any_(_ids(changed))),
+        JUDGED_FEEDER.update()
+        .where(feeder_id == sa.any_(listed))
+        .values(listed_until=records.as_of),
+        JUDGED_FEEDER.delete().where(feeder_id != sa.all_(listed), _was_restated_away()),
     ):
-        write_frame(connection, sql.Identifier("gridjob_store", table), rows)
+        connection.core.execute(statement)
+    write_frame(connection, JUDGED_FEEDER, changed.with_columns(listed_until=records.as_of))
+    write_frame(connection, JUDGED_FAULT, faults.join(changed, on="feeder_id", how="semi"))
 
 
 def with_deleted(connection: Connection, records: Records) -> tuple[Records, pl.DataFrame]:
     """The records with deleted feeders put back as retired, and each one's listed_until."""
     feeders, faults = records.tables[FEEDER.name], records.tables[FAULT.name]
-    deleted = read_frame(
-        connection,
-        """
-        SELECT feeder_id, in_service_from, least(in_service_to, listed_until), listed_until,
-               texts::text
-        FROM gridjob_store.judged_feeder WHERE feeder_id <> ALL(%s)
-        """,
-        _FEEDER | {"listed_until": TIME, "texts": pl.String},
-        [feeders["feeder_id"].to_list()],
-    )
-    their_faults = read_frame(
-        connection,
-        f"SELECT {', '.join(_FAULT)} FROM gridjob_store.judged_fault WHERE feeder_id = ANY(%s)",
-        _FAULT,
-        [deleted["feeder_id"].to_list()],
-    )
+    query = sa.select(
+        *JUDGED_FEEDER.c["feeder_id", "in_service_from", "listed_until"],
+        _LEFT_AT.label("in_service_to"),
+        sa.cast(JUDGED_FEEDER.c.texts, sa.Text).label("texts"),
+    ).where(JUDGED_FEEDER.c.feeder_id != sa.all_(_ids(feeders)))
+    deleted = select_frame(connection, query)
+    is_theirs = JUDGED_FAULT.c.feeder_id == sa.any_(_ids(deleted))
+    their_faults = select_frame(connection, JUDGED_FAULT.select().where(is_theirs))
     texts = pl.Struct(feeders.select(pl.col(pl.String)).drop("feeder_id").schema)
     their_rows = deleted.select(*_FEEDER, pl.col("texts").str.json_decode(texts).struct.unnest())
     others = faults.join(deleted, on="feeder_id", how="anti")

@@ -1,7 +1,7 @@
 """Views of how far past forecasts held up."""
 
 from gridjob.store.definitions import View
-from gridjob.store.evaluations import counted_as
+from gridjob.store.evaluations import COUNTED_BY
 
 # Rows store their bins and curves by position, in these steps.
 BIN_EDGES = (
@@ -51,6 +51,12 @@ _KEY_VALUES = """(
     FROM jsonb_each({}.document) top LEFT JOIN
          jsonb_each(CASE WHEN jsonb_typeof(top.value) = 'object' THEN top.value END) part ON true
 )"""
+
+
+def _counted_as(document: str) -> str:
+    parts = (f"{document} #> '{{{','.join(path)}}}'" for path in COUNTED_BY)
+    return f"jsonb_build_array({', '.join(parts)})"
+
 
 VIEWS = (
     View(
@@ -133,7 +139,7 @@ VIEWS = (
                ARRAY(SELECT key FROM {_KEY_VALUES.format("later")} a
                      FULL JOIN {_KEY_VALUES.format("earlier")} b USING (key)
                      WHERE a.value IS DISTINCT FROM b.value ORDER BY key) AS changed,
-               {counted_as("later.document")} = {counted_as("earlier.document")} AS same_record
+               {_counted_as("later.document")} = {_counted_as("earlier.document")} AS same_record
         FROM (SELECT as_of, settings_hash, lag(settings_hash) OVER (ORDER BY as_of) AS previous_hash
               FROM gridjob_store.slot WHERE is_current) s
         JOIN gridjob_store.settings later USING (settings_hash)

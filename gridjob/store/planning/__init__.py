@@ -4,18 +4,19 @@ from datetime import datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
 
 from gridjob.settings import Settings
 from gridjob.settings.planning import Planning
-from gridjob.store.database import Connection, value
-from gridjob.store.definitions import metadata, required
-from gridjob.store.ledger import NEWEST_SLOT
+from gridjob.store.database import Connection
+from gridjob.store.database import value as value
+from gridjob.store.definitions import key, required, table
+from gridjob.store.ledger import NEWEST_SLOT, SLOT
 from gridjob.store.planning.losses import priorities_query
 
-COST = sa.Table(
+COST = table(
     "cost",
-    metadata,
-    sa.Column("is_only_row", sa.Boolean, primary_key=True),
+    key("is_only_row", sa.Boolean),
     required("currency", sa.Text),
     sa.Column("per_fault", sa.Double),
     sa.Column("per_customer_out", sa.Double),
@@ -101,29 +102,23 @@ def feeder_names(
 
 def save_costs(connection: Connection, planning: Planning) -> None:
     """Have current_priority use these costs. Nothing is written if it does already."""
-    connection.execute(
-        f"""
-        INSERT INTO gridjob_store.cost
-        SELECT true, * FROM {_COSTS} wanted EXCEPT SELECT * FROM gridjob_store.cost
-        ON CONFLICT (is_only_row) DO UPDATE
-        SET (currency, per_fault, per_customer_out, per_customer_minute) = (excluded.currency,
-            excluded.per_fault, excluded.per_customer_out, excluded.per_customer_minute)
-        """,
-        dict(planning),
-    )
+    costs = {
+        "currency": planning.currency,
+        "per_fault": planning.cost_per_fault,
+        "per_customer_out": planning.cost_per_customer_out,
+        "per_customer_minute": planning.cost_per_customer_minute,
+    }
+    if not connection.core.scalar(COST.select().filter_by(**costs)):
+        new = insert(COST).values(is_only_row=True, **costs)
+        connection.core.execute(new.on_conflict_do_update(COST.primary_key, set_=costs))
 
 
 def earlier_model_id(
     connection: Connection, as_of: datetime, model_id: int, settings: Settings
 ) -> int | None:
     """The model of the slot before this one, if it is another model with the same settings."""
-    return value(
-        connection,
-        """
-        SELECT model_id FROM (
-            SELECT model_id, settings_hash FROM gridjob_store.slot
-            WHERE is_current AND as_of < %s ORDER BY as_of DESC LIMIT 1
-        ) earlier WHERE model_id <> %s AND settings_hash = %s
-        """,
-        [as_of, model_id, settings.hash],
-    )
+    before = SLOT.select().where(SLOT.c.is_current, SLOT.c.as_of < as_of)
+    slot = connection.core.execute(before.order_by(SLOT.c.as_of.desc()).limit(1)).first()
+    if slot and slot.model_id != model_id and slot.settings_hash == settings.hash:
+        return slot.model_id
+    return None

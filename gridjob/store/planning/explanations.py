@@ -7,15 +7,14 @@ import sqlalchemy as sa
 from psycopg import sql
 
 from gridjob.forecasting.flags import MEANINGS
-from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
+from gridjob.store.definitions import TIMESTAMPTZ, View, key, required, table
 from gridjob.store.forecasts import FORECAST_COMMENTS
 from gridjob.store.ledger import NEWEST_SLOT
 
-SLOT_HORIZON = sa.Table(
+SLOT_HORIZON = table(
     "slot_horizon",
-    metadata,
-    required("slot_id", sa.Integer),
-    required("horizon_days", sa.SmallInteger),
+    key("slot_id", sa.Integer),
+    key("horizon_days", sa.SmallInteger),
     required("place", sa.SmallInteger),  # in the arrays that have a part for each horizon, from 0
     required("n_groups", sa.SmallInteger),  # of causes
     required("n_feeders", sa.Integer),
@@ -24,36 +23,30 @@ SLOT_HORIZON = sa.Table(
     sa.Column("customers_out", sa.Double),
     sa.Column("customer_minutes", sa.Double),
     sa.Column("customers", sa.Double),
-    sa.PrimaryKeyConstraint("slot_id", "horizon_days"),
 )
-SLOT_PHRASE = sa.Table(
+SLOT_PHRASE = table(
     "slot_phrase",
-    metadata,
-    required("slot_id", sa.Integer),
-    required("phrase", sa.SmallInteger),  # 0 is the remainder
+    key("slot_id", sa.Integer),
+    key("phrase", sa.SmallInteger),  # 0 is the remainder
     required("topic", sa.Text),
     required("template", sa.Text),  # for format(): the value, the usual one, and a plural's "s"
-    sa.PrimaryKeyConstraint("slot_id", "phrase"),
 )
-SLOT_PRECEDENT = sa.Table(
+SLOT_PRECEDENT = table(
     "slot_precedent",
-    metadata,
-    required("slot_id", sa.Integer),
-    required("place", sa.SmallInteger),
+    key("slot_id", sa.Integer),
+    key("place", sa.SmallInteger),
     sa.Column("pattern_id", sa.SmallInteger),
     required("occurred_at", TIMESTAMPTZ),
     required("similar_feeder_id", sa.Text),
-    sa.PrimaryKeyConstraint("slot_id", "place"),
 )
-FEEDER_OUTLOOK = sa.Table(
+FEEDER_OUTLOOK = table(
     "feeder_outlook",
-    metadata,
-    required("slot_id", sa.Integer),
+    key("slot_id", sa.Integer),
+    key("feeder_id", sa.Text),
     sa.Column("customers_per_fault", sa.REAL),
     sa.Column("minutes_per_fault", sa.REAL),
     sa.Column("loss_gap", sa.SmallInteger),
     sa.Column("pattern_id", sa.SmallInteger),
-    required("feeder_id", sa.Text),
     sa.Column("like_feeder_id", sa.Text),
     required("phrases", sa.ARRAY(sa.SmallInteger)),
     required("evidence", sa.ARRAY(sa.REAL)),  # for each phrase: the value, then the usual one
@@ -64,7 +57,6 @@ FEEDER_OUTLOOK = sa.Table(
     required("ranges", sa.ARRAY(sa.SmallInteger)),  # for each horizon: low, high
     # For each: a place in slot_precedent, then the dissimilarity in thousandths.
     sa.Column("similar_faults", sa.ARRAY(sa.SmallInteger)),
-    sa.PrimaryKeyConstraint("slot_id", "feeder_id"),
 )
 
 KEYS = "s.as_of, f.horizon_days::int, f.feeder_id"

@@ -2,31 +2,27 @@
 
 import sqlalchemy as sa
 
-from gridjob.store.definitions import View, metadata, required
+from gridjob.store.definitions import View, key, required, table
 from gridjob.store.forecasts import FORECAST_COMMENTS
 from gridjob.store.ledger import NEWEST_SLOT
 from gridjob.store.planning.explanations import KEYS, LOG_FACTOR, MOST_REASONS, OUTLOOKS, SENTENCE
 
-SLOT_CAUSE = sa.Table(
+SLOT_CAUSE = table(
     "slot_cause",
-    metadata,
-    required("slot_id", sa.Integer),
-    required("place", sa.SmallInteger),  # from 1
+    key("slot_id", sa.Integer),
+    key("place", sa.SmallInteger),  # from 1
     required("cause_group", sa.Text),
-    sa.PrimaryKeyConstraint("slot_id", "place"),
 )
-AREA_OUTLOOK = sa.Table(
+AREA_OUTLOOK = table(
     "area_outlook",
-    metadata,
-    required("slot_id", sa.Integer),
+    key("slot_id", sa.Integer),
+    key("area_kind", sa.Text),
+    key("area", sa.Text),  # empty for the grid, and for the feeders that name no area
     required("n_feeders", sa.Integer),
-    required("area_kind", sa.Text),
-    required("area", sa.Text),  # empty for the grid, and for the feeders that name no area
     # For each horizon: all faults, then each group of causes.
     required("expected", sa.ARRAY(sa.REAL)),
     required("low", sa.ARRAY(sa.Integer)),
     required("high", sa.ARRAY(sa.Integer)),
-    sa.PrimaryKeyConstraint("slot_id", "area_kind", "area"),
 )
 
 _RANGE_COMMENTS = {

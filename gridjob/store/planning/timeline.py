@@ -5,20 +5,18 @@ LIMIT 1 and OFFSET 0 keep each look-up on its index, where a join might read eve
 
 import sqlalchemy as sa
 
-from gridjob.store.definitions import View, metadata, required
+from gridjob.store.definitions import View, key, required, table
 from gridjob.store.forecasts import FORECAST_COMMENTS
 from gridjob.store.planning.explanations import KEYS
 
 # Only in the first slot of a new model.
-EARLIER_MODEL_FORECAST = sa.Table(
+EARLIER_MODEL_FORECAST = table(
     "earlier_model_forecast",
-    metadata,
-    required("slot_id", sa.Integer),
+    key("slot_id", sa.Integer),
+    key("feeder_id", sa.Text),
+    key("horizon_days", sa.SmallInteger),
     required("model_id", sa.Integer),
     required("probability", sa.REAL),
-    required("horizon_days", sa.SmallInteger),
-    required("feeder_id", sa.Text),
-    sa.PrimaryKeyConstraint("slot_id", "feeder_id", "horizon_days"),
 )
 
 _FOLLOW_UP = "h.follow_up_days * interval '24 hours'"
