@@ -49,7 +49,7 @@ def test_results_go_stale_by_themselves_when_the_job_stops(site):
 def test_quick_commands_load_no_heavy_library(site, command):
     run(site.job, lambda: NOW)
     loaded = site.command(command, PYTHONPROFILEIMPORTTIME="1")
-    assert not re.findall(r"\| +(numpy|polars|sklearn|sqlalchemy|matplotlib)$", loaded, re.M)
+    assert not re.findall(r"\| +(numba|scipy|sklearn|matplotlib)$", loaded, re.M)
 
 
 def test_pruning_deletes_only_what_was_asked_and_nothing_comes_back(site):

@@ -5,13 +5,12 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB, JSONPATH
 
-from gridjob.evaluation.sums import FORECAST_COLUMNS, Sums
 from gridjob.settings import Forecast, Settings
 from gridjob.store.database import Connection, Database, lock
 from gridjob.store.database import value as value
@@ -27,6 +26,9 @@ from gridjob.store.frames import with_array_literals as with_array_literals
 from gridjob.store.inputs.extent import outcomes_digest
 from gridjob.store.ledger import SETTINGS, SLOT
 from gridjob.store.models import MODEL
+
+if TYPE_CHECKING:  # it loads SciPy, which a run with nothing to evaluate does without
+    from gridjob.evaluation.sums import Sums
 
 EVALUATED_INPUTS = table(
     "evaluated_inputs",
@@ -199,6 +201,8 @@ def read_forecasts(
     database: Database, slot_ids: Sequence[int], horizons: Sequence[int]
 ) -> pl.DataFrame:
     """A slot id's forecasts never change, so this needs no snapshot in common with other reads."""
+    from gridjob.evaluation.sums import FORECAST_COLUMNS
+
     slots, days = (sa.literal(list(n), sa.ARRAY(sa.Integer)) for n in (slot_ids, horizons))
     pairs = sa.select(sa.func.unnest(slots), sa.func.unnest(days))
     query = sa.select(
@@ -215,12 +219,14 @@ def write_report(connection: Connection, evaluation_id: int, rows: pl.DataFrame)
     write_frame(connection, EVALUATION_ROW, rows.with_columns(evaluation_id=evaluation_id))
 
 
-def read_sums(connection: Connection) -> dict[int, Sums]:
+def read_sums(connection: Connection) -> dict[int, "Sums"]:
+    from gridjob.evaluation.sums import Sums
+
     rows = connection.core.execute(PERIOD_SUMS.select())
     return {row.digest: Sums.from_bytes(row.content) for row in rows}
 
 
-def keep_sums(connection: Connection, sums: Mapping[int, Sums]) -> None:
+def keep_sums(connection: Connection, sums: Mapping[int, "Sums"]) -> None:
     """These, in place of all others."""
     connection.core.execute(PERIOD_SUMS.delete().where(PERIOD_SUMS.c.digest.not_in(sums)))
     stored = set(connection.core.scalars(sa.select(PERIOD_SUMS.c.digest)))
