@@ -19,10 +19,10 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.rivals import forecasting as rival
 from benchmarks.timing import print_table
+from gridjob.backfill import plan_backfill
 from gridjob.forecasting.training import train
 from gridjob.importing.load import import_paths
-from gridjob.jobs.backfill import plan_backfill
-from gridjob.jobs.work import do_slots
+from gridjob.pipeline import do_slots
 from gridjob.runtime.cluster import PrivateCluster
 from gridjob.runtime.job import Job
 from gridjob.settings import Settings, load_settings

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.timing import print_table
 from gridjob.importing.load import import_paths
-from gridjob.jobs.work import do_slots
+from gridjob.pipeline import do_slots
 from gridjob.runtime.cluster import PrivateCluster
 from gridjob.runtime.job import Job
 from gridjob.settings import Settings

@@ -13,10 +13,10 @@ import polars as pl
 
 from benchmarks.timing import print_table
 from gridjob.forecasting.training import train
-from gridjob.jobs.explain import explanations
 from gridjob.planning.past import FaultRecord
 from gridjob.settings import Settings, load_settings
 from gridjob.simulation import PRESETS, Mechanisms, simulate
+from gridjob.steps.score import explanations
 from tests.records import read_folder, records_at
 
 HORIZONS = (7, 30, 365)

@@ -9,13 +9,13 @@ from unittest.mock import patch
 
 from benchmarks.timing import print_table, timed
 from gridjob.importing.load import import_paths
-from gridjob.jobs import score
-from gridjob.jobs.choice import Models
-from gridjob.jobs.work import do_slots
+from gridjob.pipeline import do_slots, period_model
 from gridjob.runtime.cluster import PrivateCluster
 from gridjob.runtime.job import Job
 from gridjob.settings import load_settings
 from gridjob.simulation import simulate, write_folder
+from gridjob.slots import cutoff_of
+from gridjob.steps import score
 from gridjob.store.database import Database, value
 from gridjob.store.forecasts import publish
 from gridjob.store.inputs.records import read_records
@@ -49,7 +49,7 @@ def cookbook(database, feeder_id):
 
 def measure(job, feeder_id, n_slots):
     do_slots(job, [AS_OF])
-    model = Models(job, retrain=False).for_slot(AS_OF)
+    model = period_model(job, cutoff_of(AS_OF, job.settings))
     full = timed(lambda: scoring(job, model), 3)
     with patch.object(score, "explanations", return_value={}):
         bare = timed(lambda: scoring(job, model), 3)

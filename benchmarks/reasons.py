@@ -13,9 +13,9 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from benchmarks.timing import print_table
 from gridjob.forecasting.training import train
-from gridjob.jobs.explain import explanations
 from gridjob.settings import Settings
 from gridjob.simulation import PRESETS, Mechanisms, simulate
+from gridjob.steps.score import explanations
 from tests.records import records_at
 
 # The mechanisms that a raised risk under each topic points to.

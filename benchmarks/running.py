@@ -23,13 +23,11 @@ from benchmarks.server import throwaway_server
 from benchmarks.timing import print_race, print_table, timed
 from gridjob import simulation
 from gridjob.importing.load import import_paths
-from gridjob.jobs.choice import Models
-from gridjob.jobs.reading import Reader
-from gridjob.jobs.run import run
-from gridjob.jobs.score import compute_slot
+from gridjob.pipeline import period_model, run
 from gridjob.runtime.job import Job
 from gridjob.settings import Schedule, load_settings
-from gridjob.slots import latest_due
+from gridjob.slots import cutoff_of, latest_due
+from gridjob.steps.score import Period, compute_slot
 from gridjob.store.forecasts import publish
 
 NOW = datetime.now(UTC)
@@ -75,8 +73,8 @@ class Repeater:
 
     def __init__(self, job):
         self.job, latest, self.days = job, latest_due(NOW, job.settings), count(1)
-        model = Models(job, retrain=False).for_slot(latest)
-        self.slot = compute_slot(*Reader(job, [latest]).at(latest, model), job.settings, model)
+        model = period_model(job, cutoff_of(latest, job.settings))
+        self.slot = compute_slot(*Period(job, [latest], model).read(latest), job.settings, model)
 
     def publish(self, tables=None):
         as_of = self.slot.as_of - next(self.days) * DAY

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from gridjob import simulation
 from gridjob.importing.load import import_paths
-from gridjob.jobs.run import run
+from gridjob.pipeline import run
 from gridjob.runtime.cluster import PrivateCluster
 from gridjob.runtime.job import Job
 from gridjob.settings import Schedule, load_settings
@@ -37,7 +37,7 @@ COMPARED = {
     "calibration_report": "segment NOT IN ('live', 'backfilled')",
     "reliability_bin": "segment NOT IN ('live', 'backfilled')",
 }
-PRELOADED = ["gridjob.forecasting.training", "gridjob.jobs.score", "gridjob.jobs.evaluate_slots"]
+PRELOADED = ["gridjob.forecasting.training", "gridjob.steps.score", "gridjob.steps.evaluate"]
 
 
 def runner(url, settings, day):

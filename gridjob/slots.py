@@ -69,6 +69,14 @@ def cutoff_of(as_of: datetime, settings: Settings) -> datetime:
     return period_start(as_of, settings.schedule.retrain_every, settings.zone)
 
 
+def by_period(slots: Iterable[datetime], settings: Settings) -> dict[datetime, list[datetime]]:
+    """The slots that share a model, by its cut-off."""
+    periods: dict[datetime, list[datetime]] = {}
+    for as_of in slots:
+        periods.setdefault(cutoff_of(as_of, settings), []).append(as_of)
+    return periods
+
+
 def missing_slots(due: Iterable[datetime], done: Iterable[datetime]) -> tuple[datetime, ...]:
     """Due slots that are not yet published, newest first."""
     return tuple(sorted(set(due) - set(done), reverse=True))

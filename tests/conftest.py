@@ -11,9 +11,9 @@ import pytest
 from hypothesis import settings
 
 from gridjob import simulation
+from gridjob.backfill import plan_backfill
 from gridjob.importing.load import import_paths
-from gridjob.jobs.backfill import plan_backfill
-from gridjob.jobs.work import do_slots
+from gridjob.pipeline import do_slots
 from gridjob.runtime.cluster import PrivateCluster
 from gridjob.runtime.data_folder import TUNING
 from gridjob.runtime.job import Job

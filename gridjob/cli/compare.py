@@ -84,10 +84,10 @@ def compare(
 ) -> None:
     """Repeat the paper's experiment: OCC against GMM on shuffled states. It is not a forecast."""
     from gridjob.comparison.plan import TABLE_1, Plan
-    from gridjob.jobs import compare as steps
     from gridjob.reports import comparison as formats
     from gridjob.reports.files import replacing
     from gridjob.runtime.workers import Pool
+    from gridjob.steps import compare as steps
 
     models = tuple(dict.fromkeys(model or TABLE_1))
     plan = Plan(models, runs, seed, paper, max_dimensions, max_components, embedding)

@@ -5,20 +5,32 @@ import os
 import shlex
 import shutil
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gridjob import simulation
 from gridjob.cli.progress import progress_bar
 from gridjob.cli.tables import print_table
+from gridjob.errors import InputError, JobError
+from gridjob.importing.load import import_paths
+from gridjob.runtime.job import Job
+from gridjob.settings import Schedule
+from gridjob.slots import latest_due
+from gridjob.store.migrate import migrate
 
 if TYPE_CHECKING:
     from gridjob.runtime.job import Job
 
 log = logging.getLogger(__name__)
 
+FEEDERS = 300
+RECORDS = timedelta(days=3 * 365)
+BACKTEST = timedelta(days=364)
+# Only a folder with this file is ever reused.
+MARKER = ".demo"
 SHOWN_HORIZON = 30
 
 
@@ -28,7 +40,6 @@ def demo(
     ),
 ) -> None:
     """Forecast a simulated grid, in its own folder and private cluster."""
-    from gridjob.jobs.demo import forecast_folder, prepare_folder
     from gridjob.reports.page import write_report
     from gridjob.runtime.cluster import PrivateCluster, find_binaries
     from gridjob.runtime.job import Job
@@ -37,21 +48,48 @@ def demo(
 
     find_binaries()  # fail before anything is written
     now = datetime.now(UTC)
-    prepare_folder(folder, now)
+    _prepare_folder(folder, now)
     cluster = PrivateCluster(folder / ".gridjob")
     was_running = cluster.is_running()
     cluster.start()
     try:
         log.info("Private database: %s", cluster.url)
         job = Job(Database(cluster.url), load_settings(folder / "gridjob.toml"), progress_bar)
-        logging.getLogger("gridjob.jobs.score").setLevel(logging.WARNING)
-        forecast_folder(job, folder, now)
+        logging.getLogger("gridjob.pipeline").setLevel(logging.WARNING)
+        _forecast_folder(job, folder, now)
         write_report(job.database, job.settings, folder / "report.html")
         riskiest = _print_results(job)
     finally:
         if not was_running:
             cluster.stop()
     _print_next_steps(folder, riskiest)
+
+
+def _prepare_folder(folder: Path, now: datetime) -> None:
+    """Write the simulated records, unless an earlier demo left them there."""
+    if (folder / MARKER).exists() and (folder / "gridjob.toml").exists():
+        return
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not a demo. Name a new or empty folder.")
+    log.info("Simulating %s feeders in %s", FEEDERS, folder)
+    today = now.date()
+    grid = simulation.simulate(FEEDERS, today - RECORDS, today - timedelta(days=1))
+    schedule = Schedule(score_every="week", retrain_every="quarter")
+    simulation.write_folder(grid, folder, schedule=schedule, horizons_days=(7, 30, 365))
+    (folder / MARKER).touch()
+
+
+def _forecast_folder(job: Job, folder: Path, now: datetime) -> None:
+    """Load the records, backfill a year, and run the latest slot live."""
+    from gridjob.backfill import plan_backfill
+    from gridjob.pipeline import do_slots, run
+
+    migrate(job.database)
+    import_paths(job.database, job.settings, [folder])
+    latest = latest_due(now, job.settings).date()
+    plan = plan_backfill(job, latest - BACKTEST, latest - timedelta(days=1), now, restate=False)
+    if do_slots(job, plan.slots).failed or run(job, lambda: now).failed:
+        raise JobError("Some of the demo's slots failed.")
 
 
 def _print_results(job: "Job") -> str:

@@ -24,9 +24,9 @@ def train(
     config: Config = None,
 ) -> None:
     """Train the current period's model again, from the inputs known at its cut-off."""
-    from gridjob.jobs.run import require_feeders
-    from gridjob.jobs.train import train_model
+    from gridjob.pipeline import require_feeders
     from gridjob.slots import cutoff_of, day_start, latest_due
+    from gridjob.steps.train import train_model
     from gridjob.store.models import model_cards
 
     with working(config) as job:
@@ -71,7 +71,7 @@ def list_models(as_json: Json = False, config: Config = None) -> None:
 @models.command()
 def pin(model: int, config: Config = None) -> None:
     """Use this model in place of newer ones. Its forecasts are flagged."""
-    from gridjob.jobs.choice import open_model
+    from gridjob.steps.train import open_model
     from gridjob.store import models as stored
 
     job = open_job(config)

@@ -18,8 +18,8 @@ from gridjob.errors import JobError
 from gridjob.wording import counted
 
 if TYPE_CHECKING:
-    from gridjob.jobs.backfill import Plan
-    from gridjob.jobs.work import Outcome
+    from gridjob.backfill import Backfill
+    from gridjob.pipeline import Outcome
     from gridjob.runtime.job import Job
 
 
@@ -30,10 +30,10 @@ def run(
     config: Config = None,
 ) -> None:
     """Do what is due now (train, score, evaluate), and exit."""
-    from gridjob.jobs import run as scheduled
+    from gridjob import pipeline
 
     with working(config, quiet=quiet) as job:
-        outcome = scheduled.run(job, lambda: datetime.now(UTC))
+        outcome = pipeline.run(job, lambda: datetime.now(UTC))
     if outcome.published or outcome.failed or not quiet:
         _conclude(job, outcome)
 
@@ -60,8 +60,7 @@ def backfill(
     config: Config = None,
 ) -> None:
     """Forecast every slot in a range of days, with models trained as of then."""
-    from gridjob.jobs.backfill import plan_backfill
-    from gridjob.jobs.spread import spread_slots
+    from gridjob.backfill import plan_backfill, spread_slots
     from gridjob.runtime.workers import Pool
 
     pool = Pool(workers, cluster)
@@ -75,7 +74,7 @@ def backfill(
             _conclude(job, spread_slots(job, plan.slots, pool, restate=restate))
 
 
-def _print_plan(job: "Job", plan: "Plan") -> None:
+def _print_plan(job: "Job", plan: "Backfill") -> None:
     for reason, slots in plan.skipped.items():
         print(f"Skipping {_slots(job, slots)}: {reason}.")
     if not plan.slots and not plan.skipped:

@@ -14,7 +14,7 @@ def verify(
     config: Config = None,
 ) -> None:
     """Recompute a past run. Exits 0 only if it comes out the same."""
-    from gridjob.jobs import verify as verifying
+    from gridjob import verify as verifying
 
     found = verifying.verify(open_job(config), run_id)
     print(f"Run {run_id} ({found.subject}) {'matches' if found.matches else 'does not match'}.")

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from gridjob.jobs.evaluate import evaluate
 from gridjob.settings import Settings
+from gridjob.steps.evaluate import evaluate
 from tests.conftest import query
 from tests.evaluation.grid import Grid
 from tests.records import day

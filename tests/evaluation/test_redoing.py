@@ -8,10 +8,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from gridjob.inputs import FAULT, FEEDER
-from gridjob.jobs.evaluate import evaluate
-from gridjob.jobs.work import do_slots
+from gridjob.pipeline import do_slots
 from gridjob.settings import Settings
 from gridjob.states.rewind import rewound
+from gridjob.steps.evaluate import evaluate
 from gridjob.store import evaluations
 from gridjob.store.inputs.records import read_records
 from tests.conftest import query
@@ -22,7 +22,7 @@ SLOTS = (0, 3, 10, 12, 20, 30, 40)
 # Runs `evaluate` in a process of its own, which kills itself at the slot given, if any.
 SCRIPT = """
 import os, signal, sys
-from gridjob.jobs.evaluate import evaluate
+from gridjob.steps.evaluate import evaluate
 from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from gridjob.store.database import Database

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
 from gridjob.evaluation import sums
-from gridjob.jobs.evaluate import evaluate
+from gridjob.steps.evaluate import evaluate
 from gridjob.store.evaluations import views
 from tests.conftest import query
 from tests.evaluation.grid import Grid

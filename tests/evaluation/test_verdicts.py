@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 from gridjob.evaluation import periods
-from gridjob.jobs.evaluate import evaluate
+from gridjob.steps.evaluate import evaluate
 from tests.conftest import query
 from tests.evaluation.grid import Grid
 from tests.records import day

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from gridjob import simulation
 from gridjob.importing.load import import_paths
-from gridjob.jobs.run import run
+from gridjob.pipeline import run
 from gridjob.runtime.cluster import find_binaries
 from gridjob.runtime.job import Job
 from gridjob.settings import Forecast, Schedule, Settings

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from gridjob.jobs.evaluate import evaluate
 from gridjob.runtime.cluster import find_binaries
 from gridjob.runtime.job import Job
 from gridjob.settings import Forecast
+from gridjob.steps.evaluate import evaluate
 from gridjob.store.migrate import migrate
 from tests.conftest import query
 from tests.frozen.freeze import FOLDER, SETTINGS

@@ -6,12 +6,11 @@ from datetime import timedelta
 
 import pytest
 
-from gridjob.jobs.choice import open_model
-from gridjob.jobs.reading import Reader
-from gridjob.jobs.run import run
-from gridjob.jobs.score import compute_slot
+from gridjob.pipeline import run
 from gridjob.runtime.cluster import find_binaries
 from gridjob.runtime.job import Job
+from gridjob.steps.score import Period, compute_slot
+from gridjob.steps.train import open_model
 from gridjob.store.migrate import migrate
 from tests.conftest import query
 from tests.frozen.freeze import FOLDER, LAST_RUN, SETTINGS
@@ -54,7 +53,9 @@ def test_a_released_database_and_its_model(server, dump):
 
     stored = query(database, "SELECT * FROM gridjob.current_risk ORDER BY feeder_id, horizon_days")
     as_of, model = stored[0].as_of, open_model(job, stored[0].model_id, "own")
-    again = compute_slot(*Reader(job, [as_of]).at(as_of, model), SETTINGS, model).tables["forecast"]
+    again = compute_slot(*Period(job, [as_of], model).read(as_of), SETTINGS, model).tables[
+        "forecast"
+    ]
     for name in NUMBERS:
         assert again[name].to_list() == pytest.approx([getattr(r, name) for r in stored], rel=1e-3)
 

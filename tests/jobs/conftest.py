@@ -14,10 +14,10 @@ import pytest
 
 from gridjob import simulation
 from gridjob.importing.load import import_paths
-from gridjob.jobs.train import train_model
 from gridjob.runtime.job import Job
 from gridjob.settings import load_settings
 from gridjob.slots import cutoff_of, latest_due
+from gridjob.steps.train import train_model
 from gridjob.store import ledger
 from tests.conftest import query
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gridjob.jobs.run import run
+from gridjob.pipeline import run
 from tests.jobs.conftest import NOW, forecasts
 
 

@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from psycopg.errors import SerializationFailure
 
-from gridjob.jobs.backfill import plan_backfill
-from gridjob.jobs.run import run
-from gridjob.jobs.verify import verify
+from gridjob.backfill import plan_backfill
+from gridjob.pipeline import run
 from gridjob.settings import Forecast
 from gridjob.store import ledger
 from gridjob.store.models import pin
 from gridjob.store.prune import prune
+from gridjob.verify import verify
 from tests.conftest import backfill, query
 from tests.jobs.conftest import DAY, NOW, wait_until
 

@@ -9,8 +9,8 @@ import psycopg
 import pytest
 
 from gridjob.errors import JobError
-from gridjob.jobs import train
-from gridjob.jobs.run import run
+from gridjob.pipeline import run
+from gridjob.steps import train
 from gridjob.store import migrate
 from gridjob.store.database import lock
 from tests.conftest import backfill

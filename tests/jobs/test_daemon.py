@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from gridjob.jobs.run import run
+from gridjob.pipeline import run
 from tests.jobs.conftest import DAY, NOW, ends, wait_until
 
 

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from gridjob.cli import demo as steps
 from gridjob.cli.demo import demo
 from gridjob.errors import InputError
-from gridjob.jobs import demo as steps
 from gridjob.runtime.cluster import PrivateCluster
 from tests.jobs.conftest import contents
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from gridjob.backfill import spread_slots
 from gridjob.importing.load import import_paths
-from gridjob.jobs.run import run
-from gridjob.jobs.spread import spread_slots
+from gridjob.pipeline import run
 from gridjob.runtime.cluster import find_binaries
 from gridjob.runtime.job import Job
 from gridjob.runtime.workers import Pool
@@ -117,7 +117,7 @@ def test_each_role_can_do_its_work_and_no_more(
     assert run(Job(job, grid_settings), lambda: NOW.replace(2024, 7, 9)).published
     with monkeypatch.context() as patch:  # the workers' own code, in this process
         patch.setattr(Pool, "map", lambda _pool, function, tasks: map(function, tasks))
-        patch.setattr("gridjob.jobs.spread.start_logging", lambda: None)
+        patch.setattr("gridjob.backfill.start_logging", lambda: None)
         slot = datetime(2024, 7, 15, tzinfo=UTC)
         assert spread_slots(Job(job, grid_settings), (slot,), Pool(2), restate=False).published
 

@@ -6,12 +6,12 @@ from datetime import UTC, date, datetime
 import pytest
 
 from gridjob.errors import InputError
-from gridjob.jobs.run import run
-from gridjob.jobs.train import train_model
-from gridjob.jobs.verify import verify
+from gridjob.pipeline import run
 from gridjob.runtime.job import Job
 from gridjob.settings import Faults, Settings
+from gridjob.steps.train import train_model
 from gridjob.store import models
+from gridjob.verify import verify
 from tests.conftest import backfill, query
 
 NEXT_QUARTER = date(2024, 10, 7)

@@ -11,7 +11,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from gridjob.jobs.run import run
+from gridjob.pipeline import run
 from gridjob.runtime.job import Job
 from gridjob.runtime.programs import server_account
 from gridjob.store.database import Database

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from gridjob.inputs import FEEDS
-from gridjob.jobs.run import run
+from gridjob.pipeline import run
 from gridjob.runtime.job import Job
 from gridjob.settings import Faults
 from tests.conftest import backfill, query

@@ -3,11 +3,11 @@
 import pytest
 
 from gridjob.forecasting import training
-from gridjob.jobs.run import run
-from gridjob.jobs.train import train_model
-from gridjob.jobs.verify import verify
+from gridjob.pipeline import run
 from gridjob.slots import cutoff_of
+from gridjob.steps.train import train_model
 from gridjob.store import models
+from gridjob.verify import verify
 from tests.jobs.conftest import DAY, NOW, ends, forecasts, wait_until
 
 

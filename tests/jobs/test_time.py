@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from gridjob.errors import InputError
-from gridjob.jobs.run import run
+from gridjob.pipeline import run
 from gridjob.runtime.daemon import pause_before_next_run
 from gridjob.settings import Schedule, Settings
 from tests.conftest import backfill

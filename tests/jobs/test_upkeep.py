@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gridjob.errors import JobError
-from gridjob.jobs.run import run
+from gridjob.pipeline import run
 from gridjob.runtime.cluster import find_binaries
 from gridjob.store.migrate import migrate
 from tests.conftest import backfill

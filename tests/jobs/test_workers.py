@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from gridjob import backfill as spread
 from gridjob.errors import JobError
-from gridjob.jobs import spread
 from gridjob.runtime.job import Job
 from gridjob.runtime.workers import Pool
 from gridjob.store.database import Database

@@ -8,9 +8,9 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from gridjob.forecasting.flags import MEANINGS
-from gridjob.jobs.choice import open_model
 from gridjob.runtime.job import Job
 from gridjob.settings.planning import Planning
+from gridjob.steps.train import open_model
 from gridjob.store.inputs.records import read_records
 from gridjob.store.planning import priorities, save_costs
 from tests.conftest import backfill, query

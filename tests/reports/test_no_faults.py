@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from gridjob.jobs.run import run
+from gridjob.pipeline import run
 from gridjob.reports.page import write_report
 from gridjob.runtime.job import Job
 from gridjob.settings import Settings

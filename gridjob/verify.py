@@ -7,13 +7,10 @@ from typing import Any
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.jobs.choice import open_model
-from gridjob.jobs.digests import changes
-from gridjob.jobs.reading import Reader
-from gridjob.jobs.score import compute_slot
-from gridjob.jobs.train import compute_model
 from gridjob.runtime.job import Job
 from gridjob.settings import Settings
+from gridjob.steps.score import Period, compute_slot
+from gridjob.steps.train import compute_model, open_model
 from gridjob.store.forecasts import stored_forecasts
 from gridjob.store.runs import find_run
 
@@ -45,13 +42,13 @@ def verify(job: Job, run_id: int) -> Verification:
         digest, inputs = model.plain.digest(), model.inputs
     else:
         used = open_model(job, run.model_id, run.model_choice)
-        slot = compute_slot(*Reader(job, [run.as_of]).at(run.as_of, used), job.settings, used)
+        slot = compute_slot(*Period(job, [run.as_of], used).read(run.as_of), job.settings, used)
         subject = f"slot {when}, scored with model {run.model_id}"
         digest, inputs = slot.digest(), slot.inputs
         if digest != run.digest:
             details.append(_difference(job, run, slot.tables["forecast"]))
 
-    changed = changes(run.inputs, dict(inputs))
+    changed = _changes(run.inputs, dict(inputs))
     details += [f"Input changed. {change}" for change in changed]
     if digest != run.digest and not changed:
         details.append(
@@ -79,3 +76,14 @@ def _difference(job: Job, run: Any, now: pl.DataFrame) -> str:
         f"{gaps.max(initial=0):.2g}. Rows gone: {then.height - both.height:,}; "
         f"new: {now.height - both.height:,}."
     )
+
+
+def _changes(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    found = []
+    for name in sorted(then.keys() & now.keys()):
+        old, new = then[name], now[name]
+        if old["rows"] != new["rows"]:
+            found.append(f"{name}: {old['rows']:,} rows were read then, and {new['rows']:,} now.")
+        elif old["hash"] != new["hash"] and old["polars"] == new["polars"]:
+            found.append(f"{name}: as many rows were read, but their contents have changed.")
+    return found

@@ -1,4 +1,4 @@
-"""One pass over the slots, redoing each evaluation whose forecasts or outcomes have changed."""
+"""Redoing each evaluation whose forecasts or outcomes have changed."""
 
 import logging
 from datetime import datetime
@@ -19,6 +19,19 @@ from gridjob.store.evaluations.register import remember_listed, with_deleted
 from gridjob.store.inputs.records import read_records
 
 log = logging.getLogger(__name__)
+
+# Inputs that change, or another runner that writes, during one pass call for another.
+_MOST_PASSES = 3
+
+
+def evaluate(job: Job) -> None:
+    """Give every slot in the track record an evaluation of what was known then."""
+    for _ in range(_MOST_PASSES):
+        with job.database.snapshot() as connection:
+            inputs = evaluations.unevaluated_inputs(connection, job.settings)
+        if inputs is None or job.must_give_way():
+            return
+        evaluate_slots(job, inputs.newest_slot)
 
 
 def evaluate_slots(job: Job, until: datetime) -> None:

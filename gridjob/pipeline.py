@@ -1,0 +1,242 @@
+"""The main job: find what is due, then train, score, publish and evaluate.
+
+Scheduled runs and backfills both go through `do_slots`. The steps' details are in gridjob.steps.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import partial
+from itertools import dropwhile, groupby
+
+import psycopg
+
+from gridjob.errors import InputError
+from gridjob.runtime.attempts import attempt, retrying, sign_of_life, watched_run
+from gridjob.runtime.job import Job
+from gridjob.runtime.logs import describe_failure
+from gridjob.settings import Settings
+from gridjob.slots import by_period, cutoff_of, latest_due, missing_slots, slots_between
+from gridjob.states.health import coverages
+from gridjob.steps import score, train
+from gridjob.steps.evaluate import evaluate
+from gridjob.store import feeds, ledger, models, runs
+from gridjob.store.database import Connection
+from gridjob.store.forecasts import publish
+from gridjob.store.inputs import extent
+from gridjob.store.inputs.copies import refresh_copies
+from gridjob.store.planning import save_costs
+from gridjob.store.readiness import is_ready
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Outcome:
+    published: list[datetime] = field(default_factory=list)
+    failed: list[datetime] = field(default_factory=list)
+    on_stand_in: list[datetime] = field(default_factory=list)  # because training failed
+
+    def add(self, other: "Outcome") -> None:
+        self.published += other.published
+        self.failed = sorted({*self.failed, *other.failed} - {*self.published})
+        self.on_stand_in += other.on_stand_in
+
+
+def run(job: Job, clock: Callable[[], datetime]) -> Outcome:
+    """Do the latest due slot, then any missed ones. One that falls due meanwhile goes first."""
+    outcome, latest = Outcome(), None
+
+    def is_overtaken() -> bool:
+        return latest is None or latest_due(clock(), job.settings) > latest
+
+    while is_overtaken():
+        latest = latest_due(clock(), job.settings)
+        with watched_run(job, latest):
+            slots = retrying(partial(due_slots, job, latest, clock()))
+            done = do_slots(replace(job, must_give_way=is_overtaken), slots, live=latest)
+            _check_feeds(job, clock())
+            _renew_report(job)
+            if latest in done.on_stand_in:
+                train.retry_fatal_training(job, cutoff_of(latest, job.settings))
+        outcome.add(done)
+    return outcome
+
+
+def due_slots(job: Job, latest: datetime, now: datetime) -> list[datetime]:
+    """The slots that a scheduled run should now publish, newest first."""
+    settings = job.settings
+    with job.database.transaction() as connection:
+        require_feeders(connection, settings)
+        first = ledger.go_live(connection, latest, settings)
+    if now < first:
+        log.warning("The clock reads earlier than the first scheduled slot, %s.", job.local(first))
+    with job.database.snapshot() as connection:
+        owed = _owed_slots(connection, job, first, latest)
+        later = ledger.published_slots(connection, latest, now - settings.schedule.wait_for_data)
+    # Planners see the newest slot. After a change of calendar, it may be later than our latest.
+    newest = max(later, default=latest)
+    return [newest, *owed] if newest > latest and later[newest] != settings.hash else owed
+
+
+def _owed_slots(
+    connection: Connection, job: Job, first: datetime, latest: datetime
+) -> list[datetime]:
+    settings = job.settings
+    published = ledger.published_slots(connection, first, latest)
+    # New settings apply from the latest slot on. Rewriting the past takes a backfill.
+    if published.get(latest) != settings.hash:
+        published.pop(latest, None)
+    missing = missing_slots(slots_between(first, latest, settings), published)
+    if not missing:
+        return []
+    in_service = extent.feeders_in_service(connection, missing, settings)
+    newest_done = max(published, default=None)
+
+    def waits(as_of: datetime) -> bool:
+        # Once a later load is in, an earlier one that never came is not waited for.
+        is_passed = newest_done is not None and as_of < newest_done
+        return not (is_passed or is_ready(connection, as_of, settings))
+
+    ready = list(dropwhile(waits, missing))
+    if len(ready) < len(missing):
+        log.info("Slot %s is waiting for operations.ready_when.", job.local(missing[0]))
+    spent = (runs.out_of_attempts(connection, "score", settings) - {latest}) & set(ready)
+    if spent:
+        log.warning(
+            "Left for tomorrow, or for a backfill, after failing too often: %s.",
+            ", ".join(map(job.local, sorted(spent))),
+        )
+    return [as_of for as_of in ready if in_service[as_of] and as_of not in spent]
+
+
+def do_slots(
+    job: Job, slots: Sequence[datetime], *, live: datetime | None = None, restate: bool = False
+) -> Outcome:
+    """Publish the slots in the order given, then bring the evaluations up to date."""
+    retrying(partial(_refresh_views, job))
+    outcome = publish_slots(job, slots, live=live, restate=restate) if slots else Outcome()
+    retrying(partial(evaluate, job))
+    retrying(partial(_close_dead_attempts, job))
+    return outcome
+
+
+def publish_slots(
+    job: Job, slots: Sequence[datetime], *, live: datetime | None = None, restate: bool = False
+) -> Outcome:
+    """Period by period: one model and one read, then each slot in a transaction of its own."""
+    outcome, periods = Outcome(), by_period(slots, job.settings)
+
+    def cutoff_and_pin(as_of: datetime) -> tuple[datetime, int | None]:
+        # Asked before each slot, so that a pin also reaches a run that is under way.
+        with job.database.snapshot() as connection:
+            pinned = models.pinned_model(connection, as_of, job.settings)
+        return cutoff_of(as_of, job.settings), pinned
+
+    with ExitStack() as stack:
+        retrying(lambda: stack.enter_context(sign_of_life(job)))
+        each = job.each(slots, "Forecasting")
+        for (cutoff, pinned), due in groupby(each, lambda s: retrying(partial(cutoff_and_pin, s))):
+            model = retrying(partial(period_model, job, cutoff, pinned, retrain=restate))
+            if model is None and restate:  # a slot's own model is never traded for a stand-in
+                outcome.failed += due
+                continue
+            period = score.Period(job, periods[cutoff], model)
+            for as_of in due:
+                work = partial(publish_slot, job, period, as_of, as_of == live, restate)
+                try:
+                    if retrying(work):
+                        outcome.published.append(as_of)
+                        outcome.on_stand_in += [as_of] * (model is None)
+                except (psycopg.OperationalError, InputError):
+                    raise  # every other slot would meet the same
+                except Exception as error:
+                    log.error("Slot %s failed: %s", job.local(as_of), describe_failure(error))
+                    log.debug("Where it failed:", exc_info=True)
+                    outcome.failed.append(as_of)
+    return outcome
+
+
+def period_model(
+    job: Job, cutoff: datetime, pinned: int | None = None, *, retrain: bool = False
+) -> train.Model | None:
+    """The pinned model, else the stored one, else one trained now. None if training fails."""
+    try:
+        model = train.open_if_whole(job, pinned, "pinned")
+        if not (model or retrain):
+            model = train.open_if_whole(job, train.stored_model(job, cutoff), "own")
+        if model:
+            return model
+        if not retrain:
+            train.require_attempts_left(job, cutoff)
+        return train.open_model(job, train.train_model(job, cutoff), "own")
+    except (psycopg.OperationalError, InputError):
+        raise
+    except Exception as error:
+        log.error("Training failed: %s", describe_failure(error))
+        return None
+
+
+def publish_slot(
+    job: Job, period: score.Period, as_of: datetime, is_live: bool, restate: bool
+) -> bool:
+    """Score the slot and publish it whole. False if it was published already."""
+    with attempt(job, "score", as_of) as run_id:
+        if period.model is None:
+            period.model = train.stand_in(job, cutoff_of(as_of, job.settings), run_id)
+        records, state = period.read(as_of)
+        result = score.compute_slot(records, state, job.settings, period.model)
+        result = score.with_earlier_model(job, records, result)
+        with job.database.transaction() as connection:
+            revision = publish(
+                connection, result, job.settings, run_id, is_live=is_live, restate=restate
+            )
+            runs.finish(connection, run_id, changed=revision is not None)
+        if revision is None:
+            log.info("Slot %s is published already.", job.local(as_of))
+        else:
+            rows = result.tables["forecast"].height
+            log.info("Published slot %s, revision %s: %s rows.", job.local(as_of), revision, rows)
+    return revision is not None
+
+
+def require_feeders(connection: Connection, settings: Settings) -> None:
+    if not extent.has_feeders(connection, settings):
+        raise InputError("There are no feeders to forecast. Load them first: gridjob import FOLDER")
+
+
+def _refresh_views(job: Job) -> None:
+    """What the views show of the inputs and the costs follows every run, not only every slot."""
+    with job.database.transaction() as connection:
+        refresh_copies(connection, job.settings, datetime.now(UTC))
+        save_costs(connection, job.settings.planning)
+
+
+def _close_dead_attempts(job: Job) -> None:
+    with job.database.transaction() as connection:
+        runs.close_dead_attempts(connection, job.settings)
+
+
+def _check_feeds(job: Job, now: datetime) -> None:
+    with job.database.snapshot() as connection:
+        records = feeds.read_for_health(connection, now, job.settings)
+    with job.database.transaction() as connection:
+        feeds.note_health(connection, coverages(records, job.settings), job.settings)
+
+
+def _renew_report(job: Job) -> None:
+    """Going by the file's age, a report that could not be written is tried again next time."""
+    with job.database.snapshot() as connection:
+        changed_at = ledger.last_change(connection)
+    path = job.settings.report.output
+    if (
+        path
+        and changed_at
+        and not (path.exists() and path.stat().st_mtime > changed_at.timestamp())
+    ):
+        from gridjob.reports.page import write_report  # loads matplotlib
+
+        write_report(job.database, job.settings, path)
+        log.info("Wrote %s", path)

@@ -1,0 +1,1 @@
+"""The details of the steps that gridjob.pipeline puts in order."""
