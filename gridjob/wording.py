@@ -44,6 +44,11 @@ def amount(value: float | None) -> str:
     return f"{value:.{1 if abs(rounded) >= 10 else 2 if abs(rounded) >= 0.0995 else 3}f}"
 
 
+def price(value: float | None) -> str:
+    """A sum that is set, not estimated. Rounded like an amount, it could seem to exceed a budget."""
+    return amount(value) if value is None or value < 100 else whole(value)
+
+
 def rough(value: float) -> str:
     """Two significant digits, but never coarser than whole numbers."""
     return f"{value:.0f}" if abs(value) >= 10 else f"{value:.2g}"

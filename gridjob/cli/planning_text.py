@@ -4,32 +4,27 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from gridjob.cli.tables import print_table
-from gridjob.wording import counted
+from gridjob.reports.feeder_summary import summarise
+from gridjob.reports.labels import MEASURES
+from gridjob.reports.newest_slot import NewestSlot
+from gridjob.wording import UNKNOWN, amount, chance, counted, day_and_time, price, share, times
 
 if TYPE_CHECKING:
     from gridjob.planning.plan import WorkPlan
-    from gridjob.runtime.job import Job
-
-_WORDS = {
-    "probability": "probability",
-    "expected_faults": "expected faults",
-    "expected_customer_minutes": "expected customer-minutes",
-    "expected_cost": "expected cost",
-}
 
 
-def print_top(job: "Job", slot: Any, rows: list[Any], by: str) -> None:
+def print_top(slot: NewestSlot, rows: list[Any], by: str) -> None:
     _print_filled(
-        f"First by {_WORDS[by]}, {_period(job, slot, rows[0].horizon_days)}",
+        f"First by {MEASURES[by]}, {_period(slot, rows[0].horizon_days)}",
         [
             {
                 "#": place,
                 "feeder": row.feeder_id,
                 "district": row.district,
-                "chance": _percent(row.probability),
-                "faults": _amount(row.expected_faults),
-                "customer-min": _amount(row.expected_customer_minutes),
-                row.currency or "cost": _amount(row.expected_cost),
+                "chance": chance(row.probability),
+                "faults": amount(row.expected_faults),
+                "customer-min": amount(row.expected_customer_minutes),
+                row.currency or "cost": amount(row.expected_cost),
                 "why": row.top_reason,
                 "flags": ", ".join(row.flags),
             }
@@ -38,12 +33,12 @@ def print_top(job: "Job", slot: Any, rows: list[Any], by: str) -> None:
     )
 
 
-def print_explanation(job: "Job", slot: Any, row: Any, answers: dict[str, list[Any]]) -> None:
+def print_explanation(slot: NewestSlot, row: Any, answers: dict[str, list[Any]]) -> None:
     title = " ".join(filter(None, ["Feeder", row.feeder_id, row.name and f"({row.name})"]))
     print_table(
-        f"{title}, {_period(job, slot, row.horizon_days)}",
+        f"{title}, {_period(slot, row.horizon_days)}",
         ["question", "answer"],
-        _summary(job, row, answers),
+        [(question, answer) for question, answer in _summary(slot, row, answers) if answer],
     )
     reasons = answers["reasons"]
     print()
@@ -51,15 +46,15 @@ def print_explanation(job: "Job", slot: Any, row: Any, answers: dict[str, list[A
         "Why",
         ["reason", "times", "expected faults"],
         [
-            ("the average feeder", None, _amount(reasons[0].typical_faults)),
-            *((reason.reason, f"{reason.factor:.2f}", None) for reason in reasons),
-            ("this feeder", None, _amount(row.expected_faults)),
+            ("the average feeder", None, amount(reasons[0].typical_faults)),
+            *((reason.reason, times(reason.factor), None) for reason in reasons),
+            ("this feeder", None, amount(row.expected_faults)),
         ],
     )
     similar = [
         {
             "feeder": fault.similar_feeder_id,
-            "when": job.local(fault.occurred_at)[:16],
+            "when": day_and_time(fault.occurred_at, slot.settings.zone),
             "cause": fault.cause,
             "dissimilarity": f"{fault.dissimilarity:.2f}",
         }
@@ -67,11 +62,11 @@ def print_explanation(job: "Job", slot: Any, row: Any, answers: dict[str, list[A
     ]
     latest = [
         {
-            "when": job.local(fault.occurred_at)[:16],
+            "when": day_and_time(fault.occurred_at, slot.settings.zone),
             "cause": fault.cause,
-            "chance before": _percent(fault.probability),
+            "chance before": fault.probability and chance(fault.probability),
             "rank": fault.rank,
-            "note": "computed afterwards" if fault.was_published_before is False else None,
+            "note": "replayed" if fault.was_published_before is False else None,
         }
         for fault in answers["latest_faults"]
     ]
@@ -84,72 +79,59 @@ def print_explanation(job: "Job", slot: Any, row: Any, answers: dict[str, list[A
             _print_filled(heading, faults)
 
 
-def _summary(job: "Job", row: Any, answers: dict[str, list[Any]]) -> Iterator[tuple[str, str]]:
-    yield "chance of a fault", f"{_percent(row.probability)}, rank {row.rank:,}"
+def _summary(
+    slot: NewestSlot, row: Any, answers: dict[str, list[Any]]
+) -> Iterator[tuple[str, Any]]:
+    change, per_km, pattern = (
+        next(iter(answers[n]), None) for n in ("change", "per_km", "pattern")
+    )
+    said = summarise(row, change, per_km, pattern, answers["causes"], slot.settings.zone)
+    yield "chance of a fault", f"{chance(row.probability)}, rank {row.rank:,}"
     for flag in answers["flags"]:
         yield "trust it less", flag.meaning or flag.flag
-    likely = f"{row.faults_low} to {row.faults_high}" if row.faults_high else "none"
-    yield "expected faults", f"{_amount(row.expected_faults)}; at least 9 times in 10, {likely}"
-    causes = [cause for cause in answers["causes"] if cause.share > 0.005]
-    yield "causes", ", ".join(f"{cause.cause_group} {cause.share:.0%}" for cause in causes)
-    for name, amount, share, index in (
-        ("customers out", row.expected_customers_out, row.saifi_share, "SAIFI"),
-        ("customer-minutes", row.expected_customer_minutes, row.saidi_share, "SAIDI"),
+    yield "expected faults", f"{amount(row.expected_faults)}; at least 9 times in 10, {said.likely}"
+    yield "likely causes", said.causes
+    for name, loss, part, index in (
+        ("customers out", row.expected_customers_out, said.saifi, "SAIFI"),
+        ("customer-minutes", row.expected_customer_minutes, said.saidi, "SAIDI"),
     ):
-        known = f"{_amount(amount)}, {_percent(share or 0)} of the grid's expected {index}"
-        yield name, f"unknown: {row.loss_unknown_because}" if amount is None else known
+        known = f"{amount(loss)}, {part or '0%'} of the grid's expected {index}"
+        yield name, said.loss_unknown if loss is None else known
     if row.expected_cost is not None:
-        yield "expected cost", f"{_amount(row.expected_cost)} {row.currency}"
-    for km in answers["per_km"]:
-        own, peers = _amount(km.faults_per_100km_year), _amount(km.peers_per_100km_year)
-        rates = f"{own} faults per 100 km and year; feeders of about {row.length_km:g} km, {peers}"
-        yield "bad, or only long?", f"{km.verdict}: {rates}"
-    for then in answers["change"]:
-        text = f"{_percent(then.previous_probability)}, rank {then.previous_rank:,}"
-        if then.change_from_model:
-            text += f"; data moved it {100 * then.change_from_data:+.1f} points, "
-            text += f"a new model {100 * then.change_from_model:+.1f}"
-        else:
-            text += f"; changed by {then.driver}"
-        yield f"on {job.local(then.previous_as_of)[:16]}", text
-    for pattern in answers["pattern"]:
-        yield (
-            f"nearest pattern ({pattern.pattern_id})",
-            f"past faults with, on average: {pattern.description}",
-        )
+        yield "expected cost", f"{amount(row.expected_cost)} {row.currency}"
+    yield "bad, or only long?", said.per_km
+    yield "last time", said.since
+    yield "nearest pattern", said.pattern
 
 
-def print_plan(job: "Job", slot: Any, days: int, plan: "WorkPlan") -> None:
-    currency = job.settings.planning.currency
+def print_plan(slot: NewestSlot, days: int, plan: "WorkPlan") -> None:
+    currency = slot.settings.planning.currency
     if plan.visits:
         _print_filled(
-            f"The work that removes the most {_WORDS[plan.by]}, {_period(job, slot, days)}",
+            f"The work that removes the most {MEASURES[plan.by]}, {_period(slot, days)}",
             [
                 {
                     "feeder": visit.feeder_id,
                     "district": visit.district,
                     "remedy": visit.remedy,
-                    "costs": _amount(visit.cost),
-                    "faults removed": _amount(visit.faults_removed),
-                    "customer-min removed": _amount(visit.customer_minutes_removed),
-                    f"{currency or 'cost'} removed": _amount(visit.cost_removed),
+                    "costs": price(visit.cost),
+                    "faults removed": amount(visit.faults_removed),
+                    "customer-min removed": amount(visit.customer_minutes_removed),
+                    f"{currency or 'cost'} removed": amount(visit.cost_removed),
                     "flags": ", ".join(visit.flags),
                 }
                 for visit in plan.visits
             ],
         )
         print()
-    share = _percent(plan.removed / (plan.at_stake or 1))
+    removed = f"{amount(plan.removed)} of {amount(plan.at_stake)} {MEASURES[plan.by]}"
     totals = [
         ("work", counted(len(plan.visits), "visit")),
-        ("costs", "unknown" if plan.cost is None else f"{_amount(plan.cost)} {currency}"),
-        (
-            "removes",
-            f"{_amount(plan.removed)} of {_amount(plan.at_stake)} {_WORDS[plan.by]} ({share})",
-        ),
-        ("best possible", f"at most {_amount(plan.at_most)}"),
+        ("costs", "unknown" if plan.cost is None else f"{price(plan.cost)} {currency}"),
+        ("removes", f"{removed} ({share(plan.removed / (plan.at_stake or 1))})"),
+        ("best possible", f"at most {amount(plan.at_most)}"),
     ]
-    if plan.by == "expected_cost" and plan.removed < (plan.cost or 0):
+    if plan.costs_more_than_it_removes:
         totals.append(("note", "It costs more than it removes within this horizon."))
     print_table("In all", ["item", "amount"], totals)
     print()
@@ -158,27 +140,10 @@ def print_plan(job: "Job", slot: Any, days: int, plan: "WorkPlan") -> None:
 
 def _print_filled(title: str, rows: list[dict[str, Any]]) -> None:
     """Without the columns that are empty throughout."""
-    header = [name for name in rows[0] if any(row[name] for row in rows)]
+    header = [name for name in rows[0] if any(row[name] not in (None, "", UNKNOWN) for row in rows)]
     print_table(title, header, [[row[name] for name in header] for row in rows])
 
 
-def _period(job: "Job", slot: Any, days: int) -> str:
-    marks = [("simulated", job.settings.simulated), ("STALE", slot.is_stale)]
-    notes = "".join(f" ({mark})" for mark, applies in marks if applies)
-    return f"{counted(days, 'day')} from {job.local(slot.as_of)}{notes}"
-
-
-def _amount(number: float | None) -> str | None:
-    """Whole from 100, and below that at least two significant digits."""
-    if number is None:
-        return None
-    decimals = 0 if number >= 100 or not number else 1 if number >= 10 else 2
-    while 0 < number < 10 ** (1 - decimals) and decimals < 6:
-        decimals += 1
-    return f"{number:,.{decimals}f}"
-
-
-def _percent(share: float | None) -> str | None:
-    if share is None:
-        return None
-    return f"{min(100 * share, 99.9):.1f}%" if 0.01 <= share < 1 else f"{_amount(100 * share)}%"
+def _period(slot: NewestSlot, days: int) -> str:
+    tags = "".join(f" ({tag})" for tag in slot.tags)
+    return f"{counted(days, 'day')} from {day_and_time(slot.as_of, slot.settings.zone)}{tags}"

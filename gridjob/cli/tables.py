@@ -4,17 +4,17 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_NUMBER = re.compile(r"[-+]?[\d,.]+%?|")
+_NUMBER = re.compile(r"[-+<>]?[\d,.]+[%\N{MULTIPLICATION SIGN}]?|\N{EN DASH}|")
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Cells are printed as text: never as Rich markup or as terminal escape codes."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     cells = [["" if cell is None else _CONTROL.sub(" ", str(cell)) for cell in row] for row in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, name in enumerate(header):

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -60,10 +60,8 @@ def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
 def _top_rows(text: str, separator: str) -> list[list[str]]:
     rows: list[list[str]] = []
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
+    with suppress(csv.Error):  # with the right separator, reading the rows will name the fault
         rows.extend(islice(reader, limits.TITLE_ROWS + 1))
-    except csv.Error:
-        return rows  # with the right separator, reading the rows will name the fault
     return rows
 
 

@@ -10,7 +10,7 @@ from gridjob.importing.sheet import FILE, ROW
 from gridjob.importing.spool import Spool
 from gridjob.inputs import InputTable
 
-Parts = Sequence[tuple[InputTable, tuple[str, ...], Spool]]  # with each one's columns
+Parts = Sequence[tuple[InputTable, Spool]]
 
 
 class Overwrite(NamedTuple):
@@ -27,7 +27,7 @@ def stale_overwrite(source: InputTable, parts: Parts, first_file: int) -> Overwr
     """
     spans = pl.concat(
         batch.group_by(FILE).agg(first=pl.min(str(table.clock)), last=pl.max(str(table.clock)))
-        for table, _, rows in parts
+        for table, rows in parts
         for batch in rows
     )
     spans = spans.group_by(FILE).agg(pl.min("first"), pl.max("last")).sort(FILE)
@@ -49,8 +49,8 @@ def stale_overwrite(source: InputTable, parts: Parts, first_file: int) -> Overwr
 
 def _hashed(source: InputTable, parts: Parts, files: set[int]) -> Iterator[pl.DataFrame]:
     """A log's outage keeps its key, whichever table it was sent to."""
-    for table, columns, rows in parts:
-        shared = set(columns).intersection(*(names for of, names, _ in parts if of is table))
+    for table, rows in parts:
+        shared = set.intersection(*(set(other.columns) for of, other in parts if of is table))
         identity = [table.clock if name == source.clock else name for name in source.identity]
         for batch in (batch.filter(pl.col(FILE).is_in(files)) for batch in rows):
             key = batch.select(name for name in identity if name in shared)

@@ -11,6 +11,7 @@ from gridjob.errors import InputError
 from gridjob.importing import limits
 from gridjob.inputs import InputTable
 from gridjob.settings.files import FileFormat
+from gridjob.wording import listed
 
 Row = Sequence[str | None]
 
@@ -61,6 +62,10 @@ def filled_cells(row: Row, where: str) -> dict[int, str]:
     cells = {at: text for at, cell in enumerate(row) if (text := (cell or "").strip())}
     limits.refuse_beyond(limits.COLUMNS, len(cells), "columns", where)
     return cells
+
+
+def widest_row(rows: Iterable[Row], where: str) -> list[str]:
+    return max((list(filled_cells(row, where).values()) for row in rows), key=len, default=[])
 
 
 @dataclass(frozen=True)
@@ -130,7 +135,7 @@ class Naming:
         return Header(row, positions, {n: labels[at] for n, at in positions.items()}, len(known))
 
     def not_found(self, rows: Iterable[Row], where: str) -> InputError:
-        widest = max((list(filled_cells(row, where).values()) for row in rows), key=len, default=[])
+        widest = widest_row(rows, where)
         if not widest:
             return InputError(f"{where} is empty. Export it again, or leave it out.")
         present = {letters(cell) for cell in widest}
@@ -138,7 +143,7 @@ class Naming:
         missing = [name for name in wanted if letters(wanted[name]) not in present] or [*wanted]
         return InputError(
             f"{where} has no column {' or '.join(wanted[name] for name in missing)}. "
-            f"Its header seems to be: {', '.join(repr(cell[:40]) for cell in widest[:30])}. "
+            f"Its header seems to be: {listed((cell[:40] for cell in widest), 30)}. "
             f"Say which column to use, as in --column {missing[0]}=HEADER, or run gridjob init."
         )
 

@@ -9,13 +9,14 @@ import polars as pl
 
 from gridjob.comparison.sample import Mask, Sample, balanced_rows
 from gridjob.errors import InputError
-from gridjob.importing.headers import Header, Row, filled_cells, letters
+from gridjob.importing.headers import Header, Row, filled_cells, letters, widest_row
 from gridjob.importing.labelled_features import Declared, FeatureColumns, refuse_first
-from gridjob.importing.layout import layout_rows
+from gridjob.importing.layout import layout_rows, layout_warning
 from gridjob.importing.reading import open_sheet
 from gridjob.importing.sheet import MISFIT, ROW, Sheet, as_text, is_missing, tidy
 from gridjob.inputs import InputTable
 from gridjob.settings.files import FileFormat
+from gridjob.wording import listed
 
 log = logging.getLogger(__name__)
 
@@ -68,12 +69,12 @@ class LabelledFile:
         return Header(number, positions, {n: cells[at] for n, at in labels.items()}, len(cells))
 
     def not_found(self, rows: Iterable[Row], where: str) -> InputError:
-        widest = max((list(filled_cells(row, where).values()) for row in rows), key=len, default=[])
+        widest = widest_row(rows, where)
         if len(widest) < 2:
             return InputError(f"{where} holds no table of a label and at least one feature.")
         return InputError(
             f"{where} has no column {self.label or ', '.join(_USUAL_LABELS)}. "
-            f"Its header seems to be: {', '.join(repr(cell[:40]) for cell in widest[:30])}. "
+            f"Its header seems to be: {listed((cell[:40] for cell in widest), 30)}. "
             "Say which column marks the faults with --label."
         )
 
@@ -94,9 +95,7 @@ class LabelledFile:
             cells, InputTable(name="state", file="states", owner=_LABEL), sheet.header
         )
         if len(layout):
-            log.warning(
-                "Passed over totals, units, headers or footers, first in row %s.", layout[0]
-            )
+            log.warning(layout_warning(self.path, layout))
         cells = cells.filter(~pl.col(ROW).is_in(layout.implode()))
         refuse_first(
             sheet, cells, cells[MISFIT], None, "it has more or fewer cells than the header."

@@ -17,6 +17,7 @@ from gridjob.importing.survey import ColumnProfile, find_spelling
 from gridjob.importing.times import read_times
 from gridjob.inputs import ColumnType
 from gridjob.settings.files import FileFormat
+from gridjob.wording import listed
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +123,7 @@ class FeatureColumns:
         if len(found) != 1:
             raise InputError(
                 f"{self.sheet.path.name} has {len(found) or 'no'} feature columns named "
-                f"{header!r}. It has: {', '.join(map(repr, list(labels.values())[:30]))}."
+                f"{header!r}. It has: {listed(labels.values(), 30)}."
             )
         return found[0]
 

@@ -1,10 +1,13 @@
 """Rows that belong to a report's layout and hold no record: totals, units, footers."""
 
+from pathlib import Path
+
 import polars as pl
 
 from gridjob.importing.headers import Header
 from gridjob.importing.sheet import ROW
 from gridjob.inputs import InputTable
+from gridjob.wording import listed
 
 _TOTAL = r"(?i)^(?:(?:grand |sub-?)?total[es]?|summ?e?|gesamt)(?: ?[:(].*| for .*| rows.*)?$"
 _FOOTER = r"""(?ix) ^(?: \(?[\d,.]+\ (?:rows?|records?)\b | page\ \d | end\ of\ | ```
@@ -39,3 +42,8 @@ def layout_rows(batch: pl.DataFrame, table: InputTable, header: Header) -> pl.Se
         | text.str.contains(r"^[-=+ ]{3,}$")
         | ((n_filled <= 2) & first.str.contains(_FOOTER))
     )[ROW]
+
+
+def layout_warning(path: Path, rows: pl.Series) -> str:
+    where = f"{'row' if len(rows) == 1 else 'rows'} {listed(rows, 5)}"
+    return f"{path.name}: passed over totals, units, headers or footers in {where}."

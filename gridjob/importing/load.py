@@ -125,10 +125,10 @@ def _read(
     for table in ALL_TABLES:
         if own := [file for file in files if file.table is table]:
             reader.read(table, own, stored[table.name], feeders if _names_feeders(table) else None)
-        if table.name in reader.deliveries:
+        if table.name in reader.good_rows:
             rows[table.name] = [
-                drop_repeats(delivery.rows, table, reader.files, reader.scratch)
-                for delivery in reader.deliveries[table.name]
+                drop_repeats(spool, table, reader.files, reader.scratch)
+                for spool in reader.good_rows[table.name]
             ]
         if table is FEEDER and feeders is not None:
             # A feeder's bad row is one problem, not one more for each of its faults.

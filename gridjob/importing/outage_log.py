@@ -107,7 +107,7 @@ class Splitting:
         return pl.when(between > stated + 60).then(between).otherwise(pl.coalesce(stated, between))
 
 
-def last_word(
+def latest_outages(
     rows: Sequence[tuple[InputTable, Iterable[pl.DataFrame]]], last_row_wins: Sequence[int]
 ) -> dict[str, pl.DataFrame]:
     """Each table's outages, by the last export that has them.

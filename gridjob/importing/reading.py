@@ -13,10 +13,10 @@ from gridjob.errors import InputError
 from gridjob.importing import limits, outage_log
 from gridjob.importing.convert import Conversion, KnownFeeders
 from gridjob.importing.delimited import read_delimited
-from gridjob.importing.file_order import stale_overwrite
+from gridjob.importing.file_order import Parts, stale_overwrite
 from gridjob.importing.files import UNREAD_ENDINGS, WORKBOOKS, InputFile
 from gridjob.importing.headers import TIME_OF_DAY, HeaderFinder, Naming
-from gridjob.importing.layout import layout_rows
+from gridjob.importing.layout import layout_rows, layout_warning
 from gridjob.importing.numbers import MILES, in_kilometres, says_miles, without_unit
 from gridjob.importing.parquet import read_parquet
 from gridjob.importing.problems import Problems
@@ -28,8 +28,6 @@ from gridjob.importing.workbook import read_workbook
 from gridjob.inputs import ALARM, FAULT, FEEDER, MAINTENANCE, ColumnType, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.files import FileFormat
-
-_ROWS_NAMED = 5
 
 
 def open_sheet(path: Path, format: FileFormat, finder: HeaderFinder, lists: bool = False) -> Sheet:
@@ -46,17 +44,6 @@ def open_sheet(path: Path, format: FileFormat, finder: HeaderFinder, lists: bool
 
 
 @dataclass
-class Delivery:
-    """Good rows for one table, from files in a row that have the same columns."""
-
-    columns: tuple[str, ...]
-    rows: Spool
-
-
-Parts = Sequence[tuple[InputTable, Delivery]]
-
-
-@dataclass
 class ImportReader:
     """All that one import has read so far."""
 
@@ -64,7 +51,8 @@ class ImportReader:
     scratch: Path
     feeder_columns: dict[str, ColumnType] = field(default_factory=dict)
     most_batches: int | None = None  # of each file, where a sample is enough
-    deliveries: dict[str, list[Delivery]] = field(default_factory=lambda: defaultdict(list))
+    # By table: a spool for each run of files that have the same columns.
+    good_rows: dict[str, list[Spool]] = field(default_factory=lambda: defaultdict(list))
     new_columns: dict[str, dict[str, ColumnType]] = field(default_factory=dict)
     files: list[Problems] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
@@ -98,10 +86,10 @@ class ImportReader:
                 self._convert(file, sheet, kinds, None if file.format.add_feeders else feeders)
         # Faults are read before alarms and maintenance, so all rows of those came from a log.
         parts = [
-            (target, delivery)
+            (target, rows)
             for target in ((FAULT, ALARM, MAINTENANCE) if table is FAULT else (table,))
-            for delivery in self.deliveries.get(target.name, ())
-            if delivery.rows.n_rows
+            for rows in self.good_rows.get(target.name, ())
+            if rows.n_rows
         ]
         if parts and table.clock and len(files) > 1:
             self._check_order(files, parts, n_earlier)
@@ -109,8 +97,7 @@ class ImportReader:
             self._keep_last_class(parts)
 
     def _check_order(self, files: Sequence[InputFile], parts: Parts, n_earlier: int) -> None:
-        spools = [(table, delivery.columns, delivery.rows) for table, delivery in parts]
-        if not (stale := stale_overwrite(files[0].table, spools, n_earlier)):
+        if not (stale := stale_overwrite(files[0].table, parts, n_earlier)):
             return
         path, newer = (self.files[at].sheet.path for at in (stale.file, stale.newer_file))
         what = (
@@ -125,11 +112,12 @@ class ImportReader:
 
     def _keep_last_class(self, parts: Parts) -> None:
         last_row_wins = [n for n, file in enumerate(self.files) if file.format.repeats == "last"]
-        outages = outage_log.last_word([(table, d.rows) for table, d in parts], last_row_wins)
-        for table, delivery in parts:
-            batches, delivery.rows = delivery.rows, Spool(self.scratch)
-            for batch in batches:
-                delivery.rows.append(batch.join(outages[table.name], table.required, "semi"))
+        outages = outage_log.latest_outages(parts, last_row_wins)
+        for table, rows in parts:
+            kept, spools = Spool(self.scratch), self.good_rows[table.name]
+            for batch in rows:
+                kept.append(batch.join(outages[table.name], table.required, "semi"))
+            spools[spools.index(rows)] = kept
 
     @contextmanager
     def _noting_failure(self, path: Path) -> Iterator[None]:
@@ -177,12 +165,7 @@ class ImportReader:
             cells.append(batch)
             own.add(batch.filter(~pl.col(MISFIT)).drop(ROW, MISFIT, *unstored, strict=False))
         if passed_over:
-            rows = pl.concat(passed_over)
-            named = ", ".join(map(str, rows[:_ROWS_NAMED])) + (", ..." * (len(rows) > _ROWS_NAMED))
-            self.warnings.append(
-                f"{file.path.name}: passed over totals, units, headers or footers in "
-                f"{'row' if len(rows) == 1 else 'rows'} {named}."
-            )
+            self.warnings.append(layout_warning(file.path, pl.concat(passed_over)))
         return sheet, cells
 
     def _convert(
@@ -205,7 +188,7 @@ class ImportReader:
         conversion = Conversion(
             table, kinds, spelling, zone, feeders, self.feeder_columns, self.files[-1]
         )
-        self.deliveries.setdefault(table.name, [])
+        self.good_rows.setdefault(table.name, [])
         for rows in conversion.good_rows():
             rows = rows.with_columns(pl.lit(len(self.files) - 1, pl.UInt32).alias(FILE))
             if splitting:
@@ -224,11 +207,10 @@ class ImportReader:
             self.warnings.append(conversion.warning)
 
     def _deliver(self, table: InputTable, rows: pl.DataFrame) -> None:
-        columns = tuple(sorted(rows.columns))
-        deliveries = self.deliveries[table.name]
-        if not deliveries or deliveries[-1].columns != columns:
-            deliveries.append(Delivery(columns, Spool(self.scratch)))
-        deliveries[-1].rows.append(rows.select(columns))
+        columns, spools = sorted(rows.columns), self.good_rows[table.name]
+        if not spools or spools[-1].columns != columns:
+            spools.append(Spool(self.scratch))
+        spools[-1].append(rows.select(columns))
 
 
 def _in_other_units(file: InputFile) -> dict[str, ColumnType]:

@@ -32,7 +32,7 @@ def drop_repeats(
     if repeated.is_empty():
         return WithoutRepeats(rows, 0)
     # Rows that may be repeats are dealt into piles that each fit in memory.
-    n_piles = 1 + 2 * len(repeated) * rows.width // CELLS_IN_MEMORY
+    n_piles = 1 + 2 * len(repeated) * len(rows.columns) // CELLS_IN_MEMORY
     piles = [Spool(scratch) for _ in range(n_piles)]
     kept = Spool(scratch)
     for batch in rows:

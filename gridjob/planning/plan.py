@@ -42,6 +42,10 @@ class WorkPlan:
     at_most: float  # no plan within the same limits removes more
     assumptions: list[str]
 
+    @property
+    def costs_more_than_it_removes(self) -> bool:
+        return self.by == "expected_cost" and self.removed < (self.cost or 0)
+
 
 def plan(
     stakes: Sequence[Any],

@@ -112,9 +112,10 @@ def _record(published: Any, history: Any, n_live: int) -> Answer:
         return Answer("bad", "Too good to be true", [published.warning])
     if not is_judged(published):
         return Answer(*_NOT_YET, [published.verdict, "Treat the chances as unchecked estimates."])
-    caught = f"The top 20% of the ranking held {published.capture_20:.0%} of the faulted feeders"
+    held = wording.share(published.capture_20)
+    caught = f"The top 20% of the ranking held {held} of the faulted feeders"
     if is_judged(history):
-        caught += f"; a worst-feeder list held {history.capture_20:.0%}"
+        caught += f"; a worst-feeder list held {wording.share(history.capture_20)}"
     basis = f"Checked on {published.n_forecasts:,} past forecasts"
     if n_live < published.n_forecasts:
         basis += f", {'some' if n_live else 'all'} of them replayed afterwards"

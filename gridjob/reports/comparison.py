@@ -12,7 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from gridjob.comparison import tables
 from gridjob.comparison.results import Comparison
 from gridjob.comparison.sample import CAUTION
-from gridjob.errors import InputError
+from gridjob.reports.comparison_plots import dimension_curve, reliability_diagrams
+from gridjob.reports.files import format_of
 
 
 def encoder(path: Path) -> Callable[[Comparison], bytes]:
@@ -24,9 +25,7 @@ def encoder(path: Path) -> Callable[[Comparison], bytes]:
         ".xlsx": lambda comparison: _rows_file(comparison, pl.DataFrame.write_excel),
         ".parquet": lambda comparison: _rows_file(comparison, pl.DataFrame.write_parquet),
     }
-    if path.suffix.lower() not in formats:
-        raise InputError(f"Cannot tell the format of {path}: end it in {', '.join(formats)}.")
-    return formats[path.suffix.lower()]
+    return format_of(path, formats)
 
 
 def as_json(comparison: Comparison) -> str:
@@ -45,9 +44,6 @@ def as_json(comparison: Comparison) -> str:
 
 
 def as_html(comparison: Comparison) -> str:
-    # matplotlib is slow to load, and the other formats do without it.
-    from gridjob.reports.comparison_plots import dimension_curve, reliability_diagrams
-
     templates = Environment(
         loader=PackageLoader("gridjob.reports"), autoescape=True, undefined=StrictUndefined
     )

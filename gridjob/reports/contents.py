@@ -11,7 +11,7 @@ from gridjob.errors import InputError
 from gridjob.inputs import ALARM, FAULT, MAINTENANCE
 from gridjob.planning.plan import WorkPlan, plan
 from gridjob.reports.answers import SHORTLIST
-from gridjob.reports.newest_slot import NewestSlot, read_newest_slot
+from gridjob.reports.newest_slot import PLANNING_DAYS, NewestSlot, read_newest_slot, read_ranking
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
 from gridjob.states.features import is_counted
@@ -26,14 +26,12 @@ from gridjob.store.report_rows import Tables
 
 # A feeder's past takes ten times the room of its place in the ranking, and the file is mailed.
 MOST_DETAILED = 1200
-_USUAL_DAYS, _PLANNING_DAYS = 30, 365
 
 
 @dataclass(frozen=True)
 class Contents:
     slot: NewestSlot
-    horizons: list[int]
-    main_horizon: int
+    ranking: list[Any]
     health: list[Any]
     grid: Tables
     detailed: list[str]  # the ids of the feeders that `feeders` and `weekly` cover
@@ -49,11 +47,9 @@ class Contents:
 def read_contents(connection: Connection, settings: Settings) -> Contents:
     slot = read_newest_slot(connection, settings)
     as_of = slot.as_of
-    horizons = sorted({row.horizon_days for row in slot.ranking})
-    main_horizon, plan_horizon = (
-        min(horizons, key=lambda days: abs(days - usual)) for usual in (_USUAL_DAYS, _PLANNING_DAYS)
-    )
-    detailed = most_wanted(slot.ranking)
+    ranking = read_ranking(connection, slot)
+    plan_horizon = slot.nearest_horizon(PLANNING_DAYS)
+    detailed = most_relevant(ranking)
     feeders = report_rows.feeder_rows(connection, as_of, detailed)
     weekly = {FAULT.name: feeders.pop("weekly_faults")}
     covered, causes = {}, None
@@ -67,21 +63,20 @@ def read_contents(connection: Connection, settings: Settings) -> Contents:
         covered = coverages(read_for_health(connection, as_of, settings, [MAINTENANCE]), settings)
     return Contents(
         slot,
-        horizons,
-        main_horizon,
+        ranking,
         results.health(connection),
         report_rows.grid_rows(connection, as_of, slot.model_id),
         detailed,
         feeders,
         weekly,
         covered,
-        None if causes is None else _tallied(causes, slot.settings),
+        None if causes is None else _cause_counts(causes, slot.settings),
         plan_horizon,
         _plan(connection, settings, plan_horizon),
     )
 
 
-def most_wanted(ranking: Sequence[Any]) -> list[str]:
+def most_relevant(ranking: Sequence[Any]) -> list[str]:
     """The feeders that head a list: the grid's or a district's, by chance or by loss."""
     by_horizon = defaultdict(list)
     for row in ranking:
@@ -99,7 +94,7 @@ def most_wanted(ranking: Sequence[Any]) -> list[str]:
     return sorted(best, key=best.__getitem__)[:MOST_DETAILED]
 
 
-def _tallied(faults: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def _cause_counts(faults: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     cause = pl.col("cause").str.strip_chars().str.to_lowercase().fill_null("")
     tally = faults.group_by(cause, is_counted(settings).alias("is_counted")).len("n_rows")
     return tally.sort("n_rows", "cause", descending=[True, False])

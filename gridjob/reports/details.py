@@ -1,12 +1,11 @@
 """The words on a feeder's own sheet."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gridjob import wording
-from gridjob.reports import labels
 from gridjob.reports.contents import Contents
+from gridjob.reports.feeder_summary import summarise
 from gridjob.reports.horizons import HorizonSummary
 
 Table = Iterator[tuple[str, dict[str, Any]]]  # feeder_id, and a row about that feeder
@@ -19,7 +18,7 @@ def detail_tables(contents: Contents, summaries: Sequence[HorizonSummary]) -> di
         (r.feeder_id, wording.day(r.performed_at, zone), r.kind) for r in rows["work"]
     )
     return {
-        "figures": _figures(contents, summaries),
+        "figures": (row for summary in summaries for row in _figures(contents, summary)),
         "reasons": _reasons(rows["reasons"]),
         "faults": _faults(contents),
         "work": ((feeder_id, {"day": day, "kind": kind}) for feeder_id, day, kind in jobs),
@@ -37,57 +36,19 @@ def detail_tables(contents: Contents, summaries: Sequence[HorizonSummary]) -> di
     }
 
 
-def _figures(contents: Contents, summaries: Sequence[HorizonSummary]) -> Table:
-    rows, detailed = contents.feeders, set(contents.detailed)
-    patterns = {r.feeder_id: f"Pattern {r.pattern_id}: {r.description}" for r in rows["pattern"]}
+def _figures(contents: Contents, summary: HorizonSummary) -> Table:
+    rows, zone = contents.feeders, contents.slot.settings.zone
+    patterns = {row.feeder_id: row for row in rows["pattern"]}
     typical = {row.horizon_days: row.typical_faults for row in rows["reasons"]}
-    causes = defaultdict(list)
+    shared = {"horizon_days": summary.days, "typical": wording.amount(typical.get(summary.days))}
+    causes: dict[str, list[Any]] = {feeder_id: [] for feeder_id in contents.detailed}
     for row in rows["causes"]:
-        causes[row.feeder_id].append(f"{labels.cause_group(row.cause_group)} {row.share:.0%}")
-    for summary in summaries:
-        for row in summary.ranking:
-            if row.feeder_id not in detailed:
-                continue
-            yield (
-                row.feeder_id,
-                {
-                    "horizon_days": summary.days,
-                    "likely": labels.likely(row),
-                    "typical": wording.amount(typical.get(summary.days)),
-                    "saidi": row.saidi_share and wording.chance(row.saidi_share),
-                    "saifi": row.saifi_share and wording.chance(row.saifi_share),
-                    "loss_unknown": (why := row.loss_unknown_because) and f"Unknown: {why}.",
-                    "since": _since(summary.changes.get(row.feeder_id), contents),
-                    "per_km": _per_km(summary.per_km.get(row.feeder_id)),
-                    "causes": wording.sentence(", ".join(causes[row.feeder_id])),
-                    "pattern": patterns.get(row.feeder_id),
-                },
-            )
-
-
-def _since(change: Any, contents: Contents) -> str | None:
-    if change is None or change.previous_rank is None:
-        return None
-    day = wording.day(change.previous_as_of, contents.slot.settings.zone)
-    then = (
-        f"{wording.chance(change.previous_probability)} and rank {change.previous_rank} on {day}."
-    )
-    if abs(change.change_from_model or 0) >= wording.LEAST_CHANGE:
-        data, model = 100 * change.change_from_data, 100 * change.change_from_model
-        return f"{then} New data moved it {data:+.1f} points, and a new model {model:+.1f}."
-    if abs(change.change) >= wording.LEAST_CHANGE:
-        return f"{then} The change comes from {labels.DRIVERS[change.driver]}."
-    return then
-
-
-def _per_km(row: Any) -> str | None:
-    if row is None:
-        return None
-    own = f"{wording.amount(row.faults_per_100km_year)} faults per 100 km a year"
-    if row.peers_per_100km_year is not None:
-        peers = wording.amount(row.peers_per_100km_year)
-        own += f", against {peers} for feeders of about {row.length_km:.3g} km"
-    return f"{wording.sentence(row.verdict)}: {own}."
+        causes[row.feeder_id].append(row)
+    for row in summary.ranking:
+        if (feeder_id := row.feeder_id) in causes:
+            change, per_km = summary.changes.get(feeder_id), summary.per_km.get(feeder_id)
+            said = summarise(row, change, per_km, patterns.get(feeder_id), causes[feeder_id], zone)
+            yield feeder_id, shared | vars(said)
 
 
 def _reasons(rows: Sequence[Any]) -> Table:
@@ -101,7 +62,7 @@ def _reasons(rows: Sequence[Any]) -> Table:
 def _faults(contents: Contents) -> Table:
     rows, zone = contents.feeders, contents.slot.settings.zone
     said = {(r.feeder_id, r.occurred_at, r.horizon_days): r for r in rows["said_before"]}
-    for days in contents.horizons:
+    for days in contents.slot.horizons:
         for fault in rows["faults"]:
             before = said.get((fault.feeder_id, fault.occurred_at, days))
             yield (

@@ -12,17 +12,17 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.local_times import local_text
-from gridjob.reports.files import replacing
-from gridjob.reports.newest_slot import NewestSlot, read_newest_slot
+from gridjob.reports.files import format_of, replacing
+from gridjob.reports.newest_slot import NewestSlot, read_newest_slot, read_ranking
 from gridjob.reports.spreadsheets import csv_file, flattened, xlsx_file
 from gridjob.settings import Settings
 from gridjob.store import results
 from gridjob.store.database import Database
 from gridjob.store.frames import TIME
+from gridjob.wording import listed
 
 log = logging.getLogger(__name__)
 
-_MOST_CHOICES_NAMED = 20
 # Named as in the views current_priority and current_risk.
 _COLUMNS: dict[str, Any] = {
     "as_of": TIME,
@@ -73,10 +73,9 @@ class Selection:
 def _require_known(column: pl.Series, wanted: Sequence[Any]) -> None:
     known = column.drop_nulls().unique().sort().to_list()
     if unknown := [value for value in wanted if value not in known]:
-        named = ", ".join(map(repr, known[:_MOST_CHOICES_NAMED])) or "none"
-        more = ", ..." if len(known) > _MOST_CHOICES_NAMED else ""
+        named = listed(known, 20) or "none"
         raise InputError(
-            f"The current ranking has no {column.name} {unknown[0]!r}. It has: {named}{more}."
+            f"The current ranking has no {column.name} {unknown[0]!r}. It has: {named}."
         )
 
 
@@ -84,18 +83,13 @@ def export_ranking(
     database: Database, settings: Settings, path: Path, selection: Selection | None = None
 ) -> int:
     """Write the ranking in the format that the file's ending names. Returns the rows written."""
-    encode = _FORMATS.get(path.suffix.lower())
-    if encode is None:
-        raise InputError(f"Cannot tell the format of {path}: end it in {', '.join(_FORMATS)}.")
+    encode = format_of(path, _FORMATS)
     with replacing(path) as draft:
         with database.snapshot() as connection:
             slot = read_newest_slot(connection, settings)
-            risks = results.current_risk(connection)
-        rows = (selection or Selection()).of(_joined(slot.ranking, risks))
-        rows = rows.with_columns(
-            is_stale=slot.is_stale,
-            is_simulated=settings.simulated,
-        )
+            ranking = _joined(read_ranking(connection, slot), results.current_risk(connection))
+        rows = (selection or Selection()).of(ranking)
+        rows = rows.with_columns(is_stale=slot.is_stale, is_simulated=settings.simulated)
         draft.write_bytes(encode(rows, slot))
     for caution in slot.cautions:
         log.warning(caution)

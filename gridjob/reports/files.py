@@ -1,13 +1,22 @@
-"""Writing an output file whole, or not at all."""
+"""Output files: which format a name asks for, and writing one whole or not at all."""
 
 import os
 import secrets
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from gridjob.errors import InputError, JobError
+
+Format = TypeVar("Format")
+
+
+def format_of(path: Path, by_ending: Mapping[str, Format]) -> Format:
+    if path.suffix.lower() not in by_ending:
+        raise InputError(f"Cannot tell the format of {path}: end it in {', '.join(by_ending)}.")
+    return by_ending[path.suffix.lower()]
 
 
 @contextmanager

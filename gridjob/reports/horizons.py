@@ -26,7 +26,7 @@ class HorizonSummary:
 
     @cached_property
     def ranking(self) -> list[Any]:
-        return [row for row in self.contents.slot.ranking if row.horizon_days == self.days]
+        return [row for row in self.contents.ranking if row.horizon_days == self.days]
 
     @cached_property
     def changes(self) -> dict[str, Any]:

@@ -44,7 +44,8 @@ DRIVERS = {
     "data or model": "new data or a new model",
     "settings": "changed settings",
 }
-LOSSES = {
+MEASURES = {
+    "probability": "probability",
     "expected_faults": "expected faults",
     "expected_customer_minutes": "expected customer-minutes",
     "expected_cost": "expected cost",

@@ -1,5 +1,6 @@
-"""The newest slot, which the report and the exports both describe."""
+"""The newest slot, which the commands, the report and the exports all describe."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,8 +10,9 @@ from gridjob.errors import JobError
 from gridjob.settings import Settings
 from gridjob.store import results
 from gridjob.store.database import Connection
-from gridjob.store.planning import priorities
+from gridjob.store.planning import newest_slot, priorities
 
+USUAL_DAYS, PLANNING_DAYS = 30, 365
 _AS_PUBLISHED = ("timezone", "faults")
 
 
@@ -25,7 +27,16 @@ class NewestSlot:
     # Today's settings, but with the time zone and the causes that the slot was made under.
     settings: Settings
     settings_changed: bool
-    ranking: list[Any]  # rows of current_priority, by horizon and rank
+    horizons: list[int]
+
+    def nearest_horizon(self, days: int) -> int:
+        return min(self.horizons, key=lambda horizon: abs(math.log(horizon / days)))
+
+    @property
+    def tags(self) -> list[str]:
+        """The cautions in a word each, for a title."""
+        tags = {"simulated": self.settings.simulated, "stale": self.is_stale}
+        return [word for word, applies in tags.items() if applies]
 
     @property
     def cautions(self) -> list[str]:
@@ -41,7 +52,7 @@ class NewestSlot:
 def read_newest_slot(connection: Connection, settings: Settings) -> NewestSlot:
     slot = results.newest_slot(connection)
     if slot is None:
-        raise JobError("There are no forecasts yet. Run: gridjob run")
+        raise JobError("No forecast is published yet. Run `gridjob run` first.")
     then = Settings.model_validate({k: v for k, v in slot.settings.items() if k in _AS_PUBLISHED})
     kept = {name: getattr(then, name) for name in _AS_PUBLISHED}
     return NewestSlot(
@@ -53,8 +64,13 @@ def read_newest_slot(connection: Connection, settings: Settings) -> NewestSlot:
         slot.read_at,
         settings.model_copy(update=kept),
         slot.settings_hash != settings.hash,
-        [_on_the_globe(row) for row in priorities(connection, settings.planning)],
+        newest_slot(connection).horizons,
     )
+
+
+def read_ranking(connection: Connection, slot: NewestSlot) -> list[Any]:
+    """Rows of current_priority, by horizon and rank."""
+    return [_on_the_globe(row) for row in priorities(connection, slot.settings.planning)]
 
 
 def _on_the_globe(row: Any) -> Any:

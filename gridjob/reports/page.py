@@ -17,12 +17,13 @@ from gridjob.reports import answers, labels, payload, plots
 from gridjob.reports.contents import Contents, read_contents
 from gridjob.reports.files import replacing
 from gridjob.reports.horizons import HorizonSummary
+from gridjob.reports.newest_slot import USUAL_DAYS
 from gridjob.settings import Settings
 from gridjob.store.database import Database
 
 _STYLES = ("page", "tables", "detail", "print")
 _SCRIPTS = ("data", "elements", "ranking", "map", "timeline", "detail", "start")
-_FILTERS = ("amount", "chance", "counted", "rate", "sentence", "share", "whole")
+_FILTERS = ("amount", "chance", "counted", "price", "rate", "sentence", "share", "whole")
 
 
 def write_report(database: Database, settings: Settings, path: Path) -> Contents:
@@ -47,14 +48,14 @@ def render(contents: Contents) -> str:
     templates.filters["likely"] = labels.likely
     templates.filters["day"] = partial(wording.day, zone=slot.settings.zone)
     templates.filters["day_and_time"] = partial(wording.day_and_time, zone=slot.settings.zone)
-    summaries = [HorizonSummary(contents, days) for days in contents.horizons]
+    summaries = [HorizonSummary(contents, days) for days in slot.horizons]
     # Globals, so that the macros see them too.
     templates.globals |= {
         "contents": contents,
         "slot": slot,
         "settings": slot.settings,
         "summaries": summaries,
-        "main": summaries[contents.horizons.index(contents.main_horizon)],
+        "main": summaries[slot.horizons.index(slot.nearest_horizon(USUAL_DAYS))],
         "answers": answers,
         "payload": payload,
         "wording": wording,

@@ -12,6 +12,7 @@ from gridjob.reports import labels
 from gridjob.reports.contents import Contents
 from gridjob.reports.details import detail_tables
 from gridjob.reports.horizons import HorizonSummary
+from gridjob.reports.newest_slot import USUAL_DAYS
 from gridjob.reports.timeline import RiskChart
 
 Record = dict[str, Any]
@@ -52,7 +53,7 @@ def _known(word: Callable[..., Any], value: Any, *more: Any) -> Any:
 
 
 def districts(contents: Contents) -> list[str]:
-    return sorted({row.district for row in contents.slot.ranking if row.district})
+    return sorted({row.district for row in contents.ranking if row.district})
 
 
 def payload(contents: Contents, summaries: Sequence[HorizonSummary]) -> Markup:
@@ -69,7 +70,7 @@ def payload(contents: Contents, summaries: Sequence[HorizonSummary]) -> Markup:
     details = detail_tables(contents, summaries) | timeline.tables()
     flags = sorted({flag for summary in summaries for flag in summary.flags})
     data = {
-        "main_horizon": contents.main_horizon,
+        "main_horizon": contents.slot.nearest_horizon(USUAL_DAYS),
         "stale_at": contents.slot.stale_at.isoformat(),
         "districts": districts(contents),
         "flags": [

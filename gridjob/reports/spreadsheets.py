@@ -78,9 +78,7 @@ def xlsx_file(rows: pl.DataFrame, slot: NewestSlot) -> bytes:
 
 
 def _add_ranking(book: Workbook, rows: pl.DataFrame, slot: NewestSlot) -> None:
-    marks = {"simulated": slot.settings.simulated, "stale": slot.is_stale}
-    marked = ", ".join(word for word, applies in marks.items() if applies)
-    sheet = book.add_worksheet(f"Ranking ({marked})" if marked else "Ranking")
+    sheet = book.add_worksheet(f"Ranking ({', '.join(slot.tags)})" if slot.tags else "Ranking")
     sheet.set_header("&C&A")  # the sheet's name, so that a printout is marked too
     heading = book.add_format({"bold": True, "bottom": 1})
     for place, column in enumerate(rows):

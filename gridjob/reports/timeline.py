@@ -26,7 +26,9 @@ class RiskChart:
         """What every feeder's chart shares."""
         contents = self._contents
         days = [(self._start + timedelta(days=n)).astimezone(self._zone) for n in range(7 * WEEKS)]
-        averages: dict[int, dict[datetime, float]] = {horizon: {} for horizon in contents.horizons}
+        averages: dict[int, dict[datetime, float]] = {
+            horizon: {} for horizon in contents.slot.horizons
+        }
         for row in contents.grid["averages"]:
             averages.get(row.horizon_days, {})[row.as_of] = row.probability
         return {

@@ -34,8 +34,8 @@ def read(tmp_path):
         reader.read(file.table, [file], file.table.columns, None)
         if reader.unreadable or any(file.n_rows for file in reader.files):
             raise refusal(reader.unreadable, reader.files)
-        deliveries = reader.deliveries[file.table.name]
-        return [row for d in deliveries for b in d.rows for row in b.drop(FILE, ROW).to_dicts()]
+        spools = reader.good_rows[file.table.name]
+        return [row for spool in spools for b in spool for row in b.drop(FILE, ROW).to_dicts()]
 
     return read
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from gridjob import wording
 from gridjob.reports import answers, plots
-from gridjob.reports.contents import most_wanted
+from gridjob.reports.contents import most_relevant
 
 
 def figure(text):
@@ -99,6 +99,15 @@ def test_detail_goes_to_the_top_of_a_quiet_district_and_to_costly_feeders_too():
         )
         for n in range(10_000)
     ]
-    chosen = most_wanted(ranking)
+    chosen = most_relevant(ranking)
     assert len(chosen) == 1200
     assert {"5000", *map(str, range(200)), *map(str, range(9000, 9020))} <= set(chosen)
+
+
+def test_a_list_says_when_it_is_cut_short():
+    assert wording.listed(["a", "b"], 2) == "'a', 'b'"
+    assert wording.listed(range(3), 2) == "0, 1, ..."
+
+
+def test_a_price_is_not_rounded_past_its_budget():
+    assert (wording.price(12_351), wording.amount(12_351)) == ("12,351", "12,400")

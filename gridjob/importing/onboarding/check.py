@@ -19,6 +19,7 @@ from gridjob.store.inputs import profile
 from gridjob.store.inputs.extent import end_of
 from gridjob.store.inputs.records import read_rows
 from gridjob.store.inputs.sources import InputReader, Rows, open_inputs
+from gridjob.wording import listed
 
 # Counts are of all rows. What is usual, and what foretells a fault, is judged on so many cells.
 _SAMPLE_CELLS = 3_000_000
@@ -27,12 +28,12 @@ _SAMPLE_CELLS = 3_000_000
 def check_inputs(database: Database, settings: Settings, now: datetime) -> Checked:
     checked = Checked()
     with database.snapshot() as connection, open_inputs(connection, settings) as inputs:
-        listed = inputs.rows(FEEDER)
-        feeders = read_rows(listed)
+        register = inputs.rows(FEEDER)
+        feeders = read_rows(register)
         checked.inputs.append(
             InputSummary(FEEDER.name, len(feeders), feeders["feeder_id"].n_unique())
         )
-        checked.findings += _of_any_input(listed, len(feeders), feeders, settings)
+        checked.findings += _of_any_input(register, len(feeders), feeders, settings)
         feeders = feeders.unique("feeder_id", maintain_order=True)
         checked.findings += _of_feeder_list(feeders)
         faults = pl.DataFrame()
@@ -109,10 +110,6 @@ def _of_any_input(
     yield from values.of_dates(table, sample)
 
 
-def _some(ids: pl.Series) -> str:
-    return ", ".join(map(repr, ids.head(5))) + (", ..." if len(ids) > 5 else "")
-
-
 def _of_feeder_list(feeders: pl.DataFrame) -> Iterator[Finding]:
     ids = feeders["feeder_id"]
     if ids.is_empty():
@@ -122,23 +119,23 @@ def _of_feeder_list(feeders: pl.DataFrame) -> Iterator[Finding]:
     if len(alike):
         message = (
             "These ids differ only in leading zeros, letter case or spacing, and count as "
-            f"different feeders: {_some(alike['feeder_id'])}."
+            f"different feeders: {listed(alike['feeder_id'], 5)}."
         )
         yield Finding("warning", "alike_ids", FEEDER.name, message, "feeder_id", len(alike))
 
 
 def _of_owners(table: InputTable, owners: pl.DataFrame, feeders: pl.DataFrame) -> Iterator[Finding]:
-    listed = feeders[table.owner].drop_nulls()
-    unknown = owners.filter(~pl.col("id").is_in(listed.implode())).sort("n_rows", descending=True)
+    register = feeders[table.owner].drop_nulls()
+    unknown = owners.filter(~pl.col("id").is_in(register.implode())).sort("n_rows", descending=True)
     if len(unknown):
         n = int(unknown["n_rows"].sum())
         message = f"Rows left out, as no feeder has their {table.owner}: {n:,} "
-        message += f"({_some(unknown['id'])})."
+        message += f"({listed(unknown['id'], 5)})."
         level: Level = "warning" if table.is_by_area else "problem"
         code = "unknown_areas" if table.is_by_area else "unknown_feeders"
         yield Finding(level, code, table.name, message, table.owner, n)
     has_rows = pl.col(table.owner).is_in(owners["id"].implode()).fill_null(False)
     without = feeders.filter(~has_rows, pl.col("in_service_to").is_null())["feeder_id"]
     if table in READINGS and len(without):
-        message = f"Feeders with no row at all: {len(without):,} ({_some(without)})."
+        message = f"Feeders with no row at all: {len(without):,} ({listed(without, 5)})."
         yield Finding("warning", "feeders_without_rows", table.name, message, count=len(without))

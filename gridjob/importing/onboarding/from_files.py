@@ -206,13 +206,11 @@ def _try_import(entries: list[_Entry], proposal: Proposal) -> None:
     with tempfile.TemporaryDirectory(prefix="gridjob-init-") as scratch:
         settings = Settings(timezone=proposal.timezone or "UTC")
         reader = ImportReader(settings, Path(scratch), most_batches=_BATCHES_TRIED)
-        tried: list[_Entry] = []
         for table in ALL_TABLES:
             if own := [entry for entry in entries if entry.table is table]:
                 reader.read(table, [entry.file for entry in own], table.columns, None)
-                tried += own
         for table in ALL_TABLES:
-            parts = [part for d in reader.deliveries.get(table.name, ()) for part in d.rows]
+            parts = [part for spool in reader.good_rows.get(table.name, ()) for part in spool]
             if not parts:
                 continue
             rows = pl.concat(parts, how="diagonal").drop(ROW)
@@ -220,7 +218,7 @@ def _try_import(entries: list[_Entry], proposal: Proposal) -> None:
             identity = [name for name in (*table.identity, FILE) if name in rows.columns]
             for number in rows.unique().filter(pl.struct(identity).is_duplicated())[FILE].unique():
                 path = reader.files[number].sheet.path
-                for entry in (entry for entry in tried if entry.path == path):
+                for entry in (entry for entry in entries if entry.path == path):
                     entry.keys["repeats"] = "combine" if entry.table is FAULT else "last"
         proposal.open_points += reader.unreadable
         proposal.open_points += [line for file in reader.files for line in file.lines(1)]
