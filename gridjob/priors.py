@@ -61,3 +61,11 @@ LEAK_AUC, LEAK_CORRELATION = 0.97, 0.95  # a risk factor leaves more to chance t
 LEAK_LEAD = 0.1  # over what the feeders' other faults tell, since some grids are very uneven
 SUSPECT_LEAD, SUSPECT_LEAD_OF_ALARMS = 0.15, 0.5  # skill over history's; alarms do precede faults
 LEAK_SKILL, LEAK_SKILL_WITH_SUSPECT = 0.4, 0.15  # of forecasts; less will do if a column is suspect
+
+# What a fault costs, and its cause
+FEWEST_FOR_IMPACT = 5  # faults with a count of customers; with fewer, the loss is called unknown
+IMPACT_CAP_QUANTILE = 0.99  # a fault beyond it says no more about its feeder than one at it
+# How many faults of its own a group needs to weigh as much as the wider one that it lies in.
+LEAST_STRENGTH, USUAL_STRENGTH, MOST_STRENGTH = 1.0, 10.0, 200.0
+FEWEST_FOR_STRENGTH = 20  # degrees of freedom; with fewer, the usual strength is taken
+PRIOR_PAIRS = 5.0  # added to an area's record, so that a few coincidences do not widen its range

@@ -45,7 +45,7 @@ def amount(value: float | None) -> str:
 
 
 def price(value: float | None) -> str:
-    """A sum that is set, not estimated. Rounded like an amount, it could seem to exceed a budget."""
+    """A sum that is set, not estimated. To three digits, it could seem to exceed its budget."""
     return amount(value) if value is None or value < 100 else whole(value)
 
 

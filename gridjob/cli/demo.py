@@ -20,6 +20,7 @@ from gridjob.runtime.job import Job
 from gridjob.settings import Schedule
 from gridjob.slots import latest_due
 from gridjob.store.migrate import migrate
+from gridjob.wording import amount, chance
 
 if TYPE_CHECKING:
     from gridjob.runtime.job import Job
@@ -107,7 +108,7 @@ def _print_results(job: "Job") -> str:
         [
             (
                 *(row.rank, row.feeder_id, row.substation, row.district),
-                *(f"{row.probability:.1%}", f"{row.expected_faults:.2f}"),
+                *(chance(row.probability), amount(row.expected_faults)),
             )
             for row in ranking[:10]
         ],

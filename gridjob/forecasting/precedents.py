@@ -15,6 +15,7 @@ from gridjob.learning.storage import storable
 from gridjob.states.clock import Ints
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
+from gridjob.wording import rough
 
 PATTERNS: dict[str, Any] = {"feeder_id": pl.String, "pattern_id": pl.Int32}
 SIMILAR: dict[str, Any] = {
@@ -155,12 +156,12 @@ def _trait(feature: Feature, own: Values, fleet: Values) -> dict[str, Any]:
         text = f"{feature.label} {feature.levels[code]} ({typical:.0%}; usual is {usual:.0%})"
         spreads = max(spreads, 0)
     elif feature.measure == "count":
-        text = f"{_rounded(typical)} {feature.label} (usual is {_rounded(usual)})"
+        text = f"{rough(typical)} {feature.label} (usual is {rough(usual)})"
     else:
         # A time since the last event is counted only so far.
         most = feature.days if feature.measure == "since" else np.inf
         own_amount, usual_amount = (
-            "at least " * (amount >= most) + _rounded(amount) for amount in (typical, usual)
+            "at least " * (amount >= most) + rough(amount) for amount in (typical, usual)
         )
         amount = f"{own_amount} {feature.unit}".strip()
         text = f"{feature.label} {amount} (usual is {usual_amount})"
@@ -171,7 +172,3 @@ def _trait(feature: Feature, own: Values, fleet: Values) -> dict[str, Any]:
         "spreads": spreads,
         "text": text.replace("_", " "),
     }
-
-
-def _rounded(value: float) -> str:
-    return f"{value:.0f}" if abs(value) >= 10 else f"{value:.2g}"

@@ -13,7 +13,7 @@ from gridjob.importing import outage_log
 from gridjob.importing.convert import KnownFeeders
 from gridjob.importing.files import ImportOptions, InputFile, find_files
 from gridjob.importing.problems import refusal, write_rejects
-from gridjob.importing.reading import ImportReader
+from gridjob.importing.reading import FileReader
 from gridjob.importing.repeats import WithoutRepeats, drop_repeats
 from gridjob.importing.sheet import as_text
 from gridjob.inputs import ALL_TABLES, FAULT, FEEDER, FEEDS, ColumnType, InputTable
@@ -67,7 +67,7 @@ def import_paths(
 
     with tempfile.TemporaryDirectory(prefix="gridjob-import-") as scratch:
         # Outside any transaction, which a server might end for being idle.
-        reader = ImportReader(settings, Path(scratch), feeder_columns)
+        reader = FileReader(settings, Path(scratch), feeder_columns)
         rows = _read(reader, files, stored, feeders, loads_good_rows=bool(options.rejects))
         imported = Imported(new_columns=reader.new_columns, warnings=reader.warnings)
         imported.unread = [path.name for path in unread]
@@ -115,7 +115,7 @@ def _names_feeders(table: InputTable) -> bool:
 
 
 def _read(
-    reader: ImportReader,
+    reader: FileReader,
     files: list[InputFile],
     stored: Columns,
     feeders: KnownFeeders | None,

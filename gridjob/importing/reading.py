@@ -44,7 +44,7 @@ def open_sheet(path: Path, format: FileFormat, finder: HeaderFinder, lists: bool
 
 
 @dataclass
-class ImportReader:
+class FileReader:
     """All that one import has read so far."""
 
     settings: Settings

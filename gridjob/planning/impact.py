@@ -6,12 +6,11 @@ import numpy as np
 
 from gridjob.planning.past import FaultRecord
 from gridjob.planning.shrinkage import shrunk_means
+from gridjob.priors import FEWEST_FOR_IMPACT, IMPACT_CAP_QUANTILE
 from gridjob.states.clock import Floats, Mask
 
 # Why a loss is unknown. The view current_priority puts these codes into words.
 NO_CUSTOMERS_OUT, NO_SIZE, NO_DURATIONS = 1, 2, 3
-_FEWEST_FAULTS = 5
-_TELLING = 0.99  # a fault beyond this quantile says no more about its feeder than one at it
 
 
 @dataclass(frozen=True)
@@ -57,9 +56,9 @@ def _per_fault(past: FaultRecord, amounts: Floats, size: Floats, has_record: Mas
 def _scaled(past: FaultRecord, amounts: Floats, size: Floats) -> Floats:
     ratios = amounts / size[past.feeder]
     feeder, ratios = past.feeder[~np.isnan(ratios)], ratios[~np.isnan(ratios)]
-    if len(ratios) < _FEWEST_FAULTS:
+    if len(ratios) < FEWEST_FOR_IMPACT:
         return np.full(len(size), np.nan)
-    tamed = np.minimum(ratios, np.quantile(ratios, _TELLING, method="lower"))
+    tamed = np.minimum(ratios, np.quantile(ratios, IMPACT_CAP_QUANTILE, method="lower"))
     usual = shrunk_means(past, feeder, tamed[:, None])[:, 0] * size
     # What was cut off is shared by all, but the very worst may be a typing error.
     total = np.minimum(ratios, np.sort(ratios)[-2]) @ size[feeder]

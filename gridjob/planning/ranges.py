@@ -11,12 +11,12 @@ import numpy as np
 from scipy.stats import nbinom
 
 from gridjob.planning.past import FaultRecord
+from gridjob.priors import PRIOR_PAIRS
 from gridjob.states.clock import Floats, Ints
 
 _TAIL = 0.05
 _LONGEST_WINDOW = 28  # days; longer spells are part of the fleet's level
 _RECORD_DAYS = 3 * 365
-_PRIOR_PAIRS = 5.0
 
 
 def clumping(expected: Floats, probability: Floats) -> Floats:
@@ -59,7 +59,7 @@ class AreaRanges:
             variance += shared * (mean**2 - areas.total(own**2))
             if group:
                 seen = np.count_nonzero(self._past.cause == group - 1) * mean / (mean.sum() or 1)
-                variance += mean**2 / (seen + _PRIOR_PAIRS)  # the share itself is an estimate
+                variance += mean**2 / (seen + PRIOR_PAIRS)  # the share itself is an estimate
             means.append(mean)
             variances.append(variance)
         return np.column_stack(means), np.column_stack(variances)
@@ -89,5 +89,5 @@ class AreaRanges:
         own, excess = pairs(feeder), {}
         for kind, areas in past.areas.items():
             together, ever = pairs(areas.of_feeder[feeder]) - own
-            excess[kind] = max(together - ever * by_chance, 0) / (ever * by_chance + _PRIOR_PAIRS)
+            excess[kind] = max(together - ever * by_chance, 0) / (ever * by_chance + PRIOR_PAIRS)
         return excess

@@ -3,11 +3,8 @@
 import numpy as np
 
 from gridjob.planning.past import FaultRecord
+from gridjob.priors import FEWEST_FOR_STRENGTH, LEAST_STRENGTH, MOST_STRENGTH, USUAL_STRENGTH
 from gridjob.states.clock import Floats, Ints
-
-# How many faults of its own a group needs to weigh as much as the wider one that it lies in.
-_LEAST_STRENGTH, _USUAL_STRENGTH, _MOST_STRENGTH = 1.0, 10.0, 200.0
-_FEWEST_TO_TELL = 20
 
 
 def shrunk_means(past: FaultRecord, feeder: Ints, amounts: Floats) -> Floats:
@@ -45,10 +42,10 @@ def _group_means(group: Ints, amounts: Floats, counts: Ints) -> Floats:
 def _strength(within: float, between: float, counts: Ints) -> float:
     """The variance between one group's faults over that between groups, from sums of squares."""
     n_faults, n_groups = int(counts.sum()), np.count_nonzero(counts)
-    if n_faults - n_groups < _FEWEST_TO_TELL:
-        return _USUAL_STRENGTH
+    if n_faults - n_groups < FEWEST_FOR_STRENGTH:
+        return USUAL_STRENGTH
     noise = within / (n_faults - n_groups)
     signal = (between - n_groups * noise) / n_faults
     if signal <= 0:
-        return _MOST_STRENGTH
-    return float(np.clip(noise / signal, _LEAST_STRENGTH, _MOST_STRENGTH))
+        return MOST_STRENGTH
+    return float(np.clip(noise / signal, LEAST_STRENGTH, MOST_STRENGTH))

@@ -8,6 +8,7 @@ from typing import Any
 from gridjob.runtime.deadline import Deadline
 from gridjob.settings import Settings
 from gridjob.store.database import Database
+from gridjob.wording import timestamp
 
 
 def _silently(items: Iterable[Any], _title: str, _total: int) -> Iterable[Any]:
@@ -33,5 +34,4 @@ class Job:
 
     def local(self, moment: datetime) -> str:
         """A moment as the operator reads it: on the grid's calendar."""
-        text = moment.astimezone(self.settings.zone).isoformat(" ", "minutes")
-        return text[:10] if text[11:16] == "00:00" else text
+        return timestamp(moment, self.settings.zone)

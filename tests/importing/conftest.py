@@ -6,7 +6,7 @@ from gridjob.errors import InputError
 from gridjob.importing.files import ImportOptions, find_files
 from gridjob.importing.load import import_paths
 from gridjob.importing.problems import refusal
-from gridjob.importing.reading import ImportReader
+from gridjob.importing.reading import FileReader
 from gridjob.importing.sheet import FILE, ROW
 from gridjob.settings import Settings
 from tests.conftest import query
@@ -30,7 +30,7 @@ def read(tmp_path):
 
     def read(path, settings=ROME, table=None, **format):
         (file,), _ = find_files([path], settings.files, ImportOptions(table, format=format))
-        reader = ImportReader(settings, tmp_path)
+        reader = FileReader(settings, tmp_path)
         reader.read(file.table, [file], file.table.columns, None)
         if reader.unreadable or any(file.n_rows for file in reader.files):
             raise refusal(reader.unreadable, reader.files)

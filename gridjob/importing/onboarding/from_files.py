@@ -17,7 +17,7 @@ from gridjob.importing.onboarding import vocabulary
 from gridjob.importing.onboarding.proposal import Proposal, SettingsEntry
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
 from gridjob.importing.outage_log import DURATIONS
-from gridjob.importing.reading import ImportReader, open_sheet
+from gridjob.importing.reading import FileReader, open_sheet
 from gridjob.importing.sheet import FILE, MISFIT, ROW, as_text, is_missing, tidy
 from gridjob.importing.survey import ColumnProfile
 from gridjob.importing.times import date_orders, read_times
@@ -205,7 +205,7 @@ def _splitting(cells: dict[str, pl.Series], columns: Columns) -> dict[str, Any]:
 def _try_import(entries: list[_Entry], proposal: Proposal) -> None:
     with tempfile.TemporaryDirectory(prefix="gridjob-init-") as scratch:
         settings = Settings(timezone=proposal.timezone or "UTC")
-        reader = ImportReader(settings, Path(scratch), most_batches=_BATCHES_TRIED)
+        reader = FileReader(settings, Path(scratch), most_batches=_BATCHES_TRIED)
         for table in ALL_TABLES:
             if own := [entry for entry in entries if entry.table is table]:
                 reader.read(table, [entry.file for entry in own], table.columns, None)
