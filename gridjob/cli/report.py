@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from gridjob.cli.context import Config, open_job
+from gridjob.reports.export import Selection, export_ranking
+from gridjob.reports.labels import settings_change
 from gridjob.wording import counted
 
 commands = typer.Typer()
@@ -16,7 +18,7 @@ Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Wh
 @commands.command()
 def report(output: Output, config: Config = None) -> None:
     """Write the newest forecasts and their record as one self-contained HTML file."""
-    from gridjob.reports.labels import settings_change
+    # matplotlib is slow to load, and the other commands do without it.
     from gridjob.reports.page import write_report
 
     job = open_job(config)
@@ -45,8 +47,6 @@ def export(
     config: Config = None,
 ) -> None:
     """Write the current ranking to a .csv, .xlsx, .parquet or .geojson file."""
-    from gridjob.reports.export import Selection, export_ranking
-
     job = open_job(config)
     selection = Selection(horizon or (), district or (), substation or (), top)
     n_rows = export_ranking(job.database, job.settings, output, selection)

@@ -10,7 +10,7 @@ from gridjob.errors import JobError
 from gridjob.settings import Settings
 from gridjob.store import results
 from gridjob.store.database import Connection
-from gridjob.store.planning import newest_slot, priorities
+from gridjob.store.planning import priorities
 
 USUAL_DAYS, PLANNING_DAYS = 30, 365
 _AS_PUBLISHED = ("timezone", "faults")
@@ -64,7 +64,7 @@ def read_newest_slot(connection: Connection, settings: Settings) -> NewestSlot:
         slot.read_at,
         settings.model_copy(update=kept),
         slot.settings_hash != settings.hash,
-        newest_slot(connection).horizons,
+        sorted(slot.horizons),
     )
 
 

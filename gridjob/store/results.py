@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from gridjob.store.database import Connection
 from gridjob.store.ledger import NEWEST_SLOT, SETTINGS, SLOT
+from gridjob.store.planning.explanations import SLOT_HORIZON
 
 _LATEST_EVALUATION = (
     "segment = 'all' AND as_of = (SELECT max(as_of) FROM gridjob_store.slot WHERE is_current)"
@@ -19,8 +20,10 @@ def health(connection: Connection) -> list[Any]:
 def newest_slot(connection: Connection) -> Any:
     """None until a slot is published. `settings` are those that it was made under."""
     now = sa.func.now()
+    horizons = sa.select(sa.func.array_agg(SLOT_HORIZON.c.horizon_days))
     query = sa.select(
         SLOT,
+        horizons.where(SLOT_HORIZON.c.slot_id == SLOT.c.slot_id).label("horizons"),
         (now > SLOT.c.stale_at).label("is_stale"),
         now.label("read_at"),
         SETTINGS.c.document.label("settings"),

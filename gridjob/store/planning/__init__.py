@@ -81,18 +81,6 @@ def stakes(
     ).fetchall()
 
 
-def newest_slot(connection: Connection) -> Any:
-    """as_of, is_stale and horizons; None before the first slot."""
-    return connection.execute(
-        f"""
-        SELECT as_of, now() > stale_at AS is_stale,
-               array_agg(horizon_days ORDER BY horizon_days) AS horizons
-        FROM gridjob_store.slot JOIN gridjob_store.slot_horizon USING (slot_id)
-        WHERE slot_id = {NEWEST_SLOT} GROUP BY slot_id
-        """
-    ).fetchone()
-
-
 def feeder_names(
     connection: Connection, column: Literal["district", "substation", "feeder_id"]
 ) -> list[str]:
