@@ -11,7 +11,7 @@ from gridjob.settings.planning import Planning
 from gridjob.store.database import Connection
 from gridjob.store.database import value as value
 from gridjob.store.definitions import key, required, table
-from gridjob.store.ledger import NEWEST_SLOT, SLOT
+from gridjob.store.ledger import SLOT
 from gridjob.store.planning.losses import priorities_query
 
 COST = table(
