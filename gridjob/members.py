@@ -9,6 +9,6 @@ MEMBERS = {
     "occ": "One-class classifier",
     "gmm": "Gaussian mixtures",
 }
-# A view gains columns only at its end, so the first release's members keep their places.
-FIRST_MEMBERS, LATER_MEMBERS = tuple(MEMBERS)[:4], tuple(MEMBERS)[4:]
+# A view gains columns only at its end, so that is where members after the first four go.
+LATER_MEMBERS = tuple(MEMBERS)[4:]
 MEMBER_COLUMNS = tuple(f"p_{name}" for name in ("occ", "gmm", "history", "boosted", *LATER_MEMBERS))

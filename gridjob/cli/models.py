@@ -10,6 +10,7 @@ import typer
 from gridjob.cli.context import Config, Json, day_option, open_job, working
 from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
+from gridjob.members import MEMBERS
 
 if TYPE_CHECKING:
     from gridjob.runtime.job import Job
@@ -92,8 +93,6 @@ def unpin(config: Config = None) -> None:
 
 
 def _print_cards(job: "Job", cards: list[Any]) -> None:
-    from gridjob.store.models import MEMBERS
-
     def notes(card: Any) -> str:
         marks = {
             "in use": card.is_in_use,

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import log_loss
 
 from gridjob.comparison.experiment import CALIBRATORS, Floats, Tested
 from gridjob.comparison.plan import Plan
 from gridjob.comparison.sample import Mask, Sample
+from gridjob.evaluation.auc import auc
 
 CALIBRATIONS = ("none", *CALIBRATORS)
 N_BINS = 10
@@ -76,7 +77,7 @@ def metrics(faulted: Mask, probabilities: Floats, scores: Floats) -> dict[str, f
         "specificity": 1 - fpr,
         "precision": hits / called.sum() if called.any() else None,
         "f_score": 2 * hits / (called.sum() + faulted.sum()),
-        "auc": roc_auc_score(faulted, scores),
+        "auc": auc(scores, faulted),
         "informedness": tpr - fpr,
         "brier": ((probabilities - faulted) ** 2).mean(),
         "log_loss": log_loss(faulted, probabilities),

@@ -16,9 +16,14 @@ def auc_of_counts(forecasts: Floats | Ints, faults: Floats | Ints) -> Floats:
         return wins / (faults.sum(axis=-1) * quiet.sum(axis=-1))
 
 
-def auc(scores: NDArray[Any], faulted: Mask) -> float:
+def auc(scores: NDArray[Any], faulted: Mask, weight: Floats | None = None) -> float:
     """Scores that are NaN are left out."""
     given = ~np.isnan(scores)
+    if weight is not None:
+        rank = np.unique(scores[given], return_inverse=True)[1]
+        return float(
+            auc_of_counts(*(np.bincount(rank, w[given]) for w in (weight, weight * faulted)))
+        )
     ordered = np.sort(scores[given])
     # Only the scores that saw a fault, and the stretches between them, need counting apart.
     values, hits = np.unique(scores[given & faulted], return_counts=True)

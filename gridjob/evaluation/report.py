@@ -8,11 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gridjob.evaluation.auc import auc, auc_of_counts
+from gridjob.evaluation.leaks import leak_warning
 from gridjob.evaluation.metrics import MOST_BLOCKS, block_count, measure
 from gridjob.evaluation.record import Closed, TrackRecord
 from gridjob.evaluation.segments import ALL, ORDINARY, RECENT
 from gridjob.evaluation.sums import FORECASTS, IN_DETAIL, MODELS, WIDTH, Row, Sums
-from gridjob.evaluation.verdict import leak_warning, verdict
+from gridjob.evaluation.verdict import verdict
 from gridjob.states.clock import DAY, LATEST, Floats, Ints, Mask, column_ticks
 
 _COUNTS = ("n_forecasts", "n_faults", "n_blocks", "bin_forecasts", "bin_faults")

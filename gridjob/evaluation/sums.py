@@ -12,14 +12,12 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from gridjob.evaluation.segments import ALL, ORDINARY
+from gridjob.members import MEMBER_COLUMNS
 from gridjob.states.clock import Floats, Ints, Mask
 
 MODELS = {
     "published": "probability",
-    "occ": "p_occ",
-    "gmm": "p_gmm",
-    "history": "p_history",
-    "boosted": "p_boosted",
+    **{column.removeprefix("p_"): column for column in MEMBER_COLUMNS},
     "occ_raw": "occ_raw",
     "gmm_raw": "gmm_raw",
 }

@@ -1,6 +1,6 @@
 """What a row of the report comes to, in plain words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 FEWEST_FAULT_DAYS = 100
@@ -12,9 +12,6 @@ SLOPE_TOLERANCE = 1.15
 # Beyond these, forecasts are not called well calibrated merely because the intervals are wide.
 LEVEL_LIMIT = 1.25
 SLOPE_LIMIT = 1.4
-# Skill that is hard to believe, against the base rate and the history model alike.
-LEAK_SKILL = 0.4
-LEAK_SKILL_WITH_SUSPECT = 0.15
 
 Row = Mapping[str, Any]  # NaN where a metric is undefined, so that comparing with it is false
 
@@ -76,18 +73,3 @@ def _findings(row: Row) -> list[tuple[str, str]]:
         if row["calibration_slope_low"] > 1:
             found.append(("underconfident", "Underconfident: the chances were too much alike."))
     return found
-
-
-def leak_warning(row: Row, suspects: Sequence[str]) -> str | None:
-    """`suspects` are the columns that, in training, alone foretold faults almost perfectly."""
-    limit = LEAK_SKILL_WITH_SUSPECT if suspects else LEAK_SKILL
-    too_good = row["skill"] > limit and row["skill_vs_history"] > limit
-    if not too_good or row["n_faults"] < FEWEST_FAULT_DAYS / 5:
-        return None
-    advice = "Look for a column that is filled in or changed after a fault."
-    if suspects:
-        advice = f"Check {', '.join(suspects)}; to leave a column out, list it in features.ignore."
-    return (
-        f"Skill this high suggests that a column leaks the outcome. {advice} "
-        "Forecasts that used it stay in the record until a backfill with --restate replaces them."
-    )

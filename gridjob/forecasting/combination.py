@@ -7,6 +7,7 @@ import numpy as np
 
 from gridjob import priors
 from gridjob.forecasting.link import Link
+from gridjob.forecasting.members import PER_HORIZON
 from gridjob.forecasting.poisson import Counts, fit_coefficients
 from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats, Mask
@@ -21,7 +22,7 @@ def usual_weights(n_faults: float) -> dict[str, float]:
     return {"history": history, "boosted": 1 - history}
 
 
-@storable("curve")
+@storable("curve", "slopes centre spread")
 @dataclass(frozen=True)
 class Curve:
     """A rising curve from a member's score to its log-risk."""
@@ -33,7 +34,7 @@ class Curve:
     @classmethod
     def of_log_risk(cls, scores: Floats, counts: Counts) -> Self:
         precision = np.eye(1) / priors.WEIGHT_SUM_SD**2
-        slopes, _ = fit_coefficients(scores[:, None], counts, np.ones(1), precision, least=0.1)
+        slopes = fit_coefficients(scores[:, None], counts, np.ones(1), precision, least=0.1)
         return cls(slopes)
 
     @classmethod
@@ -45,7 +46,7 @@ class Curve:
         terms = cls(np.zeros(3), float(centre), spread)._terms(scores)
         # The three slopes are free together, and stay near each other unless the data disagree.
         precision = np.linalg.inv(0.4**2 + 0.2**2 * np.eye(3)).astype(np.float64)
-        slopes, _ = fit_coefficients(terms, counts, np.full(3, 0.2), precision, least=_LEAST_SLOPE)
+        slopes = fit_coefficients(terms, counts, np.full(3, 0.2), precision, least=_LEAST_SLOPE)
         return cls(slopes, float(centre), spread)
 
     def log_risk(self, scores: Floats) -> Floats:
@@ -60,7 +61,7 @@ class Curve:
         return np.column_stack([np.minimum(z, 0), np.clip(z, 0, 1), np.maximum(z - 1, 0)])
 
 
-@storable("combination")
+@storable("combination", "curves weights links")
 @dataclass(frozen=True)
 class Combination:
     curves: dict[str, Curve]
@@ -84,9 +85,7 @@ class Combination:
     ) -> Self:
         """`counts` plays storms down and `faults` does not. Without `usual`, history gets all."""
         curves = {
-            name: (Curve.of_log_risk if name in ("history", "boosted") else Curve.of_score)(
-                score, counts
-            )
+            name: (Curve.of_log_risk if name in PER_HORIZON else Curve.of_score)(score, counts)
             for name, score in scores.items()
         }
         weights = np.array([name == "history" for name in scores], dtype=float)
@@ -94,7 +93,7 @@ class Combination:
             terms = np.column_stack([curves[name].log_risk(scores[name]) for name in scores])
             start = np.array([usual.get(name, 0) / curves[name].slopes[0] for name in scores])
             precision = np.eye(len(start)) / priors.WEIGHT_SD**2 + 1 / priors.WEIGHT_SUM_SD**2
-            weights = np.maximum(fit_coefficients(terms, counts, start, precision, least=0)[0], 0)
+            weights = np.maximum(fit_coefficients(terms, counts, start, precision, least=0), 0)
         unlinked = cls(curves, dict(zip(scores, weights.tolist(), strict=True)), {})
         links = {
             name: link.fitted(log_risk, faults, faulted, burst_sd=priors.HELD_OUT_BURST_SD)

@@ -15,7 +15,7 @@ _RARE_LEVEL = 0.01
 _MOST_SPREADS = 5.0
 
 
-@storable("design_term")
+@storable("design_term", "feature shape parameter")
 @dataclass(frozen=True)
 class Term:
     feature: int
@@ -38,7 +38,7 @@ class Term:
         return column
 
 
-@storable("design")
+@storable("design", "terms scales ranges levels")
 @dataclass(frozen=True)
 class Design:
     terms: list[Term]

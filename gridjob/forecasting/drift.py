@@ -18,7 +18,7 @@ _WATCHED = ("number", "category", "count", "mean", "max")
 _N_TIMES, _SPAN_DAYS = 26, 400
 
 
-@storable("drift_bands")
+@storable("drift_bands", "edges shares")
 @dataclass(frozen=True)
 class Bands:
     """One feature's bands, and their shares at times through the last year. Unknown comes last."""

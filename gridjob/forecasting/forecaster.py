@@ -8,34 +8,35 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from gridjob import priors
 from gridjob.forecasting import flags
 from gridjob.forecasting.attribution import against_the_fleet, summing_to
-from gridjob.forecasting.boosted import with_history
 from gridjob.forecasting.combination import PUBLISHED, Combination
 from gridjob.forecasting.design import Design
 from gridjob.forecasting.drift import Bands, stability
-from gridjob.forecasting.history import History
-from gridjob.forecasting.horizon import HorizonModel, Reading, relative
+from gridjob.forecasting.horizon import HorizonModel, relative, scored
 from gridjob.forecasting.level import FleetLevel, Level
+from gridjob.forecasting.link import likely_range
+from gridjob.forecasting.members.base import Member, Rows
+from gridjob.forecasting.members.history import History
+from gridjob.forecasting.members.occ import OCCMember
 from gridjob.forecasting.panel import Covariates
 from gridjob.forecasting.precedents import PATTERNS, SIMILAR, Precedents
-from gridjob.forecasting.ranges import likely_range
-from gridjob.forecasting.recognisers import Recognisers, raw_scores
 from gridjob.learning import storage
 from gridjob.learning.blas import one_blas_thread
+from gridjob.learning.regions import membership
 from gridjob.learning.space import Encoded
 from gridjob.members import MEMBER_COLUMNS
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
 from gridjob.states.clock import DAY, YEAR_DAYS, Floats, Ints, Mask, ticks
 from gridjob.states.features import Feature
-from gridjob.states.fleet import Values
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
-FORMAT = 1
+FORMAT = 2  # migration 0010 converts the first
 _NUMBERS = (
     "probability",
     "probability_low",
@@ -54,26 +55,26 @@ _SCHEMA: dict[str, Any] = {
     "flags": pl.List(pl.String),
 }
 
-storage.storable("feature")(Feature)
+storage.storable("feature", "name label unit group table measure days column value levels")(Feature)
 
 
-@storage.storable("forecaster")
+@storage.storable(
+    "forecaster", "features level history n_faults models design shared precedents reference card"
+)
 @dataclass(frozen=True)
 class Forecaster:
     """Expected faults are the fleet's level times each feeder's risk relative to the fleet."""
 
     features: tuple[Feature, ...]
     level: FleetLevel
-    history: History  # untrained: the fallback, and one of the recognisers' features
+    history: History  # untrained: the fallback, and a feature of the OCC and the GMM
     n_faults: int
     models: dict[int, HorizonModel] = field(default_factory=dict)
     design: Design | None = None
-    recognisers: Recognisers | None = None
+    shared: dict[str, Member] = field(default_factory=dict)  # the members that serve all horizons
     precedents: Precedents | None = None
     reference: list[Bands | None] | None = None
     card: dict[str, Any] = field(default_factory=dict)
-    # The latest state's workings, which its explanations use again. They are never stored.
-    _latest: list["_Workings"] = field(default_factory=list, init=False, repr=False)
 
     def state(self, records: Records, settings: Settings) -> State:
         return next(build_states(records, settings, [records.as_of], self.features))
@@ -87,18 +88,18 @@ class Forecaster:
         """The forecasts for a state, by rising horizon and then by feeder."""
         if not len(state.places):
             return pl.DataFrame(schema=_SCHEMA)
-        reading, levels = self._workings(state).reading, self.levels(state, horizons)
+        workings, levels = self._workings(state), self.levels(state, horizons)
         frames = []
         shorter: dict[str, Floats] = {}
         for days in sorted(horizons):
-            numbers = self._numbers(days, levels, reading)
+            numbers = self._numbers(days, levels, workings)
             # A longer horizon holds every fault of a shorter one.
             shorter = {name: np.maximum(v, shorter.get(name, 0)) for name, v in numbers.items()}
             columns = {
                 "feeder_id": state.feeder_ids,
                 "horizon_days": days,
                 **shorter,
-                **raw_scores(reading.recognised),
+                **_raw_scores(workings.shared),
                 "failure_rate_per_year": shorter["expected_faults"] * YEAR_DAYS / days,
                 "flags": _listed(self._flags(state, days), len(state.places)),
             }
@@ -113,43 +114,36 @@ class Forecaster:
         """
         if not len(state.places):
             return {}
-        reading, result = self._workings(state).reading, {}
-        viewed = np.zeros(0, np.int64)
-        if self.recognisers and self.design:
-            viewed = self.recognisers.view.columns(self.design)
-        for (days,), rows in forecasts.group_by("horizon_days", maintain_order=True):
+        workings, result = self._workings(state), {}
+        rows = workings.rows
+        for (days,), own in forecasts.group_by("horizon_days", maintain_order=True):
             if (base := self.base_horizon(days)) is None:
-                parts = self.history.contributions(reading.inputs)
+                parts = self.history.contributions(rows, self.history.log_risk(rows))
             else:
-                parts = self.models[base].contributions(reading, viewed)
+                parts = self._published_parts(self.models[base], workings)
                 parts *= np.where(self._is_lasting, 1, min(base / days, 1))
-            expected = rows.sort("feeder_id")["expected_faults"].cast(pl.Float64).to_numpy()
+            expected = own.sort("feeder_id")["expected_faults"].cast(pl.Float64).to_numpy()
             result[days] = summing_to(np.log(expected / expected.mean()), against_the_fleet(parts))
         return result
 
     def patterns(self, state: State) -> pl.DataFrame:
         """feeder_id and pattern_id: the nearest of the card's patterns. Empty without an OCC."""
-        if not (self.recognisers and self.precedents and len(state.places)):
+        if not (self.occ and self.precedents and len(state.places)):
             return pl.DataFrame(schema=PATTERNS)
         states = self._workings(state).encoded
-        return self.precedents.patterns(self.recognisers.occ, states, state.feeder_ids)
+        return self.precedents.patterns(self.occ.classifier, states, state.feeder_ids)
 
     def similar_faults(self, state: State, rows: Ints | None = None) -> pl.DataFrame:
         """The three past faults most like each feeder, or each of these rows of the state."""
         rows = np.arange(len(state.places)) if rows is None else rows
-        if not (self.recognisers and self.precedents and len(rows)):
+        if not (self.occ and self.precedents and len(rows)):
             return pl.DataFrame(schema=SIMILAR)
         states = self._workings(state).encoded[rows]
-        return self.precedents.similar(self.recognisers.occ, states, state.feeder_ids.gather(rows))
+        return self.precedents.similar(self.occ.classifier, states, state.feeder_ids.gather(rows))
 
     def levels(self, state: State, horizons: Iterable[int]) -> dict[int, Level]:
         """The fleet's level for these horizons and the trained ones."""
         return self._workings(state).levels(tuple(sorted({*horizons, *self.models})))
-
-    def viewed(self, inputs: Covariates, matrix: Values) -> pl.DataFrame:
-        """The states that the OCC and the GMM read."""
-        assert self.recognisers
-        return self.recognisers.view.frame(inputs, with_history(self.history, inputs, matrix))
 
     def drift(self, state: State) -> pl.DataFrame:
         """feature, label, group and psi: above 0.25, the fleet is no longer as it was."""
@@ -160,8 +154,16 @@ class Forecaster:
         shorter = [trained for trained in self.models if trained <= days]
         return max(shorter, default=min(self.models, default=None))
 
-    def recognise(self, inputs: Covariates, matrix: Values) -> dict[str, Floats]:
-        return self.recognisers.scores(self.viewed(inputs, matrix)) if self.recognisers else {}
+    @property
+    def occ(self) -> OCCMember | None:
+        """Its dissimilarity also finds the past faults that are like a feeder."""
+        member = self.shared.get("occ")
+        return member if isinstance(member, OCCMember) else None
+
+    @cached_property
+    def _latest(self) -> list["_Workings"]:
+        """The latest state's workings, which its explanations use again."""
+        return []
 
     @property
     def _is_lasting(self) -> Mask:
@@ -174,21 +176,34 @@ class Forecaster:
         self._latest[:] = [workings]
         return workings
 
-    def _numbers(self, days: int, levels: dict[int, Level], reading: Reading) -> dict[str, Floats]:
+    def _published_parts(self, model: HorizonModel, workings: "_Workings") -> Floats:
+        rows, weights = workings.rows, model.combination.weights
+        log_risks, parts = (
+            model.log_risks(rows, workings.shared),
+            np.zeros(rows.inputs.values.shape),
+        )
+        for name, member in (model.members | self.shared).items():
+            parts += member.contributions(rows, weights[name] * log_risks[name])
+        return parts
+
+    def _numbers(
+        self, days: int, levels: dict[int, Level], workings: "_Workings"
+    ) -> dict[str, Floats]:
+        rows, shared = workings.rows, workings.shared
         base, level = self.base_horizon(days), levels[days]
         if base is None:
             history, combination = self.history, Combination.of_history()
-            risks = relative(combination.log_risks({"history": history.log_risk(reading.inputs)}))
-            excited = np.zeros(len(reading.matrix))
+            risks = relative(combination.log_risks({"history": history.log_risk(rows)}))
+            excited = np.zeros(len(rows.matrix))
         else:
             model = self.models[base]
-            history, combination = model.boosted.history, model.combination
-            risks, excited = model.risks(reading), model.excitation_share(reading)
-        links, variance = combination.links, history.variance(reading.inputs)
+            history, combination = model.regression.history, model.combination
+            risks = relative(model.log_risks(rows, shared))
+            excited = model.regression.excitation_share(rows)
+        links, variance = combination.links, history.variance(rows.inputs)
 
         if base is not None and days > base:
-            assert self.design
-            lasting = model.lasting_risks(reading, self._is_lasting[self.design.sources])
+            lasting = model.lasting_risks(rows, shared, self._is_lasting)
             near = min(levels[base].total / level.total, 1)
             excited = excited * near * risks[PUBLISHED]
             risks = {name: near * risks[name] + (1 - near) * lasting[name] for name in risks}
@@ -196,7 +211,7 @@ class Forecaster:
             # p_occ and p_gmm must rest on their own score and the fleet alone.
             usual = np.average(variance, weights=risks[PUBLISHED])
             links = {
-                name: link.stretched(near, usual if name in reading.recognised else variance)
+                name: link.stretched(near, usual if name in shared else variance)
                 for name, link in links.items()
             }
 
@@ -224,14 +239,14 @@ class Forecaster:
             **{flags.SILENT[name]: stale for name, stale in state.stale.items()},
             flags.FALLBACK: base is None or failed,
             flags.FAILED_CHECK: failed,
-            flags.LITTLE_DATA: self.n_faults < priors.ENOUGH_FAULTS or self.recognisers is None,
+            flags.LITTLE_DATA: self.n_faults < priors.ENOUGH_FAULTS or self.occ is None,
             flags.NO_FAULTS: state.fleet.n_faults == 0,
             flags.EXTRAPOLATED: base not in (None, days),
         }
 
     def to_plain(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """A JSON document and the arrays that it names."""
-        document, arrays = storage.to_plain(replace(self))
+        document, arrays = storage.to_plain(self)
         return {"format": FORMAT, "forecaster": document}, arrays
 
     @staticmethod
@@ -251,15 +266,16 @@ class _Workings:
         # A copy, so that no cycle of references keeps a large state alive.
         self._model, self.state = replace(model), state
         inputs = Covariates.of(state, np.arange(len(state.places)))
-        matrix = model.design.matrix(inputs.values) if model.design else inputs.values[:, :0]
-        self.reading = Reading(inputs, matrix, model.recognise(inputs, matrix))
+        self.rows = Rows(inputs, inputs.values[:, :0], np.zeros(0, np.int64))
+        if model.design:
+            self.rows = Rows(inputs, model.design.matrix(inputs.values), model.design.sources)
+        self.shared = scored(model.shared, self.rows)
         self._levels: dict[tuple[int, ...], dict[int, Level]] = {}
 
     @cached_property
     def encoded(self) -> Encoded:
-        assert self._model.recognisers
-        frame = self._model.viewed(self.reading.inputs, self.reading.matrix)
-        return self._model.recognisers.occ.space_.encode(frame)
+        assert self._model.occ
+        return self._model.occ.encode(self.rows)
 
     def levels(self, horizons: tuple[int, ...]) -> dict[int, Level]:
         """What the weather adds within a trained horizon, it adds to any longer one as well."""
@@ -269,12 +285,19 @@ class _Workings:
             for days, level in levels.items():
                 if days in model.models and (effect := model.models[days].weather) and model.design:
                     weather = model.design.fleet_weather(
-                        model.features, state.values, self.reading.matrix
+                        model.features, state.values, self.rows.matrix
                     )
                     added = level.total * (effect.factor(ticks(state.as_of) / DAY, weather) - 1)
                 levels[days] = level.scaled(1 + added / level.total)
             self._levels[horizons] = levels
         return self._levels[horizons]
+
+
+def _raw_scores(shared: dict[str, Floats]) -> dict[str, Floats]:
+    """The paper's uncalibrated scores, from 0 to 1."""
+    if "occ" not in shared:
+        return {}
+    return {"occ_raw": membership(1 - shared["occ"]), "gmm_raw": expit(shared["gmm"])}
 
 
 def _listed(raised: dict[str, Mask | bool], n_rows: int) -> pl.Series:

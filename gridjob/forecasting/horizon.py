@@ -1,70 +1,53 @@
 """What is learned for one horizon, and each feeder's risk relative to the fleet that follows."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from gridjob import priors
-from gridjob.forecasting.attribution import by_feature, traced
-from gridjob.forecasting.boosted import Boosted, with_history
 from gridjob.forecasting.combination import Combination
-from gridjob.forecasting.panel import Covariates
+from gridjob.forecasting.members.base import Member, Rows
+from gridjob.forecasting.members.boosted import Boosted
+from gridjob.forecasting.members.regression import Regression
 from gridjob.forecasting.weather_effect import WeatherEffect
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Ints, Mask
-from gridjob.states.fleet import Values
+from gridjob.states.clock import Floats, Mask
 
 
-class Reading(NamedTuple):
-    """A state as the members see it."""
-
-    inputs: Covariates
-    matrix: Values
-    recognised: dict[str, Floats]  # the OCC's and the GMM's scores
-
-
-@storable("horizon_model")
+@storable("horizon_model", "members combination weather passed_check")
 @dataclass(frozen=True)
 class HorizonModel:
-    boosted: Boosted
+    """`shared` is always the shared members' scores for the same rows."""
+
+    members: dict[str, Member]
     combination: Combination
     weather: WeatherEffect | None
     passed_check: bool
 
-    def risks(self, reading: Reading) -> dict[str, Floats]:
-        """Each member's and the published one."""
-        scores = self.boosted.scores(reading.inputs, reading.matrix) | reading.recognised
-        return relative(self.combination.log_risks(scores))
+    @property
+    def regression(self) -> Regression:
+        """The boosted member's, which also says how uncertain each feeder's risk is."""
+        boosted = self.members["boosted"]
+        assert isinstance(boosted, Boosted)
+        return boosted.regression
 
-    def lasting_risks(self, reading: Reading, is_lasting: Mask) -> dict[str, Floats]:
+    def log_risks(self, rows: Rows, shared: dict[str, Floats]) -> dict[str, Floats]:
+        """Each member's, calibrated, and the published one."""
+        return self.combination.log_risks(scored(self.members, rows) | shared)
+
+    def lasting_risks(
+        self, rows: Rows, shared: dict[str, Floats], is_lasting: Mask
+    ) -> dict[str, Floats]:
         """Risks beyond the horizon, when today's alarm train or heat wave no longer counts."""
-        flat = {name: np.zeros(len(reading.matrix)) for name in reading.recognised}
-        lasting = self.risks(Reading(reading.inputs, reading.matrix * is_lasting, flat))
-        own = {
-            name: self.combination.curves[name].log_risk(reading.recognised[name]) for name in flat
-        }
-        return lasting | {
-            m: 1 + priors.LASTING_SHARE * (risk - 1) for m, risk in relative(own).items()
-        }
+        flat = {name: np.zeros(len(rows.matrix)) for name in shared}
+        calm = rows._replace(matrix=rows.matrix * is_lasting[rows.sources])
+        own = {name: self.combination.curves[name].log_risk(shared[name]) for name in shared}
+        faded = {m: 1 + priors.LASTING_SHARE * (risk - 1) for m, risk in relative(own).items()}
+        return relative(self.log_risks(calm, flat)) | faded
 
-    def excitation_share(self, reading: Reading) -> Floats:
-        matrix = with_history(self.boosted.history, reading.inputs, reading.matrix)
-        return self.boosted.regression.excitation_share(reading.inputs, matrix)
 
-    def contributions(self, reading: Reading, viewed: Ints) -> Floats:
-        """Each feature's part in the published log-risk. The OCC and GMM read `viewed` columns."""
-        inputs, matrix, recognised = reading
-        weights, curves = self.combination.weights, self.combination.curves
-        members = {"history": self.boosted.history.contributions(inputs)}
-        members["boosted"] = self.boosted.contributions(inputs, matrix)
-        parts = np.sum([weights[m] * curves[m].slopes[0] * members[m] for m in members], axis=0)
-        if recognised:
-            score = np.sum([weights[m] * curves[m].log_risk(s) for m, s in recognised.items()], 0)
-            columns = with_history(self.boosted.history, inputs, matrix)[:, viewed]
-            sources = self.boosted.regression.roles.sources[viewed]
-            parts += by_feature(traced(score, columns), sources, parts.shape[1])
-        return parts
+def scored(members: dict[str, Member], rows: Rows) -> dict[str, Floats]:
+    return {name: member.log_risk(rows) for name, member in members.items()}
 
 
 def relative(log_risks: dict[str, Floats]) -> dict[str, Floats]:

@@ -43,7 +43,7 @@ class _Bins(NamedTuple):
     exposure: Floats
 
 
-@storable("fleet_level")
+@storable("fleet_level", "strengths log_priors")
 @dataclass(frozen=True)
 class FleetLevel:
     strengths: Floats  # a row for each mix of season, drift, spell and noise

@@ -1,9 +1,10 @@
-"""From expected faults to the chance of at least one."""
+"""From expected faults to the chance of at least one, and its likely range."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import gammaincinv
 
 from gridjob import priors
 from gridjob.forecasting.poisson import Counts
@@ -12,9 +13,10 @@ from gridjob.states.clock import Floats, Mask
 
 # Both ends survive float32.
 LOWEST, HIGHEST = 1e-7, 1 - 1e-6
+_TAILS = (0.05, 0.95)
 
 
-@storable("link")
+@storable("link", "burst_size dispersion")
 @dataclass(frozen=True)
 class Link:
     """Faults come in bursts, and the number of bursts is negative binomial."""
@@ -58,3 +60,16 @@ class Link:
 def log_loss(probability: Floats, faulted: Mask, weight: Floats) -> float:
     """The weighted sum."""
     return float(-weight @ np.log(np.where(faulted, probability, 1 - probability)))
+
+
+def likely_range(
+    link: Link, expected: Floats, variance: Floats, excitation_share: Floats, level_variance: float
+) -> tuple[Floats, Floats]:
+    """Where the true probability lies nine times in ten.
+
+    From a gamma belief about the feeder's rate. `variance` is what its record leaves open.
+    """
+    own = variance + priors.MODEL_VARIANCE + priors.EXCITATION_VARIANCE * excitation_share**2
+    shape = 1 / ((1 + own) * (1 + level_variance) - 1)
+    low, high = (link.probability(expected * gammaincinv(shape, q) / shape) for q in _TAILS)
+    return low, np.maximum(high, link.probability(expected))

@@ -2,14 +2,13 @@
 at the same moment count, and neither storms nor seasons can pass for a feeder's risk."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
 
 from gridjob.learning.kernels import chunks
+from gridjob.learning.newton import fit_bounded
 from gridjob.states.clock import Floats, Ints
 
 _BLOCK_ROWS = 2048
@@ -61,39 +60,8 @@ class Counts:
 
 
 def fit_coefficients(
-    terms: NDArray[np.floating],
-    counts: Counts,
-    prior_mean: Floats,
-    prior_precision: Floats,
-    *,
-    start: Floats | None = None,
-    least: float | None = None,
-) -> tuple[Floats, Floats]:
-    """The most probable coefficients, none below `least`, and the likelihood's curvature there."""
-
-    def scored(coefficients: Floats) -> tuple[Floats, float]:
-        scores = (terms @ coefficients.astype(terms.dtype)).astype(np.float64)
-        apart = coefficients - prior_mean
-        return scores, counts.gain(scores) - float(apart @ prior_precision @ apart) / 2
-
-    best = prior_mean if start is None else start
-    scores, value = scored(best)
-    for _ in range(30):
-        gradient, curvature = counts.slopes(terms, scores)
-        gradient -= prior_precision @ (best - prior_mean)
-        total = curvature + prior_precision
-        if least is None:
-            step = np.linalg.solve(total, gradient)
-        else:
-            root = cholesky(total)
-            target = root @ (best - least) + solve_triangular(root, gradient, trans="T")
-            step = nnls(root, target)[0] + least - best
-        for _ in range(20):
-            scores, tried = scored(best + step)
-            if tried >= value - 1e-3:
-                break
-            step /= 2
-        best, gained, value = best + step, tried - value, tried
-        if gained < 0.2:
-            break
-    return best, curvature
+    terms: Floats, counts: Counts, prior_mean: Floats, prior_precision: Floats, *, least: float
+) -> Floats:
+    """The most probable coefficients, none below `least`."""
+    prior = prior_mean, prior_precision
+    return fit_bounded(terms, counts.gain, partial(counts.slopes, terms), prior, least, 0.2)

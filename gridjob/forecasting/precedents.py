@@ -31,7 +31,7 @@ _MOST_PATTERNS, _SMALLEST_PATTERN, _N_STARTS = 5, 10, 8
 _LEAST_SPREADS, _FLEET_ROWS = 0.4, 2000
 
 
-@storable("precedents")
+@storable("precedents", "states feeder_ids occurred_at pattern_ids medoids")
 @dataclass(frozen=True)
 class Precedents:
     """The last training state before each of the latest faults."""
@@ -43,10 +43,7 @@ class Precedents:
     medoids: Ints  # the state at the centre of each pattern, the largest first
 
     @classmethod
-    def of(
-        cls, occ: OCCClassifier, frame: pl.DataFrame, panel: Panel, rows: Ints, seed: int
-    ) -> Self:
-        states = occ.space_.encode(frame)
+    def of(cls, occ: OCCClassifier, states: Encoded, panel: Panel, rows: Ints, seed: int) -> Self:
         apart = np.sqrt(_squared(occ, states, states))
         medoids = _medoids(apart, seed)
         return cls(

@@ -7,22 +7,22 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gridjob import priors
-from gridjob.forecasting.boosted import Boosted, with_history
-from gridjob.forecasting.boosting import fit_boosted, promising
+from gridjob.evaluation.leaks import suspected_leaks
 from gridjob.forecasting.card import model_card
-from gridjob.forecasting.checks import beats_history, held_out_metrics, suspected_leaks
+from gridjob.forecasting.checks import beats_history, held_out_metrics
 from gridjob.forecasting.combination import Combination, usual_weights
 from gridjob.forecasting.design import Design
 from gridjob.forecasting.drift import reference_bands
 from gridjob.forecasting.forecaster import Forecaster
-from gridjob.forecasting.history import History
-from gridjob.forecasting.horizon import HorizonModel
+from gridjob.forecasting.horizon import HorizonModel, scored
 from gridjob.forecasting.level import FleetLevel
 from gridjob.forecasting.link import Link
+from gridjob.forecasting.members import PER_HORIZON, SHARED
+from gridjob.forecasting.members.base import Member, Rows, Task
+from gridjob.forecasting.members.boosted import promising
+from gridjob.forecasting.members.history import History
 from gridjob.forecasting.panel import Covariates, Panel, build_panel
 from gridjob.forecasting.precedents import Precedents, before_latest_faults, described
-from gridjob.forecasting.recognisers import Recognisers, View, balanced_sample
-from gridjob.forecasting.regression import Roles
 from gridjob.forecasting.weather_effect import WeatherEffect
 from gridjob.learning.blas import one_blas_thread
 from gridjob.settings import Settings
@@ -34,7 +34,6 @@ from gridjob.states.lookback import training_horizons
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
-_FEWEST_NORMAL = 10
 _PART_LEAST_DAYS = 21
 _MOST_COLUMNS = 130
 
@@ -56,10 +55,10 @@ def train(records: Records, settings: Settings) -> Forecaster:
     reports: Reports = {}
     patterns: list[dict[str, Any]] = []
     if panel and (splits := {d: split for d in panel.closed if (split := _split(panel, d))}):
+        learner = _Learner(forecaster, now, panel, splits, settings.forecast.seed)
         with threadpool_limits(1, "openmp"):
-            learner = _Learner(forecaster, now, panel, splits, settings.forecast.seed)
             forecaster, reports = learner.learn()
-        forecaster, patterns = _with_precedents(forecaster, now, panel, settings.forecast.seed)
+        forecaster, patterns = learner.with_precedents(forecaster)
     card = model_card(forecaster, now, panel, reports, settings)
     return replace(forecaster, card=card | {"patterns": patterns})
 
@@ -104,7 +103,7 @@ def _split(panel: Panel, days: int) -> _Split | None:
 class _Learner:
     """Members learn from early times, and are checked, calibrated and weighed on later ones.
 
-    The history and boosted members then learn again from all times.
+    Each horizon's own members then learn again from all times.
     """
 
     def __init__(
@@ -112,28 +111,34 @@ class _Learner:
     ) -> None:
         self.untrained, self.now, self.panel = untrained, now, panel
         self.splits, self.seed = splits, seed
-        self.design, self.matrix = self._designed()
-        assert untrained.history.record is not None
-        self.roles = Roles.of(now.features, np.r_[self.design.sources, untrained.history.record])
+        self.design, matrix = self._designed()
+        self.rows = Rows(panel.inputs, matrix, self.design.sources)
 
     def learn(self) -> tuple[Forecaster, Reports]:
-        panel, inputs = self.panel, self.panel.inputs
-        early = {days: self._boosted(split.early, days) for days, split in self.splits.items()}
-        forecaster = replace(
-            self.untrained,
-            design=self.design,
-            reference=reference_bands(self.now.features, panel),
-            recognisers=self._recognisers(early),
-        )
+        panel = self.panel
+        early = {days: self._per_horizon(days, split.early) for days, split in self.splits.items()}
+        shared = self._shared(early)
         unseen = panel.rows(np.any([split.held_out for split in self.splits.values()], axis=0))
-        recognised = forecaster.recognise(inputs.take(unseen), self.matrix[unseen])
+        shared_scores = scored(shared, self.rows.take(unseen))
         models, reports = {}, {}
         for days, split in self.splits.items():
             rows = panel.rows(split.held_out)
-            scores = early[days].scores(inputs.take(rows), self.matrix[rows])
-            scores |= {name: score[unseen.searchsorted(rows)] for name, score in recognised.items()}
-            models[days], reports[days] = self._checked(days, scores)
-        return replace(forecaster, models=models), reports
+            scores = scored(early[days], self.rows.take(rows))
+            scores |= {name: s[unseen.searchsorted(rows)] for name, s in shared_scores.items()}
+            models[days], reports[days] = self._checked(days, early[days], scores)
+        reference = reference_bands(self.now.features, panel)
+        learned = replace(self.untrained, design=self.design, reference=reference)
+        return replace(learned, models=models, shared=shared), reports
+
+    def with_precedents(self, forecaster: Forecaster) -> tuple[Forecaster, list[dict[str, Any]]]:
+        """And the patterns among them, for the card."""
+        if not (occ := forecaster.occ):
+            return forecaster, []
+        rows = before_latest_faults(self.panel, min(forecaster.models))
+        states = occ.encode(self.rows.take(rows))
+        precedents = Precedents.of(occ.classifier, states, self.panel, rows, self.seed)
+        patterns = described(precedents.pattern_ids, self.now.features, self.panel, rows)
+        return replace(forecaster, precedents=precedents), patterns
 
     def _designed(self) -> tuple[Design, Values]:
         panel, features = self.panel, self.now.features
@@ -145,35 +150,57 @@ class _Learner:
         days = min(self.splits)
         rows = panel.rows(self.splits[days].early)
         counts = panel.counts(rows, days)
-        expected = counts.expected(self.untrained.history.log_risk(panel.inputs.take(rows)))
+        early = Rows(panel.inputs, matrix, design.sources).take(rows)
+        expected = counts.expected(self.untrained.history.log_risk(early))
         own = [features[source] for source in design.sources]
         favoured = np.array([(f.column is None) + f.is_fleet_wide / 2 for f in own])
-        kept = promising(matrix[rows], favoured, counts, expected, _MOST_COLUMNS)
+        kept = promising(early.matrix, favoured, counts, expected, _MOST_COLUMNS)
         return design.keeping(kept), matrix[:, kept]
 
-    def _boosted(self, times: Mask, days: int) -> Boosted:
-        rows = self.panel.rows(times)
-        inputs, counts = (
-            self.panel.inputs.take(rows),
-            self.panel.counts(rows, days, favour_recent=True),
-        )
-        history = self.untrained.history
-        return fit_boosted(history, self.roles, inputs, self.matrix[rows], counts, self.seed)
+    def _task(self, days: int, times: Mask, earlier: dict[str, Member]) -> Task:
+        given = self.now.features, self.design, self.panel, self.rows, self.untrained.history
+        return Task(*given, self.seed, days, times, earlier)
 
-    def _checked(self, days: int, scores: dict[str, Floats]) -> tuple[HorizonModel, dict[str, Any]]:
+    def _per_horizon(self, days: int, times: Mask) -> dict[str, Member]:
+        task = self._task(days, times, {})
+        for name, kind in PER_HORIZON.items():
+            if member := kind.fit(task):
+                task.earlier[name] = member
+        return task.earlier
+
+    def _shared(self, early: dict[int, dict[str, Member]]) -> dict[str, Member]:
+        """From times whose outcomes precede every check, for the horizon nearest 20 days."""
+        panel = self.panel
+        shared: dict[str, Member] = {}
+        checks_begin = max(panel.ages[split.held_out][0] for split in self.splits.values())
+        for days in sorted(self.splits, key=lambda days: abs(np.log(days / 20))):
+            times = panel.closed[days] & (panel.ages >= checks_begin + days)
+            for name, kind in SHARED.items():
+                if name not in shared and (
+                    member := kind.fit(self._task(days, times, early[days]))
+                ):
+                    shared[name] = member
+        return shared
+
+    def _checked(
+        self, days: int, early: dict[str, Member], scores: dict[str, Floats]
+    ) -> tuple[HorizonModel, dict[str, Any]]:
         panel, held_out = self.panel, self.splits[days].held_out
         rows, outcomes = panel.rows(held_out), panel.outcomes[days]
         counts, faulted = panel.counts(rows, days), outcomes.faulted[rows]
         faults = replace(counts, faults=outcomes.faults[rows])
         usual = usual_weights(panel.n_faults(panel.closed[days], days))
         passed = beats_history(scores, usual, counts)
-        boosted = self._boosted(panel.closed[days], days)
-        link = self._link(boosted, days)
+        refitted = self._per_horizon(days, panel.closed[days])
+        members = {name: refitted.get(name, member) for name, member in early.items()}
+        link = self._link(members["boosted"], days)
         combination = Combination.fit(
             scores, usual if passed else None, counts, faults, faulted, link
         )
-        matrix = with_history(boosted.history, panel.inputs.take(rows), self.matrix[rows])
+        model = HorizonModel(members, combination, self._weather_effect(days), passed)
+        matrix = model.regression.history.appended_to(self.rows.take(rows))
         sources = [self.now.features[source] for source in self.design.sources]
+        flat = replace(counts, faults=faulted * 1.0).expected(np.zeros(len(rows)))
         report = {
             "check_passed": passed,
             "why_not": None if passed else "It did worse than fault history on held-out records.",
@@ -183,18 +210,16 @@ class _Learner:
                 "n_faults": round(panel.n_faults(held_out, days)),
                 "metrics": held_out_metrics(combination, scores, faults, faulted),
             },
-            "suspected_leaks": suspected_leaks(
-                sources, matrix, replace(counts, faults=faulted.astype(np.float64))
-            ),
+            "suspected_leaks": suspected_leaks(sources, matrix, faulted, counts.weight, flat),
         }
-        return HorizonModel(boosted, combination, self._weather_effect(days), passed), report
+        return model, report
 
-    def _link(self, boosted: Boosted, days: int) -> Link:
+    def _link(self, boosted: Member, days: int) -> Link:
         """From all times, since large bursts are too rare for the held-out ones to show."""
         panel, outcomes = self.panel, self.panel.outcomes[days]
         rows = panel.rows(panel.closed[days])
         faults = replace(panel.counts(rows, days, favour_recent=True), faults=outcomes.faults[rows])
-        log_risk = boosted.scores(panel.inputs.take(rows), self.matrix[rows])["boosted"]
+        log_risk = boosted.log_risk(self.rows.take(rows))
         return Link().fitted(log_risk, faults, outcomes.faulted[rows], burst_sd=priors.BURST_SD)
 
     def _weather_effect(self, days: int) -> WeatherEffect | None:
@@ -205,7 +230,7 @@ class _Learner:
         weather = np.array(
             [
                 self.design.fleet_weather(
-                    features, panel.inputs.values[r], self.matrix[r], panel.weight[r]
+                    features, panel.inputs.values[r], self.rows.matrix[r], panel.weight[r]
                 )
                 for r in map(panel.rows_at, times)
             ]
@@ -218,37 +243,3 @@ class _Learner:
         return WeatherEffect.fit(
             ticks(self.now.as_of) / DAY - ages, weather, faults, forecast, overlap
         )
-
-    def _recognisers(self, early: dict[int, Boosted]) -> Recognisers | None:
-        """One OCC and one GMM for all horizons, from times whose outcomes precede every check."""
-        panel = self.panel
-        checks_begin = max(panel.ages[split.held_out][0] for split in self.splits.values())
-        for days in sorted(self.splits, key=lambda days: abs(np.log(days / 20))):
-            rows = panel.rows(panel.closed[days] & (panel.ages >= checks_begin + days))
-            faulted = panel.outcomes[days].faulted
-            if min(faulted[rows].sum(), (~faulted[rows]).sum()) < _FEWEST_NORMAL:
-                continue
-            rows = balanced_sample(panel, rows, days, self.seed)
-            if min(faulted[rows].sum(), (~faulted[rows]).sum()) < 2:
-                continue
-            inputs = panel.inputs.take(rows)
-            risk = early[days].scores(inputs, self.matrix[rows])["boosted"]
-            matrix = with_history(self.untrained.history, inputs, self.matrix[rows])
-            view = View.choose(self.now.features, self.design, inputs, matrix, risk)
-            return Recognisers.fit(
-                view, view.frame(inputs, matrix), faulted[rows], panel.feeder[rows], self.seed
-            )
-        return None
-
-
-def _with_precedents(
-    forecaster: Forecaster, now: State, panel: Panel, seed: int
-) -> tuple[Forecaster, list[dict[str, Any]]]:
-    if forecaster.recognisers is None or forecaster.design is None:
-        return forecaster, []
-    rows = before_latest_faults(panel, min(forecaster.models))
-    inputs = panel.inputs.take(rows)
-    frame = forecaster.viewed(inputs, forecaster.design.matrix(inputs.values))
-    precedents = Precedents.of(forecaster.recognisers.occ, frame, panel, rows, seed)
-    patterns = described(precedents.pattern_ids, now.features, panel, rows)
-    return replace(forecaster, precedents=precedents), patterns

@@ -14,7 +14,7 @@ _FEWEST_TIMES, _SEASON_KNOWN_DAYS = 12, 330
 _MOST_SPREADS = 3.0
 
 
-@storable("weather_effect")
+@storable("weather_effect", "seasonal spreads slopes offset")
 @dataclass(frozen=True)
 class WeatherEffect:
     """It reads the fleet's mean of each weather column of the design matrix, NaN if unknown."""

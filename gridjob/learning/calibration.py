@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from gridjob.learning.blas import one_blas_thread
 from gridjob.learning.columns import DataError
+from gridjob.learning.newton import fit_bounded
 from gridjob.learning.storage import storable
 
 Floats = NDArray[np.float64]
@@ -25,7 +26,7 @@ LEAST_SLOPE = 1e-4
 FAR_LOG_ODDS = 15.0
 # The largest log-odds whose probability is still below 1 as a float.
 LAST_LOG_ODDS = 36.0
-NEWTON_STEPS = 100
+_FITTED = "n_features_in_ feature_names_in_ classes_ holds_probabilities_ blend_"
 
 
 def probabilities(log_odds: Floats) -> Floats:
@@ -119,7 +120,7 @@ class Calibrator(LogOddsClassifier):
         raise NotImplementedError
 
 
-@storable("platt_calibrator")
+@storable("platt_calibrator", "scores", fitted=f"{_FITTED} slope_ intercept_")
 class PlattCalibrator(Calibrator):
     """Log-odds of `slope_ * score + intercept_`. The slope is positive, so order is kept."""
 
@@ -131,7 +132,7 @@ class PlattCalibrator(Calibrator):
         return self.slope_ * scores + self.intercept_
 
 
-@storable("beta_calibrator")
+@storable("beta_calibrator", "scores", fitted=f"{_FITTED} slopes_ intercept_")
 class BetaCalibrator(Calibrator):
     """Platt with one slope for negative log-odds and one for positive. Order is kept."""
 
@@ -143,7 +144,7 @@ class BetaCalibrator(Calibrator):
         return self.slopes_[0] * low + self.slopes_[1] * high + self.intercept_
 
 
-@storable("isotonic_calibrator")
+@storable("isotonic_calibrator", "scores", fitted=f"{_FITTED} scores_ rates_")
 class IsotonicCalibrator(Calibrator):
     """The best curve that never falls. It has flat steps, and needs many faults."""
 
@@ -208,27 +209,17 @@ def fit_rising_sigmoid(
     # the other one.
     tie = np.zeros((len(design), len(design)))
     tie[:-1, :-1] = (np.eye(len(terms)) - 1 / len(terms)) / total
-    least = np.r_[np.full(len(terms), LEAST_SLOPE), -np.inf]
+    tie += 1e-12 * np.eye(len(design))  # keeps a term that never varies solvable
+    least = np.r_[np.full(len(terms), LEAST_SLOPE), -1000]
+    start = np.r_[least[:-1], logit(target @ share)]
 
-    def loss(parameters: Floats) -> tuple[float, Floats]:
-        log_odds = parameters @ design
-        misfit = (softplus(log_odds) - target * log_odds) @ share
-        return misfit + 0.5 * parameters @ tie @ parameters, log_odds
+    def likelihood(log_odds: Floats) -> float:
+        return float((target * log_odds - softplus(log_odds)) @ share)
 
-    # Newton's method. A general minimiser would take most of the time of a small GMM search.
-    best = np.r_[least[:-1], logit(target @ share)]
-    value, log_odds = loss(best)
-    for _ in range(NEWTON_STEPS):
+    def derivatives(log_odds: Floats) -> tuple[Floats, Floats]:
         p = expit(log_odds)
-        gradient = design @ ((p - target) * share) + tie @ best
-        free = (best > least) | (gradient < 0)
-        curvature = (design * (p * (1 - p) * share)) @ design.T + tie + 1e-18 * np.eye(len(best))
-        step = np.zeros(len(best))
-        step[free] = np.linalg.solve(curvature[free][:, free], gradient[free])
-        if gradient @ step < 1e-14:
-            break
-        while (after := loss(np.maximum(best - step, least)))[0] > value:
-            step /= 2
-        best, (value, log_odds) = np.maximum(best - step, least), after
+        return design @ ((target - p) * share), (design * (p * (1 - p) * share)) @ design.T
+
+    best = fit_bounded(design.T, likelihood, derivatives, (start, tie), least, 1e-12)
     slopes = best[:-1] / spread
     return slopes, float(best[-1] - (slopes * centre).sum())

@@ -12,6 +12,7 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.local_times import local_text
+from gridjob.members import MEMBER_COLUMNS
 from gridjob.reports.files import format_of, replacing
 from gridjob.reports.newest_slot import NewestSlot, read_newest_slot, read_ranking
 from gridjob.reports.spreadsheets import csv_file, flattened, xlsx_file
@@ -36,7 +37,7 @@ _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("saifi_share", "saidi_share", "expected_cost"), pl.Float64),
     **dict.fromkeys(("currency", "loss_unknown_because", "main_cause"), pl.String),
     **dict.fromkeys(("failure_rate_per_year", "probability_low", "probability_high"), pl.Float64),
-    **dict.fromkeys(("p_occ", "p_gmm", "p_history", "p_boosted"), pl.Float64),
+    **dict.fromkeys(MEMBER_COLUMNS, pl.Float64),
     **dict.fromkeys(("length_km", "customers", "latitude", "longitude"), pl.Float64),
     "last_maintenance_at": TIME,
     **dict.fromkeys(("model_id", "run_id"), pl.Int64),

@@ -4,6 +4,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from gridjob import wording
+from gridjob.members import MEMBERS
 from gridjob.settings.planning import OTHER_CAUSES
 
 FEEDS = {
@@ -13,13 +14,7 @@ FEEDS = {
     "weather": "Weather",
     "maintenance": "Maintenance",
 }
-MODELS = {
-    "published": "This forecast",
-    "history": "Worst-feeder list (fault history)",
-    "boosted": "Boosted trees",
-    "occ": "One-class classifier",
-    "gmm": "Gaussian mixtures",
-}
+MODELS = {"published": "This forecast", **MEMBERS}
 _FLAGS = {
     "novel": "unlike any seen",
     "stale_readings": "no recent readings",

@@ -10,6 +10,7 @@ import polars as pl
 import sqlalchemy as sa
 from psycopg import sql
 
+from gridjob.members import LATER_MEMBERS, MEMBER_COLUMNS, MEMBERS
 from gridjob.settings import Settings
 from gridjob.slots import next_due_at
 from gridjob.store.database import Connection, lock
@@ -28,10 +29,7 @@ FORECAST = table(
     required("probability", sa.REAL),
     sa.Column("probability_low", sa.REAL),
     sa.Column("probability_high", sa.REAL),
-    sa.Column("p_occ", sa.REAL),
-    sa.Column("p_gmm", sa.REAL),
-    sa.Column("p_history", sa.REAL),
-    sa.Column("p_boosted", sa.REAL),
+    *(sa.Column(column, sa.REAL) for column in MEMBER_COLUMNS),
     sa.Column("occ_raw", sa.REAL),
     sa.Column("gmm_raw", sa.REAL),
     required("expected_faults", sa.REAL),
@@ -108,10 +106,10 @@ FORECAST_COMMENTS = {
     "probability": "The chance of at least one counted fault on the feeder within the horizon.",
     "probability_low": "The lower end of the range in which the feeder's true chance likely lies.",
     "probability_high": "The upper end of the range in which the feeder's true chance likely lies.",
-    "p_occ": "The one-class classifier's own calibrated probability. If null, flags say why.",
-    "p_gmm": "The Gaussian mixtures' own calibrated probability. If null, flags say why.",
-    "p_history": "The probability from the feeder's fault history, shrunk towards its peers'.",
-    "p_boosted": "The boosted model's own calibrated probability. If null, flags say why.",
+    **{
+        f"p_{name}": f"{label}: this member's own calibrated probability. If null, flags say why."
+        for name, label in MEMBERS.items()
+    },
     "expected_faults": "The expected number of faults within the horizon. Adds up over feeders.",
     "expected_faults_ordinary": "The same, leaving out major event days.",
     "failure_rate_per_year": "Expected faults, scaled from the horizon to a year.",
@@ -129,19 +127,20 @@ _COLUMNS = """
     f.expected_faults::float8, f.expected_faults_ordinary::float8, f.failure_rate_per_year::float8,
     f.rank, f.flags, s.model_id, s.run_id, s.revision, s.is_live, s.published_at, s.settings_hash
 """
+_LATER = "".join(f", f.p_{name}::float8" for name in LATER_MEMBERS)
 _JOINED = "gridjob_store.slot s JOIN gridjob_store.forecast f USING (slot_id)"
 
 VIEWS = (
     View(
         "feeder_forecast",
         "One row per slot, horizon and feeder, in its latest revision.",
-        f"SELECT {_COLUMNS} FROM {_JOINED} WHERE s.is_current",
+        f"SELECT {_COLUMNS}{_LATER} FROM {_JOINED} WHERE s.is_current",
         FORECAST_COMMENTS,
     ),
     View(
         "forecast_revision",
         "Every revision of every forecast, including those that a restatement replaced.",
-        f"SELECT {_COLUMNS}, s.is_current FROM {_JOINED}",
+        f"SELECT {_COLUMNS}, s.is_current{_LATER} FROM {_JOINED}",
         FORECAST_COMMENTS | {"is_current": "True for the revision that feeder_forecast shows."},
     ),
     View(
@@ -154,7 +153,7 @@ VIEWS = (
                    SELECT max(performed_at) FROM grid.maintenance m
                    WHERE m.feeder_id = f.feeder_id AND performed_at <= now()
                )) AS last_maintenance_at,
-               now() > s.stale_at AS is_stale
+               now() > s.stale_at AS is_stale{_LATER}
         FROM {_JOINED} LEFT JOIN gridjob_store.feeder d USING (feeder_id)
         WHERE s.slot_id = {NEWEST_SLOT}
         """,

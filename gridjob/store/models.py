@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSON, JSONB, insert
 
 from gridjob.errors import InputError, JobError
+from gridjob.members import LATER_MEMBERS, MEMBERS
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, lock
 from gridjob.store.definitions import TIMESTAMPTZ, View, key, required, table
@@ -159,11 +160,9 @@ def unpin(connection: Connection) -> bool:
     return connection.core.execute(PIN.delete()).rowcount > 0
 
 
-MEMBERS = ("history", "boosted", "occ", "gmm")
-_WEIGHTS = ", ".join(
-    f"coalesce((h.value->'weights'->>'{member}')::float8, 0) AS weight_{member}"
-    for member in MEMBERS
-)
+_WEIGHT = ", coalesce((h.value->'weights'->>'{0}')::float8, 0) AS weight_{0}"
+_WEIGHTS = "".join(_WEIGHT.format(name) for name in MEMBERS if name not in LATER_MEMBERS)
+_LATER_WEIGHTS = "".join(map(_WEIGHT.format, LATER_MEMBERS))
 
 VIEWS = (
     View(
@@ -175,7 +174,7 @@ VIEWS = (
                (card->>'window_end')::timestamptz AS window_end,
                (card->>'n_feeders')::int AS n_feeders, (card->>'n_faults')::int AS n_faults,
                (h.value->>'check_passed')::boolean AS check_passed, h.value->>'why_not' AS why_not,
-               (h.value->>'extended_from')::int AS extended_from, {_WEIGHTS},
+               (h.value->>'extended_from')::int AS extended_from{_WEIGHTS},
                nullif(h.value->'held_out', 'null') AS metrics,
                ARRAY(SELECT jsonb_array_elements_text(h.value->'suspected_leaks'))
                    AS suspected_leaks,
@@ -184,7 +183,7 @@ VIEWS = (
                model_id IN (SELECT model_id FROM gridjob_store.pin) AS is_pinned,
                model_id IN (SELECT model_id FROM gridjob_store.slot WHERE slot_id = {NEWEST_SLOT})
                    AS is_in_use,
-               r.finished_at AS trained_at, run_id, m.settings_hash
+               r.finished_at AS trained_at, run_id, m.settings_hash{_LATER_WEIGHTS}
         FROM gridjob_store.model m JOIN gridjob_store.settings t USING (settings_hash)
         JOIN gridjob_store.run r USING (run_id), jsonb_each(card->'horizons') AS h
         """,

@@ -15,7 +15,7 @@ from scipy.special import rel_entr
 
 from gridjob.forecasting import flags
 from gridjob.forecasting.forecaster import Forecaster
-from gridjob.forecasting.panel import Covariates
+from gridjob.forecasting.horizon import scored
 from gridjob.forecasting.training import train
 from gridjob.learning.storage import UnreadableModelError
 from gridjob.states.build import build_states
@@ -76,7 +76,7 @@ def test_the_range_holds_the_truth_about_nine_times_in_ten(judged, days):
 
 @pytest.mark.parametrize("member", ["occ", "gmm"])
 def test_calibration_keeps_a_members_order(simulated, member):
-    score = simulated.model._workings(simulated.state).reading.recognised[member]
+    score = simulated.model._workings(simulated.state).shared[member]
     for rows in simulated.forecasts.partition_by("horizon_days"):
         assert rows[f"p_{member}"].rank().equals(pl.Series(score).rank())
 
@@ -85,9 +85,8 @@ def test_a_members_score_does_not_depend_on_who_is_scored_with_it(simulated):
     model = simulated.model
 
     def scores(rows):
-        inputs = Covariates.of(simulated.state, np.array(rows))
-        matrix = model.design.matrix(inputs.values)
-        return model.models[30].boosted.scores(inputs, matrix) | model.recognise(inputs, matrix)
+        chosen = model._workings(simulated.state).rows.take(np.array(rows))
+        return scored(model.models[30].members | model.shared, chosen)
 
     together = scores(range(200))
     for rows in ([17], [150, 3, 17]):

@@ -119,7 +119,7 @@ def test_faults_that_are_all_alike_still_give_an_occ():
     model, forecasts = trained(tables, 700)
     assert_valid(forecasts)
     assert forecasts["p_occ"].arg_max() == forecasts["probability"].arg_max() == 3
-    assert 1 <= model.recognisers.occ.n_clusters_ <= 3
+    assert 1 <= model.occ.classifier.n_clusters_ <= 3
 
 
 def test_a_model_outlives_its_feeders():

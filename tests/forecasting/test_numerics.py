@@ -2,19 +2,20 @@
 
 from dataclasses import replace
 
+import lightgbm
 import numpy as np
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import nbinom
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import PoissonRegressor
 
 from gridjob.forecasting.attribution import against_the_fleet
-from gridjob.forecasting.boosted import with_history
 from gridjob.forecasting.link import Link
+from gridjob.forecasting.members import PER_HORIZON, SHARED
+from gridjob.forecasting.members.trees import Trees
 from gridjob.forecasting.panel import _sample
 from gridjob.forecasting.poisson import Counts, fit_coefficients
-from gridjob.forecasting.trees import Trees
+from gridjob.members import MEMBERS
 
 
 @pytest.fixture
@@ -25,16 +26,18 @@ def random():
 def test_coefficients_equal_a_poisson_regression_with_an_intercept_for_each_time(random):
     time, terms, weight = np.arange(2000) // 400, random.normal(size=(2000, 3)), random.random(2000)
     faults = random.poisson(np.exp(terms @ [0.5, -0.3, 0] + time / 3)) * 1.0
-    found, _ = fit_coefficients(terms, Counts(time, faults, weight), np.zeros(3), 1e-9 * np.eye(3))
+    found = fit_coefficients(
+        terms, Counts(time, faults, weight), np.zeros(3), 1e-9 * np.eye(3), least=-9
+    )
     oracle = PoissonRegressor(alpha=0, fit_intercept=False, tol=1e-9, max_iter=500)
     oracle.fit(np.column_stack([terms, np.eye(5)[time]]), faults, weight)
     np.testing.assert_allclose(found, oracle.coef_[:3], atol=1e-3)
 
 
 def test_the_regressions_jacobian_equals_finite_differences(simulated):
-    regression = simulated.model.models[30].boosted.regression
-    inputs, matrix, _ = simulated.model._workings(simulated.state).reading
-    matrix = with_history(regression.history, inputs, matrix)
+    regression = simulated.model.models[30].regression
+    rows = simulated.model._workings(simulated.state).rows
+    inputs, matrix = rows.inputs, regression.history.appended_to(rows)
     terms = regression._terms(matrix)
     jacobian = regression._jacobian(inputs, terms, regression._pieces(inputs, terms))
     for column, nudge in zip(jacobian.T, 1e-3 * np.eye(jacobian.shape[1]), strict=True):
@@ -45,19 +48,31 @@ def test_the_regressions_jacobian_equals_finite_differences(simulated):
         np.testing.assert_allclose(column, (up - down) / 2e-3, atol=2e-3)
 
 
-def test_the_boosted_members_parts_equal_its_score_with_nothing_left_over(simulated):
-    boosted = simulated.model.models[30].boosted
-    inputs, matrix, _ = simulated.model._workings(simulated.state).reading
-    left = boosted.scores(inputs, matrix)["boosted"] - boosted.contributions(inputs, matrix).sum(1)
-    assert boosted.trees
-    assert np.ptp(left) < 1e-4
+@pytest.mark.parametrize("name", MEMBERS)
+def test_a_members_parts_equal_its_score_with_nothing_left_over(simulated, name):
+    member = (simulated.model.models[30].members | simulated.model.shared)[name]
+    rows = simulated.model._workings(simulated.state).rows
+    log_risk = member.log_risk(rows)
+    assert np.ptp(log_risk - member.contributions(rows, log_risk).sum(axis=1)) < 1e-4
 
 
-def test_trees_as_arrays_predict_as_scikit_learn_does(random):
+def test_the_regressions_parts_add_up_before_any_rescaling(simulated):
+    regression = simulated.model.models[30].regression
+    rows = simulated.model._workings(simulated.state).rows
+    given = rows.inputs, regression.history.appended_to(rows)
+    assert np.ptp(regression.log_risk(*given) - regression.contributions(*given).sum(axis=1)) < 1e-4
+
+
+def test_every_listed_member_has_a_model():
+    assert MEMBERS.keys() == {*PER_HORIZON, *SHARED}
+
+
+@pytest.mark.parametrize("least_rows", [20, 400])  # with 400, no split is possible
+def test_trees_as_arrays_predict_as_lightgbm_does(random, least_rows):
     matrix = random.normal(size=(500, 4)).astype(np.float32).round(1)
-    model = HistGradientBoostingRegressor(max_iter=10, max_depth=3)
-    model.fit(matrix, matrix[:, 0] * matrix[:, 1])
-    parts = Trees.of([trees[0].nodes for trees in model._predictors]).contributions(matrix)
+    settings = {"max_depth": 3, "min_data_in_leaf": least_rows, "num_threads": 1, "verbosity": -1}
+    model = lightgbm.train(settings, lightgbm.Dataset(matrix, matrix[:, 0] * matrix[:, 1]), 10)
+    parts = Trees.of(model.dump_model()).contributions(matrix)
     assert np.ptp(model.predict(matrix) - parts.sum(axis=1)) < 1e-9
 
 

@@ -1,22 +1,17 @@
-"""Columns that seem to be filled in after the fault.
-
-No honest column knows which feeders will fault: a risk factor leaves chance, and a record does not.
-"""
+"""Looking through the inputs for columns that seem to be filled in after the fault."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 import polars as pl
 
-from gridjob.evaluation.auc import auc
+from gridjob.evaluation.leaks import gives_away
 from gridjob.importing.onboarding.findings import Finding
 from gridjob.inputs import FEEDER, MAINTENANCE, InputTable
+from gridjob.priors import FEWEST_FOR_LEAK
 from gridjob.settings import Settings
 from gridjob.states.features import as_labels, as_numbers, learned_kinds
 
-_FEWEST = 15  # rows with each outcome
-_SURE_AUC, _SURE_CORRELATION = 0.97, 0.95
-_LEAD = 0.1  # over what the feeders' other faults can tell
 _DAY = timedelta(days=1)
 _ADVICE = "A backtest would look better than any forecast can be. List it in [features] ignore."
 
@@ -41,22 +36,6 @@ def _scores(column: pl.Series, kind: str, outcome: pl.Series) -> pl.Series:
         return rows.select(mean.fill_null(pl.col("y").mean())).to_series()
     numbers = column.dt.epoch("s").cast(pl.Float64) if kind == "time" else as_numbers(column)
     return numbers.fill_null(float("-inf"))
-
-
-def _auc(scores: pl.Series, outcome: pl.Series) -> float:
-    """In whichever direction is better. 0.5 where either outcome is too rare to tell."""
-    n, others = int(outcome.sum()), int((~outcome).sum())
-    if min(n, others) < _FEWEST:
-        return 0.5
-    area = auc(scores.cast(pl.Float64).to_numpy(), outcome.to_numpy())
-    return max(area, 1 - area)
-
-
-def _correlation(scores: pl.Series, counts: pl.Series) -> float:
-    if min(int((counts > 0).sum()), len(counts) // 2) < _FEWEST:
-        return 0
-    both = pl.DataFrame({"a": scores.rank(), "b": counts.rank()})
-    return abs(both.select(pl.corr("a", "b").fill_nan(0)).item())
 
 
 def _periods(faults: pl.DataFrame) -> Iterator[tuple[str, datetime, datetime]]:
@@ -93,11 +72,8 @@ def in_feeders(feeders: pl.DataFrame, faults: pl.DataFrame, settings: Settings) 
             totals, "feeder_id", "left", maintain_order="left"
         )
         own, other = counts["own"].fill_null(0), counts["other"].fill_null(0)
-        least_auc = max(_SURE_AUC, min(_auc(other, own > 0) + _LEAD, 0.999))
-        least_correlation = max(_SURE_CORRELATION, min(_correlation(other, own) + _LEAD, 0.999))
         for name in (name for name in kinds if name not in found):
-            scores = _scores(serving[name], kinds[name], own)
-            if _auc(scores, own > 0) > least_auc or _correlation(scores, own) > least_correlation:
+            if gives_away(_scores(serving[name], kinds[name], own), own, honest=other):
                 found[name] = f"it alone gives away the faults {period}"
     return [_leak(FEEDER, name, why) for name, why in found.items()]
 
@@ -108,7 +84,7 @@ def _falls_on_faults(dates: pl.DataFrame, faults: pl.DataFrame) -> bool:
         return float(_precedes_fault(moved, faults, 3 * _DAY).sum() / len(dates))
 
     dates = dates.filter(pl.col("at") >= faults["occurred_at"].min())
-    return len(dates) >= _FEWEST and share(-2 * _DAY) > 0.5 + share(-30 * _DAY)
+    return len(dates) >= FEWEST_FOR_LEAK and share(-2 * _DAY) > 0.5 + share(-30 * _DAY)
 
 
 def _precedes_fault(rows: pl.DataFrame, faults: pl.DataFrame, within: timedelta) -> pl.Series:
@@ -138,7 +114,7 @@ def in_feed(
     rows = sample.select("feeder_id", at=table.clock)
     outcome = _precedes_fault(rows, faults, _DAY - timedelta(microseconds=1))
     for name, kind in _own_kinds(table, sample, settings).items():
-        if _auc(_scores(sample[name], kind, outcome), outcome) > _SURE_AUC:
+        if gives_away(_scores(sample[name], kind, outcome), outcome.cast(pl.Int8)):
             yield _leak(table, name, "it alone gives away a fault within the next day")
     if table is MAINTENANCE:
         # Work that is dated by its day alone comes before the fault that it repaired.
@@ -146,7 +122,7 @@ def in_feed(
         ahead = int(_precedes_fault(early, faults, _DAY).sum())
         by_chance = _precedes_fault(early.with_columns(pl.col("at") - 28 * _DAY), faults, _DAY)
         n_faults = faults.join(sample, on="feeder_id", how="semi")["starts_fault"].sum()
-        if ahead > max(_FEWEST, 5 * by_chance.sum(), n_faults / 2):
+        if ahead > max(FEWEST_FOR_LEAK, 5 * by_chance.sum(), n_faults / 2):
             message = (
                 f"Jobs dated in the day before a fault on their feeder: {ahead:,}. If they are "
                 "its repairs, give their time of day or a recorded_at, or leave them out."

@@ -1,8 +1,8 @@
-"""A feeder's log-risk as a formula: its standing risk, its circumstances, and passing troubles.
+"""A feeder's log-risk as a formula: its standing risk, its circumstances, and excitations.
 
 Standing risk is what the asset's data suggest, updated by the feeder's own record as in the history
-model. Circumstances multiply it. A train of alarms or a recent fault is a source of faults of its
-own, so each adds to the risk instead, and lifts a sound feeder by a larger factor than a poor one.
+model. Circumstances multiply it. A train of alarms or a recent fault is an excitation: a source of
+faults of its own. It adds to the risk instead, so it lifts a sound feeder by the larger factor.
 """
 
 from dataclasses import dataclass, replace
@@ -12,11 +12,12 @@ import numpy as np
 
 from gridjob import priors
 from gridjob.forecasting.attribution import by_feature, following, summing_to
-from gridjob.forecasting.bends import Bend, Fit, find_bends
-from gridjob.forecasting.history import History
+from gridjob.forecasting.members.base import Rows
+from gridjob.forecasting.members.history import History
+from gridjob.forecasting.members.nonlinear import Linearised, Nonlinear, find_nonlinear
+from gridjob.forecasting.members.prior import Prior
 from gridjob.forecasting.panel import Covariates
 from gridjob.forecasting.poisson import Counts
-from gridjob.forecasting.prior import Prior
 from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.features import Feature
@@ -26,17 +27,17 @@ from gridjob.states.fleet import Values
 # faults at which that weighs as much as the asset's data, and an offset to what those suggest.
 _RECORD = 1.0, np.log(priors.GAMMA_SHAPE), 0.0
 _RECORD_SD = priors.RECORD_SD, priors.LOG_SHAPE_SD, priors.RECORD_SD
-_BEND_SEARCHES, _MOST_STEPS = 2, 12
+_TERM_SEARCHES, _MOST_STEPS = 2, 12
 
 
-@storable("regression_roles")
+@storable("regression_roles", "sources is_standing is_fleet_wide excitations")
 class Roles(NamedTuple):
     """What each column of the design matrix is. The last is fault history's log-risk."""
 
     sources: Ints  # its feature
     is_standing: Mask
     is_fleet_wide: Mask
-    troubles: list[Ints]  # the columns that are signs of each
+    excitations: list[Ints]  # the columns that are signs of each
 
     @classmethod
     def of(cls, features: tuple[Feature, ...], sources: Ints) -> Self:
@@ -59,24 +60,24 @@ class Roles(NamedTuple):
 
 class _Parameters(NamedTuple):
     record: Floats
-    troubles: list[Floats]
-    coefficients: Floats  # of the columns, then of the bends
+    excitations: list[Floats]
+    coefficients: Floats  # of the columns, then of the hinge and interaction terms
 
 
 class _Pieces(NamedTuple):
     expected: Floats  # faults so far, by the asset's data
     record: Floats
     standing: Floats
-    troubles: Floats  # a row for each, as a multiple of the rest of the risk
+    excitations: Floats  # a row for each, as a multiple of the rest of the risk
     log_risk: Floats
 
 
-@storable("regression")
+@storable("regression", "history roles nonlinear parameters")
 @dataclass(frozen=True)
 class Regression:
     history: History
     roles: Roles
-    bends: list[Bend]
+    nonlinear: list[Nonlinear]
     parameters: Floats
 
     @classmethod
@@ -85,82 +86,89 @@ class Regression:
     ) -> "Regression":
         prior = _prior(roles)
         model = cls(history, roles, [], prior.mean)
-        for search in range(_BEND_SEARCHES + 1):
+        for search in range(_TERM_SEARCHES + 1):
             model, prior, fit = model._improved(prior, inputs, model._terms(matrix), counts)
-            if search == _BEND_SEARCHES:
+            if search == _TERM_SEARCHES:
                 break
             order = np.argsort(-model.strengths, kind="stable")
             ranked = order[~roles.is_fleet_wide[order]]
-            bends = find_bends(matrix, ranked, roles.is_fleet_wide, counts, fit)
-            if not bends:
+            nonlinear = find_nonlinear(matrix, ranked, roles.is_fleet_wide, counts, fit)
+            if not nonlinear:
                 break
-            prior = Prior.joined([prior, Prior.normal(np.zeros(len(bends)), priors.NONLINEAR_SD)])
-            parameters = np.r_[model.parameters, np.zeros(len(bends))]
-            model = replace(model, bends=model.bends + bends, parameters=parameters)
+            prior = Prior.joined(
+                [prior, Prior.normal(np.zeros(len(nonlinear)), priors.NONLINEAR_SD)]
+            )
+            parameters = np.r_[model.parameters, np.zeros(len(nonlinear))]
+            model = replace(model, nonlinear=model.nonlinear + nonlinear, parameters=parameters)
         return model
 
     @property
     def strengths(self) -> Floats:
         """Roughly how much each column matters."""
-        _, troubles, coefficients = self._split()
+        _, excitations, coefficients = self._split()
         strengths = np.abs(coefficients[: len(self.roles.sources)])
-        for columns, own in zip(self.roles.troubles, troubles, strict=True):
+        for columns, own in zip(self.roles.excitations, excitations, strict=True):
             strengths[columns] += np.abs(own[2:]) / 2
-        for bend, coefficient in zip(self.bends, coefficients[len(strengths) :], strict=True):
-            strengths[[column for column, _ in bend.factors]] += abs(coefficient)
+        for term, coefficient in zip(self.nonlinear, coefficients[len(strengths) :], strict=True):
+            strengths[[column for column, _ in term.factors]] += abs(coefficient)
         strengths[-1] = 1
         return strengths
 
     def log_risk(self, inputs: Covariates, matrix: Values) -> Floats:
         return self._pieces(inputs, self._terms(matrix)).log_risk
 
-    def excitation_share(self, inputs: Covariates, matrix: Values) -> Floats:
-        """The part of each feeder's risk that comes from passing troubles."""
-        return 1 - 1 / (1 + self._pieces(inputs, self._terms(matrix)).troubles.sum(axis=0))
+    def excitation_share(self, rows: Rows) -> Floats:
+        """The part of each feeder's risk that comes from excitations."""
+        pieces = self._pieces(rows.inputs, self._terms(self.history.appended_to(rows)))
+        return 1 - 1 / (1 + pieces.excitations.sum(axis=0))
 
     def contributions(self, inputs: Covariates, matrix: Values) -> Floats:
         """Each feature's part in each row's log-risk, up to a constant."""
         terms, roles, width = self._terms(matrix), self.roles, matrix.shape[1]
-        pieces, (record, troubles, coefficients) = self._pieces(inputs, terms), self._split()
+        pieces, (record, excitations, coefficients) = self._pieces(inputs, terms), self._split()
         columns = matrix * coefficients[:width]
         standing = self.history.peer_contributions(inputs)
         standing += by_feature(columns * roles.is_standing, roles.sources, standing.shape[1])
         standing[:, roles.sources[-1]] += record[0] * pieces.record
         columns *= ~roles.is_standing
 
-        for bend, part in zip(self.bends, (terms[:, width:] * coefficients[width:]).T, strict=True):
+        for term, part in zip(
+            self.nonlinear, (terms[:, width:] * coefficients[width:]).T, strict=True
+        ):
             # What sets a feeder apart in a heat wave is its load, not the heat.
-            own = [column for column, _ in bend.factors if not roles.is_fleet_wide[column]]
+            own = [column for column, _ in term.factors if not roles.is_fleet_wide[column]]
             for column in own:
                 columns[:, column] += part / len(own)
 
-        calm = np.exp(np.array([t[0] + t[1] * pieces.standing for t in troubles]))
-        calm = calm.reshape(pieces.troubles.shape)
-        without, with_signs = (1 + part.sum(axis=0) for part in (calm, pieces.troubles))
-        signs, shares = np.zeros_like(columns), (calm + pieces.troubles) / (without + with_signs)
-        for chosen, own_trouble, share in zip(roles.troubles, troubles, shares, strict=True):
-            signs[:, chosen] = matrix[:, chosen] * own_trouble[2:] * share[:, None]
+        calm = np.exp(np.array([t[0] + t[1] * pieces.standing for t in excitations]))
+        calm = calm.reshape(pieces.excitations.shape)
+        without, with_signs = (1 + part.sum(axis=0) for part in (calm, pieces.excitations))
+        signs, shares = np.zeros_like(columns), (calm + pieces.excitations) / (without + with_signs)
+        for chosen, own_excitation, share in zip(
+            roles.excitations, excitations, shares, strict=True
+        ):
+            signs[:, chosen] = matrix[:, chosen] * own_excitation[2:] * share[:, None]
         columns += summing_to(np.log(with_signs / without), signs)
         standing = following(pieces.standing + np.log(without), standing)
         return standing + by_feature(columns, roles.sources, standing.shape[1])
 
     def _terms(self, matrix: Values) -> Values:
-        return np.vstack([matrix.T, *(bend.column(matrix) for bend in self.bends)]).T
+        return np.vstack([matrix.T, *(term.column(matrix) for term in self.nonlinear)]).T
 
     def _split(self) -> _Parameters:
         sizes = [
             len(_RECORD),
-            *(len(priors.EXCITATION) + len(columns) for columns in self.roles.troubles),
+            *(len(priors.EXCITATION) + len(columns) for columns in self.roles.excitations),
         ]
-        record, *troubles, coefficients = np.split(self.parameters, np.cumsum(sizes))
-        return _Parameters(record, troubles, coefficients)
+        record, *excitations, coefficients = np.split(self.parameters, np.cumsum(sizes))
+        return _Parameters(record, excitations, coefficients)
 
     def _pieces(self, inputs: Covariates, terms: Values) -> _Pieces:
-        (power, log_shape, offset), troubles, coefficients = self._split()
-        is_standing = np.r_[self.roles.is_standing, np.zeros(len(self.bends), bool)]
-        weights = np.zeros((2 + len(troubles), len(coefficients)), np.float32)
+        (power, log_shape, offset), excitations, coefficients = self._split()
+        is_standing = np.r_[self.roles.is_standing, np.zeros(len(self.nonlinear), bool)]
+        weights = np.zeros((2 + len(excitations), len(coefficients)), np.float32)
         weights[0], weights[1] = coefficients * is_standing, coefficients * ~is_standing
-        for row, columns, own in zip(weights[2:], self.roles.troubles, troubles, strict=True):
+        for row, columns, own in zip(weights[2:], self.roles.excitations, excitations, strict=True):
             row[columns] = own[2:]
         asset, circumstances, *signs = (weights @ terms.T).astype(np.float64)
 
@@ -168,20 +176,20 @@ class Regression:
         expected, shape = np.exp(asset + offset) * inputs.faults_expected, np.exp(log_shape)
         record = np.log((shape + inputs.faults_seen) / (shape + expected))
         standing = asset + power * record
-        logs = [t[0] + t[1] * standing + sign for t, sign in zip(troubles, signs, strict=True)]
-        sizes = np.exp(np.minimum(logs, 20)).reshape(len(troubles), len(standing))
+        logs = [t[0] + t[1] * standing + sign for t, sign in zip(excitations, signs, strict=True)]
+        sizes = np.exp(np.minimum(logs, 20)).reshape(len(excitations), len(standing))
         log_risk = standing + circumstances + np.log1p(sizes.sum(axis=0))
         return _Pieces(expected, record, standing, sizes, log_risk)
 
     def _jacobian(self, inputs: Covariates, terms: Values, pieces: _Pieces) -> Values:
         """How each row's log-risk moves with each parameter."""
-        (power, log_shape, _), troubles, coefficients = self._split()
-        shape, shares = np.exp(log_shape), pieces.troubles / (1 + pieces.troubles.sum(axis=0))
-        by_standing = 1 + np.array([own[1] for own in troubles]) @ shares
+        (power, log_shape, _), excitations, coefficients = self._split()
+        shape, shares = np.exp(log_shape), pieces.excitations / (1 + pieces.excitations.sum(axis=0))
+        by_standing = 1 + np.array([own[1] for own in excitations]) @ shares
         believed = pieces.expected / (shape + pieces.expected)
         by_shape = shape / (shape + inputs.faults_seen) - 1 + believed
         rows = [by_standing * part for part in (pieces.record, power * by_shape, -power * believed)]
-        for columns, share in zip(self.roles.troubles, shares, strict=True):
+        for columns, share in zip(self.roles.excitations, shares, strict=True):
             rows += [share, share * pieces.standing, terms.T[columns] * share.astype(np.float32)]
         jacobian = np.vstack([*rows, terms.T], dtype=np.float32)
         standing = len(jacobian) - len(coefficients) + np.flatnonzero(self.roles.is_standing)
@@ -190,10 +198,10 @@ class Regression:
 
     def _improved(
         self, prior: Prior, inputs: Covariates, terms: Values, counts: Counts
-    ) -> tuple["Regression", Prior, Fit]:
+    ) -> tuple["Regression", Prior, Linearised]:
         """Gauss-Newton steps, between which the prior learns which coefficients are large."""
         model, pieces = self, self._pieces(inputs, terms)
-        for step_number in range(4 if self.bends else 0, _MOST_STEPS):
+        for step_number in range(4 if self.nonlinear else 0, _MOST_STEPS):
             jacobian = model._jacobian(inputs, terms, pieces)
             gradient, curvature = counts.slopes(jacobian, pieces.log_risk)
             apart = model.parameters - prior.mean
@@ -212,12 +220,12 @@ class Regression:
                     break
             if step_number >= 4 and gained < 0.1:
                 break
-        return model, prior, Fit(pieces.log_risk, jacobian, 1 / prior.variance)
+        return model, prior, Linearised(pieces.log_risk, jacobian, 1 / prior.variance)
 
 
 def _prior(roles: Roles) -> Prior:
     parts = [Prior.normal(_RECORD, _RECORD_SD)]
-    for columns in roles.troubles:
+    for columns in roles.excitations:
         parts.append(Prior.normal(priors.EXCITATION, priors.EXCITATION_SD))
         parts.append(Prior.sparse(np.full(len(columns), 0.5 / len(columns)), priors.SIGN_SCALE))
     return Prior.joined([*parts, Prior.sparse(np.zeros(len(roles.sources)), priors.EFFECT_SCALE)])

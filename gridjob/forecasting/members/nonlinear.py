@@ -1,6 +1,6 @@
-"""Thresholds and interactions that a straight line misses, such as load that matters only in heat.
+"""Hinge and interaction terms: what a straight line misses, such as load in heat.
 
-A bend joins the regression only on strong evidence, since hundreds are tried.
+A term joins the regression only on strong evidence, since hundreds are tried.
 """
 
 from collections.abc import Sequence
@@ -18,11 +18,11 @@ from gridjob.states.fleet import Values
 Factor = tuple[int, float]
 
 _KNOTS, _FLEET_WIDE_KNOTS = (-0.5, 0.5, 2.0), (0.0, 0.5)
-_N_BENT, _N_PAIRED, _N_SHORTLISTED, _MOST_AT_ONCE = 14, 6, 24, 6
+_N_HINGED, _N_PAIRED, _N_SHORTLISTED, _MOST_AT_ONCE = 14, 6, 24, 6
 
 
-@storable("bend")
-class Bend(NamedTuple):
+@storable("nonlinear_term", "factors spread")
+class Nonlinear(NamedTuple):
     factors: tuple[Factor, ...]
     spread: float
 
@@ -30,7 +30,7 @@ class Bend(NamedTuple):
         return _product(matrix, self.factors) / np.float32(self.spread)
 
 
-class Fit(NamedTuple):
+class Linearised(NamedTuple):
     """A fitted regression, as far as a search for what it lacks needs it."""
 
     scores: Floats
@@ -38,17 +38,17 @@ class Fit(NamedTuple):
     precision: Floats  # of each parameter's prior
 
 
-def find_bends(
-    matrix: Values, ranked: Ints, is_fleet_wide: Mask, counts: Counts, fit: Fit
-) -> list[Bend]:
-    """`ranked` lists the columns that differ between feeders, the most telling first."""
+def find_nonlinear(
+    matrix: Values, ranked: Ints, is_fleet_wide: Mask, counts: Counts, fit: Linearised
+) -> list[Nonlinear]:
+    """`ranked` lists the columns that differ between feeders, the strongest first."""
     expected = counts.expected(fit.scores)
     weight = counts.weight * expected
     hinges = [
         (int(column), knot)
-        for column in ranked[:_N_BENT]
+        for column in ranked[:_N_HINGED]
         for knot in _KNOTS
-        if _is_bent_by(matrix[:, column], knot)
+        if _is_cut_by(matrix[:, column], knot)
     ]
     firsts = [(int(c), knot) for c in np.flatnonzero(is_fleet_wide) for knot in _FLEET_WIDE_KNOTS]
     firsts += [(int(column), 0.0) for column in ranked[:_N_PAIRED]]
@@ -71,18 +71,18 @@ def find_bends(
     needed = dispersion * np.array(
         [priors.NONLINEAR_EVIDENCE[len(factors)] for factors in candidates]
     )
-    bends = []
+    found = []
     for _ in range(_MOST_AT_ONCE):
         information = np.maximum(np.diag(curvature), 0) + 1 / priors.NONLINEAR_SD**2
         surplus = gradient**2 / information - needed
         best = int(surplus.argmax())
         if surplus[best] < 0:
             break
-        bends.append(Bend(candidates[best], float(spreads[best])))
+        found.append(Nonlinear(candidates[best], float(spreads[best])))
         needed[best], shared = np.inf, curvature[best] / information[best]
         gradient = gradient - shared * gradient[best]
         curvature = curvature - np.outer(shared, curvature[best])
-    return bends
+    return found
 
 
 def _shortlist(
@@ -100,7 +100,7 @@ def _shortlist(
     return [(firsts[a], seconds[b]) for a, b in zip(*np.unravel_index(best, z.shape), strict=True)]
 
 
-def _is_bent_by(column: Values, knot: float) -> bool:
+def _is_cut_by(column: Values, knot: float) -> bool:
     """Whether the knot cuts off some rows, of a column that is more than a yes or no."""
     beyond = np.mean(column > knot if knot > 0 else column < knot)
     return bool(0.01 < beyond < 0.99 and ((column > column.min()) & (column < column.max())).any())

@@ -1,17 +1,19 @@
 """The planner's worst-feeder list done properly: each feeder's fault rate, shrunk to its peers'."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
 
 from gridjob import priors
+from gridjob.forecasting.attribution import following
+from gridjob.forecasting.members.base import Rows, Task
 from gridjob.forecasting.panel import Covariates
-from gridjob.forecasting.poisson import Counts
 from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats
 from gridjob.states.features import Feature
+from gridjob.states.fleet import Values
 
 # The log of the prior's shape, then powers of the substation's rate, the district's and length.
 _PRIOR_MEAN = np.array([np.log(priors.GAMMA_SHAPE), *priors.PEER_POWERS])
@@ -19,7 +21,7 @@ _PRIOR_SD = np.array([priors.LOG_SHAPE_SD, *[priors.PEER_POWER_SD] * 3])
 _BOUNDS = [(-3.0, 5.0), (0.0, 1.0), (0.0, 1.0), (0.0, 1.0)]
 
 
-@storable("history")
+@storable("history", "parameters columns usual_length record")
 @dataclass(frozen=True)
 class History:
     """Gamma-Poisson: (shape + faults seen) / (shape / peers' rate + faults expected)."""
@@ -44,8 +46,10 @@ class History:
         record = max((i for i in rates if not features[i].value), default=None)
         return cls(_PRIOR_MEAN, columns, float(np.median(lengths)) if len(lengths) else 1.0, record)
 
-    def fit(self, inputs: Covariates, counts: Counts) -> "History":
-        peers = self._peers(inputs)
+    @classmethod
+    def fit(cls, task: Task) -> Self:
+        start, inputs, counts = task.history, task.rows.inputs, task.counts
+        peers = start._peers(inputs)
         seen, expected = inputs.faults_seen, inputs.faults_expected
 
         def loss(parameters: Floats) -> tuple[float, Floats]:
@@ -57,10 +61,11 @@ class History:
             apart = (parameters - _PRIOR_MEAN) / _PRIOR_SD
             return apart @ apart / 2 - counts.gain(scores), apart / _PRIOR_SD - slopes
 
-        best = minimize(loss, self.parameters, jac=True, bounds=_BOUNDS, options={"ftol": 1e-5})
-        return replace(self, parameters=best.x)
+        best = minimize(loss, _PRIOR_MEAN, jac=True, bounds=_BOUNDS, options={"ftol": 1e-5})
+        return cls(best.x, start.columns, start.usual_length, start.record)
 
-    def log_risk(self, inputs: Covariates) -> Floats:
+    def log_risk(self, rows: Rows) -> Floats:
+        inputs = rows.inputs
         scale = self.shape * np.exp(-self.peer_log_risk(inputs))
         return np.log((self.shape + inputs.faults_seen) / (scale + inputs.faults_expected))
 
@@ -79,12 +84,15 @@ class History:
                 parts[:, column] = part
         return parts
 
-    def contributions(self, inputs: Covariates) -> Floats:
-        """Each feature's part in each row's log-risk."""
-        parts = self.peer_contributions(inputs)
+    def contributions(self, rows: Rows, log_risk: Floats) -> Floats:
+        parts = self.peer_contributions(rows.inputs)
         if self.record is not None:
-            parts[:, self.record] = self.log_risk(inputs) - parts.sum(axis=1)
-        return parts
+            parts[:, self.record] = self.log_risk(rows) - parts.sum(axis=1)
+        return following(log_risk, parts)
+
+    def appended_to(self, rows: Rows) -> Values:
+        """The design matrix, with this log-risk as its last column."""
+        return np.vstack([rows.matrix.T, self.log_risk(rows)], dtype=np.float32).T
 
     @property
     def shape(self) -> float:

@@ -1,30 +1,27 @@
-"""The paper's two models, fitted to tell states that a fault followed from those it did not."""
+"""The compact states that the paper's two models read, and the sample that they learn from."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
-from gridjob.forecasting.design import Design
-from gridjob.forecasting.panel import Covariates, Panel
-from gridjob.learning.gmm import GMMClassifier
-from gridjob.learning.occ import FORECAST_SETTINGS, OCCClassifier
-from gridjob.learning.regions import membership
+from gridjob.forecasting.attribution import by_feature, traced
+from gridjob.forecasting.members.base import Rows, Task
+from gridjob.forecasting.members.history import History
+from gridjob.forecasting.panel import Panel
 from gridjob.learning.space import FeatureSpace
 from gridjob.learning.storage import storable
 from gridjob.states.clock import YEAR_DAYS, Floats, Ints, Mask
-from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 
-_ROWS_OF_EACH_CLASS, _FEWEST_TO_JUDGE = 1000, 30
+_ROWS_OF_EACH_CLASS, _FEWEST_OF_EACH_CLASS = 1000, 10
 _N_COLUMNS, _LEAST_SHARE = 7, 0.002
 _HISTORY, _ALARMS = "history", "alarms"
 
 
-@storable("state_view")
+@storable("state_view", "history numbers others space")
 @dataclass(frozen=True)
 class View:
     """A compact state: every kind of feature, but only the numbers that say the most.
@@ -32,20 +29,16 @@ class View:
     In a dissimilarity, each feature that says nothing blurs those that say something.
     """
 
+    history: History  # untrained
     numbers: dict[str, int]  # columns of the design matrix
     others: dict[str, int]  # features
     space: FeatureSpace
 
     @classmethod
-    def choose(
-        cls,
-        features: tuple[Feature, ...],
-        design: Design,
-        inputs: Covariates,
-        matrix: Values,
-        risk: Floats,
-    ) -> Self:
-        """The columns of the design matrix that, beside history, tell most of the rows' `risk`."""
+    def choose(cls, task: Task, rows: Rows) -> Self:
+        """The columns that, beside history, tell most of the boosted member's risk."""
+        features, design, inputs = task.features, task.design, rows.inputs
+        matrix, risk = task.history.appended_to(rows), task.earlier["boosted"].log_risk(rows)
         others = {
             feature.name: i for i, feature in enumerate(features) if feature.group == "season"
         }
@@ -80,14 +73,18 @@ class View:
             location=("latitude", "longitude") if has_location else None,
             sequence=[_ALARMS] if inputs.alarms_known.any() else None,
         )
-        return cls({_HISTORY: len(design.terms), **numbers}, others, space)
+        return cls(task.history, {_HISTORY: len(design.terms), **numbers}, others, space)
 
-    def columns(self, design: Design) -> Ints:
-        """The columns of the design matrix, history's last, that tell what a state holds."""
-        others = np.flatnonzero(np.isin(design.sources, list(self.others.values())))
-        return np.union1d(others, list(self.numbers.values()))
+    def contributions(self, rows: Rows, log_risk: Floats) -> Floats:
+        """A model's log-risk, traced to the features that its states hold."""
+        others = np.flatnonzero(np.isin(rows.sources, list(self.others.values())))
+        columns = np.union1d(others, list(self.numbers.values()))
+        parts = traced(log_risk, self.history.appended_to(rows)[:, columns])
+        sources = np.array([*rows.sources, self.history.record])[columns]
+        return by_feature(parts, sources, rows.inputs.values.shape[1])
 
-    def frame(self, inputs: Covariates, matrix: Values) -> pl.DataFrame:
+    def frame(self, rows: Rows) -> pl.DataFrame:
+        inputs, matrix = rows.inputs, self.history.appended_to(rows)
         columns = {name: matrix[:, column] for name, column in self.numbers.items()}
         columns |= {name: inputs.values[:, index] for name, index in self.others.items()}
         if self.space.location:
@@ -100,40 +97,37 @@ class View:
         return frame.with_columns(pl.when(pl.Series(inputs.alarms_known)).then(ages).alias(_ALARMS))
 
 
-@storable("recognisers")
 @dataclass(frozen=True)
-class Recognisers:
+class StateClassifier:
+    """A member that tells states that a fault followed from those it did not."""
+
     view: View
-    occ: OCCClassifier
-    gmm: GMMClassifier
+    classifier: Any
 
     @classmethod
-    def fit(cls, view: View, states: pl.DataFrame, faulted: Mask, feeder: Ints, seed: int) -> Self:
-        occ = OCCClassifier(view.space, **FORECAST_SETTINGS, fit_novelty=False, random_state=seed)
-        gmm = GMMClassifier(
-            view.space,
-            (4, 8, 12),
-            (1, 2, 3),
-            n_init=1,
-            n_landmarks=96,
-            n_folds=2,
-            random_state=seed,
-        )
-        # A feeder's states are much alike, so judged on its own feeders, more clusters always win.
-        apart = np.unique(feeder, return_inverse=True)[1] % 3 == 0
-        if np.bincount(2 * apart + faulted, minlength=4).min() < _FEWEST_TO_JUDGE:
-            occ.set_params(n_clusters=1).fit(states, faulted)
-        else:
-            judged = states.filter(apart), faulted[apart]
-            occ.fit(states.filter(~apart), faulted[~apart], validation=judged)
-        return cls(view, occ, gmm.fit(states, faulted))
+    def fit(cls, task: Task) -> Self | None:
+        faulted, chosen = task.panel.outcomes[task.days].faulted, task.panel.rows(task.times)
+        if np.bincount(faulted[chosen], minlength=2).min() < _FEWEST_OF_EACH_CLASS:
+            return None
+        chosen = _balanced_sample(task.panel, chosen, task.days, task.seed)
+        if np.bincount(faulted[chosen], minlength=2).min() < 2:
+            return None
+        rows = task.all_rows.take(chosen)
+        view = View.choose(task, rows)
+        sample = view.frame(rows), faulted[chosen], task.panel.feeder[chosen]
+        return cls(view, cls.fitted(view.space, *sample, task.seed))
 
-    def scores(self, states: pl.DataFrame) -> dict[str, Floats]:
-        """Each model's own score, which rises with risk."""
-        return {
-            "occ": self.occ.decision_function(states),
-            "gmm": self.gmm.decision_function(states),
-        }
+    @staticmethod
+    def fitted(
+        space: FeatureSpace, states: pl.DataFrame, faulted: Mask, feeder: Ints, seed: int
+    ) -> Any:
+        raise NotImplementedError
+
+    def log_risk(self, rows: Rows) -> Floats:
+        return self.classifier.decision_function(self.view.frame(rows))
+
+    def contributions(self, rows: Rows, log_risk: Floats) -> Floats:
+        return self.view.contributions(rows, log_risk)
 
 
 def _forward_selection(matrix: Values, risk: Floats, is_allowed: Mask) -> Iterator[int]:
@@ -150,14 +144,7 @@ def _forward_selection(matrix: Values, risk: Floats, is_allowed: Mask) -> Iterat
         yield best
 
 
-def raw_scores(scores: dict[str, Floats]) -> dict[str, Floats]:
-    """The paper's uncalibrated scores, from 0 to 1."""
-    if not scores:
-        return {}
-    return {"occ_raw": membership(1 - scores["occ"]), "gmm_raw": expit(scores["gmm"])}
-
-
-def balanced_sample(panel: Panel, rows: Ints, days: int, seed: int) -> Ints:
+def _balanced_sample(panel: Panel, rows: Ints, days: int, seed: int) -> Ints:
     """As many fault states as normal ones from each time, so that the time itself tells nothing."""
     random = np.random.default_rng(seed)
     outcomes = panel.outcomes[days]

@@ -1,0 +1,66 @@
+"""What a member must do, and what it is given."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from gridjob.forecasting.design import Design
+from gridjob.forecasting.panel import Covariates, Panel
+from gridjob.forecasting.poisson import Counts
+from gridjob.states.clock import Floats, Ints, Mask
+from gridjob.states.features import Feature
+from gridjob.states.fleet import Values
+
+if TYPE_CHECKING:
+    from gridjob.forecasting.members.history import History
+
+
+class Rows(NamedTuple):
+    """Feeder states as the members see them."""
+
+    inputs: Covariates
+    matrix: Values  # the design matrix
+    sources: Ints  # the feature behind each of its columns
+
+    def take(self, rows: Ints) -> "Rows":
+        return Rows(self.inputs.take(rows), self.matrix[rows], self.sources)
+
+
+class Member(Protocol):
+    @classmethod
+    def fit(cls, task: "Task") -> Self | None:
+        """None if there is too little to learn from."""
+
+    def log_risk(self, rows: Rows) -> Floats:
+        """For each row, up to a constant. It must not depend on the other rows."""
+
+    def contributions(self, rows: Rows, log_risk: Floats) -> Floats:
+        """Rows by features: each one's part in this member's calibrated and weighted `log_risk`."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """To foretell the faults within `days` from the panel's rows at `times`."""
+
+    features: tuple[Feature, ...]
+    design: Design
+    panel: Panel
+    all_rows: Rows
+    history: "History"  # untrained
+    seed: int
+    days: int
+    times: Mask
+    earlier: dict[str, Member] = field(default_factory=dict)  # fitted for this horizon
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self.all_rows.take(self.panel.rows(self.times))
+
+    @cached_property
+    def counts(self) -> Counts:
+        """Capped, since ten trips in one bad night say little more about a feeder than two."""
+        counts = self.panel.counts(self.panel.rows(self.times), self.days, favour_recent=True)
+        most = 2 + 3 * counts.expected(self.history.log_risk(self.rows))
+        return replace(counts, faults=np.minimum(counts.faults, most))

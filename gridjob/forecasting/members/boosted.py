@@ -1,0 +1,85 @@
+"""The strongest member: a regression built on fault history, then trees that correct it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gridjob import priors
+from gridjob.forecasting.attribution import by_feature, following
+from gridjob.forecasting.members.base import Rows, Task
+from gridjob.forecasting.members.history import History
+from gridjob.forecasting.members.regression import Regression, Roles
+from gridjob.forecasting.members.trees import Trees
+from gridjob.forecasting.poisson import Counts
+from gridjob.learning.storage import storable
+from gridjob.states.clock import Floats, Ints
+from gridjob.states.fleet import Values
+
+_STEPS_PER_SPREAD, _TREE_COLUMNS = 4, 16
+_FEWEST_TREES, _MOST_TREES = 20, 100
+
+
+@storable("boosted", "regression tree_columns trees")
+@dataclass(frozen=True)
+class Boosted:
+    regression: Regression
+    tree_columns: Ints  # the trees read these, and then the regression's log-risk
+    trees: Trees | None
+
+    @classmethod
+    def fit(cls, task: Task) -> Self:
+        history, rows, counts = task.earlier["history"], task.rows, task.counts
+        assert isinstance(history, History)
+        assert history.record is not None
+        roles = Roles.of(task.features, np.r_[rows.sources, history.record])
+        matrix = history.appended_to(rows)
+        regression = Regression.fit(history, roles, rows.inputs, matrix, counts)
+        n_faults = counts.totals.sum()
+        if n_faults < priors.FEWEST_FOR_TREES:
+            return cls(regression, np.zeros(0, np.int64), None)
+
+        log_risk = regression.log_risk(rows.inputs, matrix)
+        expected = counts.expected(log_risk)
+        columns = promising(matrix, regression.strengths, counts, expected, _TREE_COLUMNS)
+        n_trees = int(np.clip(n_faults / priors.FAULTS_PER_TREE, _FEWEST_TREES, _MOST_TREES))
+        trees = Trees.fit(_coarse(matrix[:, columns], log_risk), counts, expected, n_trees)
+        return cls(regression, columns, trees)
+
+    def log_risk(self, rows: Rows) -> Floats:
+        matrix = self.regression.history.appended_to(rows)
+        log_risk = self.regression.log_risk(rows.inputs, matrix)
+        return log_risk + self._corrections(matrix, log_risk).sum(axis=1)
+
+    def contributions(self, rows: Rows, log_risk: Floats) -> Floats:
+        matrix = self.regression.history.appended_to(rows)
+        parts = self.regression.contributions(rows.inputs, matrix)
+        uncorrected = self.regression.log_risk(rows.inputs, matrix)
+        splits = self._corrections(matrix, uncorrected)
+        sources = self.regression.roles.sources[self.tree_columns]
+        corrections = by_feature(splits[:, :-1], sources, parts.shape[1])
+        return following(log_risk, following(uncorrected + splits[:, -1], parts) + corrections)
+
+    def _corrections(self, matrix: Values, log_risk: Floats) -> Floats:
+        """What the trees add, by the column that they split on."""
+        if self.trees is None:
+            return np.zeros((len(matrix), 1))
+        return self.trees.contributions(_coarse(matrix[:, self.tree_columns], log_risk))
+
+
+def _coarse(columns: Values, log_risk: Floats) -> Values:
+    """A few dozen values a column: enough for the trees, and quick for them to bin."""
+    return np.round(np.column_stack([columns, log_risk.astype(np.float32)]) * _STEPS_PER_SPREAD)
+
+
+def promising(
+    matrix: Values, strengths: Floats, counts: Counts, expected: Floats, most: int
+) -> Ints:
+    """The strongest columns, and those along which faults differ most from what was expected."""
+    errors, weight = counts.weight * (counts.faults - expected), counts.weight * expected
+    misfit = np.zeros(matrix.shape[1])
+    for index, column in enumerate(matrix.T):
+        band = (np.clip(column, -2, 3.9) + 2).astype(np.intp)
+        misfit[index] = (np.bincount(band, errors) ** 2 / (np.bincount(band, weight) + 10)).sum()
+    ranks = [np.argsort(np.argsort(-by, kind="stable")) for by in (strengths, misfit)]
+    return np.sort(np.argsort(np.minimum(*ranks), kind="stable")[:most])

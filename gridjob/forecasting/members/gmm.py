@@ -1,0 +1,27 @@
+"""The paper's Gaussian mixtures as a member."""
+
+import polars as pl
+
+from gridjob.forecasting.members.view import StateClassifier
+from gridjob.learning.gmm import GMMClassifier
+from gridjob.learning.space import FeatureSpace
+from gridjob.learning.storage import storable
+from gridjob.states.clock import Ints, Mask
+
+
+@storable("gmm_member", "view classifier")
+class GMMMember(StateClassifier):
+    @staticmethod
+    def fitted(
+        space: FeatureSpace, states: pl.DataFrame, faulted: Mask, feeder: Ints, seed: int
+    ) -> GMMClassifier:
+        gmm = GMMClassifier(
+            space,
+            (4, 8, 12),
+            (1, 2, 3),
+            n_init=1,
+            n_landmarks=96,
+            n_folds=2,
+            random_state=seed,
+        )
+        return gmm.fit(states, faulted)

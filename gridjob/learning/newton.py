@@ -1,0 +1,48 @@
+"""The fit behind every calibration curve: the job's, the GMM's and the public calibrators'."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
+
+Floats = NDArray[np.float64]
+
+
+def fit_bounded(
+    terms: Floats,
+    likelihood: Callable[[Floats], float],
+    derivatives: Callable[[Floats], tuple[Floats, Floats]],
+    prior: tuple[Floats, Floats],
+    least: Floats | float,
+    tolerance: float,
+) -> Floats:
+    """The most probable coefficients of the columns of `terms`, none below `least`.
+
+    `likelihood` gives the log-likelihood of the rows' scores, and `derivatives` its gradient and
+    curvature by coefficient. `prior` is a mean and a precision. Newton's method starts from that
+    mean: a general minimiser would take most of the time of a small GMM search.
+    """
+    mean, precision = prior
+
+    def scored(coefficients: Floats) -> tuple[Floats, float]:
+        scores, apart = terms @ coefficients, coefficients - mean
+        return scores, likelihood(scores) - float(apart @ precision @ apart) / 2
+
+    best, (scores, value) = mean, scored(mean)
+    for _ in range(100):
+        gradient, curvature = derivatives(scores)
+        gradient -= precision @ (best - mean)
+        root = cholesky(curvature + precision)
+        target = root @ (best - least) + solve_triangular(root, gradient, trans="T")
+        step = nnls(root, target)[0] + least - best
+        for _ in range(40):
+            scores, tried = scored(best + step)
+            if tried >= value - tolerance / 200:
+                break
+            step /= 2
+        best, gained, value = best + step, tried - value, tried
+        if gained < tolerance:
+            break
+    return best
