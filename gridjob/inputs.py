@@ -21,7 +21,7 @@ class InputTable:
     file: str  # without its ending
     owner: str = "feeder_id"  # the column that says whose row it is
     clock: str | None = None  # the column that holds the event time
-    details: Mapping[str, ColumnType] = field(default_factory=dict)  # its other known columns
+    details: Mapping[str, ColumnType] = field(default_factory=dict, hash=False)  # other columns
     subject: str | None = None  # a further column without which a row means nothing
 
     @cached_property

@@ -3,6 +3,18 @@
 SD is a prior's standard deviation. Limits of time and memory stay with the code that they limit.
 """
 
+# States
+HISTORY_HALF_LIFE_DAYS = 730  # of a feeder's faults, since it is repaired and renewed
+# Events imagined at exactly the fleet's rate, which keep a few real ones from saying too much.
+OWN_EVENTS, PEER_EVENTS = 1.0, 3.0
+ENOUGH_OF_A_WINDOW = 0.8  # a count over a window of which the feed covers less means little
+
+# Major event days
+MAJOR_DAY_BETAS, MAJOR_DAY_REFERENCE_DAYS = 2.5, 5 * 365  # as in IEEE 1366
+FEWEST_FOR_MAJOR_DAYS = 20  # days with faults; fewer give no spread to measure against
+FEWEST_ON_MAJOR_DAY = 5  # faults; else three unrelated ones would be a storm on a small grid
+MAJOR_DAY_WORTH = 3  # a whole storm says as much about feeders as so many ordinary days with faults
+
 # Training
 FEWEST_TO_LEARN = 15  # faults; fewer cannot tell feeders apart, so history alone is used
 ENOUGH_FAULTS = 100  # with fewer, even the fleet's rate is 10% uncertain: forecasts are flagged

@@ -17,7 +17,7 @@ from gridjob.importing.reading import FileReader
 from gridjob.importing.repeats import WithoutRepeats, drop_repeats
 from gridjob.importing.sheet import as_text
 from gridjob.inputs import ALL_TABLES, FAULT, FEEDER, FEEDS, ColumnType, InputTable
-from gridjob.settings import Faults, Settings
+from gridjob.settings import FaultRules, Settings
 from gridjob.store import loading
 from gridjob.store.database import Connection, Database, lock
 from gridjob.store.inputs.copies import refresh_copies
@@ -179,7 +179,7 @@ def _date_changes(
         imported.changed_feeders = loading_feeders.date_asset_changes(connection)
 
 
-def _describe_faults(connection: Connection, faults: Faults, imported: Imported) -> None:
+def _describe_faults(connection: Connection, faults: FaultRules, imported: Imported) -> None:
     imported.undated_faults = loading_tables.undated_faults(connection)
     for cause, n_rows in loading_tables.causes(connection):
         is_excluded = cause in faults.exclude_causes
@@ -187,5 +187,5 @@ def _describe_faults(connection: Connection, faults: Faults, imported: Imported)
     imported.warnings += [
         f"exclude_causes names {cause!r}, but no fault has that cause. Check its spelling."
         for cause in faults.exclude_causes
-        if cause not in imported.excluded_causes and cause not in Faults().exclude_causes
+        if cause not in imported.excluded_causes and cause not in FaultRules().exclude_causes
     ]

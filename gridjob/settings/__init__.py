@@ -39,7 +39,7 @@ class Forecast(Section):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
 
 
-class Faults(Section):
+class FaultRules(Section):
     exclude_causes: Annotated[tuple[Cause, ...], AsSet] = ("planned", "scheduled")
     merge_within: Duration = timedelta(hours=1)
     major_event_days: Annotated[tuple[date, ...], AsSet] = ()
@@ -49,7 +49,7 @@ class Evaluation(Section):
     settle_for: Duration = timedelta()
 
 
-class Gap(Section):
+class DeclaredGap(Section):
     """Local days, both ends included, on which a feed is known to lack rows."""
 
     feed: FeedName
@@ -68,7 +68,7 @@ class Settings(Section):
     simulated: bool = False
     schedule: Schedule = Field(default_factory=Schedule)
     forecast: Forecast = Field(default_factory=Forecast)
-    faults: Faults = Field(default_factory=Faults)
+    faults: FaultRules = Field(default_factory=FaultRules)
     features: Features = Field(default_factory=Features)
     evaluation: Evaluation = Field(default_factory=Evaluation)
     operations: Operations = Field(default_factory=Operations)
@@ -76,7 +76,7 @@ class Settings(Section):
     report: Report = Field(default_factory=Report)
     sources: Sources = Field(default_factory=Sources)
     files: Files = Field(default_factory=Files)
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[DeclaredGap, ...] = ()
 
     @property
     def zone(self) -> ZoneInfo:

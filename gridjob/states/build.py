@@ -6,6 +6,7 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
+from gridjob import priors
 from gridjob.inputs import ALARM, FAULT, FEED_NAMED, FEEDER, FEEDS, GRID_STATE
 from gridjob.settings import Settings
 from gridjob.states import rates
@@ -20,11 +21,8 @@ from gridjob.states.timeline import Timeline
 from gridjob.states.windows import Windows
 
 SEQUENCE_DAYS, SEQUENCE_LENGTH = 28, 8
-_HISTORY_HALF_LIFE = 730
 # Older faults have under a thousandth of the weight of new ones.
-_FAULT_DAYS = 10 * _HISTORY_HALF_LIFE
-# The part of a window that a feed must cover for a count over it to mean anything.
-_ENOUGH_OF_A_WINDOW = 0.8
+_FAULT_DAYS = 10 * priors.HISTORY_HALF_LIFE_DAYS
 
 
 def build_states(
@@ -79,7 +77,7 @@ class _Prepared:
             timeline = Timeline(feed, rows, fleet, settings)
             self.windows[feed.name] = Windows(timeline, totals, own, fleet)
             if feed.events:
-                always = [_HISTORY_HALF_LIFE] if feed == FAULT else []
+                always = [priors.HISTORY_HALF_LIFE_DAYS] if feed == FAULT else []
                 self.event_days[feed.name] = rates.EventDays(timeline, own, fleet, always)
 
 
@@ -135,7 +133,7 @@ class _Moment:
                 for feeders, unknown in self.area_gaps.get(feature.table, ()):
                     if self._is_unknown(feature, unknown):
                         column[feeders] = np.nan
-        seen, expected = self.decayed[FAULT.name].of(_HISTORY_HALF_LIFE)
+        seen, expected = self.decayed[FAULT.name].of(priors.HISTORY_HALF_LIFE_DAYS)
         return State(
             as_of=self.as_of,
             feeder_ids=fleet.ids.gather(rows),
@@ -156,7 +154,7 @@ class _Moment:
     def _is_unknown(self, feature: Feature, unknown: Mask) -> bool:
         """Whether these unknown days leave too little of the feature's window."""
         days = feature.days * (3 if feature.measure == "surge" else 1)
-        return bool(unknown[-days - 1 :].sum() > (1 - _ENOUGH_OF_A_WINDOW) * days)
+        return bool(unknown[-days - 1 :].sum() > (1 - priors.ENOUGH_OF_A_WINDOW) * days)
 
     def _values(self, feature: Feature) -> NDArray[np.number] | float:
         table, now = feature.table, self.now
@@ -185,7 +183,7 @@ class _Moment:
         return windows.values(feature, now)
 
     def _counts(self, table: str, days: int) -> NDArray[np.number] | float:
-        if self.shares[table][-days - 1 :].sum() < _ENOUGH_OF_A_WINDOW * days:
+        if self.shares[table][-days - 1 :].sum() < priors.ENOUGH_OF_A_WINDOW * days:
             return np.nan
         counted = None
         if table == FAULT.name:
@@ -235,9 +233,8 @@ class _Moment:
             np.where(exposure > 0, np.bincount(day[counted & chosen], minlength=n_days), 0.0)
             for chosen in (~known.is_major, known.is_major)
         )
-        # A whole storm tells as much about feeders as three ordinary days with faults.
         usual = max(ordinary.sum() / max(np.count_nonzero(ordinary), 1), 1)
-        weight = np.minimum(1, 3 * usual / np.maximum(major, 1))
+        weight = np.minimum(1, priors.MAJOR_DAY_WORTH * usual / np.maximum(major, 1))
         served = np.clip((watched_until - fleet.since[self.rows]) / DAY, 28, max(watched_days, 28))
         n_faults = int(known.starts_fault.sum())
         return FleetRecord(

@@ -6,6 +6,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from gridjob import priors
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.settings import Settings
 from gridjob.states.clock import (
@@ -23,11 +24,6 @@ from gridjob.states.fleet import places
 from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 
-_BETAS = 2.5
-_REFERENCE_DAYS = 5 * 365
-_FEWEST_DAYS = 20
-# On a small grid the rule alone would call three unrelated faults in a day a storm.
-_FEWEST_FAULTS = 5
 _LONGEST_OUTAGE = timedelta(days=30)  # anything longer is taken for a mistyped date
 _MOMENTARY = timedelta(minutes=5)  # IEEE 1366 leaves these out of SAIFI and SAIDI
 
@@ -75,7 +71,7 @@ class FaultLog:
 
         age = self.day[rows].max() - self.day[rows]
         counts = np.bincount(age, starts).astype(float)
-        major = _beyond_threshold(counts) & (counts >= _FEWEST_FAULTS)
+        major = _beyond_threshold(counts) & (counts >= priors.FEWEST_ON_MAJOR_DAY)
         restored, customers = self._restored[rows], self._customers[rows]
         measured = (restored <= now) & (restored > at) & (customers > 0)
         if measured.mean() > 0.5:
@@ -128,8 +124,8 @@ def merged_faults(records: Records, settings: Settings) -> pl.DataFrame:
 
 def _beyond_threshold(daily: Floats) -> Mask:
     """IEEE 1366's 2.5 beta rule, on daily totals that run from the newest day backwards."""
-    recent = daily[:_REFERENCE_DAYS]
+    recent = daily[: priors.MAJOR_DAY_REFERENCE_DAYS]
     logs = np.log(recent[recent > 0])
-    if len(logs) < _FEWEST_DAYS:
+    if len(logs) < priors.FEWEST_FOR_MAJOR_DAYS:
         return np.zeros(len(daily), dtype=bool)
-    return daily > np.exp(logs.mean() + _BETAS * logs.std(ddof=1)) * (1 + 1e-9)
+    return daily > np.exp(logs.mean() + priors.MAJOR_DAY_BETAS * logs.std(ddof=1)) * (1 + 1e-9)

@@ -11,15 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
+from gridjob.priors import OWN_EVENTS, PEER_EVENTS
 from gridjob.states.clock import DAY, Floats, Ints, Mask
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet
 from gridjob.states.timeline import Timeline
 
 MEASURES = ("rate", "peers")
-# Events imagined at exactly the fleet's rate, which keep a few real ones from saying too much.
-_PRIOR = 1.0
-_PEERS_PRIOR = 3.0
 _USUAL_DAYS = 180
 _ROWS_AT_ONCE = 100_000
 
@@ -57,16 +55,16 @@ class DecayedCounts:
     def share(self, column: str | None, value: str | None, in_service: Ints) -> Floats:
         """Each feeder's usual share of the fleet's events of a kind."""
         seen, expected = self.of(max(days for _, days in self.amounts), (column, value))
-        ratio = (seen + _PEERS_PRIOR) / (expected + _PEERS_PRIOR)
+        ratio = (seen + PEER_EVENTS) / (expected + PEER_EVENTS)
         return ratio / (ratio[in_service].sum() or 1)
 
     def values(self, feature: Feature, fleet: Fleet, serving: Mask) -> Floats:
         if feature.measure == "rate":
             seen, expected = self.of(feature.days, (feature.column, feature.value))
-            return np.log((seen + _PRIOR) / (expected + _PRIOR))
+            return np.log((seen + OWN_EVENTS) / (expected + OWN_EVENTS))
         groups = fleet.groups(str(feature.column))
         seen, expected = (_of_others(part * serving, groups) for part in self.of(feature.days))
-        return np.log((seen + _PEERS_PRIOR) / (expected + _PEERS_PRIOR))
+        return np.log((seen + PEER_EVENTS) / (expected + PEER_EVENTS))
 
 
 def _of_others(amounts: Floats, groups: Ints) -> Floats:
@@ -130,10 +128,10 @@ class EventDays:
                     missed = np.cumsum(due * unknown[::-1])[days_in_service[feeders]]
                     if area not in usual:
                         watched, listed = expected[feeders] - missed, fleet.since[feeders] <= now
-                        peers = (seen[feeders][listed].sum() + _PRIOR) / (
-                            watched[listed].sum() + _PRIOR
+                        peers = (seen[feeders][listed].sum() + OWN_EVENTS) / (
+                            watched[listed].sum() + OWN_EVENTS
                         )
-                        usual[area] = (seen[feeders] + _PRIOR * peers) / (watched + _PRIOR)
+                        usual[area] = (seen[feeders] + OWN_EVENTS * peers) / (watched + OWN_EVENTS)
                     seen[feeders] += usual[area] * missed
                 amounts[kind, self._half_lives[place]] = seen, expected
         return DecayedCounts(amounts)

@@ -46,8 +46,3 @@ class State:
     stale: Mapping[str, Mask]  # by feed: it has failed for the grid or in the feeder's area
     # The ages of the given rows' latest alarms, padded with NaN. None if they are unknown.
     alarm_ages: Callable[[Ints], Values] | None
-
-    def frame(self) -> pl.DataFrame:
-        """The features by name, with null for unknown."""
-        columns = dict(zip((f.name for f in self.features), self.values.T, strict=True))
-        return pl.DataFrame({"feeder_id": self.feeder_ids, **columns}, nan_to_null=True)

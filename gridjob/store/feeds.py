@@ -1,21 +1,17 @@
 """Each feed's health, kept up to date between slots for the health view."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from datetime import datetime
 
 import sqlalchemy as sa
 
-from gridjob.inputs import ALARM, FAULT, FEEDER, FEEDS, InputTable
+from gridjob.inputs import ALARM, FAULT, FEEDS, InputTable
 from gridjob.settings import Settings
-from gridjob.states.activity import districts
 from gridjob.states.coverage import Coverage
 from gridjob.states.records import Records
 from gridjob.store.database import Connection, lock
 from gridjob.store.definitions import TIMESTAMPTZ, key, required, table
 from gridjob.store.inputs.records import read_records
-from gridjob.store.inputs.sources import open_inputs
-from gridjob.store.inputs.summaries import read_activity
 
 SLOT_FEED = table(
     "slot_feed",
@@ -40,15 +36,7 @@ def read_for_health(
     connection: Connection, now: datetime, settings: Settings, feeds: Collection[InputTable] = FEEDS
 ) -> Records:
     """Only what it takes to judge these feeds at `now`."""
-    records = read_records(connection, now, settings, (FEEDER, FAULT, ALARM))
-    feeders, activity = districts(records.tables, settings), dict(records.activity)
-    with open_inputs(connection, settings) as inputs:
-        for feed in feeds:
-            if feed.name not in records.tables:
-                activity[feed.name] = read_activity(
-                    inputs.rows(feed, now), feeders, [now], settings
-                )
-    return replace(records, activity=activity)
+    return read_records(connection, now, settings, (FAULT, ALARM), activity_of=feeds)
 
 
 def note_health(connection: Connection, found: Mapping[str, Coverage], settings: Settings) -> None:

@@ -8,7 +8,7 @@ import pytest
 from gridjob.errors import InputError
 from gridjob.pipeline import run
 from gridjob.runtime.job import Job
-from gridjob.settings import Faults, Settings
+from gridjob.settings import FaultRules, Settings
 from gridjob.steps.train import train_model
 from gridjob.store import models
 from gridjob.verify import verify
@@ -106,7 +106,7 @@ def test_verify_names_the_input_that_changed(job, command):
     (slot_run,) = query(job.database, "SELECT max(run_id) FROM gridjob.current_risk")[0]
     (model_run,) = query(job.database, "SELECT max(run_id) FROM gridjob.model_card")[0]
     assert verify(job, model_run).matches
-    changed = job.settings.model_copy(update={"faults": Faults(exclude_causes=("cable",))})
+    changed = job.settings.model_copy(update={"faults": FaultRules(exclude_causes=("cable",))})
     assert verify(Job(job.database, changed), slot_run).matches
 
     query(job.database, "DELETE FROM grid.alarm_event WHERE occurred_at::date = '2024-09-28'")

@@ -7,7 +7,7 @@ import pytest
 from gridjob.inputs import FEEDS
 from gridjob.pipeline import run
 from gridjob.runtime.job import Job
-from gridjob.settings import Faults
+from gridjob.settings import FaultRules
 from tests.conftest import backfill, query
 from tests.jobs.conftest import DAY, NOW, contents, forecasts
 
@@ -143,7 +143,7 @@ def test_new_settings_replace_only_the_latest_slot_and_other_faults_are_judged_a
         "SELECT * FROM gridjob.calibration_report WHERE model = 'published' AND segment = 'all'"
     )
     assert site.query(f"{judged} AND as_of = %s", [site.latest])[0].n_forecasts > 0
-    changed = site.with_settings(faults=Faults(exclude_causes=("planned", "cable")))
+    changed = site.with_settings(faults=FaultRules(exclude_causes=("planned", "cable")))
     assert run(changed, lambda: NOW).published == [site.latest]
     (row,) = site.query(f"{judged} AND as_of = %s", [site.latest])
     assert (row.settings_hash, row.n_forecasts) == (changed.settings.hash, 0)

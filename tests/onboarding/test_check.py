@@ -9,7 +9,7 @@ import pytest
 from gridjob.importing.onboarding import values
 from gridjob.importing.onboarding.check import check_inputs
 from gridjob.inputs import GRID_STATE
-from gridjob.settings import Features, Gap
+from gridjob.settings import DeclaredGap, Features
 from tests.conftest import query
 
 NOW = datetime(2025, 1, 1, tzinfo=UTC)
@@ -100,7 +100,7 @@ def test_a_gap_is_reported_until_it_is_declared(grid, grid_settings):
     query(grid, "DELETE FROM grid.fault WHERE occurred_at BETWEEN '2024-03-01' AND '2024-07-01'")
     before = check_inputs(grid, grid_settings, NOW)
     assert any(f.input == "fault" and f.code in ("gap", "unknown_time") for f in before.findings)
-    gap = Gap(feed="fault", first_day=date(2024, 3, 1), last_day=date(2024, 6, 30))
+    gap = DeclaredGap(feed="fault", first_day=date(2024, 3, 1), last_day=date(2024, 6, 30))
     after = check_inputs(grid, grid_settings.model_copy(update={"gaps": (gap,)}), NOW)
     for checked, is_reported in (before, True), (after, False):
         said = " ".join(f.message for f in checked.findings if f.code == "gap")

@@ -11,7 +11,7 @@ import polars as pl
 
 from gridjob.importing.onboarding import vocabulary
 from gridjob.inputs import FAULT, TABLES, InputTable
-from gridjob.settings import Faults, Settings
+from gridjob.settings import FaultRules, Settings
 from gridjob.states.features import as_labels, learned_kinds
 
 # A column with so few values may be learned from once it has more rows.
@@ -65,7 +65,7 @@ class Proposal:
         yield "\n[faults]"
         if outside := [cause for cause in causes if vocabulary.is_outside_cause(cause)]:
             yield from _comment(f"To count only what maintenance can prevent, add {outside[:8]}.")
-        excluded = sorted({*Faults().exclude_causes, *planned})
+        excluded = sorted({*FaultRules().exclude_causes, *planned})
         yield from _key("exclude_causes", excluded, "not counted as faults")
 
     def _features(self) -> Iterator[str]:

@@ -10,7 +10,7 @@ from gridjob.inputs import ASSET_CHANGE, FAULT, FEEDER, MAINTENANCE
 from gridjob.settings import Settings
 from gridjob.states.faults import merged_faults
 from gridjob.states.records import Records
-from gridjob.store.database import Connection, lock, value
+from gridjob.store.database import Connection, lock
 from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
 from gridjob.store.frames import read_frame, write_frame
 from gridjob.store.inputs.records import read_feeders, read_rows
@@ -97,7 +97,7 @@ def refresh_copies(connection: Connection, settings: Settings, now: datetime) ->
         copied = [inputs.rows(table, now) for table in _COPIED]
         lock(connection, "copies")
         digest = " ".join([settings.hash, *(rows.digest() for rows in copied)])
-        if value(connection, "SELECT digest FROM gridjob_store.copied_inputs") == digest:
+        if connection.core.scalar(_DIGEST.select()) == digest:
             return False
         _write_copies(connection, inputs, now)
     _replace(connection, _DIGEST, pl.DataFrame({"digest": [digest]}))

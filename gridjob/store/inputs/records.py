@@ -13,9 +13,7 @@ from gridjob.inputs import (
     FAULT,
     FEEDER,
     FEEDS,
-    READINGS,
     SUCCESSION,
-    Feed,
     InputTable,
 )
 from gridjob.settings import Settings
@@ -35,32 +33,30 @@ def read_records(
     tables: Collection[InputTable] = ALL_TABLES,
     *,
     times: Collection[datetime] = (),
+    activity_of: Collection[InputTable] = (),
 ) -> Records:
-    """The rows needed for states at `as_of` and at earlier `times`. Call it in a snapshot."""
+    """The rows needed for states at `as_of` and at earlier `times`. Call it in a snapshot.
+
+    The feeders are always read. Of the feeds in `activity_of`, only the activity is.
+    """
     moments = sorted({as_of, *times})
     if moments[-1] > as_of:
         raise ValueError(f"Records as of {as_of} cannot give a state at {moments[-1]}.")
-    frames: dict[str, pl.DataFrame] = {}
     activity, totals = {}, {}
     with open_inputs(connection, settings) as inputs:
-        for table in tables:
-            name, rows = table.name, inputs.rows(table, as_of)
-            if isinstance(table, Feed):
-                rows = rows.since(moments[0] - table.lookback)
-            if table == FEEDER:
-                frames |= read_feeders(inputs, as_of)
-            elif table in READINGS:
-                frames[name], totals[name] = read_readings(rows, moments, settings)
-            elif table != ASSET_CHANGE:
-                frames[name] = read_rows(rows)
-        for feed in FEEDS:
-            if feed in tables and feed != FAULT:
-                feeders = districts(
-                    frames if FEEDER in tables else read_feeders(inputs, as_of), settings
-                )
-                activity[feed.name] = read_activity(
-                    inputs.rows(feed, as_of), feeders, moments, settings
-                )
+        frames = read_feeders(inputs, as_of)
+        feeders = districts(frames, settings)
+        for feed in (feed for feed in FEEDS if feed in (*tables, *activity_of)):
+            name, rows = feed.name, inputs.rows(feed, as_of)
+            recent = rows.since(moments[0] - feed.lookback)
+            if feed != FAULT:
+                activity[name] = read_activity(rows, feeders, moments, settings)
+            if feed in tables and feed.events:
+                frames[name] = read_rows(recent)
+            elif feed in tables:
+                frames[name], totals[name] = read_readings(recent, moments, settings)
+        if SUCCESSION in tables:
+            frames[SUCCESSION.name] = read_rows(inputs.rows(SUCCESSION, as_of))
     return Records(as_of, frames, activity, frozenset(moments), totals)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import psycopg
@@ -101,14 +102,12 @@ class InputReader:
         self.settings = settings
         self._stack = stack
         self._connections: dict[str | None, Connection] = {None: connection}
-        self._located: dict[str, Rows] = {}
-        self._tables: dict[str, Rows] = {}
+        self._as_spelled = cache(self._locate)
+        self._cleaned = cache(lambda table: self._respelled(self._as_spelled(table)))
 
     def rows(self, table: InputTable, as_of: datetime | None = None) -> Rows:
         """The rows that could be known at `as_of`, or else all that have an id and a time."""
-        if table.name not in self._tables:
-            self._tables[table.name] = self._respelled(self._as_spelled(table))
-        rows = replace(self._tables[table.name], as_of=as_of)
+        rows = replace(self._cleaned(table), as_of=as_of)
         if table.clock:
             rows = rows.since(FIRST_TIME)
         if as_of is None:
@@ -122,11 +121,6 @@ class InputReader:
                     sql.SQL("({0} IS NULL OR {0} <= {1})").format(column.value, limit)
                 )
         return rows
-
-    def _as_spelled(self, table: InputTable) -> Rows:
-        if table.name not in self._located:
-            self._located[table.name] = self._locate(table)
-        return self._located[table.name]
 
     def _respelled(self, rows: Rows) -> Rows:
         """Where either side is citext, ids and areas take the feeder list's letter case."""
