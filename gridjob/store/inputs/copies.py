@@ -3,8 +3,7 @@
 from datetime import datetime
 
 import polars as pl
-from psycopg import sql
-from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, Text
+from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, Text, column, select, text
 
 from gridjob.inputs import ASSET_CHANGE, FAULT, FEEDER, MAINTENANCE
 from gridjob.settings import Settings
@@ -120,13 +119,11 @@ def _write_copies(connection: Connection, inputs: InputReader, now: datetime) ->
 
 def _replace(connection: Connection, copy: Table, rows: pl.DataFrame) -> None:
     """Unchanged rows stay, so a daily refresh leaves little to vacuum and blocks no reader."""
-    table, names = sql.Identifier("gridjob_store", copy.name), copy.c.keys()
+    names = copy.c.keys()
     rows = rows.select(names)
-    query = sql.SQL("SELECT ctid, {} FROM {}").format(
-        sql.SQL(", ").join(map(sql.Identifier, names)), table
-    )
-    stored = read_frame(connection, query, {"place": pl.String, **rows.schema})
+    query = select(column("ctid"), copy).compile(connection.core)
+    stored = read_frame(connection, str(query), {"place": pl.String, **rows.schema})
     stale = stored.join(rows, on=names, how="anti", nulls_equal=True)
-    delete = sql.SQL("DELETE FROM {} WHERE ctid = ANY(%s::tid[])").format(table)
-    connection.execute(delete, [stale["place"].to_list()])
-    write_frame(connection, table, rows.join(stored, on=names, how="anti", nulls_equal=True))
+    delete = copy.delete().where(text("ctid = ANY(CAST(:places AS tid[]))"))
+    connection.core.execute(delete, {"places": stale["place"].to_list()})
+    write_frame(connection, copy, rows.join(stored, on=names, how="anti", nulls_equal=True))
