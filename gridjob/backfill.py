@@ -17,8 +17,8 @@ from gridjob.steps.evaluate import evaluate_slots
 from gridjob.store import ledger
 from gridjob.store.database import Database
 from gridjob.store.inputs import extent
-from gridjob.store.processes import has_token, new_token
-from gridjob.store.readiness import is_ready
+from gridjob.store.ledger import is_ready
+from gridjob.store.runs import has_token, new_token
 from gridjob.store.version import require_current_schema
 
 MOST_SLOTS = 200_000

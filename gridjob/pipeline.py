@@ -27,8 +27,8 @@ from gridjob.store.database import Connection
 from gridjob.store.forecasts import publish
 from gridjob.store.inputs import extent
 from gridjob.store.inputs.copies import refresh_copies
+from gridjob.store.ledger import is_ready
 from gridjob.store.planning import save_costs
-from gridjob.store.readiness import is_ready
 
 log = logging.getLogger(__name__)
 

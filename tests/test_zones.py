@@ -21,7 +21,7 @@ from gridjob.store import ledger
 from gridjob.store.database import value
 from gridjob.store.inputs.records import read_rows
 from gridjob.store.inputs.sources import open_inputs
-from gridjob.store.readiness import is_ready
+from gridjob.store.ledger import is_ready
 from tests.conftest import query
 
 VANCOUVER = Settings(timezone="America/Vancouver")

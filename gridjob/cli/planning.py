@@ -16,8 +16,8 @@ from gridjob.errors import InputError
 from gridjob.reports.newest_slot import PLANNING_DAYS, USUAL_DAYS, NewestSlot, read_newest_slot
 from gridjob.settings import Settings
 from gridjob.store.database import Connection
-from gridjob.store.feeder_answers import feeder_answers
 from gridjob.store.planning import feeder_names, priorities, stakes
+from gridjob.store.report_rows import feeder_answers
 from gridjob.wording import listed
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from gridjob.runtime.job import Job
 from gridjob.runtime.logs import current_run, describe_failure
 from gridjob.store import runs
 from gridjob.store.database import is_passing
-from gridjob.store.processes import idle_session
+from gridjob.store.runs import idle_session
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)

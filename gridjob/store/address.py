@@ -5,6 +5,9 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
 
+from psycopg import ProgrammingError, pq
+from psycopg.conninfo import conninfo_to_dict
+
 from gridjob.errors import InputError
 
 _SCHEMES = ("postgres://", "postgresql://")
@@ -24,8 +27,6 @@ class Address:
 
     @classmethod
     def parse(cls, url: str) -> "Address":
-        from psycopg import pq  # slow to load, and --help needs none of it
-
         url = url.strip()
         options = _options(url)
         if options is None:
@@ -44,9 +45,6 @@ class Address:
 
 def _options(url: str) -> dict[str, str] | None:
     """As libpq reads them. None if it cannot, or would misread them."""
-    from psycopg import ProgrammingError
-    from psycopg.conninfo import conninfo_to_dict
-
     if not url.startswith(_SCHEMES) or _MISREAD.search(url.partition("://")[2]):
         return None
     try:

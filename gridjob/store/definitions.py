@@ -82,5 +82,4 @@ def declared_tables() -> sa.MetaData:
 
 def declared_views() -> list[View]:
     """Each module's VIEWS, in name order, so a view may select from those of earlier modules."""
-    modules = sorted(_modules(), key=lambda module: "inputs" not in module.__name__)
-    return [view for module in modules for view in getattr(module, "VIEWS", ())]
+    return [view for module in _modules() for view in getattr(module, "VIEWS", ())]

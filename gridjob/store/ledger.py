@@ -1,14 +1,19 @@
-"""The slots: which are published, under which settings, and which are due."""
+"""The slots: which are due, whether their inputs are in, and which are published."""
 
+import re
 from datetime import datetime
 
+import psycopg
 import sqlalchemy as sa
+from psycopg import sql
 from sqlalchemy.dialects.postgresql import JSONB, insert
 
+from gridjob.errors import InputError
 from gridjob.settings import Settings
 from gridjob.slots import expected_slots
-from gridjob.store.database import Connection
+from gridjob.store.database import Connection, value
 from gridjob.store.definitions import TIMESTAMPTZ, key, required, table
+from gridjob.zones import offset_at
 
 SETTINGS = table(
     "settings",
@@ -44,6 +49,7 @@ SLOT = table(
 NEWEST_SLOT = (
     "(SELECT slot_id FROM gridjob_store.slot WHERE is_current ORDER BY as_of DESC LIMIT 1)"
 )
+_PLACEHOLDER = re.compile(r"(?<!:):as_of\b")
 
 
 def published_slots(connection: Connection, first: datetime, last: datetime) -> dict[datetime, str]:
@@ -89,3 +95,21 @@ def last_change(connection: Connection) -> datetime | None:
     times = SLOT.c.published_at, evaluation.c.evaluated_at
     latest = (sa.select(sa.func.max(time)).scalar_subquery() for time in times)
     return connection.core.scalar(sa.select(sa.func.greatest(*latest)))
+
+
+def is_ready(connection: Connection, as_of: datetime, settings: Settings) -> bool:
+    """Runs the operator's query, so call it in a snapshot. No row, or null, is not ready."""
+    if not settings.operations.ready_when:
+        return True
+    moment = f"('{as_of.isoformat()}'::timestamptz)"
+    # The server's own rules for the zone may put the slot on another day.
+    hours = offset_at(as_of.timestamp(), settings.timezone) / 3600
+    try:
+        with connection.transaction(force_rollback=True):
+            connection.execute(sql.SQL("SET LOCAL TIME ZONE {}").format(hours))
+            answer = value(connection, _PLACEHOLDER.sub(moment, settings.operations.ready_when))
+    except (psycopg.ProgrammingError, psycopg.DataError, psycopg.InternalError) as error:
+        raise InputError(f"operations.ready_when failed: {error}") from None
+    if not isinstance(answer, bool | None):
+        raise InputError(f"operations.ready_when must give true or false, and gave {answer!r}.")
+    return bool(answer)

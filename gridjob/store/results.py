@@ -8,10 +8,6 @@ from gridjob.store.database import Connection
 from gridjob.store.ledger import NEWEST_SLOT, SETTINGS, SLOT
 from gridjob.store.planning.explanations import SLOT_HORIZON
 
-_LATEST_EVALUATION = (
-    "segment = 'all' AND as_of = (SELECT max(as_of) FROM gridjob_store.slot WHERE is_current)"
-)
-
 
 def health(connection: Connection) -> list[Any]:
     return connection.execute("SELECT * FROM gridjob.health").fetchall()
@@ -38,8 +34,9 @@ def current_risk(connection: Connection) -> list[Any]:
 
 
 def latest_calibration(connection: Connection) -> list[Any]:
-    query = f"""
-        SELECT * FROM gridjob.calibration_report WHERE {_LATEST_EVALUATION}
+    query = """
+        SELECT * FROM gridjob.calibration_report
+        WHERE segment = 'all' AND as_of = (SELECT as_of FROM gridjob.newest_slot)
         ORDER BY horizon_days, model <> 'published', model LIKE '%raw', model
     """
     return connection.execute(query).fetchall()

@@ -1,15 +1,19 @@
-"""The log of attempts."""
+"""The log of attempts, and what the database knows of the processes that make them."""
 
 import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
 from importlib.metadata import version
 from typing import Any, Literal
+from uuid import uuid4
 
+import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from gridjob.settings import Settings
-from gridjob.store.database import Connection, value
+from gridjob.store.database import Connection, Database, value
 from gridjob.store.definitions import TIMESTAMPTZ, View, key, required, table
 from gridjob.store.ledger import SETTINGS, SLOT
 from gridjob.store.models import MODEL
@@ -38,6 +42,7 @@ RUN_SESSION = table(
     key("run_id", sa.ForeignKey("run.run_id", ondelete="CASCADE")),
     required("backend_pid", sa.Integer),
 )
+BACKFILL_TOKEN = table("backfill_token", key("token", sa.Text))
 
 Kind = Literal["train", "score", "evaluate", "run"]
 Mishap = Literal["failed", "interrupted"]
@@ -164,6 +169,40 @@ def find_run(connection: Connection, run_id: int) -> Any:
         .where(RUN.c.run_id == sa.cast(run_id, sa.Numeric))  # a typed id may be of any size
     )
     return connection.core.execute(query).first()
+
+
+@contextmanager
+def idle_session(database: Database) -> Iterator[int | None]:
+    """The server's pid for a session that ends with this process, however that ends.
+
+    None behind a pooler, whose sessions belong to no one client.
+    """
+    with closing(database.connect()) as connection:
+        connection.autocommit = True
+        pid = connection.info.backend_pid
+        is_direct = value(connection, "SELECT pg_backend_pid()") == pid
+        if is_direct:
+            connection.execute("SET idle_session_timeout = 0")
+        else:
+            connection.close()
+        yield pid if is_direct else None
+
+
+@contextmanager
+def new_token(database: Database) -> Iterator[str]:
+    """Found by every route to this database, and in no earlier copy of it."""
+    token = uuid4().hex
+    with database.transaction() as connection:
+        connection.core.execute(BACKFILL_TOKEN.insert().values(token=token))
+    try:
+        yield token
+    finally:
+        with suppress(psycopg.Error), database.transaction() as connection:
+            connection.core.execute(BACKFILL_TOKEN.delete().filter_by(token=token))
+
+
+def has_token(connection: Connection, token: str) -> bool:
+    return connection.core.scalar(BACKFILL_TOKEN.select().filter_by(token=token)) is not None
 
 
 VIEWS = (

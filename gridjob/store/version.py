@@ -10,7 +10,7 @@ _PACKAGE = Path(__file__).parents[1]
 MIGRATIONS = next(
     p for p in (_PACKAGE / "migrations", _PACKAGE.parent / "migrations") if p.is_dir()
 )
-# Read from the file names, because loading Alembic takes longer than an idle run.
+# Read from the file names, so that only `gridjob migrate` loads Alembic.
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 HEAD = REVISIONS[-1]
 

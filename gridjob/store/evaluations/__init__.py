@@ -13,7 +13,6 @@ from sqlalchemy.dialects.postgresql import JSONB, JSONPATH
 
 from gridjob.settings import Forecast, Settings
 from gridjob.store.database import Connection, Database, lock
-from gridjob.store.database import value as value
 from gridjob.store.definitions import TIMESTAMPTZ, key, required, table
 from gridjob.store.forecasts import FORECAST
 from gridjob.store.frames import (
@@ -90,7 +89,7 @@ COUNTED_BY = (
 )
 
 
-def _record(settings: Settings, *columns: Any) -> sa.Select[Any]:
+def _record(settings: Settings, *columns: Any) -> "sa.Select[*tuple[Any, ...]]":
     """The settings' track record: the current slots that count the same faults."""
     given = sa.literal(json.loads(settings.affecting_results()), JSONB)
     theirs, ours = (

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 import polars as pl
+import sqlalchemy as sa
 from psycopg import sql
 
 from gridjob.inputs import FEEDER, UNDATED, InputTable
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
+from gridjob.store.definitions import metadata
 from gridjob.store.inputs.records import read_rows
 from gridjob.store.inputs.sources import first_known, open_inputs
+from gridjob.store.inputs.tables import INFERRED_FEEDER, LOAD
 
 
 def stored_ids(connection: Connection, settings: Settings | None = None) -> pl.Series:
@@ -18,13 +21,9 @@ def stored_ids(connection: Connection, settings: Settings | None = None) -> pl.S
 
 
 def any_listed(connection: Connection) -> bool:
-    return value(
-        connection,
-        """
-        SELECT EXISTS (SELECT feeder_id FROM grid.feeder
-                       EXCEPT SELECT feeder_id FROM gridjob_store.inferred_feeder)
-        """,
-    )
+    every = sa.select(metadata.tables["grid.feeder"].c.feeder_id)
+    listed = every.except_(sa.select(INFERRED_FEEDER.c.feeder_id))
+    return connection.core.execute(sa.select(listed.exists())).scalar_one()
 
 
 def mark_listed(connection: Connection, feeders: pl.DataFrame) -> None:
@@ -119,10 +118,9 @@ def date_asset_changes(connection: Connection) -> int:
 
 def undate_asset_changes(connection: Connection, feeder_ids: Sequence[str]) -> int:
     """Drop the changes that imports dated by their own time, so the values hold for the past."""
-    return connection.execute(
-        """
-        DELETE FROM grid.asset_change
-        WHERE feeder_id = ANY(%s) AND changed_at IN (SELECT loaded_at FROM gridjob_store.load)
-        """,
-        [list(feeder_ids)],
-    ).rowcount
+    changes = metadata.tables["grid.asset_change"]
+    dated_by_import = changes.delete().where(
+        changes.c.feeder_id == sa.any_(sa.literal(list(feeder_ids), sa.ARRAY(sa.Text))),
+        changes.c.changed_at.in_(sa.select(LOAD.c.loaded_at)),
+    )
+    return connection.core.execute(dated_by_import).rowcount

@@ -9,7 +9,6 @@ from sqlalchemy.dialects.postgresql import insert
 from gridjob.settings import Settings
 from gridjob.settings.planning import Planning
 from gridjob.store.database import Connection
-from gridjob.store.database import value as value
 from gridjob.store.definitions import key, required, table
 from gridjob.store.ledger import SLOT
 from gridjob.store.planning.losses import priorities_query
