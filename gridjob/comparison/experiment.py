@@ -3,15 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import PredefinedSplit, cross_val_predict, train_test_split
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.comparison.plan import Plan
-from gridjob.comparison.sample import Mask, Sample
+from gridjob.comparison.sample import Sample
 from gridjob.learning.calibration import BetaCalibrator, IsotonicCalibrator, PlattCalibrator
 from gridjob.learning.gmm import GMMClassifier
-
-Floats = NDArray[np.float64]
 
 CALIBRATORS = {"platt": PlattCalibrator, "beta": BetaCalibrator, "isotonic": IsotonicCalibrator}
 _CALIBRATION_FOLDS = 5
@@ -76,7 +74,7 @@ def perform(task: Task) -> list[Tested]:
     return list(curve.values())
 
 
-def split(faulted: Mask, seed: int) -> list[NDArray[np.int64]]:
+def split(faulted: Mask, seed: int) -> list[Ints]:
     """Rows to train, validate and test on. Every model of a run gets the same."""
     rows = np.arange(len(faulted))
     training, rest = train_test_split(rows, test_size=0.3, stratify=faulted, random_state=seed)
@@ -90,11 +88,11 @@ def calibrated(name: str, scores: Floats, faulted: Mask) -> Floats:
     Only test states will do, as the fit and the search have seen all the rest.
     """
     folds = np.argsort(np.argsort(faulted, kind="stable")) % _CALIBRATION_FOLDS
-    column, probabilities = scores[:, None], np.empty(len(scores))
-    for held in (folds == fold for fold in range(_CALIBRATION_FOLDS)):
-        calibrator = CALIBRATORS[name]("log_odds").fit(column[~held], faulted[~held])
-        probabilities[held] = calibrator.predict_proba(column[held])[:, 1]
-    return probabilities
+    calibrator, splits = CALIBRATORS[name]("log_odds"), PredefinedSplit(folds)
+    both = cross_val_predict(
+        calibrator, scores[:, None], faulted, cv=splits, method="predict_proba"
+    )
+    return both[:, 1]
 
 
 def _sizes(model: Any) -> dict[str, int]:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Ints
 from gridjob.comparison.sample import FEWEST_OF_A_CLASS, Sample
 from gridjob.errors import InputError
 from gridjob.inputs import FAULT
 from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.build import build_states
-from gridjob.states.clock import YEAR_DAYS, Ints, ticks
+from gridjob.states.clock import YEAR_DAYS, ticks
 from gridjob.states.features import Feature, plan_features
 from gridjob.states.health import coverage
 from gridjob.states.lookback import TRAINING_SPAN
@@ -21,7 +22,7 @@ from gridjob.states.records import Records
 from gridjob.states.state import State
 
 _SHORTEST_STEP_DAYS = 3
-_ALARMS, _FAULTED, _LOT = "alarm ages", "is faulted", "lot"
+_ALARMS, _FAULTED, _KEY = "alarm ages", "is faulted", "random key"
 
 
 def sample_grid(records: Records, settings: Settings, days: int, most: int, seed: int) -> Sample:
@@ -33,9 +34,9 @@ def sample_grid(records: Records, settings: Settings, days: int, most: int, seed
     kept = pl.DataFrame()
     for state in build_states(records, settings, times, features):
         faulted = labels.ahead(state.places, ticks(state.as_of), days).faulted
-        lots = pl.DataFrame({_FAULTED: faulted, _LOT: random.random(len(faulted))})
-        # Only the lowest lots are ever kept, so memory does not grow with the grid's history.
-        drawn = _lowest(lots.with_row_index(), most // 2)
+        keys = pl.DataFrame({_FAULTED: faulted, _KEY: random.random(len(faulted))})
+        # Only the lowest keys are ever kept, so memory does not grow with the grid's history.
+        drawn = _lowest(keys.with_row_index(), most // 2)
         rows = _frame(state, drawn["index"].to_numpy().astype(np.int64)).hstack(drawn.drop("index"))
         kept = _lowest(pl.concat([kept, rows]), most // 2)
     n_faults = int(kept[_FAULTED].sum())
@@ -45,7 +46,7 @@ def sample_grid(records: Records, settings: Settings, days: int, most: int, seed
     return Sample(
         f"Feeders on {len(times)} dates from {first} to {last}. "
         f"A state is a fault state if a fault followed within {days} days.",
-        kept.drop(_FAULTED, _LOT),
+        kept.drop(_FAULTED, _KEY),
         kept[_FAULTED].to_numpy(),
         _kinds(features, kept),
         settings.simulated,
@@ -71,7 +72,7 @@ def _closed_times(records: Records, settings: Settings, days: int) -> list[datet
 
 
 def _lowest(rows: pl.DataFrame, count: int) -> pl.DataFrame:
-    return rows.filter(pl.col(_LOT).rank("ordinal").over(_FAULTED) <= count)
+    return rows.filter(pl.col(_KEY).rank("ordinal").over(_FAULTED) <= count)
 
 
 def _frame(state: State, rows: Ints) -> pl.DataFrame:

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import log_loss
 
-from gridjob.comparison.experiment import CALIBRATORS, Floats, Tested
+from gridjob.arrays import Floats, Mask
+from gridjob.comparison.experiment import CALIBRATORS, Tested
 from gridjob.comparison.plan import Plan
-from gridjob.comparison.sample import Mask, Sample
+from gridjob.comparison.sample import Sample
 from gridjob.evaluation.auc import auc
 
 CALIBRATIONS = ("none", *CALIBRATORS)

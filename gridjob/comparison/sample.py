@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from gridjob.arrays import Ints, Mask
 from gridjob.errors import InputError
-
-Mask = NDArray[np.bool_]
 
 CAUTION = (
     "This is not a forecast. The states are shuffled in time and roughly balanced between faults "
@@ -50,7 +48,7 @@ class Sample:
         return {kind: list(names) for kind, names in self.kinds.items() if names}
 
 
-def balanced_rows(faulted: Mask, most: int, seed: int) -> NDArray[np.int64]:
+def balanced_rows(faulted: Mask, most: int, seed: int) -> Ints:
     """A random choice of at most `most` rows, in which neither class swamps the other."""
     random = np.random.default_rng(seed)
     few, many = sorted((np.flatnonzero(faulted), np.flatnonzero(~faulted)), key=len)

@@ -7,8 +7,9 @@ from functools import cache
 
 import numpy as np
 import scipy.linalg  # noqa: F401  # SciPy has a BLAS of its own, found only once it is loaded.
-from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
+
+from gridjob.arrays import Floats
 
 _lock = threading.Lock()
 _limit = ExitStack()
@@ -35,7 +36,7 @@ def one_blas_thread() -> Iterator[None]:
                 _limit.close()
 
 
-def row_by_row(rows: NDArray[np.float64], matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+def row_by_row(rows: Floats, matrix: Floats) -> Floats:
     """`rows @ matrix`, with each row rounded the same way whatever rows come with it."""
     return (np.ascontiguousarray(rows)[:, None, :] @ np.ascontiguousarray(matrix))[:, 0, :]
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gridjob.arrays import Floats, Ints
 from gridjob.errors import InputError
 
 
@@ -20,7 +21,7 @@ def check_count(name: str, value: Any, least: int = 1) -> None:
         raise DataError(f"{name} takes whole numbers from {least} up, not {value!r}.")
 
 
-def numbers(frame: Any, name: str) -> NDArray[np.float64]:
+def numbers(frame: Any, name: str) -> Floats:
     """The column as floats. Missing and infinite values become NaN."""
     column = _column(frame, name)
     try:
@@ -33,7 +34,7 @@ def numbers(frame: Any, name: str) -> NDArray[np.float64]:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def categories(frame: Any, name: str) -> tuple[list[str], NDArray[np.int64]]:
+def categories(frame: Any, name: str) -> tuple[list[str], Ints]:
     """The column's distinct values as text, and each row's place among them. Missing is ""."""
     values = _objects(_column(frame, name))
     try:
@@ -44,7 +45,7 @@ def categories(frame: Any, name: str) -> tuple[list[str], NDArray[np.int64]]:
     return [_label(value) for value in places], rows
 
 
-def events(frame: Any, name: str) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[Any]]:
+def events(frame: Any, name: str) -> tuple[Floats, Ints, NDArray[Any]]:
     """A column of lists: the finite values sorted in each row, the counts, and missing rows."""
     column = _column(frame, name)
     try:
@@ -71,7 +72,7 @@ def events(frame: Any, name: str) -> tuple[NDArray[np.float64], NDArray[np.int64
     return values, counts, missing
 
 
-def joined(lists: list[Any]) -> NDArray[np.float64]:
+def joined(lists: list[Any]) -> Floats:
     """The numbers of many lists or arrays, end to end."""
     if any(isinstance(values, str) for values in lists):
         raise TypeError("found text")
@@ -110,7 +111,7 @@ def _column(frame: Any, name: str) -> Any:
     return frame[name]
 
 
-def _floats(column: Any) -> NDArray[np.float64]:
+def _floats(column: Any) -> Floats:
     is_polars = isinstance(column, pl.Series)
     if column.dtype.is_temporal() if is_polars else column.dtype.kind in "mM":
         # Their unit is hidden in the type, so it could change between fitting and scoring.

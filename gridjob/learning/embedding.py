@@ -1,22 +1,24 @@
 """States as points, from their dissimilarities to a few landmark states."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
-from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.learning.blas import one_blas_thread, row_by_row
 from gridjob.learning.columns import DataError, check_count
+from gridjob.learning.estimator import StateEstimator, parameters
 from gridjob.learning.kernels import chunks, thread_map
 from gridjob.learning.separation import separation_weights
 from gridjob.learning.space import Encoded, FeatureSpace
 from gridjob.learning.storage import storable
 
-Floats = NDArray[np.float64]
 FeatureWeights = Literal["separation"] | Mapping[str, float] | ArrayLike | None
 
 ROWS_PER_TASK = 1024
@@ -28,37 +30,21 @@ _KEYS = "space n_dimensions n_landmarks feature_weights random_state"
 _FITTED = "n_features_in_ feature_names_in_ space_ feature_weights_ landmarks_ n_dimensions_"
 
 
-class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """What the embeddings share. The first `d` columns are the embedding in `d` dimensions.
+@parameters
+class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StateEstimator):
+    """What the embeddings share. The first `d` columns are the embedding in `d` dimensions."""
 
-    Parameters
-    ----------
-    space : the dissimilarity. Without one, every column of `X` is a number.
-    n_dimensions : the most columns to give. `n_dimensions_` is how many the data had room for.
-    n_landmarks : how many training states are drawn to compare others with, evenly from the
-        classes if `y` is given. None takes them all, at a cost that grows with their square.
-    feature_weights : one for each of the space's features, as a list or by name (1 where not
-        named); "separation" to learn them from two classes in `y`; None for equal weights.
-    """
-
-    def __init__(
-        self,
-        space: FeatureSpace | None = None,
-        n_dimensions: int = 50,
-        *,
-        n_landmarks: int | None = 256,
-        feature_weights: FeatureWeights = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.space = space
-        self.n_dimensions = n_dimensions
-        self.n_landmarks = n_landmarks
-        self.feature_weights = feature_weights
-        self.random_state = random_state
+    space: FeatureSpace | None = None
+    n_dimensions: int = 50
+    _: KW_ONLY
+    n_landmarks: int | None = 256
+    feature_weights: FeatureWeights = None
+    random_state: Any = 0
 
     @one_blas_thread()
     def fit(self, X: Any, y: Any = None) -> Self:
-        check_count("n_dimensions", self.n_dimensions)
+        """Learn from `X`, of shape (n_states, n_columns). `y` gives each state's class."""
+        self._check(n_dimensions=1)
         if self.n_landmarks is not None:
             check_count("n_landmarks", self.n_landmarks)
         self.space_ = clone(FeatureSpace() if self.space is None else self.space).fit(X)
@@ -75,6 +61,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self
 
     def transform(self, X: Any) -> Floats:
+        """Points, of shape (n_states, n_dimensions_)."""
         return self.map_points(X, lambda points: points)
 
     @one_blas_thread()
@@ -123,16 +110,16 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             )
         return weights / weights.max()
 
-    def _learned_weights(self, encoded: Encoded, in_class: NDArray[np.bool_]) -> Floats:
+    def _learned_weights(self, encoded: Encoded, in_class: Mask) -> Floats:
         coordinates, owners = self.space_.coordinates(encoded)
         weights = separation_weights(coordinates, owners, in_class)
         # A sequence's timing has long tails, which use up a mixture's components. So it counts
         # only as far as warping, which sees much the same, fails to tell the classes apart.
-        for places in self.space_.sequence_places():
-            weights[places.timing] *= 1 - weights[places.warped] ** 2
+        for warped, timing in self.space_.sequence_places():
+            weights[timing] *= 1 - weights[warped] ** 2
         return weights
 
-    def _draw_landmarks(self, n_rows: int, y: NDArray[Any] | None) -> NDArray[np.int64]:
+    def _draw_landmarks(self, n_rows: int, y: NDArray[Any] | None) -> Ints:
         rows = check_random_state(self.random_state).permutation(n_rows)
         if y is not None:
             # The classes take turns, so that rare faults have their share of the landmarks.
@@ -146,11 +133,6 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _n_features_out(self) -> int:
         return self.n_dimensions_
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
 
 @storable(
     "pseudo_euclidean_embedding", _KEYS, fitted=f"{_FITTED} mean_squares_ eigenvalues_ projection_"
@@ -159,6 +141,20 @@ class PseudoEuclideanEmbedding(Embedding):
     """Classical scaling on the eigenvalues of largest size, negative ones included.
 
     A squared dissimilarity is about `sum(sign(eigenvalues_) * (a - b) ** 2)` for points `a`, `b`.
+
+    Parameters
+    ----------
+    space : the dissimilarity. Without one, every column of `X` is a number.
+    n_dimensions : the most columns to give. `n_dimensions_` is how many the data had room for.
+    n_landmarks : how many training states are drawn to compare others with, evenly from the
+        classes if `y` is given. None takes them all, at a cost that grows with their square.
+    feature_weights : one for each of the space's features, as a list or by name (1 where not
+        named); "separation" to learn them from two classes in `y`; None for equal weights.
+    random_state : the seed for drawing landmarks.
+
+    Attributes
+    ----------
+    eigenvalues_ : ndarray of shape (n_dimensions_,), largest in size first.
     """
 
     def _fit_landmarks(self, squares: Floats) -> int:
@@ -189,6 +185,11 @@ class PrototypeEmbedding(Embedding):
 
     Each prototype is the landmark that brings the others closest to a prototype, given those
     before it.
+
+    Parameters
+    ----------
+    space, n_dimensions, n_landmarks, feature_weights, random_state : as in
+        `PseudoEuclideanEmbedding`. There is one prototype for each dimension.
     """
 
     def _fit_landmarks(self, squares: Floats) -> int:

@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
 from gridjob.learning.columns import DataError
+from gridjob.learning.estimator import read_labels
 from gridjob.learning.regions import Labelled, labelled
 from gridjob.learning.space import FeatureSpace
 
@@ -32,11 +31,11 @@ def read_examples(
 ) -> tuple[NDArray[Any], Examples]:
     """Fit `space` and encode the states. Of the two classes returned, the second is the fault."""
     states = space.fit(X).encode(X)
-    labels = _labels(y, states)
+    labels = read_labels(y, states)
     n_given = len(labels)
     if validation is not None:
         later_states = space.encode(validation[0])
-        later_labels = _labels(validation[1], later_states)
+        later_labels = read_labels(validation[1], later_states)
         states, labels = np.vstack([states, later_states]), np.r_[labels, later_labels]
     classes = np.unique(labels)
     if len(classes) > 2:
@@ -63,11 +62,3 @@ def read_examples(
         judges[rows] = True
     parts = (trains, judges, trains | judges)
     return classes, Examples(*(labelled(states[p], is_fault[p], balanced) for p in parts))
-
-
-def _labels(y: ArrayLike, states: NDArray[Any]) -> NDArray[Any]:
-    labels = column_or_1d(y, warn=True)
-    assert_all_finite(labels, input_name="y")
-    check_classification_targets(labels)
-    check_consistent_length(states, labels)
-    return labels

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gridjob.arrays import Floats, Ints
 from gridjob.learning.columns import DataError
 from gridjob.learning.storage import storable
 
-Floats = NDArray[np.float64]
-Events = tuple[Floats, NDArray[np.int64], NDArray[Any]]
+Events = tuple[Floats, Ints, NDArray[Any]]
 
 # Circular features are encoded on a circle of this length, so that opposites are 1 apart.
 CIRCLE = 2.0
@@ -79,13 +79,13 @@ class Category:
     labels: list[str]
 
     @classmethod
-    def learn(cls, column: tuple[list[str], NDArray[np.int64]]) -> Self:
+    def learn(cls, column: tuple[list[str], Ints]) -> Self:
         counts: Counter[str] = Counter()
         for label, count in zip(column[0], np.bincount(column[1]), strict=True):
             counts[label] += count
         return cls(sorted(counts, key=lambda label: (-counts[label], label)))
 
-    def encode(self, column: tuple[list[str], NDArray[np.int64]]) -> Floats:
+    def encode(self, column: tuple[list[str], Ints]) -> Floats:
         labels, rows = column
         codes = {label: code for code, label in enumerate(self.labels)}
         return np.array([codes.get(label, -1.0) for label in labels], np.float64)[rows, None]

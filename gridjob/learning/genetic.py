@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from gridjob.arrays import Floats, Ints
 
 N_ELITES = 2
 CROSSOVER_SHARE = 0.8
@@ -35,7 +34,7 @@ def evolve(
         population = np.vstack([population[:N_ELITES], children])
         scores = np.concatenate([scores[:N_ELITES], fitness(children)])
         history.append(scores.max())
-        if _has_stalled(history, stall_generations):
+        if has_stalled(history, stall_generations):
             break
     return population[scores.argmax()], np.array(history)
 
@@ -51,14 +50,14 @@ def breed(ranked: Floats, spread: float, random: np.random.Generator) -> Floats:
     return np.vstack([crossed, mutated])
 
 
-def select(n_ranks: int, n_parents: int, random: np.random.Generator) -> NDArray[np.int64]:
+def select(n_ranks: int, n_parents: int, random: np.random.Generator) -> Ints:
     """Stochastic uniform selection: equal steps along a line where rank `i` has `1 / sqrt(i)`."""
     ends = np.cumsum(np.arange(1, n_ranks + 1) ** -0.5)
     steps = (random.random() + np.arange(n_parents)) * (ends[-1] / n_parents)
     return random.permutation(np.searchsorted(ends[:-1], steps))
 
 
-def _has_stalled(history: list[float], generations: int | None) -> bool:
+def has_stalled(history: list[float] | Floats, generations: int | None) -> bool:
     if generations is None or len(history) <= generations:
         return False
-    return history[-1] - history[-1 - generations] < _LEAST_GAIN
+    return bool(history[-1] - history[-1 - generations] < _LEAST_GAIN)

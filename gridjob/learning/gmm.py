@@ -1,17 +1,21 @@
 """The GMM classifier: states embedded as points, and a Gaussian mixture for each class."""
 
+import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY
 from itertools import product
 from math import ceil
 from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import Tags, assert_all_finite, check_consistent_length, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gridjob.arrays import Floats, Mask
 from gridjob.learning.blas import one_blas_thread
 from gridjob.learning.calibration import LogOddsClassifier, two_classes
 from gridjob.learning.columns import DataError, check_count
@@ -20,7 +24,8 @@ from gridjob.learning.embedding import (
     PrototypeEmbedding,
     PseudoEuclideanEmbedding,
 )
-from gridjob.learning.gmm_grid import Grid
+from gridjob.learning.estimator import StateEstimator, parameters, read_labels
+from gridjob.learning.gmm_grid import SearchGrid
 from gridjob.learning.gmm_search import Fold, Search, Training, Trial, log_odds_of, split
 from gridjob.learning.gmm_vote import Voter, vote
 from gridjob.learning.kernels import thread_map
@@ -28,16 +33,7 @@ from gridjob.learning.mixture import Mixture
 from gridjob.learning.space import FeatureSpace
 from gridjob.learning.storage import storable
 
-Floats = NDArray[np.float64]
-
 EMBEDDINGS = {"pseudo_euclidean": PseudoEuclideanEmbedding, "prototype": PrototypeEmbedding}
-CHOICES = {
-    "covariance": ("shared", "separate"),
-    "selection": ("validation", "bic", "aic"),
-    "scoring": ("brier", "log_loss", "accuracy"),
-    "search": ("halving", "exhaustive"),
-    "embedding": tuple(EMBEDDINGS),
-}
 DIMENSIONS, COMPONENTS = tuple(range(1, 51)), tuple(range(1, 21))
 EM_STEPS = 100
 # The halving search limits the rows of each class and the EM steps. More steps raise the
@@ -64,59 +60,68 @@ def paper_settings(covariance: str) -> dict[str, Any]:
     "gmm",
     "space n_dimensions n_components covariance selection scoring search n_init n_voters "
     "pooling ridge embedding n_landmarks feature_weights n_folds random_state",
+    defaults={"max_iter": None},
     fitted="classes_ n_features_in_ feature_names_in_ embedding_ log_prior_odds_ voters_ "
-    "n_dimensions_ pooling_ ridge_ n_components_ search_results_",
+    "n_dimensions_ pooling_ ridge_ n_components_ search_results_ converged_ n_iter_",
 )
-class GMMClassifier(LogOddsClassifier):
+@parameters
+class GMMClassifier(LogOddsClassifier, StateEstimator):
     """Tells fault states from normal ones by which class's mixture makes them likelier.
 
-    docs/gmm.md describes the parameters and the fitted attributes.
+    Parameters
+    ----------
+    space : the dissimilarity. Without one, every column of `X` is a number.
+    n_dimensions, n_components : the sizes of embedding and mixture to search, or one of each.
+    covariance : one for all of a class's components, or one for each.
+    selection : what chooses the number of components.
+    scoring : the validation score.
+    search : "halving" tries under 100 settings, and "exhaustive" tries them all.
+    n_init : EM starts, divided among the voters; in an exhaustive search, for every setting.
+    n_voters : the most pairs of mixtures whose log-odds are averaged.
+    pooling : shrinkage towards the covariance pooled over both classes, from 0 to 1; searched.
+    ridge : added to every variance; searched.
+    embedding, n_landmarks, feature_weights : see `PseudoEuclideanEmbedding`.
+    n_folds : folds to judge the search on, when `fit` gets no validation set.
+    max_iter : the most EM steps. A ConvergenceWarning says if a kept start needed more. None is
+        100 in an exhaustive search. A halving search then stops after 4 by design, in silence.
+    random_state : the seed.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,). The second is the fault.
+    n_dimensions_, n_components_, pooling_, ridge_ : the best settings.
+    search_results_ : dict of arrays with a row for each trial, best first.
+    embedding_, voters_ : the fitted embedding, and each voter's `normal` and `fault` mixture.
+    converged_, n_iter_ : whether EM converged from every kept start, and the most steps taken.
     """
 
-    def __init__(
-        self,
-        space: FeatureSpace | None = None,
-        n_dimensions: int | Sequence[int] = DIMENSIONS,
-        n_components: int | Sequence[int] = COMPONENTS,
-        covariance: Literal["shared", "separate"] = "shared",
-        selection: Literal["validation", "bic", "aic"] = "validation",
-        *,
-        scoring: Literal["brier", "log_loss", "accuracy"] = "brier",
-        search: Literal["halving", "exhaustive"] = "halving",
-        n_init: int = 10,
-        n_voters: int = 5,
-        pooling: float | Sequence[float] = (0.0, 0.5, 1.0),
-        ridge: float | Sequence[float] = (0.001, 0.003, 0.01, 0.03, 0.1),
-        embedding: Literal["pseudo_euclidean", "prototype"] = "pseudo_euclidean",
-        n_landmarks: int | None = 256,
-        feature_weights: FeatureWeights = "separation",
-        n_folds: int = 4,
-        random_state: Any = 0,
-    ) -> None:
-        self.space = space
-        self.n_dimensions = n_dimensions
-        self.n_components = n_components
-        self.covariance = covariance
-        self.selection = selection
-        self.scoring = scoring
-        self.search = search
-        self.n_init = n_init
-        self.n_voters = n_voters
-        self.pooling = pooling
-        self.ridge = ridge
-        self.embedding = embedding
-        self.n_landmarks = n_landmarks
-        self.feature_weights = feature_weights
-        self.n_folds = n_folds
-        self.random_state = random_state
+    space: FeatureSpace | None = None
+    n_dimensions: int | Sequence[int] = DIMENSIONS
+    n_components: int | Sequence[int] = COMPONENTS
+    covariance: Literal["shared", "separate"] = "shared"
+    selection: Literal["validation", "bic", "aic"] = "validation"
+    _: KW_ONLY
+    scoring: Literal["brier", "log_loss", "accuracy"] = "brier"
+    search: Literal["halving", "exhaustive"] = "halving"
+    n_init: int = 10
+    n_voters: int = 5
+    pooling: float | Sequence[float] = (0.0, 0.5, 1.0)
+    ridge: float | Sequence[float] = (0.001, 0.003, 0.01, 0.03, 0.1)
+    embedding: Literal["pseudo_euclidean", "prototype"] = "pseudo_euclidean"
+    n_landmarks: int | None = 256
+    feature_weights: FeatureWeights = "separation"
+    n_folds: int = 4
+    max_iter: int | None = None
+    random_state: Any = 0
 
     @one_blas_thread()
     def fit(self, X: Any, y: ArrayLike, validation: tuple[Any, ArrayLike] | None = None) -> Self:
-        """`validation` is `(X, y)` for the search to be judged on. It is never trained on."""
+        """Learn from `X`, of shape (n_states, n_columns), and `y`, of shape (n_states,).
+
+        `validation` is `(X, y)` for the search to be judged on. It is never trained on.
+        """
         grid = self._checked_grid()
-        labels = column_or_1d(y, warn=True)
-        assert_all_finite(labels, input_name="y")
-        check_classification_targets(labels)
+        labels = read_labels(y, X)
         self.classes_ = two_classes(labels)
         faulted = labels == self.classes_[1]
         random = check_random_state(self.random_state)
@@ -151,16 +156,26 @@ class GMMClassifier(LogOddsClassifier):
             scoring=self.scoring,
             exhaustive=exhaustive,
             n_init=self.n_init if exhaustive else 1,
-            max_iter=EM_STEPS if exhaustive else SEARCH_STEPS,
+            max_iter=self.max_iter or (EM_STEPS if exhaustive else SEARCH_STEPS),
             seed=seed,
         )
         ranking = search.run()
         self.voters_ = self._voters(search, ranking, everything)
+        kept = [mixture for voter in self.voters_ for mixture in (voter.normal, voter.fault)]
+        self.converged_ = all(mixture.converged_ for mixture in kept)
+        self.n_iter_ = max(mixture.n_iter_ for mixture in kept)
+        if not self.converged_ and (exhaustive or self.max_iter):
+            warnings.warn(
+                f"EM had not converged after {search.max_iter} steps from the start that was "
+                "kept. Raise max_iter or ridge, or try fewer components.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
         self._record(ranking)
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """Log-odds of a fault, at the training set's fault rate."""
+        """Log-odds of a fault, of shape (n_states,), at the training set's fault rate."""
         check_is_fitted(self, "voters_")
         evidence = self.embedding_.map_points(X, lambda points: vote(self.voters_, points))
         return evidence + self.log_prior_odds_
@@ -175,24 +190,24 @@ class GMMClassifier(LogOddsClassifier):
             cell, sample = leaders[place].cells[label], search.training
             mixture = search.mixture(cell)
             mixture.set_params(n_init=n_init, random_state=search.seed + place)
-            mixture.fit(sample.points(cell, label), sample.prior(cell))
+            mixture = mixture.fit(sample.points(cell, label), sample.prior(cell))
             if search.exhaustive:
                 return mixture
             own = everything.points(cell, label)
-            mixture.set_params(max_iter=1)
-            return mixture.fit_from(mixture.memberships(own), own, everything.prior(cell))
+            final = clone(mixture).set_params(max_iter=1)
+            final.fit_from(mixture.memberships(own), own, everything.prior(cell))
+            # One step alone cannot show convergence.
+            final.converged_, final.n_iter_ = mixture.converged_, mixture.n_iter_
+            return final
 
         fits = thread_map(fit, product(range(len(leaders)), (0, 1)))
         return [Voter(fits[2 * i], fits[2 * i + 1], t.scale) for i, t in enumerate(leaders)]
 
-    def _checked_grid(self) -> Grid:
-        for name, choices in CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
-                raise DataError(f"{name} must be one of {choices}, not {value!r}.")
-        check_count("n_folds", self.n_folds, least=2)
-        check_count("n_init", self.n_init)
-        check_count("n_voters", self.n_voters)
-        grid = Grid(*(_values(name, getattr(self, name)) for name in Grid._fields))
+    def _checked_grid(self) -> SearchGrid:
+        self._check(n_folds=2, n_init=1, n_voters=1)
+        if self.max_iter is not None:
+            check_count("max_iter", self.max_iter)
+        grid = SearchGrid(*(_values(name, getattr(self, name)) for name in SearchGrid._fields))
         for name in ("n_dimensions", "n_components"):
             for value in getattr(grid, name):
                 check_count(name, value)
@@ -202,9 +217,8 @@ class GMMClassifier(LogOddsClassifier):
             raise DataError(f"ridge must be above 0, not {self.ridge!r}.")
         return grid
 
-    def _embed_validation(self, X: Any, y: ArrayLike) -> tuple[Floats, NDArray[np.bool_]]:
-        labels = column_or_1d(y)
-        check_consistent_length(X, labels)
+    def _embed_validation(self, X: Any, y: ArrayLike) -> tuple[Floats, Mask]:
+        labels = read_labels(y, X)
         if set(labels.tolist()) != set(self.classes_.tolist()):
             raise DataError(
                 f"The validation set needs rows of both classes, {self.classes_.tolist()}, "
@@ -224,11 +238,6 @@ class GMMClassifier(LogOddsClassifier):
         for name in ("accuracy", "brier", "log_loss"):
             results[name] = [getattr(trial, name) for trial in ranking]
         self.search_results_ = {name: np.array(column) for name, column in results.items()}
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def _values(name: str, given: Any) -> list[Any]:

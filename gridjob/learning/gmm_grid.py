@@ -20,7 +20,7 @@ class Cell(NamedTuple):
     n_components: int
 
 
-class Grid(NamedTuple):
+class SearchGrid(NamedTuple):
     """The values to search, each list rising."""
 
     n_dimensions: list[int]
@@ -31,7 +31,7 @@ class Grid(NamedTuple):
     def cells(self) -> list[Cell]:
         return [Cell(*values) for values in product(*self)]
 
-    def plainest(self) -> Cell:
+    def simplest(self) -> Cell:
         """The cell nearest to a ridge linear discriminant on every dimension."""
         return Cell(self.n_dimensions[-1], self.pooling[-1], self.ridge[-1], self.n_components[0])
 

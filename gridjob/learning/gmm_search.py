@@ -6,25 +6,23 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
+from gridjob.arrays import Floats, Mask
 from gridjob.learning.calibration import fit_rising_sigmoid, softplus
-from gridjob.learning.gmm_grid import Cell, Grid, descend
-from gridjob.learning.gmm_vote import Scale, tame
+from gridjob.learning.gmm_grid import Cell, SearchGrid, descend
+from gridjob.learning.gmm_vote import Scale, compress_tails
 from gridjob.learning.kernels import thread_map
 from gridjob.learning.mixture import Mixture
-
-Floats = NDArray[np.float64]
 
 STRIDES = (1 / 4, 1 / 8, 1 / 16)  # one round of the halving search each
 LEADERS = 2  # trials whose neighbours are tried in each round
 FINALISTS = 8  # trials that are judged again, on every fold
-# With few faults some cell always beats the plainest by luck, so a trial's loss is raised by
+# With few faults some cell always beats the simplest by luck, so a trial's loss is raised by
 # this many standard errors of its lead.
-CAUTION = 1.5
+PENALTY_IN_ERRORS = 1.5
 # A trial more than this many standard errors behind the best one gets no vote.
-FURTHEST_BEHIND = 2.0
+MOST_ERRORS_BEHIND = 2.0
 
 
 @dataclass
@@ -53,7 +51,7 @@ class Training:
 class Fold(NamedTuple):
     training: Training
     validation: Floats
-    faulted: NDArray[np.bool_]
+    faulted: Mask
 
 
 class Trial(NamedTuple):
@@ -73,12 +71,12 @@ class Trial(NamedTuple):
         if len(self.losses) != len(best.losses):  # It was not among the finalists.
             return False
         lag = self.losses.mean() - best.losses.mean()
-        return bool(lag <= FURTHEST_BEHIND * self.error_of_lead(best))
+        return bool(lag <= MOST_ERRORS_BEHIND * self.error_of_lead(best))
 
 
 @dataclass
 class Search:
-    grid: Grid
+    grid: SearchGrid
     training: Training
     folds: list[Fold]
     log_prior_odds: float
@@ -95,14 +93,16 @@ class Search:
 
     def run(self) -> list[Trial]:
         """Every trial, best first."""
-        scout = replace(self, folds=self.folds[:1])
+        first_fold = replace(self, folds=self.folds[:1])
         if self.exhaustive:
-            return list(scout._rank(self._judged.cells()).values())
+            return list(first_fold._rank(self._judged.cells()).values())
         # Survey the grid, then look round the leaders in steps that halve.
-        ranking = scout._rank(self._judged.survey())
+        ranking = first_fold._rank(self._judged.survey())
         for stride in STRIDES:
             leaders = list(ranking)[:LEADERS]
-            ranking = scout._rank(c for at in leaders for c in self._judged.neighbours(at, stride))
+            ranking = first_fold._rank(
+                c for at in leaders for c in self._judged.neighbours(at, stride)
+            )
         final = self._rank(list(ranking)[:FINALISTS]) if len(self.folds) > 1 else {}
         return [*final.values(), *(trial for at, trial in ranking.items() if at not in final)]
 
@@ -117,7 +117,7 @@ class Search:
         )
 
     @property
-    def _judged(self) -> Grid:
+    def _judged(self) -> SearchGrid:
         """The axes that validation decides. Likelihoods in different dimensions do not compare,
         so BIC and AIC take over the components only."""
         if self.selection == "validation":
@@ -126,14 +126,14 @@ class Search:
 
     def _rank(self, cells: Iterable[Cell]) -> dict[Cell, Trial]:
         """Try `cells`, and rank them among all that were tried before."""
-        slowest_first = sorted({*cells, self.grid.plainest()} - set(self._trials), reverse=True)
+        slowest_first = sorted({*cells, self.grid.simplest()} - set(self._trials), reverse=True)
         self._trials.update(zip(slowest_first, thread_map(self._try, slowest_first), strict=True))
-        plainest = self._trials[self.grid.plainest()]
-        caution = 0 if self.scoring == "accuracy" else CAUTION
+        simplest = self._trials[self.grid.simplest()]
+        penalty = 0 if self.scoring == "accuracy" else PENALTY_IN_ERRORS
 
         def order(item: tuple[Cell, Trial]) -> tuple[float, float, Cell]:
             cell, trial = item
-            return trial.losses.mean() + caution * trial.error_of_lead(plainest), trial.brier, cell
+            return trial.losses.mean() + penalty * trial.error_of_lead(simplest), trial.brier, cell
 
         return dict(sorted(self._trials.items(), key=order))
 
@@ -172,9 +172,11 @@ class Search:
         faulted = np.concatenate([fold.faulted for fold in self.folds])
         scale, log_odds = None, fault - quiet + self.log_prior_odds
         if self.scoring != "accuracy":
-            tamed = tame(fault - quiet)
-            (slope,), intercept = fit_rising_sigmoid(tamed[None], faulted, np.ones(len(faulted)))
-            log_odds = slope * tamed + intercept
+            compressed = compress_tails(fault - quiet)
+            (slope,), intercept = fit_rising_sigmoid(
+                compressed[None], faulted, np.ones(len(faulted))
+            )
+            log_odds = slope * compressed + intercept
             # The validation set's own fault rate is no part of the model.
             scale = Scale(float(slope), intercept - log_odds_of(faulted))
         against = np.where(faulted, -log_odds, log_odds)
@@ -187,7 +189,7 @@ class Search:
         return Trial(cells, scale, losses[self.scoring], 1 - error, brier, log_loss)
 
 
-def log_odds_of(faulted: NDArray[np.bool_]) -> float:
+def log_odds_of(faulted: Mask) -> float:
     return float(np.log(faulted.sum() / (~faulted).sum()))
 
 

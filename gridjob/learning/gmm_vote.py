@@ -4,25 +4,23 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gridjob.arrays import Floats
 from gridjob.learning.mixture import Mixture
 from gridjob.learning.storage import storable
-
-Floats = NDArray[np.float64]
 
 # Log density ratios count in full up to about this size, and logarithmically beyond.
 KNEE = 4.0
 
 
-def tame(evidence: Floats) -> Floats:
+def compress_tails(evidence: Floats) -> Floats:
     """Gaussian tails are too thin: far from the data they give odds that nothing supports."""
     return KNEE * np.arcsinh(evidence / KNEE)
 
 
 @storable("gmm_scale", "slope intercept")
 class Scale(NamedTuple):
-    """How far a voter's tamed evidence held up on validation."""
+    """How far a voter's compressed evidence held up on validation."""
 
     slope: float
     intercept: float
@@ -39,7 +37,9 @@ class Voter(NamedTuple):
         own = points[:, : len(self.fault.centre_)]
         ratio = self.fault.score_samples(own) - self.normal.score_samples(own)
         return (
-            ratio if self.scale is None else self.scale.slope * tame(ratio) + self.scale.intercept
+            ratio
+            if self.scale is None
+            else self.scale.slope * compress_tails(ratio) + self.scale.intercept
         )
 
 

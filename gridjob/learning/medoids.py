@@ -3,14 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gridjob.arrays import Floats, Ints
 from gridjob.learning.kernels import kernel
-
-Rows = NDArray[np.int64]
 
 _MAX_ROUNDS = 50
 
 
-def k_medoids(distances: NDArray[np.float32], starts: Rows) -> tuple[Rows, NDArray[np.float64]]:
+def k_medoids(distances: NDArray[np.float32], starts: Ints) -> tuple[Ints, Floats]:
     """Cluster once from each row of `starts`. Gives the medoids and their members' mean distance.
 
     `distances` is square and symmetric. Clusters come largest first, so that a cluster's number
@@ -31,9 +30,9 @@ def k_medoids(distances: NDArray[np.float32], starts: Rows) -> tuple[Rows, NDArr
 @kernel
 def _alternate(
     distances: NDArray[np.float32],
-    medoids: Rows,
-    sizes: Rows,
-    sums: NDArray[np.float64],
+    medoids: Ints,
+    sizes: Ints,
+    sums: Floats,
     members: NDArray[np.uint32],
     labels: NDArray[np.int32],
     nearest: NDArray[np.float32],

@@ -1,17 +1,19 @@
 """The OCC's genetic search: each individual is a metric and thresholds, and is clustered anew."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gridjob.arrays import Floats, Ints
 from gridjob.learning.columns import DataError
 from gridjob.learning.genetic import evolve
 from gridjob.learning.kernels import chunks, thread_map
 from gridjob.learning.medoids import k_medoids
-from gridjob.learning.regions import Ballot, Fitness, Floats, Labelled, Regions, distinct, merit
+from gridjob.learning.regions import Labelled, Regions, distinct, fitness_of
 from gridjob.learning.space import Encoded, FeatureSpace
+
+if TYPE_CHECKING:
+    from gridjob.learning.occ import OCCClassifier
 
 _INDIVIDUALS_PER_TASK = 12
 _SEED_SAMPLE = 200
@@ -20,23 +22,6 @@ _VALIDATION_SAMPLE = 400
 _SAMPLED_CELLS = 1 << 26
 _MOST_CELLS = 1 << 29
 _MOST_COUPLED = 100
-
-
-@dataclass(frozen=True)
-class SearchPlan:
-    """OCCClassifier's parameters of the same names."""
-
-    ballot: Ballot
-    n_voters: int
-    full_matrix: bool
-    thresholds: Literal["shared", "per_cluster"]
-    fitness: Fitness
-    threshold_penalty: float
-    population_size: int
-    max_generations: int
-    stall_generations: int | None
-    seeded: bool
-    subsample: bool
 
 
 class MetricSearch:
@@ -49,29 +34,28 @@ class MetricSearch:
 
     def __init__(
         self,
-        plan: SearchPlan,
-        space: FeatureSpace,
+        occ: "OCCClassifier",
         training: Labelled,
         validation: Labelled,
         n_clusters: int,
         random: np.random.Generator,
     ) -> None:
-        self.plan, self.random = plan, random
+        self.occ, self.random, space = occ, random, occ.space_
         self.n_features = len(space.feature_names_)
-        if plan.full_matrix and self.n_features > _MOST_COUPLED:
+        if occ.weights == "full" and self.n_features > _MOST_COUPLED:
             raise DataError(
                 f"A full weight matrix takes at most {_MOST_COUPLED} features, "
                 f"not {self.n_features}."
             )
-        self.pairs = np.triu_indices(self.n_features) if plan.full_matrix else None
+        self.pairs = np.triu_indices(self.n_features) if occ.weights == "full" else None
         self.n_terms = self.n_features if self.pairs is None else len(self.pairs[0])
 
         self.faults, self.validation = self._choose_states(training, validation, n_clusters)
         n_clusters = min(n_clusters, len(self.faults))
-        self.n_thresholds = 1 if plan.thresholds == "shared" else n_clusters
+        self.n_thresholds = 1 if occ.thresholds == "shared" else n_clusters
         # Every individual starts from the same medoids, so its fitness is a function of its genes.
         self.starts = np.array(
-            [random.permutation(len(self.faults))[:n_clusters] for _ in range(plan.n_voters)]
+            [random.permutation(len(self.faults))[:n_clusters] for _ in range(occ.n_voters)]
         )
         self.among_faults = self._terms(space.squared_by_feature(self.faults))
         self.to_validation = self._terms(
@@ -82,37 +66,39 @@ class MetricSearch:
         self.seed = _separation(space, faults, normal)
         self.to_normal = self._terms(space.squared_by_feature(faults, normal)).mean(axis=(1, 2))
 
-    def run(self) -> tuple[Regions, Floats]:
+    def run(self, stall_generations: int | None) -> tuple[Regions, Floats]:
         """The best individual's model, and the best fitness of each generation."""
         genes, history = evolve(
             self.fitness,
             self._first_population(),
-            self.plan.max_generations,
-            self.plan.stall_generations,
+            self.occ.max_generations,
+            stall_generations,
             self.random,
         )
         [(medoids, bounds, _)] = self._cluster(genes[None])
         matrix = self._weights(genes)
-        if self.pairs is None:
-            return Regions(
-                self.faults[medoids], np.tile(matrix, (*bounds.shape, 1)), bounds
-            ), history
-        weights = np.tile(np.linalg.norm(matrix, axis=0), (*bounds.shape, 1))
-        return Regions(self.faults[medoids], weights, bounds, matrix), history
+        full = None if self.pairs is None else matrix
+        weights = matrix if full is None else np.linalg.norm(full, axis=0)
+        tiled = np.tile(weights, (*bounds.shape, 1))
+        return Regions(self.faults[medoids], tiled, bounds, full), history
 
     def fitness(self, population: Floats) -> Floats:
-        """Each individual's merit on the validation states, less the penalty on its thresholds."""
+        """Each individual's score on the validation states, less the penalty on its thresholds."""
 
-        def merits(part: slice) -> list[float]:
+        def fitnesses(part: slice) -> list[float]:
             return [
-                merit(self.plan.ballot.reach(squared, bounds), self.validation, self.plan.fitness)
+                fitness_of(
+                    self.occ.voting_rule_.reach(squared, bounds), self.validation, self.occ.fitness
+                )
                 for _, bounds, squared in self._cluster(population[part])
             ]
 
-        scores = np.concatenate(thread_map(merits, chunks(len(population), _INDIVIDUALS_PER_TASK)))
-        return scores - self.plan.threshold_penalty * population[:, self.n_terms :].mean(axis=1)
+        scores = np.concatenate(
+            thread_map(fitnesses, chunks(len(population), _INDIVIDUALS_PER_TASK))
+        )
+        return scores - self.occ.threshold_penalty * population[:, self.n_terms :].mean(axis=1)
 
-    def _cluster(self, genes: Floats) -> list[tuple[NDArray[np.int64], Floats, Encoded]]:
+    def _cluster(self, genes: Floats) -> list[tuple[Ints, Floats, Encoded]]:
         """For each individual: the medoids, their bounds, and their `d^2` to validation states."""
         factors = np.array([self._factors(self._weights(row)) for row in genes], np.float32)
         distances = _lengths(factors, self.among_faults)
@@ -129,7 +115,7 @@ class MetricSearch:
     def _weights(self, genes: Floats) -> Floats:
         """The symmetric W, or its diagonal, of length 1: scaling it would only scale the bounds."""
         weights = genes[: self.n_features] + 1e-6
-        if self.plan.full_matrix:
+        if self.pairs is not None:
             weights = np.diag(weights)
             rows, columns = np.triu_indices(self.n_features, 1)
             couplings = (2 * genes[self.n_features : self.n_terms] - 1) / self.n_features**0.5
@@ -154,9 +140,9 @@ class MetricSearch:
         return terms
 
     def _first_population(self) -> Floats:
-        size = self.plan.population_size
+        size = self.occ.population_size
         population = self.random.random((size, self.n_terms + self.n_thresholds))
-        if self.plan.seeded:  # Half run from equal weights to weights that follow the separation.
+        if self.occ.seeded:  # Half run from equal weights to weights that follow the separation.
             powers = np.linspace(0, 1.5, size // 2)[:, None]
             population[: size // 2, : self.n_features] = self.seed**powers
             population[: size // 2, self.n_features : self.n_terms] = 0.5
@@ -166,7 +152,7 @@ class MetricSearch:
         self, training: Labelled, validation: Labelled, n_clusters: int
     ) -> tuple[Encoded, Labelled]:
         faults = distinct(training.draw(True, len(training.states), self.random))[0]
-        if not self.plan.subsample:
+        if not self.occ.subsample:
             cells = self.n_terms * len(faults) * (len(faults) + len(validation.states))
             if cells > _MOST_CELLS:
                 raise DataError(

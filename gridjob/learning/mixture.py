@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import KW_ONLY
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg.lapack import dtrtri
 from sklearn.base import BaseEstimator
 
+from gridjob.arrays import Floats
 from gridjob.learning.blas import row_by_row
+from gridjob.learning.estimator import parameters
 from gridjob.learning.storage import storable
-
-Floats = NDArray[np.float64]
 
 K_MEANS_STEPS = 5  # enough for a start: EM goes on to move the centres
 
@@ -21,8 +21,9 @@ K_MEANS_STEPS = 5  # enough for a start: EM goes on to move the centres
     "mixture",
     "shared",
     fitted="n_components pooling n_init max_iter tol random_state "
-    "centre_ n_points_ log_likelihood_ weights_ means_ whiteners_",
+    "centre_ weights_ means_ whiteners_ n_points_ log_likelihood_ converged_ n_iter_",
 )
+@parameters
 class Mixture(BaseEstimator):
     """Components that share one covariance, or have one each.
 
@@ -31,34 +32,26 @@ class Mixture(BaseEstimator):
     Memberships have a row for each component and a column for each point.
     """
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        *,
-        shared: bool = True,
-        pooling: float = 0.0,
-        n_init: int = 1,
-        max_iter: int = 100,
-        tol: float = 1e-3,
-        random_state: int = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.shared = shared
-        self.pooling = pooling
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    n_components: int = 1
+    _: KW_ONLY
+    shared: bool = True
+    pooling: float = 0.0
+    n_init: int = 1
+    max_iter: int = 100
+    tol: float = 1e-3
+    random_state: int = 0
 
     def fit(self, points: Floats, prior: Floats) -> Self:
-        """Keep the likeliest of `n_init` starts. Few distinct points give fewer components."""
+        """A copy, fitted from the likeliest of `n_init` starts.
+
+        Few distinct points give fewer components.
+        """
         rng = np.random.default_rng(self.random_state)
         starts = (
             copy(self).fit_from(_k_means(points, self.n_components, rng), points, prior)
             for _ in range(self.n_init if self.n_components > 1 else 1)
         )
-        self.__dict__.update(vars(max(starts, key=lambda start: start.log_likelihood_)))
-        return self
+        return max(starts, key=lambda start: start.log_likelihood_)
 
     def fit_from(self, memberships: Floats, points: Floats, prior: Floats) -> Self:
         """Run EM from the given memberships."""
@@ -67,11 +60,14 @@ class Mixture(BaseEstimator):
         centred = points - self.centre_
         scatter = centred.T @ centred
         self.n_points_, self.log_likelihood_ = len(points), -np.inf
-        for _ in range(self.max_iter):
+        for step in range(self.max_iter):
+            self.n_iter_ = step + 1
             self._maximise(memberships, centred, scatter, prior)
             log_density, memberships = self._expect(centred, np.matmul)
             before, self.log_likelihood_ = self.log_likelihood_, float(log_density.sum())
-            if len(memberships) == 1 or abs(self.log_likelihood_ - before) < self.tol * len(points):
+            gain = abs(self.log_likelihood_ - before)
+            self.converged_ = len(memberships) == 1 or gain < self.tol * len(points)
+            if self.converged_:
                 break
         return self
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gridjob.arrays import Floats
 from gridjob.learning.space import Encoded, FeatureSpace
 from gridjob.learning.storage import storable
 
@@ -19,7 +19,7 @@ class Landmarks(NamedTuple):
     """A sample of the training states of both classes."""
 
     states: Encoded
-    weights: NDArray[np.float64]
+    weights: Floats
     threshold: float
 
     @classmethod
@@ -27,7 +27,7 @@ class Landmarks(NamedTuple):
         cls,
         space: FeatureSpace,
         states: Encoded,
-        importances: NDArray[np.float64],
+        importances: Floats,
         random: np.random.Generator,
     ) -> Self:
         # Every feature counts: one that never mattered in training may matter far outside it.
@@ -39,7 +39,7 @@ class Landmarks(NamedTuple):
         threshold = np.quantile(np.sqrt(squared.min(axis=0)), _FAMILIAR_SHARE, method="higher")
         return cls(landmarks, weights, float(threshold))
 
-    def distance(self, space: FeatureSpace, states: Encoded) -> NDArray[np.float64]:
+    def distance(self, space: FeatureSpace, states: Encoded) -> Floats:
         """The dissimilarity to the nearest landmark."""
         squared = space.squared_dissimilarity(self.states, states, self.weights)
         return np.sqrt(squared.min(axis=0), dtype=np.float64)

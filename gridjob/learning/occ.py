@@ -1,23 +1,28 @@
 """The paper's one-class classifier (OCC): a fault is a state near a cluster of faults."""
 
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import fields
-from typing import Any, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
+from dataclasses import KW_ONLY
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import ClassifierMixin, clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from gridjob.arrays import Floats, Ints
 from gridjob.learning.blas import one_blas_thread
 from gridjob.learning.columns import DataError, check_count
+from gridjob.learning.estimator import StateEstimator, parameters
 from gridjob.learning.examples import Examples, read_examples
+from gridjob.learning.genetic import has_stalled
 from gridjob.learning.kernels import chunks, thread_map
-from gridjob.learning.metric_search import MetricSearch, SearchPlan
+from gridjob.learning.metric_search import MetricSearch
 from gridjob.learning.novelty import Landmarks
 from gridjob.learning.reclustering import recluster
-from gridjob.learning.regions import Ballot, Fitness, Floats, Regions, membership
+from gridjob.learning.regions import Fitness, Regions, VotingRule, membership
 from gridjob.learning.space import Encoded, FeatureSpace
 from gridjob.learning.storage import storable
 from gridjob.learning.tuning import Tuning
@@ -40,6 +45,7 @@ FORECAST_SETTINGS: dict[str, Any] = {
     "n_voters": 5,
     "population_size": 12,
     "max_generations": 1,
+    "stall_generations": None,
 }
 
 _STATES_PER_TASK = 2048
@@ -66,56 +72,71 @@ class Cluster(NamedTuple):
     defaults={"fit_novelty": True},
     fitted="classes_ n_features_in_ feature_names_in_ feature_names_ space_ ballot_ regions_ "
     "validation_scores_ fitness_history_ n_clusters_ n_generations_ feature_importances_ "
-    "clusters_ landmarks_ novelty_threshold_",
+    "clusters_ landmarks_ novelty_threshold_ converged_",
+    attributes={"ballot_": "voting_rule_"},
 )
-class OCCClassifier(ClassifierMixin, BaseEstimator):
+@parameters
+class OCCClassifier(ClassifierMixin, StateEstimator):
     """Clusters the fault states under a learned dissimilarity, and draws a bound round each.
 
-    docs/occ.md describes the parameters and the fitted attributes.
+    Parameters
+    ----------
+    space : the dissimilarity. Without one, every column of `X` is a number.
+    n_clusters : clusters in each voter. Given several, the best on validation is kept.
+    max_generations : the most generations of the genetic search. A ConvergenceWarning says if
+        the search that is kept ran them all without stalling.
+    n_voters : clusterings from different starts.
+    weights : feature weights for each cluster, one set for all, or one symmetric matrix.
+    thresholds : in the search, one addition to every cluster's radius, or one for each.
+    nearest : the nearest cluster is by distance over bound, `d / B`, or by `d`.
+    vote : the voters' mean `(d / B)^2`, or their median.
+    fitness : what the search maximises on validation states.
+    threshold_penalty : fitness lost at the largest threshold.
+    population_size : candidates in each generation.
+    stall_generations : stop after this many without progress. "auto" is 5 with weights for each
+        cluster, else 50. None runs every generation, and never warns.
+    seeded : start half the candidates from how well each feature separates the classes.
+    subsample : search on a sample of the states.
+    validation_fraction : the share held out, when `fit` gets no validation set.
+    fit_novelty : keep a sample of the training states, for `novelty`.
+    random_state : the seed.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,). The second is the fault.
+    clusters_ : a `Cluster` for each of `n_voters * n_clusters_`.
+    feature_importances_ : ndarray of shape (n_features,), in the order of `feature_names_`.
+    validation_scores_ : the score of each number of clusters tried. Higher is better.
+    fitness_history_ : ndarray of shape (n_generations_ + 1,).
+    converged_ : whether the search that was kept had stalled.
+    novelty_threshold_ : the `novelty` that 99.5% of the training states lie within.
     """
 
-    def __init__(
-        self,
-        space: FeatureSpace | None = None,
-        n_clusters: int | Sequence[int] = 30,
-        max_generations: int = 250,
-        *,
-        n_voters: int = 3,
-        weights: Literal["per_cluster", "diagonal", "full"] = "per_cluster",
-        thresholds: Literal["shared", "per_cluster"] = "shared",
-        nearest: Literal["relative", "absolute"] = "relative",
-        vote: Literal["mean", "majority"] = "mean",
-        fitness: Fitness = "balanced_accuracy",
-        threshold_penalty: float = 0.02,
-        population_size: int = 50,
-        stall_generations: int | Literal["auto"] | None = "auto",
-        seeded: bool = True,
-        subsample: bool = True,
-        validation_fraction: float = 0.2,
-        fit_novelty: bool = True,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.space = space
-        self.n_clusters = n_clusters
-        self.max_generations = max_generations
-        self.n_voters = n_voters
-        self.weights = weights
-        self.thresholds = thresholds
-        self.nearest = nearest
-        self.vote = vote
-        self.fitness = fitness
-        self.threshold_penalty = threshold_penalty
-        self.population_size = population_size
-        self.stall_generations = stall_generations
-        self.seeded = seeded
-        self.subsample = subsample
-        self.validation_fraction = validation_fraction
-        self.fit_novelty = fit_novelty
-        self.random_state = random_state
+    space: FeatureSpace | None = None
+    n_clusters: int | Sequence[int] = 30
+    max_generations: int = 250
+    _: KW_ONLY
+    n_voters: int = 3
+    weights: Literal["per_cluster", "diagonal", "full"] = "per_cluster"
+    thresholds: Literal["shared", "per_cluster"] = "shared"
+    nearest: Literal["relative", "absolute"] = "relative"
+    vote: Literal["mean", "majority"] = "mean"
+    fitness: Fitness = "balanced_accuracy"
+    threshold_penalty: float = 0.02
+    population_size: int = 50
+    stall_generations: int | Literal["auto"] | None = "auto"
+    seeded: bool = True
+    subsample: bool = True
+    validation_fraction: float = 0.2
+    fit_novelty: bool = True
+    random_state: int | np.random.RandomState | None = None
 
     @one_blas_thread()
     def fit(self, X: Any, y: ArrayLike, validation: tuple[Any, ArrayLike] | None = None) -> Self:
-        """Learn from `X`. Candidates are judged on `validation`, else on a random part of `X`."""
+        """Learn from `X`, of shape (n_states, n_columns), and `y`, of shape (n_states,).
+
+        Candidates are judged on `validation`, another `(X, y)`, else on a random part of `X`.
+        """
         cluster_counts = self._check_parameters()
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         self.space_ = FeatureSpace() if self.space is None else clone(self.space)
@@ -133,7 +154,7 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
             if hasattr(self.space_, name):
                 setattr(self, name, getattr(self.space_, name))
         self.feature_names_ = self.space_.feature_names_
-        self.ballot_ = Ballot(self.nearest, self.vote)
+        self.voting_rule_ = VotingRule(self.nearest, self.vote)
 
         trials = [self._try(k, examples, random) for k in cluster_counts]
         self.validation_scores_ = {k: t[2] for k, t in zip(cluster_counts, trials, strict=True)}
@@ -143,6 +164,14 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         self.regions_ = best
         self.n_clusters_ = self.regions_.bounds.shape[1]
         self.n_generations_ = len(self.fitness_history_) - 1
+        self.converged_ = has_stalled(self.fitness_history_, self._patience)
+        if not self.converged_ and self._patience and self.max_generations:
+            warnings.warn(
+                f"The search that was kept had not stalled after {self.max_generations} "
+                "generations. Raise max_generations, or accept it with stall_generations=None.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
         self._summarise(X, examples, random)
         if self.fit_novelty:
             self.landmarks_ = Landmarks.learn(
@@ -152,24 +181,25 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """`1 - (d / B)^2`: above 0 inside the bound. Calibrate this, as it never underflows."""
+        """`1 - (d / B)^2`, of shape (n_states,): above 0 inside the bound. Calibrate this."""
         return 1 - self._in_chunks(self._reach, self._encode(X))
 
     def predict_proba(self, X: Any) -> Floats:
-        """The Gaussian membership `2^-(d / B)^2`, in the second column. It is not calibrated."""
+        """Of shape (n_states, 2), with `2^-(d / B)^2` in the second column. Not calibrated."""
         fault = membership(1 - self.decision_function(X))
         return np.column_stack([1 - fault, fault])
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Labels, of shape (n_states,)."""
         inside = self.decision_function(X) > 0
         return self.classes_[inside.astype(int)]
 
-    def nearest_cluster(self, X: Any) -> NDArray[np.int64]:
+    def nearest_cluster(self, X: Any) -> Ints:
         """Each state's place in `clusters_`: the nearest cluster of any voter."""
 
-        def nearest(states: Encoded) -> NDArray[np.int64]:
+        def nearest(states: Encoded) -> Ints:
             squared = self.regions_.squared_distances(self.space_, states)
-            closeness = self.ballot_.closeness(squared, self.regions_.bounds)
+            closeness = self.voting_rule_.closeness(squared, self.regions_.bounds)
             return closeness.reshape(len(self.clusters_), len(states)).argmin(axis=0)
 
         return self._in_chunks(nearest, self._encode(X))
@@ -184,20 +214,22 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
         tags.classifier_tags.multi_class = False
         return tags
 
+    @property
+    def _patience(self) -> int | None:
+        """The generations without progress that end the search."""
+        if self.stall_generations == "auto":  # Tuning needs only a rough metric to start from.
+            return 5 if self.weights == "per_cluster" else 50
+        return self.stall_generations
+
     def _check_parameters(self) -> list[int]:
         """Refuse bad parameters, and give the numbers of clusters to try."""
-        for name, hint in get_type_hints(OCCClassifier.__init__).items():
-            if get_origin(hint) is Literal and (value := getattr(self, name)) not in get_args(hint):
-                raise DataError(f"{name} must be one of {get_args(hint)}, not {value!r}.")
+        self._check(max_generations=0, n_voters=1, population_size=3)
         counts = np.unique(self.n_clusters).tolist()
         for count in counts or [self.n_clusters]:
             check_count("n_clusters", count)
-        for name, least in {"max_generations": 0, "n_voters": 1, "population_size": 3}.items():
-            check_count(name, getattr(self, name), least)
         if self.stall_generations not in (None, "auto"):
             check_count("stall_generations", self.stall_generations)
         if not 0 <= self.threshold_penalty < np.inf:
@@ -215,14 +247,8 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         self, n_clusters: int, examples: Examples, random: np.random.Generator
     ) -> tuple[Regions | Tuning, Floats, float]:
         """The model for one number of clusters, its fitness history and its validation score."""
-        given = self.get_params(deep=False)
-        given |= {"ballot": self.ballot_, "full_matrix": self.weights == "full"}
-        if self.stall_generations == "auto":  # Tuning needs only a rough metric to start from.
-            given["stall_generations"] = 5 if self.weights == "per_cluster" else 50
-        plan = SearchPlan(**{field.name: given[field.name] for field in fields(SearchPlan)})
-        regions, history = MetricSearch(
-            plan, self.space_, examples.training, examples.validation, n_clusters, random
-        ).run()
+        search = MetricSearch(self, examples.training, examples.validation, n_clusters, random)
+        regions, history = search.run(self._patience)
         if self.weights != "per_cluster":
             return regions, history, float(history[-1])
         clusters = recluster(regions, self.space_, examples.training, random)
@@ -233,15 +259,15 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
         """Describe the clusters, and rank the features."""
         regions, (states, is_fault, _) = self.regions_, examples.everything
 
-        def homes(part: Encoded) -> NDArray[np.int64]:
+        def assignments(part: Encoded) -> Ints:
             """By (state, voter), the place of the cluster that holds the state, or -1."""
             squared = regions.squared_distances(self.space_, part)
-            nearest = self.ballot_.closeness(squared, regions.bounds).argmin(axis=1)
+            nearest = self.voting_rule_.closeness(squared, regions.bounds).argmin(axis=1)
             inside = squared < regions.bounds[..., None] ** 2
             held = np.take_along_axis(inside, nearest[:, None], axis=1)[:, 0].T
             return np.where(held, nearest.T + self.n_clusters_ * np.arange(self.n_voters), -1)
 
-        places = self._in_chunks(homes, states) + 1
+        places = self._in_chunks(assignments, states) + 1
         n_faults, n_normal = (
             np.bincount(places[rows].ravel(), minlength=regions.bounds.size + 1)[1:]
             for rows in (is_fault, ~is_fault)
@@ -277,7 +303,7 @@ class OCCClassifier(ClassifierMixin, BaseEstimator):
 
     def _reach(self, states: Encoded) -> Floats:
         squared = self.regions_.squared_distances(self.space_, states)
-        return self.ballot_.reach(squared, self.regions_.bounds)
+        return self.voting_rule_.reach(squared, self.regions_.bounds)
 
     def _in_chunks(self, work: Callable[[Encoded], NDArray[Any]], states: Encoded) -> NDArray[Any]:
         parts = chunks(len(states), _STATES_PER_TASK) or [slice(0)]

@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gridjob.arrays import Floats, Ints
 from gridjob.learning.kernels import thread_map
-from gridjob.learning.regions import Floats, Labelled, Regions, distinct
+from gridjob.learning.regions import Labelled, Regions, distinct
 from gridjob.learning.space import Encoded, FeatureSpace
 
-Rows = NDArray[np.int64]
 Table = NDArray[np.float32]
 
 _ROUNDS = 2
 _MOST_STATES = 800
 _MOST_CELLS = 1 << 25
 # Each cluster is taken to hold this many normal states too, so that a small one claims little.
-_DOUBT = 3
+_PRIOR_COUNT = 3
 
 
 class Clusters(NamedTuple):
@@ -41,19 +41,20 @@ def recluster(
     faults, places = distinct(np.vstack([first_medoids, training.draw(True, size, random)]))
     to_normal = space.mean_squares(faults, training.draw(False, size, random)) + np.float32(1e-3)
     among_faults = space.squared_by_feature(faults).transpose(1, 0, 2)
-    homes = regions.squared_distances(space, faults).argmin(axis=1)
+    assignments = regions.squared_distances(space, faults).argmin(axis=1)
     starts = places[: len(first_medoids)].reshape(regions.bounds.shape)
     settled = thread_map(
-        lambda start: _settle(*start, among_faults, to_normal), zip(starts, homes, strict=True)
+        lambda start: _settle(*start, among_faults, to_normal),
+        zip(starts, assignments, strict=True),
     )
 
     # In a tight cluster, the member of greatest contrast is near the centre. Where faults overlap
     # normal states it lies far out on the risky side, so that the score keeps rising with risk.
     medoids, to_members = [], []
     is_taken = np.zeros(len(faults), bool)  # Voters that differ average out each other's errors.
-    for homes, spreads in settled:
+    for assignments, spreads in settled:
         contrasts = (to_normal - spreads).sum(axis=1, dtype=np.float64)
-        chosen = _best_members(homes, contrasts - is_taken * (1 + contrasts.max()))
+        chosen = _best_members(assignments, contrasts - is_taken * (1 + contrasts.max()))
         is_taken[chosen] = True
         medoids.append(chosen)
         to_members.append(spreads[chosen])
@@ -66,23 +67,23 @@ def precisions(to_members: Table, to_normal: Table) -> Table:
 
 
 def _settle(
-    medoids: Rows, homes: Rows, among_faults: Table, to_normal: Table
-) -> tuple[Rows, Table]:
+    medoids: Ints, assignments: Ints, among_faults: Table, to_normal: Table
+) -> tuple[Ints, Table]:
     """Each fault's cluster, and its mean `d_r^2` to the others there."""
     for rounds_left in range(_ROUNDS, -1, -1):
-        homes[medoids] = np.arange(len(medoids))  # No cluster is left empty.
-        together = (homes[:, None] == homes).astype(np.float32)
-        totals = (among_faults @ together[..., None])[..., 0] + _DOUBT * to_normal
-        spreads = np.minimum(totals / (together.sum(axis=1)[:, None] - 1 + _DOUBT), to_normal)
+        assignments[medoids] = np.arange(len(medoids))  # No cluster is left empty.
+        together = (assignments[:, None] == assignments).astype(np.float32)
+        totals = (among_faults @ together[..., None])[..., 0] + _PRIOR_COUNT * to_normal
+        spreads = np.minimum(totals / (together.sum(axis=1)[:, None] - 1 + _PRIOR_COUNT), to_normal)
         if rounds_left:
             peaks = np.log(to_normal / spreads).sum(axis=1) / 2
-            medoids = _best_members(homes, peaks)
+            medoids = _best_members(assignments, peaks)
             slopes = precisions(spreads[medoids], to_normal[medoids])
             log_odds = peaks[medoids, None] - (slopes[:, None] @ among_faults[medoids])[:, 0]
-            homes = log_odds.argmax(axis=0)
-    return homes, spreads
+            assignments = log_odds.argmax(axis=0)
+    return assignments, spreads
 
 
-def _best_members(homes: Rows, scores: Floats | Table) -> Rows:
-    is_member = homes == np.arange(homes.max() + 1)[:, None]
+def _best_members(assignments: Ints, scores: Floats | Table) -> Ints:
+    is_member = assignments == np.arange(assignments.max() + 1)[:, None]
     return np.where(is_member, scores, -np.inf).argmax(axis=1)

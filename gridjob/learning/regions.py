@@ -5,10 +5,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.learning.space import Encoded, FeatureSpace
 from gridjob.learning.storage import storable
 
-Floats = NDArray[np.float64]
 Fitness = Literal["brier", "balanced_accuracy", "accuracy"]
 
 
@@ -16,7 +16,7 @@ class Labelled(NamedTuple):
     """Encoded states, and how much each counts in a mean."""
 
     states: Encoded
-    is_fault: NDArray[np.bool_]
+    is_fault: Mask
     shares: Floats
 
     def sample(self, size: int, random: np.random.Generator) -> "Labelled":
@@ -36,21 +36,21 @@ class Labelled(NamedTuple):
         return self.states[random.permutation(np.flatnonzero(self.is_fault == is_fault))[:size]]
 
 
-def distinct(states: Encoded) -> tuple[Encoded, NDArray[np.int64]]:
+def distinct(states: Encoded) -> tuple[Encoded, Ints]:
     """The different states in order of appearance, and each given state's place among them."""
     seen: dict[bytes, int] = {}
     places = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in states + np.float32(0)])
     return states[np.unique(places, return_index=True)[1]], places
 
 
-def labelled(states: Encoded, is_fault: NDArray[np.bool_], balanced: bool) -> Labelled:
+def labelled(states: Encoded, is_fault: Mask, balanced: bool) -> Labelled:
     """With `balanced`, the two classes count the same however rare faults are."""
     shares = 1 / np.bincount(is_fault)[is_fault.astype(int)] if balanced else np.ones(len(states))
     return Labelled(states, is_fault, shares / shares.sum())
 
 
 @storable("occ_ballot", "nearest vote")
-class Ballot(NamedTuple):
+class VotingRule(NamedTuple):
     """How a state's distances to all medoids become one squared reach, `(d / B)^2`."""
 
     nearest: Literal["relative", "absolute"]
@@ -100,7 +100,7 @@ def membership(reach: Floats) -> Floats:
     return np.exp2(-np.minimum(reach, 1000))  # Never quite 0.
 
 
-def merit(reach: Floats, judged: Labelled, fitness: Fitness) -> float:
+def fitness_of(reach: Floats, judged: Labelled, fitness: Fitness) -> float:
     """How well squared reaches tell the classes apart, from 0 to 1."""
     if fitness == "brier":
         return float(1 - judged.shares @ (membership(reach) - judged.is_fault) ** 2)

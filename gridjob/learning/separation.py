@@ -1,9 +1,8 @@
 """Feature weights from how clearly each feature, alone, tells two classes apart."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from gridjob.arrays import Floats, Ints, Mask
 
 # Evidence is a chi-squared statistic less what chance gives. Well past this, a feature plainly
 # matters, and further evidence adds little weight.
@@ -12,9 +11,7 @@ CLEAR_EVIDENCE = 20.0
 LEAST_EVIDENCE = 0.2
 
 
-def separation_weights(
-    coordinates: Floats, owners: NDArray[np.int64], in_class: NDArray[np.bool_]
-) -> Floats:
+def separation_weights(coordinates: Floats, owners: Ints, in_class: Mask) -> Floats:
     """A weight of at most 1 for each feature. `owners` gives the feature of each coordinate."""
     centred = coordinates - coordinates.mean(axis=0)
     n_columns = np.bincount(owners)
@@ -26,7 +23,7 @@ def separation_weights(
     return weights / weights.max()
 
 
-def _chi_squared(columns: Floats, in_class: NDArray[np.bool_]) -> Floats:
+def _chi_squared(columns: Floats, in_class: Mask) -> Floats:
     """The rows times each column's squared correlation with the class: about 1 by chance."""
     gaps = columns[in_class].mean(axis=0) - columns[~in_class].mean(axis=0)
     return len(columns) * in_class.var() * gaps**2 / (columns.var(axis=0) + 1e-12)

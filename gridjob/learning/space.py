@@ -1,17 +1,20 @@
 """The dissimilarity between grid states, shared by the OCC and the GMM."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY
 from itertools import chain, count
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gridjob.arrays import Floats, Ints
 from gridjob.learning import columns
 from gridjob.learning.columns import DataError
 from gridjob.learning.dtw import Sequences, squared_dtw
+from gridjob.learning.estimator import StateEstimator, parameters
 from gridjob.learning.features import (
     CIRCLE,
     Category,
@@ -33,20 +36,13 @@ _ROWS_PER_TASK = 1 << 13
 _FAR = 1e30
 
 
-class SequencePlaces(NamedTuple):
-    """Where one sequence's features lie in `feature_names_`, in the order that they are read."""
-
-    warped: int
-    n_events: int
-    timing: int
-
-
 @storable(
     "feature_space",
     "numeric nominal circular location sequence scaling count_events max_events",
     fitted="n_features_in_ feature_names_in_ feature_names_ features_ offsets_ scales_",
 )
-class FeatureSpace(TransformerMixin, BaseEstimator):
+@parameters
+class FeatureSpace(TransformerMixin, StateEstimator):
     """Which columns describe a state, and how two states differ: `d^2 = sum((w_r * d_r)^2)`.
 
     Parameters
@@ -54,7 +50,7 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
     numeric, nominal, sequence : column names. A sequence column holds a list of event ages.
     circular : each circular column's period, such as `{"day_of_year": 365}`.
     location : the latitude and longitude columns, in degrees.
-    scaling : "robust" tames long tails and gives each feature a mean `d_r^2` of about 1.
+    scaling : "robust" compresses long tails and gives each feature a mean `d_r^2` of about 1.
         "range" is the paper's: each `d_r` is a share of the training range, at most 1.
     count_events : DTW barely sees how many events there are, or where they crowd, so add two
         features for each sequence: `<name>_count` and `<name>_timing`.
@@ -65,36 +61,26 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     feature_names_ : one name for each weight, in the order of the parameters above.
-    scales_ : the factor that evens out each feature's spread.
+    scales_ : ndarray of shape (n_features,). The factor that evens out each feature's spread.
     """
 
-    def __init__(
-        self,
-        numeric: Sequence[str] | None = None,
-        nominal: Sequence[str] | None = None,
-        circular: Mapping[str, float] | None = None,
-        location: tuple[str, str] | None = None,
-        sequence: Sequence[str] | None = None,
-        *,
-        scaling: Literal["robust", "range"] = "robust",
-        count_events: bool = True,
-        max_events: int = 32,
-    ) -> None:
-        self.numeric = numeric
-        self.nominal = nominal
-        self.circular = circular
-        self.location = location
-        self.sequence = sequence
-        self.scaling = scaling
-        self.count_events = count_events
-        self.max_events = max_events
+    numeric: Sequence[str] | None = None
+    nominal: Sequence[str] | None = None
+    circular: Mapping[str, float] | None = None
+    location: tuple[str, str] | None = None
+    sequence: Sequence[str] | None = None
+    _: KW_ONLY
+    scaling: Literal["robust", "range"] = "robust"
+    count_events: bool = True
+    max_events: int = 32
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each feature's scale from `X`, of shape (n_states, n_columns)."""
         self._check_parameters()
         read = self._read(X, reset=True)
         if hasattr(X, "columns") and not len(X):
             raise DataError("A feature space cannot be fitted on no rows.")
-        self.feature_names_ = _told_apart([name for name, _, _ in read])
+        self.feature_names_ = _unique_names([name for name, _, _ in read])
         self.features_ = [self._learn(*feature) for feature in read]
         blocks = self._encode_each(read)
         self.offsets_ = np.cumsum([0, *(block.shape[1] for block in blocks)])
@@ -142,8 +128,8 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
         means = thread_map(lambda rows: self.squared_by_feature(a[rows], b).mean(axis=2).T, parts)
         return np.vstack(means)
 
-    def transform(self, X: Any) -> NDArray[np.float64]:
-        """Plain coordinates with no gaps, for estimators that cannot use a dissimilarity."""
+    def transform(self, X: Any) -> Floats:
+        """Coordinates with no gaps, of shape (n_states, n_coordinates), for other estimators."""
         return self.coordinates(self.encode(X))[0]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
@@ -157,7 +143,7 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
         ]
         return np.array(names, dtype=object)
 
-    def coordinates(self, encoded: Encoded) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    def coordinates(self, encoded: Encoded) -> tuple[Floats, Ints]:
         """Coordinates whose distances are close to `d`, and the feature that each belongs to."""
         blocks = [
             scale * feature.coordinates(self.block(encoded, place).astype(np.float64))
@@ -187,22 +173,14 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
             ]
         return [dict(zip(found, row, strict=True)) for row in zip(*found.values(), strict=True)]
 
-    def sequence_places(self) -> list[SequencePlaces]:
-        """Each sequence with the features that `count_events` derives from it."""
-        return [
-            SequencePlaces(place, place + 1, place + 2)
-            for place, feature in enumerate(self.features_)
-            if self.count_events and isinstance(feature, EventAges)
-        ]
+    def sequence_places(self) -> list[tuple[int, int]]:
+        """Where each sequence lies in `feature_names_`, and where its timing does."""
+        places = [i for i, feature in enumerate(self.features_) if isinstance(feature, EventAges)]
+        return [(place, place + 2) for place in places if self.count_events]
 
     def block(self, encoded: Encoded, feature: int) -> Encoded:
         """The columns of `encoded` that belong to one feature."""
         return encoded[:, self.offsets_[feature] : self.offsets_[feature + 1]]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _check_parameters(self) -> None:
         for name in ("numeric", "nominal", "sequence", "location"):
@@ -213,9 +191,7 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
         periods = {} if self.circular is None else self.circular
         if not isinstance(periods, Mapping) or not all(0 < p < np.inf for p in periods.values()):
             raise DataError("circular must map each column to a period above 0.")
-        if self.scaling not in ("robust", "range"):
-            raise DataError(f"scaling must be 'robust' or 'range', not {self.scaling!r}.")
-        columns.check_count("max_events", self.max_events, least=2)
+        self._check(max_events=2)
 
     def _declared(self) -> list[list[str]]:
         kinds = (self.numeric, self.nominal, self.circular, self.location, self.sequence)
@@ -256,15 +232,15 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
             return EventAges.learn(values, self.max_events)
         return Number.learn(values, robust=self.scaling == "robust")
 
-    def _encode_each(self, read: list[tuple[str, type, Any]]) -> list[NDArray[np.float64]]:
+    def _encode_each(self, read: list[tuple[str, type, Any]]) -> list[Floats]:
         return [f.encode(values) for f, (_, _, values) in zip(self.features_, read, strict=True)]
 
     def _add_squares(
         self,
         a: Encoded,
         b: Encoded | None,
-        factors: NDArray[np.float64],
-        layers: NDArray[np.int64],
+        factors: Floats,
+        layers: Ints,
         out: NDArray[np.float32],
     ) -> None:
         """Add each feature's squared dissimilarity, times its factor, to its layer of `out`."""
@@ -294,7 +270,7 @@ class FeatureSpace(TransformerMixin, BaseEstimator):
         )
 
 
-def _told_apart(names: list[str]) -> list[str]:
+def _unique_names(names: list[str]) -> list[str]:
     """A column may be declared twice, or be called like a derived feature: number the later."""
     unique: dict[str, None] = {}
     for name in names:

@@ -178,8 +178,8 @@ def _schema(name: str) -> Schema:
 
 
 def _attributes(instance: Any) -> dict[str, Any]:
-    """What makes up an instance: its fields, or else its public attributes."""
-    if is_dataclass(instance):
+    """What makes up an instance: its fields, or for an estimator its public attributes."""
+    if is_dataclass(instance) and not hasattr(instance, "get_params"):
         return {field.name: getattr(instance, field.name) for field in fields(instance)}
     if hasattr(instance, "_asdict"):
         return instance._asdict()

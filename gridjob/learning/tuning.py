@@ -11,15 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from gridjob.arrays import Floats
 from gridjob.learning.reclustering import Clusters, precisions
-from gridjob.learning.regions import Floats, Labelled, Regions
+from gridjob.learning.regions import Labelled, Regions
 from gridjob.learning.space import FeatureSpace
 
 # The lasso penalty, in standard errors of a useless feature's gradient.
 _PENALTY = 0.015
 # Some faults come out of the blue, and some near misses look like faults. Allowing for this share
 # of each keeps them from dragging the bounds.
-_SURPRISES = 0.02
+_LABEL_NOISE = 0.02
 _STEPS = 40
 _FIRST_STEP = 0.3
 _FIRST_COST = 6.0
@@ -51,12 +52,12 @@ class Tuning(NamedTuple):
         start = own / own.sum(axis=2, keepdims=True) + 0.1 * self.shared_weights**2
         return self._regression(data).fit(start)
 
-    def _regression(self, data: Labelled) -> "Regression":
+    def _regression(self, data: Labelled) -> "ClusterRegression":
         size = np.clip(_MOST_CELLS // self.shared_weights.size, 200, _MOST_STATES)
-        return Regression(self.clusters, self.space, data.sample(int(size), self.random))
+        return ClusterRegression(self.clusters, self.space, data.sample(int(size), self.random))
 
 
-class Regression:
+class ClusterRegression:
     """Some states, as their `d_r^2` to each medoid, by (voter, cluster, feature, state)."""
 
     def __init__(self, clusters: Clusters, space: FeatureSpace, data: Labelled) -> None:
@@ -71,7 +72,7 @@ class Regression:
         mean_squares = np.einsum("vcfs,vcfs,s->vcf", self.squares, self.squares, shares)
         variances = np.abs(mean_squares - (self.squares @ shares) ** 2) + 0.01 * mean_squares.mean()
         looseness = to_members / to_normal
-        self.prices = np.sqrt(self.n_effective * variances * looseness / looseness.mean())
+        self.penalties = np.sqrt(self.n_effective * variances * looseness / looseness.mean())
 
     def fit(self, start: Floats) -> tuple[Floats, float]:
         """The coefficients and `c`, by Adam on the coefficients' logarithms."""
@@ -85,15 +86,20 @@ class Regression:
         intercept = float(
             np.quantile(costs, fault_share, weights=self.shares, method="inverted_cdf")
         )
-        drift = power = np.zeros_like(coefficients)
+        momentum = mean_square = np.zeros_like(coefficients)
         for step in range(_STEPS):
-            costs, claims = self.soft_costs(coefficients)
+            costs, responsibilities = self.soft_costs(coefficients)
             intercept = self._intercept(costs, intercept, 3)
-            pulls = self.n_effective * self.shares * self.slopes(intercept - costs)
-            gradient = coefficients * (_PENALTY * self.prices / n_voters - self.back(claims, pulls))
-            drift, power = 0.8 * drift + 0.2 * gradient, 0.95 * power + 0.05 * gradient**2
-            direction = drift / (1 - 0.8 ** (step + 1))
-            direction /= np.sqrt(power / (1 - 0.95 ** (step + 1))) + 1e-3
+            residuals = self.n_effective * self.shares * self.slopes(intercept - costs)
+            gradient = coefficients * (
+                _PENALTY * self.penalties / n_voters - self.gradient(responsibilities, residuals)
+            )
+            momentum, mean_square = (
+                0.8 * momentum + 0.2 * gradient,
+                0.95 * mean_square + 0.05 * gradient**2,
+            )
+            direction = momentum / (1 - 0.8 ** (step + 1))
+            direction /= np.sqrt(mean_square / (1 - 0.95 ** (step + 1))) + 1e-3
             coefficients = coefficients * np.exp(-_FIRST_STEP * (1 - step / _STEPS) * direction)
         return coefficients, self._intercept(self.costs(coefficients), intercept, 12)
 
@@ -101,26 +107,32 @@ class Regression:
         return self._by_cluster(coefficients).min(axis=1).mean(axis=0, dtype=np.float64)
 
     def soft_costs(self, coefficients: Floats) -> tuple[Floats, NDArray[np.float32]]:
-        """`costs` with a smooth minimum, and each cluster's claim on each state."""
+        """`costs` with a smooth minimum, and each cluster's responsibility for each state."""
         by_cluster = self._by_cluster(coefficients)
         least = by_cluster.min(axis=1, keepdims=True)
-        # The limit keeps claims out of the subnormal floats, which are very slow.
-        claims = np.exp(np.maximum(least - by_cluster, -30))
-        totals = claims.sum(axis=1, keepdims=True)
-        return (least - np.log(totals)).mean(axis=(0, 1), dtype=np.float64), claims / totals
+        # The limit keeps responsibilities out of the subnormal floats, which are very slow.
+        responsibilities = np.exp(np.maximum(least - by_cluster, -30))
+        totals = responsibilities.sum(axis=1, keepdims=True)
+        return (least - np.log(totals)).mean(
+            axis=(0, 1), dtype=np.float64
+        ), responsibilities / totals
 
-    def back(self, claims: NDArray[np.float32], by_state: Floats) -> Floats:
+    def gradient(self, responsibilities: NDArray[np.float32], by_state: Floats) -> Floats:
         """The gradient of `by_state @ soft_costs` in the coefficients."""
-        pulls = claims * np.where(np.abs(by_state) < 1e-12, 0, by_state).astype(np.float32)
-        return (self.squares @ pulls[..., None])[..., 0].astype(np.float64) / len(claims)
+        residuals = responsibilities * np.where(np.abs(by_state) < 1e-12, 0, by_state).astype(
+            np.float32
+        )
+        return (self.squares @ residuals[..., None])[..., 0].astype(np.float64) / len(
+            responsibilities
+        )
 
     def losses(self, log_odds: Floats) -> Floats:
-        return -np.log(_SURPRISES + (1 - 2 * _SURPRISES) * expit(self.signs * log_odds))
+        return -np.log(_LABEL_NOISE + (1 - 2 * _LABEL_NOISE) * expit(self.signs * log_odds))
 
     def slopes(self, log_odds: Floats) -> Floats:
         """The derivative of `losses`."""
         right = expit(self.signs * log_odds)
-        return -self.signs * right * (1 - right) / (right + _SURPRISES / (1 - 2 * _SURPRISES))
+        return -self.signs * right * (1 - right) / (right + _LABEL_NOISE / (1 - 2 * _LABEL_NOISE))
 
     def _intercept(self, costs: Floats, intercept: float, steps: int) -> float:
         for _ in range(steps):

@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from gridjob.simulation.days import YEAR, Floats, Integers, timestamps
-from gridjob.simulation.fleet import Fleet
+from gridjob.arrays import Floats, Ints
+from gridjob.simulation.days import YEAR, timestamps
+from gridjob.simulation.fleet import SimulatedFleet
 from gridjob.simulation.mechanisms import Mechanisms
 from gridjob.simulation.trains import ALARMS_PER_DAY, STAGE_DAYS, Stages
 
@@ -13,11 +14,11 @@ _KINDS_IN_TRAINS = [0.55, 0.3, 0.13, 0.02]
 _KINDS_OF_STRAYS = [0.15, 0.2, 0.35, 0.3]
 _STORM_DAYS = 2
 
-Alarms = tuple[Integers, Floats]  # feeders and times
+Alarms = tuple[Ints, Floats]  # feeders and times
 
 
 def alarm_table(
-    fleet: Fleet,
+    fleet: SimulatedFleet,
     stages: Stages,
     mechanisms: Mechanisms,
     days: range,
@@ -56,8 +57,8 @@ def alarm_table(
 
 
 def _bursts(
-    feeder: Integers,
-    begins: Floats | Integers,
+    feeder: Ints,
+    begins: Floats | Ints,
     ends: Floats,
     per_day: Floats,
     rng: np.random.Generator,
@@ -67,7 +68,7 @@ def _bursts(
 
 
 def _false_trains(
-    fleet: Fleet, mechanisms: Mechanisms, days: range, rng: np.random.Generator
+    fleet: SimulatedFleet, mechanisms: Mechanisms, days: range, rng: np.random.Generator
 ) -> Alarms:
     count = rng.poisson(mechanisms.false_trains_per_year * len(fleet) * len(days) / YEAR)
     begins = rng.uniform(days.start, days.stop, count)
@@ -76,13 +77,15 @@ def _false_trains(
     return _bursts(rng.integers(0, len(fleet), count), begins, ends, per_day, rng)
 
 
-def _strays(fleet: Fleet, mechanisms: Mechanisms, days: range, rng: np.random.Generator) -> Alarms:
+def _strays(
+    fleet: SimulatedFleet, mechanisms: Mechanisms, days: range, rng: np.random.Generator
+) -> Alarms:
     per_day = rng.gamma(4, mechanisms.stray_alarms_per_year / YEAR / 4, len(fleet))
     always = np.ones(len(fleet))
     return _bursts(np.arange(len(fleet)), always * days.start, always * days.stop, per_day, rng)
 
 
-def _storm(fleet: Fleet, count: int, days: range) -> Alarms:
+def _storm(fleet: SimulatedFleet, count: int, days: range) -> Alarms:
     """A chattering relay on one feeder at the end of the records. It carries no risk."""
     span = max(_STORM_DAYS, (count + 1) / 86400)  # at most one alarm a second
     feeder = np.argmax(fleet.in_service(days.start) & fleet.in_service(days.stop))

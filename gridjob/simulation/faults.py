@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gridjob.simulation.days import YEAR, Floats, Integers, time_of_day, timestamps
-from gridjob.simulation.fleet import Fleet
+from gridjob.arrays import Floats, Ints
+from gridjob.simulation.days import YEAR, time_of_day, timestamps
+from gridjob.simulation.fleet import SimulatedFleet
 from gridjob.simulation.hazard import Hazard
 from gridjob.simulation.trains import Stages
 from gridjob.simulation.weather import CHAINS, Weather
@@ -29,26 +30,26 @@ _LOGGED_LATE = 0.03  # of outages, by days rather than minutes
 
 
 @dataclass(frozen=True)
-class Faults:
-    feeder: Integers
+class FaultEvents:
+    feeder: Ints
     time: Floats
-    source: Integers  # a position in SOURCES
+    source: Ints  # a position in SOURCES
 
-    def __add__(self, other: "Faults") -> "Faults":
-        return Faults(
+    def __add__(self, other: "FaultEvents") -> "FaultEvents":
+        return FaultEvents(
             np.append(self.feeder, other.feeder),
             np.append(self.time, other.time),
             np.append(self.source, other.source),
         )
 
 
-def _from_source(source: str, feeder: Integers, time: Floats) -> Faults:
-    return Faults(feeder, time, np.full(len(feeder), SOURCES.index(source)))
+def _from_source(source: str, feeder: Ints, time: Floats) -> FaultEvents:
+    return FaultEvents(feeder, time, np.full(len(feeder), SOURCES.index(source)))
 
 
 def draw_faults(
     hazard: Hazard, weather: Weather, stages: Stages, days: range, rng: np.random.Generator
-) -> Faults:
+) -> FaultEvents:
     """Counted faults. Some fall after the last day or the feeder's retirement."""
     announced = _from_source("alarms", stages.feeder[stages.faults], stages.ends[stages.faults])
     faults = latest = announced + _unannounced(hazard, weather, days, rng)
@@ -62,7 +63,9 @@ def draw_faults(
     return faults
 
 
-def _unannounced(hazard: Hazard, weather: Weather, days: range, rng: np.random.Generator) -> Faults:
+def _unannounced(
+    hazard: Hazard, weather: Weather, days: range, rng: np.random.Generator
+) -> FaultEvents:
     everyone = np.arange(len(hazard.fleet))
     found = []
     for day in days:
@@ -75,11 +78,11 @@ def _unannounced(hazard: Hazard, weather: Weather, days: range, rng: np.random.G
         ladder = stacked[:, feeder].cumsum(axis=0)
         source = (ladder < rng.random(len(feeder)) * ladder[-1]).sum(axis=0)
         found.append((feeder, day + time_of_day(rng, len(feeder)), source))
-    return Faults(*map(np.concatenate, zip(*found, strict=True)))
+    return FaultEvents(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def fault_table(
-    fleet: Fleet, faults: Faults, days: range, rng: np.random.Generator
+    fleet: SimulatedFleet, faults: FaultEvents, days: range, rng: np.random.Generator
 ) -> pl.DataFrame:
     """The outage log as it stands when the records end, planned outages included."""
     outages = faults + _planned(fleet, days, rng)
@@ -106,7 +109,7 @@ def fault_table(
     )
 
 
-def _planned(fleet: Fleet, days: range, rng: np.random.Generator) -> Faults:
+def _planned(fleet: SimulatedFleet, days: range, rng: np.random.Generator) -> FaultEvents:
     count = rng.poisson(_PLANNED_PER_YEAR * len(fleet) * len(days) / YEAR)
     time = rng.integers(days.start, days.stop, count) + rng.integers(8, 15, count) / 24
     return _from_source("planned", rng.integers(0, len(fleet), count), time)

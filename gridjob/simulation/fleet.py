@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from gridjob.simulation.days import Floats, Integers, date_of, time_of_day, timestamps
+from gridjob.arrays import Floats, Ints, Mask
+from gridjob.simulation.days import date_of, time_of_day, timestamps
 from gridjob.simulation.mechanisms import Mechanisms
 
 _DISTRICTS = np.array(["North", "East", "South", "West"])
@@ -17,40 +17,40 @@ _LONG = 10**6  # days
 
 
 @dataclass(frozen=True)
-class Fleet:
+class SimulatedFleet:
     register: pl.DataFrame  # the feeder table
-    area: Integers
+    area: Ints
     loading: Floats  # typical load, as a share of the rating
     frailty: Floats  # the risk that no column shows, as a multiple
-    enters: Integers  # first day in service
-    leaves: Integers  # first day out of service
-    work_cycle: Integers  # days between visits
-    work_day: Integers  # the day of one of those visits
+    enters: Ints  # first day in service
+    leaves: Ints  # first day out of service
+    work_cycle: Ints  # days between visits
+    work_day: Ints  # the day of one of those visits
 
     def __len__(self) -> int:
         return self.register.height
 
-    def ids(self, feeder: Integers) -> pl.Series:
+    def ids(self, feeder: Ints) -> pl.Series:
         return self.register["feeder_id"].gather(feeder)
 
     def column(self, name: str) -> Floats:
         return self.register[name].to_numpy()
 
-    def in_service(
-        self, day: int | Integers | Floats, feeder: Integers | slice = slice(None)
-    ) -> NDArray[np.bool_]:
+    def in_service(self, day: int | Ints | Floats, feeder: Ints | slice = slice(None)) -> Mask:
         return (self.enters[feeder] <= day) & (day < self.leaves[feeder])
 
-    def days_since_work(self, day: int) -> Integers:
+    def days_since_work(self, day: int) -> Ints:
         """0 on the day after a visit."""
         return (day - 1 - self.work_day) % self.work_cycle
 
 
-def area_names(area: Integers) -> pl.Series:
+def area_names(area: Ints) -> pl.Series:
     return "area-" + pl.Series(area + 1).cast(pl.String)
 
 
-def draw_fleet(count: int, days: range, mechanisms: Mechanisms, rng: np.random.Generator) -> Fleet:
+def draw_fleet(
+    count: int, days: range, mechanisms: Mechanisms, rng: np.random.Generator
+) -> SimulatedFleet:
     substation = np.arange(count) // _FEEDERS_PER_SUBSTATION
     bearing = np.sort(rng.random(substation[-1] + 1))[substation]  # share of a turn from the centre
     remoteness = rng.random(substation[-1] + 1)[substation]  # 0 in town, 1 in open country
@@ -89,7 +89,7 @@ def draw_fleet(count: int, days: range, mechanisms: Mechanisms, rng: np.random.G
     quiet = rng.permutation(count) < int(mechanisms.quiet_share * count)
     frailty = rng.lognormal(0, mechanisms.hidden, count) * np.where(quiet, 0.002, 1)
     work_cycle = rng.integers(365, 3 * 365, count)
-    return Fleet(
+    return SimulatedFleet(
         register=register,
         area=area,
         loading=0.2 + 0.65 * rng.beta(2, 2.5, count),
@@ -101,7 +101,7 @@ def draw_fleet(count: int, days: range, mechanisms: Mechanisms, rng: np.random.G
     )
 
 
-def _service_days(count: int, days: range, rng: np.random.Generator) -> tuple[Integers, Integers]:
+def _service_days(count: int, days: range, rng: np.random.Generator) -> tuple[Ints, Ints]:
     lot = rng.random(count)
     change = rng.integers(days.start + 1, days.stop, count)
     enters = np.where(lot < _TURNOVER, change, days.start - _LONG)
@@ -109,7 +109,7 @@ def _service_days(count: int, days: range, rng: np.random.Generator) -> tuple[In
     return enters, leaves
 
 
-def maintenance_table(fleet: Fleet, days: range, rng: np.random.Generator) -> pl.DataFrame:
+def maintenance_table(fleet: SimulatedFleet, days: range, rng: np.random.Generator) -> pl.DataFrame:
     visited = [
         np.flatnonzero((fleet.days_since_work(day + 1) == 0) & fleet.in_service(day))
         for day in days

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from gridjob import inputs
+from gridjob.arrays import Floats
 from gridjob.errors import InputError
 from gridjob.simulation.alarms import alarm_table
 from gridjob.simulation.damage import Damage
-from gridjob.simulation.days import Floats, date_of, day_number
+from gridjob.simulation.days import date_of, day_number
 from gridjob.simulation.faults import draw_faults, fault_table
 from gridjob.simulation.fleet import draw_fleet, maintenance_table
 from gridjob.simulation.hazard import Hazard

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from gridjob.simulation.days import YEAR, Floats, date_of, summer
-from gridjob.simulation.fleet import Fleet
+from gridjob.arrays import Floats
+from gridjob.simulation.days import YEAR, date_of, summer
+from gridjob.simulation.fleet import SimulatedFleet
 from gridjob.simulation.mechanisms import Mechanisms
 from gridjob.simulation.weather import CHAINS, normal_temperature
 
@@ -13,7 +14,7 @@ _BRITTLENESS = {"paper": 2.0, "EPR": 1.2, "XLPE": 1.0}
 
 
 class Hazard:
-    def __init__(self, fleet: Fleet, mechanisms: Mechanisms, first_day: int) -> None:
+    def __init__(self, fleet: SimulatedFleet, mechanisms: Mechanisms, first_day: int) -> None:
         self.fleet, self.mechanisms, self._first_day = fleet, mechanisms, first_day
         length = fleet.column("length_km") ** mechanisms.length
         self.reach: Floats = length / length.mean()  # the risk that comes with length
@@ -65,7 +66,7 @@ class Hazard:
         return levels * self._season(day)
 
 
-def _proneness(fleet: Fleet, year: int) -> dict[str, Floats]:
+def _proneness(fleet: SimulatedFleet, year: int) -> dict[str, Floats]:
     overhead = fleet.column("overhead_share")
     age = year - fleet.column("install_year")
     brittleness = fleet.register["insulation"].replace_strict(_BRITTLENESS).to_numpy()

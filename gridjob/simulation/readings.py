@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from gridjob.simulation.days import timestamps
-from gridjob.simulation.fleet import Fleet
+from gridjob.simulation.fleet import SimulatedFleet
 from gridjob.simulation.weather import Weather
 
 _CHUNK_ROWS = 500_000
@@ -15,7 +15,7 @@ _NOMINAL_KV = 20.0
 
 
 def reading_chunks(
-    fleet: Fleet, weather: Weather, days: range, every: timedelta, rng: np.random.Generator
+    fleet: SimulatedFleet, weather: Weather, days: range, every: timedelta, rng: np.random.Generator
 ) -> Iterator[pl.DataFrame]:
     per_day = timedelta(days=1) // every
     # Daily readings are taken at noon.

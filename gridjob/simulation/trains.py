@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridjob.simulation.days import Floats, Integers, time_of_day
+from gridjob.arrays import Floats, Ints
+from gridjob.simulation.days import time_of_day
 from gridjob.simulation.hazard import Hazard
 
 STAGE_DAYS = np.array([12.0, 7.0, 3.0])  # mean
@@ -20,11 +21,11 @@ _WORSENS = np.array([0.75, 0.85, 0.9])  # else it heals
 class Stages:
     """One entry for each stage that a defect went through."""
 
-    feeder: Integers
-    stage: Integers
-    begins: Integers
+    feeder: Ints
+    stage: Ints
+    begins: Ints
     ends: Floats  # the end of a day, or the moment of the fault
-    faults: Integers  # the entries that end in a fault
+    faults: Ints  # the entries that end in a fault
 
 
 def onset_rate(hazard: Hazard, day: int) -> Floats:

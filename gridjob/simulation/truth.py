@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridjob.simulation.days import Floats
-from gridjob.simulation.faults import Faults
+from gridjob.arrays import Floats
+from gridjob.simulation.faults import FaultEvents
 from gridjob.simulation.hazard import Hazard
 from gridjob.simulation.trains import Stages, chance_of_fault, onset_rate
 from gridjob.simulation.weather import CHAINS, Weather
@@ -24,7 +24,7 @@ class World:
     hazard: Hazard
     weather: Weather
     stages: Stages
-    faults: Faults
+    faults: FaultEvents
 
     def risks(self, horizon: range) -> dict[str, Floats]:
         return self._standing(horizon) | self._passing(horizon)

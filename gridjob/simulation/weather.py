@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gridjob.simulation.days import Floats, Integers, summer, timestamps
+from gridjob.arrays import Floats, Ints
+from gridjob.simulation.days import summer, timestamps
 from gridjob.simulation.fleet import area_names
 
 
@@ -18,7 +19,7 @@ class Chain:
     def long_run(self) -> Floats:
         return np.linalg.matrix_power(self.transition, 1024)[0]
 
-    def draw(self, days: int, places: int, rng: np.random.Generator) -> Integers:
+    def draw(self, days: int, places: int, rng: np.random.Generator) -> Ints:
         thresholds = self.transition.cumsum(axis=1)[:, :-1]
         states = np.empty((days, places), dtype=np.int64)
         today = rng.choice(len(self.levels), places, p=self.long_run / self.long_run.sum())
@@ -50,16 +51,16 @@ _GUST_M_S = np.array([7.0, 20.0, 31.0])
 _STORM_RAIN_MM = np.array([0.0, 6.0, 30.0])
 
 
-def normal_temperature(day: int | Integers) -> Floats:
+def normal_temperature(day: int | Ints) -> Floats:
     return 15 + 10 * summer(day)
 
 
 @dataclass(frozen=True)
 class Weather:
     start: int
-    states: dict[str, Integers]  # of each chain, by day and area
+    states: dict[str, Ints]  # of each chain, by day and area
 
-    def on(self, day: int | Integers, chain: str) -> Integers:
+    def on(self, day: int | Ints, chain: str) -> Ints:
         return self.states[chain][day - self.start]
 
     def temperature(self, day: int) -> Floats:
@@ -70,7 +71,7 @@ class Weather:
 
 
 def draw_weather(days: range, areas: int, rng: np.random.Generator) -> Weather:
-    def everywhere(chain: str) -> Integers:
+    def everywhere(chain: str) -> Ints:
         return CHAINS[chain].draw(len(days), 1, rng).repeat(areas, axis=1)
 
     # Heat waves and storms cover the whole grid; rain is local.

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from gridjob import dtw_matrix
 from gridjob.learning.columns import DataError
-from gridjob.learning.lanes import LANES
+from gridjob.learning.dtw import LANES
 
 
 def oracle(a, b):

@@ -8,8 +8,8 @@ from gridjob import FeatureSpace
 from gridjob.learning import genetic
 from gridjob.learning.medoids import k_medoids
 from gridjob.learning.reclustering import recluster
-from gridjob.learning.regions import Ballot, Regions, labelled
-from gridjob.learning.tuning import Regression
+from gridjob.learning.regions import Regions, VotingRule, labelled
+from gridjob.learning.tuning import ClusterRegression
 
 
 def plain_k_medoids(distances, medoids):
@@ -78,7 +78,7 @@ def test_the_papers_ballot_is_a_majority_of_nearest_clusters(n_voters):
     votes = sum(
         d.min(axis=0) < bound[d.argmin(axis=0)] for d, bound in zip(distances, bounds, strict=True)
     )
-    inside = Ballot("absolute", "majority").reach(distances**2, bounds) < 1
+    inside = VotingRule("absolute", "majority").reach(distances**2, bounds) < 1
     np.testing.assert_array_equal(inside, votes > n_voters / 2)
 
 
@@ -104,7 +104,7 @@ def test_each_cluster_finds_the_feature_in_which_it_is_tight(two_ways):
 
 def test_the_tuning_gradient_equals_finite_differences(two_ways):
     space, data, clusters = two_ways
-    regression = Regression(clusters, space, data)
+    regression = ClusterRegression(clusters, space, data)
     random = np.random.default_rng(0)
     coefficients, direction = random.random((2, 2, 2, 5))
 
@@ -112,7 +112,7 @@ def test_the_tuning_gradient_equals_finite_differences(two_ways):
         costs, _ = regression.soft_costs(coefficients + step * direction)
         return data.shares @ regression.losses(3 - costs)
 
-    costs, claims = regression.soft_costs(coefficients)
-    gradient = -regression.back(claims, data.shares * regression.slopes(3 - costs))
+    costs, responsibilities = regression.soft_costs(coefficients)
+    gradient = -regression.gradient(responsibilities, data.shares * regression.slopes(3 - costs))
     expected = (loss(1e-3) - loss(-1e-3)) / 2e-3
     assert (gradient * direction).sum() == pytest.approx(expected, rel=1e-2)

@@ -21,6 +21,7 @@ X, Y = mixed_states(60)
 
 def fit(**options):
     settings = {"n_clusters": range(2, 4), "max_generations": 1, "random_state": 0}
+    settings["stall_generations"] = None
     return OCCClassifier(mixed_space(), **options | settings).fit(X, Y)
 
 

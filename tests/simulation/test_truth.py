@@ -11,7 +11,7 @@ import pytest
 from gridjob.errors import InputError
 from gridjob.simulation import PRESETS, Mechanisms, simulate
 from gridjob.simulation.days import day_number
-from gridjob.simulation.faults import Faults
+from gridjob.simulation.faults import FaultEvents
 
 FIRST, LAST = date(2022, 1, 1), date(2023, 12, 31)
 SOURCES = ["background", "ageing", "wear", "heat", "rain", "storms", "alarms"]
@@ -92,7 +92,7 @@ def test_truth_does_not_look_at_the_future():
     other_future = replace(
         world,
         weather=replace(world.weather, states=states),
-        faults=Faults(world.faults.feeder[past], world.faults.time[past], None),
+        faults=FaultEvents(world.faults.feeder[past], world.faults.time[past], None),
         stages=replace(
             stages,
             begins=np.where(stages.begins > today, today + 999, stages.begins),
