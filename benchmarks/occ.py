@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks.rivals import dissimilarity
 from benchmarks.rivals.occ import fit_occ
-from benchmarks.rivals.states import SEQUENCE, WINDOW_DAYS, make_states
+from benchmarks.rivals.states import SEQUENCE, make_states
 from benchmarks.shapes import SHAPES
 from benchmarks.spaces import SPACE
 from benchmarks.timing import Timed, print_race, print_table, timed
@@ -87,8 +87,9 @@ def main() -> None:
 
 def race(trials: list[Trial], full: bool) -> None:
     first = trials[0]
-    sequences = list(first.X[SEQUENCE])
-    warped = timed(lambda: dtw_matrix(sequences, empty=WINDOW_DAYS), 5)
+    # gridjob warps all empty sequences at once, which would flatter its DTW.
+    sequences = [ages for ages in first.X[SEQUENCE] if len(ages)]
+    warped = timed(lambda: dtw_matrix(sequences), 5)
     rival_warped = timed(lambda: dissimilarity.dtw_matrix(sequences), 2)
 
     fits = [timed(trial.ours) for trial in trials]
@@ -110,9 +111,9 @@ def race(trials: list[Trial], full: bool) -> None:
     print_race(
         "Speed",
         [
-            (f"DTW matrix, {len(sequences):,} sequences", warped, rival_warped),
-            (f"default fit{note}", _mean(fits), rival_fit),
-            (f"fit with no stall stop{note}", unstalled, rival_fit),
+            (f"DTW matrix, {len(sequences):,} non-empty sequences", warped, rival_warped),
+            (f"fit, {GENERATIONS} generations each{note}", unstalled, rival_fit),
+            (f"default fit, which stops early unlike the rival{note}", _mean(fits), rival_fit),
             (
                 f"predict_proba, {N_SCORED:,} states (rival extrapolated)",
                 scored,

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from gridjob.comparison.sample import Mask, Sample, balanced_rows
+from gridjob.arrays import Mask
+from gridjob.comparison.sample import Sample, balanced_rows
 from gridjob.errors import InputError
 from gridjob.importing.headers import Header, Row, filled_cells, letters, widest_row
 from gridjob.importing.labelled_features import Declared, FeatureColumns, refuse_first

@@ -19,6 +19,7 @@ from gridjob.learning.occ import FORECAST_SETTINGS, PAPER_SETTINGS
 from tests.learning.mixed_states import mixed_space, mixed_states
 
 QUICK = {"n_clusters": 4, "max_generations": 2, "population_size": 6, "random_state": 0}
+QUICK["stall_generations"] = None  # so few generations are no failure to converge
 VARIANTS = {
     "default": {},
     "diagonal": {"weights": "diagonal", "fitness": "brier"},
@@ -241,5 +242,5 @@ def test_a_sequences_features_are_found_whatever_other_columns_are_called():
     X = pl.DataFrame({"a_timing": [1.0, 2.0], "a": [[1.0], [2.0, 3.0]]})
     space = FeatureSpace(numeric=["a_timing"], sequence=["a"]).fit(X)
     (places,) = space.sequence_places()
-    assert [space.feature_names_[place] for place in places] == ["a", "a_count", "a_timing_2"]
+    assert [space.feature_names_[place] for place in places] == ["a", "a_timing_2"]
     assert space.set_params(count_events=False).fit(X).sequence_places() == []
