@@ -3,26 +3,16 @@
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from gridjob import wording
+from gridjob import inputs, wording
 from gridjob.members import MEMBERS
 from gridjob.settings.planning import OTHER_CAUSES
 
-FEEDS = {
-    "fault": "Faults",
-    "alarm_event": "Alarms",
-    "grid_state": "Load readings",
-    "weather": "Weather",
-    "maintenance": "Maintenance",
-}
+FEEDS = {feed.name: feed.title for feed in inputs.FEEDS}
 MODELS = {"published": "This forecast", **MEMBERS}
 _FLAGS = {
     "novel": "unlike any seen",
     "stale_readings": "no recent readings",
-    "stale_faults": "fault feed silent",
-    "stale_alarms": "alarm feed silent",
-    "stale_grid_states": "load feed silent",
-    "stale_weather": "weather feed silent",
-    "stale_maintenance": "maintenance feed silent",
+    **{feed.flag: f"{feed.word} feed silent" for feed in inputs.FEEDS},
     "fallback": "history only",
     "failed_check": "models failed their check",
     "no_faults": "no faults on record",

@@ -14,14 +14,14 @@ from gridjob.errors import InputError
 from gridjob.runtime.job import Job
 from gridjob.runtime.workers import Pool
 from gridjob.store.comparisons import save_comparison
-from gridjob.store.inputs.extent import last_rows
+from gridjob.store.inputs.extent import last_fault_at
 from gridjob.store.inputs.records import read_records
 
 
 def sample_database(job: Job, days: int, most: int, seed: int, now: datetime) -> Sample:
     """As of the last fault, so that unchanged records give the same sample on any day."""
     with job.database.snapshot() as connection:
-        last_fault = last_rows(connection, job.settings, now)["fault"]
+        last_fault = last_fault_at(connection, job.settings, now)
         if last_fault is None:
             raise InputError(
                 "The database holds no faults. Import some, or name a file of labelled states."

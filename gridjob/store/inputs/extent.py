@@ -5,7 +5,7 @@ from datetime import datetime
 
 from psycopg import sql
 
-from gridjob.inputs import FAULT, FEEDER, FEEDS
+from gridjob.inputs import FAULT, FEEDER
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
 from gridjob.store.inputs.sources import Rows, any_rows, open_inputs
@@ -22,13 +22,10 @@ def first_fault_at(connection: Connection, settings: Settings) -> datetime | Non
         return value(faults.connection, end_of(faults, "ASC"))
 
 
-def last_rows(
-    connection: Connection, settings: Settings, now: datetime
-) -> dict[str, datetime | None]:
-    """Each feed's latest event time before `now`."""
+def last_fault_at(connection: Connection, settings: Settings, now: datetime) -> datetime | None:
     with open_inputs(connection, settings) as inputs:
-        feeds = {feed.name: inputs.rows(feed).before(now) for feed in FEEDS}
-        return {name: value(rows.connection, end_of(rows, "DESC")) for name, rows in feeds.items()}
+        faults = inputs.rows(FAULT).before(now)
+        return value(faults.connection, end_of(faults, "DESC"))
 
 
 def end_of(rows: Rows, order: str) -> sql.Composable:
