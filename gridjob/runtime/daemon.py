@@ -7,13 +7,15 @@ import logging
 import signal
 import subprocess
 import sys
-import threading
 import time
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
+from apscheduler.triggers.combining import OrTrigger
+from apscheduler.triggers.interval import IntervalTrigger
 
 from gridjob.runtime.notify import Notifier
 from gridjob.settings import Settings
@@ -23,19 +25,26 @@ log = logging.getLogger(__name__)
 
 FIRST_RETRY = timedelta(seconds=5)
 STOP_WAIT_SECONDS = 20
+_POLL_SECONDS = 0.2
 
 
-def pause_before_next_run(
-    began: datetime, now: datetime, failures: int, settings: Settings
-) -> timedelta:
-    """Until the next slot falls due, but sooner to retry, and never longer than check_every."""
-    pauses = [
-        next_due_at(latest_due(began, settings), settings) - now,
-        settings.operations.check_every,
-    ]
-    if failures:
-        pauses.append(FIRST_RETRY * 2 ** min(failures - 1, 20))
-    return max(min(pauses), timedelta())
+class SlotTrigger(BaseTrigger):
+    """Fires when a slot falls due, by gridjob's own calendar."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        return next_due_at(latest_due(previous_fire_time or now, self._settings), self._settings)
+
+
+def wake_trigger(settings: Settings) -> OrTrigger:
+    every = settings.operations.check_every.total_seconds()
+    return OrTrigger([SlotTrigger(settings), IntervalTrigger(seconds=every, timezone=UTC)])
+
+
+def retry_pause(failures: int, settings: Settings) -> timedelta:
+    return min(FIRST_RETRY * 2 ** min(failures - 1, 20), settings.operations.check_every)
 
 
 class Daemon:
@@ -45,54 +54,64 @@ class Daemon:
         self._command = [sys.executable, "-P", "-m", "gridjob", "run", "--quiet"]
         if settings_file:
             self._command += ["--config", str(settings_file)]
-        self._scheduler = BackgroundScheduler(timezone=UTC)
-        self._awake = threading.Event()
-        self._stopping = False
-        self._systemd = Notifier()
+        self._runs = ThreadPoolExecutor(1)
+        self._scheduler = BackgroundScheduler(timezone=UTC, executors={"default": self._runs})
+        self._job = self._scheduler.add_job(
+            self._run,
+            wake_trigger(settings),
+            next_run_time=datetime.now(UTC),
+            coalesce=True,
+            misfire_grace_time=None,  # late is better than never
+        )
+        self._failures, self._stopping = 0, False
 
     def serve(self) -> None:
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, lambda *_: setattr(self, "_stopping", True))
-        self._scheduler.start()
+        # It would warn of every wake that it skips during a long run.
+        logging.getLogger("apscheduler").setLevel(logging.ERROR)
+        systemd = Notifier()
         log.info("Serving: one slot a %s.", self._settings.schedule.score_every)
-        self._systemd.send("READY=1")
-        failures = 0
+        self._scheduler.start()
+        systemd.send("READY=1")
         while not self._stopping:
-            began = datetime.now(UTC)
-            failures = 0 if self._run() else failures + 1
-            pause = pause_before_next_run(began, datetime.now(UTC), failures, self._settings)
-            if failures and not self._stopping:
-                log.warning("The run failed. Trying again in %.0f s.", pause.total_seconds())
-            self._sleep(pause)
-        self._systemd.send("STOPPING=1")
-        self._scheduler.shutdown(wait=False)
+            # APScheduler follows the wall clock, and oversleeps when that is set either way.
+            pause = self._next_wake() - datetime.now(UTC)
+            if pause > self._settings.operations.check_every:
+                self._wake_in(timedelta())
+            elif pause < timedelta():
+                self._scheduler.wakeup()
+            else:
+                systemd.beat()
+            time.sleep(_POLL_SECONDS)
+        systemd.send("STOPPING=1")
+        self._scheduler.pause()
+        self._runs.shutdown()  # first, because a run that is just ending may need the scheduler
+        self._scheduler.shutdown()
         log.info("Stopped.")
 
-    def _run(self) -> bool:
+    def _run(self) -> None:
+        latest = latest_due(datetime.now(UTC), self._settings)
         with subprocess.Popen(self._command, stdin=subprocess.DEVNULL) as run:
-            self._wait_until(lambda: run.poll() is not None)
+            while run.poll() is None and not self._stopping:
+                time.sleep(_POLL_SECONDS)
             run.terminate()
-            impatience = threading.Timer(STOP_WAIT_SECONDS, run.kill)
-            impatience.start()
-            code = run.wait()
-            impatience.cancel()
-        return code == 0
+            try:
+                run.wait(STOP_WAIT_SECONDS)
+            except subprocess.TimeoutExpired:
+                run.kill()
+        self._failures = self._failures + 1 if run.returncode else 0
+        if self._stopping:
+            return
+        if self._failures:
+            pause = retry_pause(self._failures, self._settings)
+            log.warning("The run failed. Trying again within %.0f s.", pause.total_seconds())
+            self._wake_in(pause)
+        elif latest_due(datetime.now(UTC), self._settings) > latest:  # that wake was skipped
+            self._wake_in(FIRST_RETRY)
 
-    def _sleep(self, pause: timedelta) -> None:
-        self._awake.clear()
-        self._scheduler.add_job(
-            self._awake.set,
-            "date",
-            run_date=datetime.now(UTC) + pause,
-            id="wake",
-            replace_existing=True,
-            misfire_grace_time=None,  # late is better than never
-        )
-        # APScheduler follows the wall clock, and would oversleep if that were set back.
-        latest = time.monotonic() + pause.total_seconds() + 1
-        self._wait_until(lambda: self._awake.is_set() or time.monotonic() > latest)
+    def _next_wake(self) -> datetime:
+        return self._scheduler.get_job(self._job.id).next_run_time
 
-    def _wait_until(self, condition: Callable[[], bool]) -> None:
-        while not (self._stopping or condition()):
-            self._systemd.beat()
-            threading.Event().wait(0.2)
+    def _wake_in(self, pause: timedelta) -> None:
+        self._job.modify(next_run_time=min(self._next_wake(), datetime.now(UTC) + pause))

@@ -6,7 +6,7 @@ import pytest
 
 from gridjob.errors import InputError
 from gridjob.pipeline import run
-from gridjob.runtime.daemon import pause_before_next_run
+from gridjob.runtime.daemon import retry_pause, wake_trigger
 from gridjob.settings import Schedule, Settings
 from tests.conftest import backfill
 from tests.jobs.conftest import DAY, NOW
@@ -40,7 +40,7 @@ def test_a_clock_change_loses_and_doubles_no_hourly_slot(site, month):
     now = change
     while now < change + 4 * HOUR:  # as the daemon would wake, if each wake were seconds late
         run(job, lambda now=now: now)
-        pause = pause_before_next_run(now, now, 0, job.settings)
+        pause = wake_trigger(job.settings).get_next_fire_time(now, now) - now
         assert timedelta() < pause <= job.settings.operations.check_every
         now += max(pause, timedelta(minutes=40)) + timedelta(seconds=3)
     assert site.slots() == [change + n * HOUR for n in (-2, -1, 0, 1)]
@@ -54,9 +54,16 @@ def test_a_clock_set_back_redoes_nothing(site):
     assert site.query("SELECT DISTINCT as_of FROM gridjob.current_risk") == [(site.latest,)]
 
 
+def test_the_daemon_wakes_when_a_slot_falls_due_and_then_at_the_usual_check():
+    settings = Settings()
+    due = datetime(2024, 1, 1, tzinfo=UTC) + settings.schedule.wait_for_data
+    trigger, before = wake_trigger(settings), due - timedelta(seconds=7)
+    assert trigger.get_next_fire_time(before, before) == due
+    assert trigger.get_next_fire_time(due, due) == due + settings.operations.check_every
+
+
 def test_retries_slow_down_but_never_past_the_usual_check():
-    settings, noon = Settings(), datetime(2024, 1, 1, 12, tzinfo=UTC)
-    pauses = [pause_before_next_run(noon, noon, n, settings).seconds for n in (1, 2, 3, 7, 10**6)]
+    pauses = [retry_pause(n, Settings()).seconds for n in (1, 2, 3, 7, 10**6)]
     assert pauses == [5, 10, 20, 300, 300]
 
 
