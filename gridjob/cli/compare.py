@@ -11,25 +11,27 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from gridjob.cli.context import Cluster, Config, Json, Workers, open_job
-from gridjob.cli.importing import DateOrder, Decimal, Encoding, Sheet
+from gridjob.cli.context import Cluster, Config, Json, Workers, open_job, option
+from gridjob.cli.importing import DateOrder, Decimal, Encoding, Sheet, given
 from gridjob.cli.progress import progress_bar
 from gridjob.cli.tables import print_table
+from gridjob.comparison.sample import CAUTION
 from gridjob.errors import InputError
+from gridjob.importing.files import ImportOptions
+from gridjob.importing.labelled import LabelledFile
+from gridjob.importing.labelled_features import Declared
+from gridjob.reports.files import replacing
+from gridjob.runtime.workers import Pool
+from gridjob.settings.files import FileFormat
 
 if TYPE_CHECKING:
     from gridjob.comparison.results import Comparison
     from gridjob.comparison.tables import Table
-    from gridjob.importing.labelled import LabelledFile
 
 log = logging.getLogger(__name__)
 commands = typer.Typer()
 
 _STATES_OF_A_GRID, _STATES_OF_A_FILE = 2650, 20_000
-
-
-def _option(metavar: str, meaning: str, *flags: str, **limits: Any) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=meaning, **limits)
 
 
 @commands.command()
@@ -40,39 +42,37 @@ def compare(
     ] = None,
     output: Annotated[
         list[Path] | None,
-        _option("FILE", "Also write .html, .csv, .xlsx, .parquet or .json.", "--output", "-o"),
+        option("FILE", "Also write .html, .csv, .xlsx, .parquet or .json.", "--output", "-o"),
     ] = None,
     as_json: Json = False,
     model: Annotated[
-        list[str] | None, _option("NAME", "Such as occ-30 or gmm-aic-shared. Default: Table 1's.")
+        list[str] | None, option("NAME", "Such as occ-30 or gmm-aic-shared. Default: Table 1's.")
     ] = None,
-    runs: Annotated[int, _option("N", "Splits to average over.", min=1, max=100)] = 5,
-    seed: Annotated[int, _option("N", "For the sample and the runs.", min=0, max=2**31)] = 0,
+    runs: Annotated[int, option("N", "Splits to average over.", min=1, max=100)] = 5,
+    seed: Annotated[int, option("N", "For the sample and the runs.", min=0, max=2**31)] = 0,
     paper: Annotated[
         bool, typer.Option("--paper", help="Use the paper's printed settings. Takes hours.")
     ] = False,
-    max_dimensions: Annotated[int, _option("N", "Of the GMM's embedding.", min=1, max=200)] = 50,
-    max_components: Annotated[int, _option("N", "Of the GMM's mixtures.", min=1, max=100)] = 20,
+    max_dimensions: Annotated[int, option("N", "Of the GMM's embedding.", min=1, max=200)] = 50,
+    max_components: Annotated[int, option("N", "Of the GMM's mixtures.", min=1, max=100)] = 20,
     embedding: Literal["pseudo_euclidean", "prototype"] = "pseudo_euclidean",
     max_states: Annotated[
         int | None,
-        _option("N", "Default: 2,650 from the database, 20,000 from a file.", min=40, max=200_000),
+        option("N", "Default: 2,650 from the database, 20,000 from a file.", min=40, max=200_000),
     ] = None,
     horizon: Annotated[
         int | None,
-        _option(
-            "DAYS", "How soon a fault must follow. Default: the shortest set.", min=1, max=3660
-        ),
+        option("DAYS", "How soon a fault must follow. Default: the shortest set.", min=1, max=3660),
     ] = None,
-    label: Annotated[str | None, _option("COLUMN", "The file's column that marks faults.")] = None,
-    fault_value: Annotated[str | None, _option("TEXT", "The label of a fault, if not 1.")] = None,
-    numeric: Annotated[list[str] | None, _option("COLUMN", "A column of numbers.")] = None,
-    nominal: Annotated[list[str] | None, _option("COLUMN", "A column of categories.")] = None,
-    sequence: Annotated[list[str] | None, _option("COLUMN", "Lists of event ages.")] = None,
-    circular: Annotated[list[str] | None, _option("COLUMN=PERIOD", "Numbers that wrap.")] = None,
-    location: Annotated[tuple[str, str] | None, _option("LAT LON", "Columns of degrees.")] = None,
+    label: Annotated[str | None, option("COLUMN", "The file's column that marks faults.")] = None,
+    fault_value: Annotated[str | None, option("TEXT", "The label of a fault, if not 1.")] = None,
+    numeric: Annotated[list[str] | None, option("COLUMN", "A column of numbers.")] = None,
+    nominal: Annotated[list[str] | None, option("COLUMN", "A column of categories.")] = None,
+    sequence: Annotated[list[str] | None, option("COLUMN", "Lists of event ages.")] = None,
+    circular: Annotated[list[str] | None, option("COLUMN=PERIOD", "Numbers that wrap.")] = None,
+    location: Annotated[tuple[str, str] | None, option("LAT LON", "Columns of degrees.")] = None,
     ignore: Annotated[
-        list[str] | None, _option("COLUMN", "A column to leave out.", "--ignore", "--skip")
+        list[str] | None, option("COLUMN", "A column to leave out.", "--ignore", "--skip")
     ] = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
@@ -85,8 +85,6 @@ def compare(
     """Repeat the paper's experiment: OCC against GMM on shuffled states. It is not a forecast."""
     from gridjob.comparison.plan import TABLE_1, Plan
     from gridjob.reports import comparison as formats
-    from gridjob.reports.files import replacing
-    from gridjob.runtime.workers import Pool
     from gridjob.steps import compare as steps
 
     models = tuple(dict.fromkeys(model or TABLE_1))
@@ -132,19 +130,14 @@ def compare(
         _print(comparison)
 
 
-def _labelled_file(file: Path | None, *options: dict[str, Any]) -> "LabelledFile | None":
-    from gridjob.importing.files import ImportOptions
-    from gridjob.importing.labelled import LabelledFile
-    from gridjob.importing.labelled_features import Declared
-    from gridjob.settings.files import FileFormat
-
-    labels, format, kinds = ({key: v for key, v in group.items() if v} for group in options)
+def _labelled_file(file: Path | None, *options: dict[str, Any]) -> LabelledFile | None:
+    labels, format, kinds = (given(**group) for group in options)
     if file:
         return LabelledFile(
             file, ImportOptions(format=format).over(FileFormat()), Declared(**kinds), **labels
         )
-    if given := [*labels, *format, *kinds]:
-        raise InputError(f"--{given[0].replace('_', '-')} describes a file. Name the file too.")
+    if named := [*labels, *format, *kinds]:
+        raise InputError(f"--{named[0].replace('_', '-')} describes a file. Name the file too.")
     return None
 
 
@@ -157,7 +150,6 @@ def _periods(pairs: list[str]) -> dict[str, float]:
 
 def _print(comparison: "Comparison") -> None:
     from gridjob.comparison import tables
-    from gridjob.comparison.sample import CAUTION
 
     for paragraph in (CAUTION, " ".join(tables.description(comparison))):
         print(textwrap.fill("".join(filter(str.isprintable, paragraph)), 80), end="\n\n")

@@ -1,6 +1,7 @@
 """What commands share: the --config option, and opening the project that it names.
 
-Command modules import the rest of gridjob inside their functions, so that --help is quick.
+A command imports what loads numba, SciPy, scikit-learn, matplotlib or Alembic inside its
+function, so that the other commands start quickly.
 """
 
 import logging
@@ -8,15 +9,16 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from gridjob.cli.progress import progress_bar
 from gridjob.errors import JobError
-
-if TYPE_CHECKING:
-    from gridjob.runtime.job import Job
+from gridjob.runtime.job import Job
+from gridjob.runtime.project import configured_url, find_database
+from gridjob.settings import find_settings, load_settings
+from gridjob.store.version import require_current_schema
 
 log = logging.getLogger(__name__)
 
@@ -36,17 +38,16 @@ Cluster = Annotated[
 ]
 
 
+def option(metavar: str, meaning: str, *flags: str, **limits: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=meaning, **limits)
+
+
 def day_option(flag: str, meaning: str) -> Any:
     return typer.Option(flag, formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help=meaning)
 
 
-def open_job(config: Path | None, *, migrated: bool = True, quiet: bool = False) -> "Job":
+def open_job(config: Path | None, *, migrated: bool = True, quiet: bool = False) -> Job:
     """Load the settings, say which database is used, and check its schema's version."""
-    from gridjob.runtime.job import Job
-    from gridjob.runtime.project import configured_url, find_database
-    from gridjob.settings import find_settings, load_settings
-    from gridjob.store.version import require_current_schema
-
     path = find_settings(config)
     settings = load_settings(path)
     database = find_database(settings, path)
@@ -61,7 +62,7 @@ def open_job(config: Path | None, *, migrated: bool = True, quiet: bool = False)
 
 
 @contextmanager
-def working(config: Path | None, *, quiet: bool = False) -> Iterator["Job"]:
+def working(config: Path | None, *, quiet: bool = False) -> Iterator[Job]:
     """A job for unattended work: each step has a deadline, and SIGTERM stops it as Ctrl-C does."""
     job = open_job(config, quiet=quiet)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

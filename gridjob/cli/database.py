@@ -6,8 +6,13 @@ import shutil
 from typing import Annotated
 
 import typer
+from psycopg.conninfo import conninfo_to_dict
 
 from gridjob.cli.context import Config, open_job
+from gridjob.runtime.cluster import find_binaries
+from gridjob.runtime.project import configured_url, private_cluster
+from gridjob.settings import find_settings
+from gridjob.store.version import HEAD
 
 log = logging.getLogger(__name__)
 db = typer.Typer(help="Reach the database, or stop the private one.", no_args_is_help=True)
@@ -16,7 +21,6 @@ db = typer.Typer(help="Reach the database, or stop the private one.", no_args_is
 def migrate(config: Config = None) -> None:
     """Create or upgrade the schemas."""
     from gridjob.store import migrate as migrations
-    from gridjob.store.version import HEAD
 
     migrations.migrate(open_job(config, migrated=False).database)
     print(f"The schema is at version {HEAD}.")
@@ -34,9 +38,6 @@ def shell(
     config: Config = None,
 ) -> None:
     """Open psql on the database."""
-    from psycopg.conninfo import conninfo_to_dict
-
-    from gridjob.runtime.cluster import find_binaries
 
     address = open_job(config, migrated=False).database.address
     # Other users can read a command's arguments, but not its environment.
@@ -49,9 +50,6 @@ def shell(
 @db.command()
 def stop(config: Config = None) -> None:
     """Stop the private cluster. The next command that needs it starts it again."""
-    from gridjob.runtime.project import configured_url, private_cluster
-    from gridjob.settings import find_settings
-
     cluster = private_cluster(find_settings(config))
     log.info("Private database: %s", cluster.home)
     if configured_url():

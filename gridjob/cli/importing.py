@@ -2,38 +2,33 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from gridjob.cli.context import Config, open_job
+from gridjob.cli.context import Config, open_job, option
 from gridjob.errors import InputError
+from gridjob.importing.files import ImportOptions
+from gridjob.importing.load import Imported, import_paths
 from gridjob.wording import counted
-
-if TYPE_CHECKING:
-    from gridjob.importing.load import Imported
 
 log = logging.getLogger(__name__)
 
 _CAUSES_SHOWN = 30
 
 
-def _option(metavar: str, meaning: str) -> Any:
-    return typer.Option(metavar=metavar, help=meaning, show_default=False)
-
-
-Encoding = Annotated[str | None, _option("NAME", "Of text files, such as cp1252. Default: UTF-8.")]
+Encoding = Annotated[str | None, option("NAME", "Of text files, such as cp1252. Default: UTF-8.")]
 DateOrder = Annotated[
     Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read 03/04/2024.")
 ]
 Decimal = Annotated[
     Literal["point", "comma"] | None, typer.Option(help="The decimal mark, to read 1.234.")
 ]
-Sheet = Annotated[str | None, _option("NAME", "The workbook's sheet.")]
-Table = Annotated[str | None, _option("NAME", "What files of any name hold, such as faults.")]
+Sheet = Annotated[str | None, option("NAME", "The workbook's sheet.")]
+Table = Annotated[str | None, option("NAME", "What files of any name hold, such as faults.")]
 Columns = Annotated[
     list[str] | None,
-    _option("OURS=THEIRS", "A column's header. Twice for a date and its time of day."),
+    option("OURS=THEIRS", "A column's header. Twice for a date and its time of day."),
 ]
 
 
@@ -43,29 +38,29 @@ def import_files(
     ],
     table: Table = None,
     column: Columns = None,
-    skip: Annotated[list[str] | None, _option("HEADER", "A column not to load.")] = None,
+    skip: Annotated[list[str] | None, option("HEADER", "A column not to load.")] = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     date_order: DateOrder = None,
     decimal: Decimal = None,
     timezone: Annotated[
-        str | None, _option("ZONE", "Of times without an offset. Default: the settings' zone.")
+        str | None, option("ZONE", "Of times without an offset. Default: the settings' zone.")
     ] = None,
     repeats: Annotated[
         Literal["refuse", "last", "combine"] | None,
         typer.Option(help="For a file's rows that have the same id and time, but disagree."),
     ] = None,
     rejects: Annotated[
-        Path | None, _option("FILE", "Load the good rows, and write the rest to this CSV file.")
+        Path | None, option("FILE", "Load the good rows, and write the rest to this CSV file.")
     ] = None,
     split: Annotated[
         bool, typer.Option("--split", help="Split outages into faults, alarms and maintenance.")
     ] = False,
     planned: Annotated[
-        list[str] | None, _option("COLUMN=VALUE", "What marks planned work in --split.")
+        list[str] | None, option("COLUMN=VALUE", "What marks planned work in --split.")
     ] = None,
     momentary: Annotated[
-        list[str] | None, _option("COLUMN=VALUE", "What marks a momentary outage in --split.")
+        list[str] | None, option("COLUMN=VALUE", "What marks a momentary outage in --split.")
     ] = None,
     add_feeders: Annotated[
         bool, typer.Option("--add-feeders", help="Add unknown feeders instead of refusing them.")
@@ -79,9 +74,6 @@ def import_files(
 
     Options win over the file's [[files]] entry in the settings.
     """
-    from gridjob.importing.files import ImportOptions
-    from gridjob.importing.load import import_paths
-
     format = given(
         columns=grouped("--column", column),
         skip=skip,
@@ -118,7 +110,7 @@ def grouped(flag: str, pairs: list[str] | None) -> dict[str, list[str]]:
     return groups
 
 
-def print_imported(imported: "Imported") -> None:
+def print_imported(imported: Imported) -> None:
     for table, changes in imported.changes.items():
         line = f"{table}: {changes.added:,} added, {changes.updated:,} updated, "
         line += f"{changes.unchanged:,} unchanged"

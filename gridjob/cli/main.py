@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import sys
+from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -41,8 +42,6 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         print(f"gridjob {version('gridjob')}")
         raise typer.Exit
 

@@ -7,7 +7,7 @@ import shlex
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -15,11 +15,14 @@ from gridjob.cli import importing
 from gridjob.cli.context import Config, Json, open_job
 from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
+from gridjob.importing.files import ImportOptions
+from gridjob.importing.onboarding.findings import Checked
+from gridjob.importing.onboarding.from_database import propose_sources
+from gridjob.importing.onboarding.from_files import propose_files
+from gridjob.importing.onboarding.proposal import Proposal, printable
+from gridjob.settings.files import FileFormat
+from gridjob.store.database import Database
 from gridjob.wording import counted
-
-if TYPE_CHECKING:
-    from gridjob.importing.onboarding.findings import Checked
-    from gridjob.importing.onboarding.proposal import Proposal
 
 log = logging.getLogger(__name__)
 commands = typer.Typer()
@@ -58,11 +61,6 @@ def init(
     ] = None,
 ) -> None:
     """Look at files or a database, and write the settings that it proposes."""
-    from gridjob.importing.files import ImportOptions
-    from gridjob.importing.onboarding.from_files import propose_files
-    from gridjob.importing.onboarding.proposal import printable
-    from gridjob.settings.files import FileFormat
-
     target = output or Path(os.environ.get("GRIDJOB_CONFIG") or "gridjob.toml")
     if target.exists():
         raise InputError(f"{target} exists. Remove it, or name another file with --output.")
@@ -99,12 +97,7 @@ def init(
     print(f"Wrote {target}. Read it and correct what is wrong, then run:", *steps, sep="\n  ")
 
 
-def _from_database(
-    url_variable: str | None, schema: str | None, timezone: str | None
-) -> "Proposal":
-    from gridjob.importing.onboarding.from_database import propose_sources
-    from gridjob.store.database import Database
-
+def _from_database(url_variable: str | None, schema: str | None, timezone: str | None) -> Proposal:
     variable = url_variable or "GRIDJOB_DATABASE_URL"
     if not variable.isidentifier():
         raise InputError("--url-variable takes the name of an environment variable, not a URL.")
@@ -129,7 +122,7 @@ def check(as_json: Json = False, config: Config = None) -> None:
     raise typer.Exit(0 if checked.ok else 1)
 
 
-def _print_checked(checked: "Checked") -> None:
+def _print_checked(checked: Checked) -> None:
     print_table(
         "Inputs",
         ["input", "rows", "ids", "first", "last", "days known"],

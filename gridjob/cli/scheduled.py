@@ -1,5 +1,6 @@
 """`gridjob run`, `serve` and `backfill`."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,12 +16,15 @@ from gridjob.cli.context import (
     working,
 )
 from gridjob.errors import JobError
+from gridjob.runtime import daemon
+from gridjob.runtime.job import Job
+from gridjob.runtime.workers import Pool
+from gridjob.settings import find_settings
 from gridjob.wording import counted
 
 if TYPE_CHECKING:
     from gridjob.backfill import Backfill
     from gridjob.pipeline import Outcome
-    from gridjob.runtime.job import Job
 
 
 def run(
@@ -40,9 +44,6 @@ def run(
 
 def serve(config: Config = None) -> None:
     """Do what falls due, until stopped."""
-    from gridjob.runtime import daemon
-    from gridjob.settings import find_settings
-
     # The schema is checked by each run, so that the daemon outlasts a database that is down.
     job = open_job(config, migrated=False)
     daemon.Daemon(job.settings, find_settings(config)).serve()
@@ -61,7 +62,6 @@ def backfill(
 ) -> None:
     """Forecast every slot in a range of days, with models trained as of then."""
     from gridjob.backfill import plan_backfill, spread_slots
-    from gridjob.runtime.workers import Pool
 
     pool = Pool(workers, cluster)
     with working(config) as job:
@@ -74,7 +74,7 @@ def backfill(
             _conclude(job, spread_slots(job, plan.slots, pool, restate=restate))
 
 
-def _print_plan(job: "Job", plan: "Backfill") -> None:
+def _print_plan(job: Job, plan: "Backfill") -> None:
     for reason, slots in plan.skipped.items():
         print(f"Skipping {_slots(job, slots)}: {reason}.")
     if not plan.slots and not plan.skipped:
@@ -83,12 +83,12 @@ def _print_plan(job: "Job", plan: "Backfill") -> None:
         print(f"{counted(plan.replacing, 'published slot')} may get a new revision.")
 
 
-def _slots(job: "Job", slots: "list[datetime] | tuple[datetime, ...]") -> str:
+def _slots(job: Job, slots: Sequence[datetime]) -> str:
     ends = dict.fromkeys(job.local(end(slots)) for end in (min, max) if slots)
     return counted(len(slots), "slot") + (f" ({' to '.join(ends)})" if ends else "")
 
 
-def _conclude(job: "Job", outcome: "Outcome") -> None:
+def _conclude(job: Job, outcome: "Outcome") -> None:
     if outcome.published:
         print(f"Published {_slots(job, outcome.published)}.")
     elif not outcome.failed:

@@ -6,21 +6,20 @@ from typing import Annotated, Literal
 
 import typer
 
-
-def _day_option(name: str, meaning: str, default: str) -> object:
-    return typer.Option(
-        name, formats=["%Y-%m-%d"], metavar="DATE", help=meaning, show_default=default
-    )
+from gridjob import simulation
+from gridjob.cli.context import day_option
+from gridjob.settings import Schedule
+from gridjob.simulation.folder import check_free
 
 
 def simulate(
     folder: Annotated[Path, typer.Argument(help="Where to write. No file is overwritten.")],
     feeders: Annotated[int, typer.Option(min=1, help="How many feeders.")] = 300,
     first_day: Annotated[
-        datetime | None, _day_option("--from", "First day of the records.", "3 years earlier")
+        datetime | None, day_option("--from", "First day of the records. Default: 3 years earlier.")
     ] = None,
     last_day: Annotated[
-        datetime | None, _day_option("--to", "Last day of the records.", "yesterday")
+        datetime | None, day_option("--to", "Last day of the records. Default: yesterday.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same grid.")] = 0,
     mechanisms: Annotated[
@@ -54,10 +53,6 @@ def simulate(
     ] = False,
 ) -> None:
     """Write the input files and settings of a simulated grid whose true probabilities are known."""
-    from gridjob import simulation
-    from gridjob.settings import Schedule
-    from gridjob.simulation.folder import check_free
-
     check_free(folder)
     last = (last_day or datetime.now(UTC) - timedelta(days=1)).date()
     first = first_day.date() if first_day else last - timedelta(days=3 * 365)

@@ -7,6 +7,8 @@ import typer
 
 from gridjob.cli.context import Config, DryRun, day_option, open_job
 from gridjob.cli.tables import print_table
+from gridjob.slots import day_start
+from gridjob.store import prune as pruning
 
 
 def verify(
@@ -33,9 +35,6 @@ def prune(
     config: Config = None,
 ) -> None:
     """Delete old results for good. Inputs and the newest slot always stay."""
-    from gridjob.slots import day_start
-    from gridjob.store import prune as pruning
-
     job = open_job(config)
     moment = day_start(before.date(), job.settings.zone)
     with job.database.transaction() as connection:

@@ -84,10 +84,10 @@ class Daemon:
             else:
                 systemd.beat()
             time.sleep(_POLL_SECONDS)
-        systemd.send("STOPPING=1")
         self._scheduler.pause()
         self._runs.shutdown()  # first, because a run that is just ending may need the scheduler
         self._scheduler.shutdown()
+        systemd.send("STOPPING=1")
         log.info("Stopped.")
 
     def _run(self) -> None:
