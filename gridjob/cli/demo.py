@@ -7,7 +7,7 @@ import shutil
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,14 +16,13 @@ from gridjob.cli.progress import progress_bar
 from gridjob.cli.tables import print_table
 from gridjob.errors import InputError, JobError
 from gridjob.importing.load import import_paths
+from gridjob.runtime.cluster import PrivateCluster, find_binaries
 from gridjob.runtime.job import Job
-from gridjob.settings import Schedule
+from gridjob.settings import Schedule, load_settings
 from gridjob.slots import latest_due
-from gridjob.store.migrate import migrate
+from gridjob.store import results
+from gridjob.store.database import Database
 from gridjob.wording import amount, chance
-
-if TYPE_CHECKING:
-    from gridjob.runtime.job import Job
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +41,6 @@ def demo(
 ) -> None:
     """Forecast a simulated grid, in its own folder and private cluster."""
     from gridjob.reports.page import write_report
-    from gridjob.runtime.cluster import PrivateCluster, find_binaries
-    from gridjob.runtime.job import Job
-    from gridjob.settings import load_settings
-    from gridjob.store.database import Database
 
     find_binaries()  # fail before anything is written
     now = datetime.now(UTC)
@@ -84,6 +79,7 @@ def _forecast_folder(job: Job, folder: Path, now: datetime) -> None:
     """Load the records, backfill a year, and run the latest slot live."""
     from gridjob.backfill import plan_backfill
     from gridjob.pipeline import do_slots, run
+    from gridjob.store.migrate import migrate
 
     migrate(job.database)
     import_paths(job.database, job.settings, [folder])
@@ -93,10 +89,8 @@ def _forecast_folder(job: Job, folder: Path, now: datetime) -> None:
         raise JobError("Some of the demo's slots failed.")
 
 
-def _print_results(job: "Job") -> str:
+def _print_results(job: Job) -> str:
     """Returns the riskiest feeder's id."""
-    from gridjob.store import results
-
     with job.database.snapshot() as connection:
         ranking = [r for r in results.current_risk(connection) if r.horizon_days == SHOWN_HORIZON]
         record = [r for r in results.latest_calibration(connection) if r.model == "published"]

@@ -3,7 +3,7 @@
 import json
 import os
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -11,9 +11,10 @@ from gridjob.cli.context import Config, Json, day_option, open_job, working
 from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
 from gridjob.members import MEMBERS
-
-if TYPE_CHECKING:
-    from gridjob.runtime.job import Job
+from gridjob.runtime.job import Job
+from gridjob.slots import cutoff_of, day_start, latest_due
+from gridjob.steps.train import open_model, train_model
+from gridjob.store import models as stored
 
 models = typer.Typer()
 
@@ -26,9 +27,6 @@ def train(
 ) -> None:
     """Train the current period's model again, from the inputs known at its cut-off."""
     from gridjob.pipeline import require_feeders
-    from gridjob.slots import cutoff_of, day_start, latest_due
-    from gridjob.steps.train import train_model
-    from gridjob.store.models import model_cards
 
     with working(config) as job:
         latest = latest_due(datetime.now(UTC), job.settings)
@@ -41,7 +39,7 @@ def train(
             require_feeders(connection, job.settings)
         model_id = train_model(job, cutoff)
         with job.database.snapshot() as connection:
-            _print_cards(job, model_cards(connection, model_id))
+            _print_cards(job, stored.model_cards(connection, model_id))
 
 
 @models.callback(invoke_without_command=True)
@@ -56,11 +54,9 @@ def options(context: typer.Context, as_json: Json = False, config: Config = None
 @models.command("list")
 def list_models(as_json: Json = False, config: Config = None) -> None:
     """List the stored models."""
-    from gridjob.store.models import model_cards
-
     job = open_job(config)
     with job.database.snapshot() as connection:
-        cards = model_cards(connection)
+        cards = stored.model_cards(connection)
     if as_json:
         print(json.dumps([card._asdict() for card in cards], default=datetime.isoformat))
     elif cards:
@@ -72,9 +68,6 @@ def list_models(as_json: Json = False, config: Config = None) -> None:
 @models.command()
 def pin(model: int, config: Config = None) -> None:
     """Use this model in place of newer ones. Its forecasts are flagged."""
-    from gridjob.steps.train import open_model
-    from gridjob.store import models as stored
-
     job = open_job(config)
     with job.database.transaction() as connection:
         stored.pin(connection, model, job.settings)
@@ -85,14 +78,12 @@ def pin(model: int, config: Config = None) -> None:
 @models.command()
 def unpin(config: Config = None) -> None:
     """Go back to each period's own model."""
-    from gridjob.store import models as stored
-
     with open_job(config).database.transaction() as connection:
         was_pinned = stored.unpin(connection)
     print("Unpinned." if was_pinned else "No model was pinned.")
 
 
-def _print_cards(job: "Job", cards: list[Any]) -> None:
+def _print_cards(job: Job, cards: list[Any]) -> None:
     def notes(card: Any) -> str:
         marks = {
             "in use": card.is_in_use,

@@ -2,17 +2,17 @@
 
 import json
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from gridjob.cli.context import Config, Json, open_job
 from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
+from gridjob.runtime.job import Job
+from gridjob.runtime.logs import describe_failure
+from gridjob.store.results import health
 from gridjob.wording import counted
-
-if TYPE_CHECKING:
-    from gridjob.runtime.job import Job
 
 _METRICS = {
     "gridjob_healthy": "1 if every check passes.",
@@ -32,9 +32,6 @@ def status(
     config: Config = None,
 ) -> None:
     """Show freshness and health. Exits 0 only when healthy."""
-    from gridjob.runtime.logs import describe_failure
-    from gridjob.store.results import health
-
     if as_json and prometheus:
         raise InputError("Give --json or --prometheus, not both.")
     try:
@@ -63,7 +60,7 @@ def _plain(value: datetime | timedelta) -> str | int:
     return value.isoformat() if isinstance(value, datetime) else round(value.total_seconds())
 
 
-def _print_checks(job: "Job", is_healthy: bool, checks: list[Any]) -> None:
+def _print_checks(job: Job, is_healthy: bool, checks: list[Any]) -> None:
     print_table(
         "Healthy" if is_healthy else "Unhealthy",
         ["", "item", "as of", "age", "detail"],

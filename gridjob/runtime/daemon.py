@@ -7,7 +7,7 @@ import logging
 import signal
 import subprocess
 import sys
-import time
+import threading
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -83,7 +83,7 @@ class Daemon:
                 self._scheduler.wakeup()
             else:
                 systemd.beat()
-            time.sleep(_POLL_SECONDS)
+            threading.Event().wait(_POLL_SECONDS)
         self._scheduler.pause()
         self._runs.shutdown()  # first, because a run that is just ending may need the scheduler
         self._scheduler.shutdown()
@@ -94,7 +94,7 @@ class Daemon:
         latest = latest_due(datetime.now(UTC), self._settings)
         with subprocess.Popen(self._command, stdin=subprocess.DEVNULL) as run:
             while run.poll() is None and not self._stopping:
-                time.sleep(_POLL_SECONDS)
+                threading.Event().wait(_POLL_SECONDS)
             run.terminate()
             try:
                 run.wait(STOP_WAIT_SECONDS)

@@ -34,7 +34,7 @@ def progress(slots, title, total):
         yield slot
 
 evaluate(Job(Database(sys.argv[1]), Settings(forecast={"horizons_days": [7]}), progress))
-print(sorted({"numba", "scipy"} & set(sys.modules)))
+print(sorted({"sklearn", "matplotlib"} & set(sys.modules)))
 """
 
 
