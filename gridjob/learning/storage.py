@@ -35,15 +35,13 @@ class Schema:
     def state(self, instance: Any) -> dict[str, Any]:
         """The values to store, by key."""
         held = _attributes(instance)
-        if not self.attributes:  # No keys are declared yet.
-            return held
         if undeclared := held.keys() - self.attributes.values():
             raise TypeError(f"The schema of {self.name!r} has no key for {sorted(undeclared)}.")
         return {key: held[name] for key, name in self.attributes.items() if name in held}
 
     def build(self, state: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Any:
         """An instance from stored values. Keys that the schema does not have are left unread."""
-        attributes = self.attributes or {key: key for key in state}
+        attributes = self.attributes
         found = {key: _restore(state[key], arrays) for key in attributes if key in state}
         found = {**self.defaults, **found}
         if lacking := [key for key in attributes if key not in found and key not in self.fitted]:

@@ -28,6 +28,15 @@ SETTINGS = Settings(
 LAST_RUN = datetime(2024, 7, 16, tzinfo=UTC)
 
 
+def thawed(server, release):
+    """A new database that holds a release's dump."""
+    database = server.new_database()
+    psql = [find_binaries() / "psql", "-Xq1", "-v", "ON_ERROR_STOP=1", "-f", "-"]
+    dump = lzma.decompress((FOLDER / f"{release}.sql.xz").read_bytes())
+    subprocess.run([*psql, database.address.url], input=dump, check=True, capture_output=True)
+    return database
+
+
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder, server = Path(name), Server(Path(name, "home"))

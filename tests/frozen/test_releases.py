@@ -1,19 +1,16 @@
 """What users stored with any release opens whole, and its models score as they did."""
 
-import lzma
-import subprocess
 from datetime import timedelta
 
 import pytest
 
 from gridjob.pipeline import run
-from gridjob.runtime.cluster import find_binaries
 from gridjob.runtime.job import Job
 from gridjob.steps.score import Period, compute_slot
 from gridjob.steps.train import open_model
 from gridjob.store.migrate import migrate
 from tests.conftest import query
-from tests.frozen.freeze import FOLDER, LAST_RUN, SETTINGS
+from tests.frozen.freeze import FOLDER, LAST_RUN, SETTINGS, thawed
 
 DUMPS = sorted(FOLDER.glob("*.sql.xz"))
 NUMBERS = "probability", "p_occ", "p_gmm", "p_history", "p_boosted", "expected_faults"
@@ -30,17 +27,7 @@ def test_the_first_release_is_frozen():
 
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda path: path.name)
 def test_a_released_database_and_its_model(server, dump):
-    job = Job(database := server.new_database(), SETTINGS)
-    psql = [
-        find_binaries() / "psql",
-        "-Xq1",
-        "-v",
-        "ON_ERROR_STOP=1",
-        "-f",
-        "-",
-        database.address.url,
-    ]
-    subprocess.run(psql, input=lzma.decompress(dump.read_bytes()), check=True, capture_output=True)
+    job = Job(database := thawed(server, dump.name.removesuffix(".sql.xz")), SETTINGS)
     views = query(database, "SELECT viewname FROM pg_views WHERE schemaname = 'gridjob'")
     lasting = [name for (name,) in views if name != "health"]
     before = {name: query(database, f"TABLE gridjob.{name}") for name in lasting}
