@@ -56,6 +56,8 @@ FEWEST_FOR_TREES, FAULTS_PER_TREE = 300, 60  # with fewer faults, trees fit nois
 # records, which must not count twice.
 WEIGHT_SD, WEIGHT_SUM_SD = 0.1, 0.07
 FAULTS_FOR_HALF_WEIGHT = 40  # the boosted member has far more to learn than history has
+# A score's three slopes are free together, and stay near each other unless the data disagree.
+CURVE_SLOPE, CURVE_COMMON_SD, CURVE_OWN_SD = 0.2, 0.4, 0.2
 LASTING_SHARE = 0.7  # of an OCC or GMM risk beyond its horizon: most of what they read is lasting
 
 # From expected faults to probabilities

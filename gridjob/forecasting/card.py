@@ -8,7 +8,7 @@ from gridjob.forecasting.panel import Panel
 from gridjob.settings import Settings
 from gridjob.states.state import State
 
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "polars", "numba")
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "polars", "numba")
 
 
 def model_card(

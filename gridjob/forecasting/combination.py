@@ -44,9 +44,11 @@ class Curve:
         )
         spread = float((high - low) / 2 or scores.std() or 1)
         terms = cls(np.zeros(3), float(centre), spread)._terms(scores)
-        # The three slopes are free together, and stay near each other unless the data disagree.
-        precision = np.linalg.inv(0.4**2 + 0.2**2 * np.eye(3)).astype(np.float64)
-        slopes = fit_coefficients(terms, counts, np.full(3, 0.2), precision, least=_LEAST_SLOPE)
+        covariance = priors.CURVE_COMMON_SD**2 + priors.CURVE_OWN_SD**2 * np.eye(3)
+        mean, precision = np.full(3, priors.CURVE_SLOPE), np.linalg.inv(covariance)
+        slopes = fit_coefficients(
+            terms, counts, mean, precision.astype(np.float64), least=_LEAST_SLOPE
+        )
         return cls(slopes, float(centre), spread)
 
     def log_risk(self, scores: Floats) -> Floats:

@@ -118,8 +118,8 @@ class FleetLevel:
         covariance = _mixed(_covariances(bins.ages, bins.ages), self.strengths[0])
         posterior = _Posterior(bins, covariance, np.zeros(len(bins.ages)))
         # With the bins in order of time, the factor's first k rows are what the first k bins tell.
-        told = solve_triangular(posterior.factor, covariance, lower=True)
-        log_rates = np.cumsum(told * (posterior.factor.T @ posterior.dual)[:, None], axis=0)
+        whitened = solve_triangular(posterior.factor, covariance, lower=True)
+        log_rates = np.cumsum(whitened * (posterior.factor.T @ posterior.dual)[:, None], axis=0)
         n_known = (bins.ages > ages[:, None]).sum(axis=1)
         within = (bins.ages < ages[:, None]) & (bins.ages > ages[:, None] - max(days, step))
         within &= n_known[:, None] >= _FEWEST_BINS

@@ -200,7 +200,7 @@ class _Learner:
         model = HorizonModel(members, combination, self._weather_effect(days), passed)
         matrix = model.regression.history.appended_to(self.rows.take(rows))
         sources = [self.now.features[source] for source in self.design.sources]
-        flat = replace(counts, faults=faulted * 1.0).expected(np.zeros(len(rows)))
+        flat = replace(counts, faults=faulted.astype(np.float64)).expected(np.zeros(len(rows)))
         report = {
             "check_passed": passed,
             "why_not": None if passed else "It did worse than fault history on held-out records.",

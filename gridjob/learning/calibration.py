@@ -70,10 +70,16 @@ class LogOddsClassifier(ClassifierMixin, BaseEstimator):
 
 
 class Calibrator(LogOddsClassifier):
-    """What the calibrators share. `X` is a column of scores, or several to be blended into one.
+    """What the calibrators share.
 
-    A curve fitted to probabilities overstates small risks severalfold, so they are first turned
-    into log-odds. With `scores="auto"`, a column that lies within 0 to 1 holds probabilities.
+    `X` has shape (n_samples, n_scores); several columns are blended into one. `y` and
+    `sample_weight` have shape (n_samples,), and `predict_proba` gives (n_samples, 2).
+
+    Parameters
+    ----------
+    scores : "auto" takes a column that lies within 0 to 1 for probabilities, and turns it into
+        log-odds, since a curve fitted to probabilities overstates small risks severalfold.
+        "log_odds" takes every column as it is.
     """
 
     def __init__(self, scores: Literal["auto", "log_odds"] = "auto") -> None:

@@ -1,11 +1,13 @@
 """The fit behind every calibration curve: the job's, the GMM's and the public calibrators'."""
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
+from sklearn.exceptions import ConvergenceWarning
 
 Floats = NDArray[np.float64]
 
@@ -44,5 +46,6 @@ def fit_bounded(
             step /= 2
         best, gained, value = best + step, tried - value, tried
         if gained < tolerance:
-            break
+            return best
+    warnings.warn("The calibration curve did not converge.", ConvergenceWarning, stacklevel=2)
     return best

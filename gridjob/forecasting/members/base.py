@@ -1,6 +1,6 @@
 """What a member must do, and what it is given."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
@@ -52,7 +52,7 @@ class Task:
     seed: int
     days: int
     times: Mask
-    earlier: dict[str, Member] = field(default_factory=dict)  # fitted for this horizon
+    earlier: dict[str, Member]  # fitted for this horizon
 
     @cached_property
     def rows(self) -> Rows:
