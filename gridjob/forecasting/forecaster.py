@@ -19,7 +19,7 @@ from gridjob.forecasting.drift import Bands, stability
 from gridjob.forecasting.horizon import HorizonModel, relative, scored
 from gridjob.forecasting.level import FleetLevel, Level
 from gridjob.forecasting.link import likely_range
-from gridjob.forecasting.members.base import Member, Rows
+from gridjob.forecasting.members.base import Member, StateRows
 from gridjob.forecasting.members.history import History
 from gridjob.forecasting.members.occ import OCCMember
 from gridjob.forecasting.panel import Covariates
@@ -266,9 +266,9 @@ class _Workings:
         # A copy, so that no cycle of references keeps a large state alive.
         self._model, self.state = replace(model), state
         inputs = Covariates.of(state, np.arange(len(state.places)))
-        self.rows = Rows(inputs, inputs.values[:, :0], np.zeros(0, np.int64))
+        self.rows = StateRows(inputs, inputs.values[:, :0], np.zeros(0, np.int64))
         if model.design:
-            self.rows = Rows(inputs, model.design.matrix(inputs.values), model.design.sources)
+            self.rows = StateRows(inputs, model.design.matrix(inputs.values), model.design.sources)
         self.shared = scored(model.shared, self.rows)
         self._levels: dict[tuple[int, ...], dict[int, Level]] = {}
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gridjob import priors
 from gridjob.forecasting.combination import Combination
-from gridjob.forecasting.members.base import Member, Rows
+from gridjob.forecasting.members.base import Member, StateRows
 from gridjob.forecasting.members.boosted import Boosted
 from gridjob.forecasting.members.regression import Regression
 from gridjob.forecasting.weather_effect import WeatherEffect
@@ -31,12 +31,12 @@ class HorizonModel:
         assert isinstance(boosted, Boosted)
         return boosted.regression
 
-    def log_risks(self, rows: Rows, shared: dict[str, Floats]) -> dict[str, Floats]:
+    def log_risks(self, rows: StateRows, shared: dict[str, Floats]) -> dict[str, Floats]:
         """Each member's, calibrated, and the published one."""
         return self.combination.log_risks(scored(self.members, rows) | shared)
 
     def lasting_risks(
-        self, rows: Rows, shared: dict[str, Floats], is_lasting: Mask
+        self, rows: StateRows, shared: dict[str, Floats], is_lasting: Mask
     ) -> dict[str, Floats]:
         """Risks beyond the horizon, when today's alarm train or heat wave no longer counts."""
         flat = {name: np.zeros(len(rows.matrix)) for name in shared}
@@ -46,7 +46,7 @@ class HorizonModel:
         return relative(self.log_risks(calm, flat)) | faded
 
 
-def scored(members: dict[str, Member], rows: Rows) -> dict[str, Floats]:
+def scored(members: dict[str, Member], rows: StateRows) -> dict[str, Floats]:
     return {name: member.log_risk(rows) for name, member in members.items()}
 
 

@@ -18,7 +18,7 @@ from gridjob.forecasting.horizon import HorizonModel, scored
 from gridjob.forecasting.level import FleetLevel
 from gridjob.forecasting.link import Link
 from gridjob.forecasting.members import PER_HORIZON, SHARED
-from gridjob.forecasting.members.base import Member, Rows, Task
+from gridjob.forecasting.members.base import FitTask, Member, StateRows
 from gridjob.forecasting.members.boosted import promising
 from gridjob.forecasting.members.history import History
 from gridjob.forecasting.panel import Covariates, Panel, build_panel
@@ -112,7 +112,7 @@ class _Learner:
         self.untrained, self.now, self.panel = untrained, now, panel
         self.splits, self.seed = splits, seed
         self.design, matrix = self._designed()
-        self.rows = Rows(panel.inputs, matrix, self.design.sources)
+        self.rows = StateRows(panel.inputs, matrix, self.design.sources)
 
     def learn(self) -> tuple[Forecaster, Reports]:
         panel = self.panel
@@ -150,16 +150,16 @@ class _Learner:
         days = min(self.splits)
         rows = panel.rows(self.splits[days].early)
         counts = panel.counts(rows, days)
-        early = Rows(panel.inputs, matrix, design.sources).take(rows)
+        early = StateRows(panel.inputs, matrix, design.sources).take(rows)
         expected = counts.expected(self.untrained.history.log_risk(early))
         own = [features[source] for source in design.sources]
         favoured = np.array([(f.column is None) + f.is_fleet_wide / 2 for f in own])
         kept = promising(early.matrix, favoured, counts, expected, _MOST_COLUMNS)
         return design.keeping(kept), matrix[:, kept]
 
-    def _task(self, days: int, times: Mask, earlier: dict[str, Member]) -> Task:
+    def _task(self, days: int, times: Mask, earlier: dict[str, Member]) -> FitTask:
         given = self.now.features, self.design, self.panel, self.rows, self.untrained.history
-        return Task(*given, self.seed, days, times, earlier)
+        return FitTask(*given, self.seed, days, times, earlier)
 
     def _per_horizon(self, days: int, times: Mask) -> dict[str, Member]:
         task = self._task(days, times, {})

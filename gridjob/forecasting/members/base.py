@@ -17,37 +17,37 @@ if TYPE_CHECKING:
     from gridjob.forecasting.members.history import History
 
 
-class Rows(NamedTuple):
+class StateRows(NamedTuple):
     """Feeder states as the members see them."""
 
     inputs: Covariates
     matrix: Values  # the design matrix
     sources: Ints  # the feature behind each of its columns
 
-    def take(self, rows: Ints) -> "Rows":
-        return Rows(self.inputs.take(rows), self.matrix[rows], self.sources)
+    def take(self, rows: Ints) -> "StateRows":
+        return StateRows(self.inputs.take(rows), self.matrix[rows], self.sources)
 
 
 class Member(Protocol):
     @classmethod
-    def fit(cls, task: "Task") -> Self | None:
+    def fit(cls, task: "FitTask") -> Self | None:
         """None if there is too little to learn from."""
 
-    def log_risk(self, rows: Rows) -> Floats:
+    def log_risk(self, rows: StateRows) -> Floats:
         """For each row, up to a constant. It must not depend on the other rows."""
 
-    def contributions(self, rows: Rows, log_risk: Floats) -> Floats:
+    def contributions(self, rows: StateRows, log_risk: Floats) -> Floats:
         """Rows by features: each one's part in this member's calibrated and weighted `log_risk`."""
 
 
 @dataclass(frozen=True)
-class Task:
+class FitTask:
     """To foretell the faults within `days` from the panel's rows at `times`."""
 
     features: tuple[Feature, ...]
     design: Design
     panel: Panel
-    all_rows: Rows
+    all_rows: StateRows
     history: "History"  # untrained
     seed: int
     days: int
@@ -55,7 +55,7 @@ class Task:
     earlier: dict[str, Member]  # fitted for this horizon
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> StateRows:
         return self.all_rows.take(self.panel.rows(self.times))
 
     @cached_property

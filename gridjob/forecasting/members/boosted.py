@@ -7,7 +7,7 @@ import numpy as np
 
 from gridjob import priors
 from gridjob.forecasting.attribution import by_feature, following
-from gridjob.forecasting.members.base import Rows, Task
+from gridjob.forecasting.members.base import FitTask, StateRows
 from gridjob.forecasting.members.history import History
 from gridjob.forecasting.members.regression import Regression, Roles
 from gridjob.forecasting.members.trees import Trees
@@ -28,7 +28,7 @@ class Boosted:
     trees: Trees | None
 
     @classmethod
-    def fit(cls, task: Task) -> Self:
+    def fit(cls, task: FitTask) -> Self:
         history, rows, counts = task.earlier["history"], task.rows, task.counts
         assert isinstance(history, History)
         assert history.record is not None
@@ -46,12 +46,12 @@ class Boosted:
         trees = Trees.fit(_coarse(matrix[:, columns], log_risk), counts, expected, n_trees)
         return cls(regression, columns, trees)
 
-    def log_risk(self, rows: Rows) -> Floats:
+    def log_risk(self, rows: StateRows) -> Floats:
         matrix = self.regression.history.appended_to(rows)
         log_risk = self.regression.log_risk(rows.inputs, matrix)
         return log_risk + self._corrections(matrix, log_risk).sum(axis=1)
 
-    def contributions(self, rows: Rows, log_risk: Floats) -> Floats:
+    def contributions(self, rows: StateRows, log_risk: Floats) -> Floats:
         matrix = self.regression.history.appended_to(rows)
         parts = self.regression.contributions(rows.inputs, matrix)
         uncorrected = self.regression.log_risk(rows.inputs, matrix)

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from gridjob import priors
 from gridjob.forecasting.attribution import following
-from gridjob.forecasting.members.base import Rows, Task
+from gridjob.forecasting.members.base import FitTask, StateRows
 from gridjob.forecasting.panel import Covariates
 from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats
@@ -47,7 +47,7 @@ class History:
         return cls(_PRIOR_MEAN, columns, float(np.median(lengths)) if len(lengths) else 1.0, record)
 
     @classmethod
-    def fit(cls, task: Task) -> Self:
+    def fit(cls, task: FitTask) -> Self:
         start, inputs, counts = task.history, task.rows.inputs, task.counts
         peers = start._peers(inputs)
         seen, expected = inputs.faults_seen, inputs.faults_expected
@@ -64,7 +64,7 @@ class History:
         best = minimize(loss, _PRIOR_MEAN, jac=True, bounds=_BOUNDS, options={"ftol": 1e-5})
         return cls(best.x, start.columns, start.usual_length, start.record)
 
-    def log_risk(self, rows: Rows) -> Floats:
+    def log_risk(self, rows: StateRows) -> Floats:
         inputs = rows.inputs
         scale = self.shape * np.exp(-self.peer_log_risk(inputs))
         return np.log((self.shape + inputs.faults_seen) / (scale + inputs.faults_expected))
@@ -84,13 +84,13 @@ class History:
                 parts[:, column] = part
         return parts
 
-    def contributions(self, rows: Rows, log_risk: Floats) -> Floats:
+    def contributions(self, rows: StateRows, log_risk: Floats) -> Floats:
         parts = self.peer_contributions(rows.inputs)
         if self.record is not None:
             parts[:, self.record] = self.log_risk(rows) - parts.sum(axis=1)
         return following(log_risk, parts)
 
-    def appended_to(self, rows: Rows) -> Values:
+    def appended_to(self, rows: StateRows) -> Values:
         """The design matrix, with this log-risk as its last column."""
         return np.vstack([rows.matrix.T, self.log_risk(rows)], dtype=np.float32).T
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from gridjob.forecasting.members.base import Rows
+from gridjob.forecasting.members.base import StateRows
 from gridjob.forecasting.members.view import StateClassifier
 from gridjob.learning.occ import FORECAST_SETTINGS, OCCClassifier
 from gridjob.learning.space import Encoded, FeatureSpace
@@ -27,5 +27,5 @@ class OCCMember(StateClassifier):
         judged = states.filter(apart), faulted[apart]
         return occ.fit(states.filter(~apart), faulted[~apart], validation=judged)
 
-    def encode(self, rows: Rows) -> Encoded:
+    def encode(self, rows: StateRows) -> Encoded:
         return self.classifier.space_.encode(self.view.frame(rows))

@@ -12,7 +12,7 @@ import numpy as np
 
 from gridjob import priors
 from gridjob.forecasting.attribution import by_feature, following, summing_to
-from gridjob.forecasting.members.base import Rows
+from gridjob.forecasting.members.base import StateRows
 from gridjob.forecasting.members.history import History
 from gridjob.forecasting.members.nonlinear import Linearised, Nonlinear, find_nonlinear
 from gridjob.forecasting.members.prior import Prior
@@ -117,7 +117,7 @@ class Regression:
     def log_risk(self, inputs: Covariates, matrix: Values) -> Floats:
         return self._pieces(inputs, self._terms(matrix)).log_risk
 
-    def excitation_share(self, rows: Rows) -> Floats:
+    def excitation_share(self, rows: StateRows) -> Floats:
         """The part of each feeder's risk that comes from excitations."""
         pieces = self._pieces(rows.inputs, self._terms(self.history.appended_to(rows)))
         return 1 - 1 / (1 + pieces.excitations.sum(axis=0))

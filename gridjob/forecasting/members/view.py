@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from gridjob.forecasting.attribution import by_feature, traced
-from gridjob.forecasting.members.base import Rows, Task
+from gridjob.forecasting.members.base import FitTask, StateRows
 from gridjob.forecasting.members.history import History
 from gridjob.forecasting.panel import Panel
 from gridjob.learning.space import FeatureSpace
@@ -23,7 +23,7 @@ _HISTORY, _ALARMS = "history", "alarms"
 
 @storable("state_view", "history numbers others space")
 @dataclass(frozen=True)
-class View:
+class StateView:
     """A compact state: every kind of feature, but only the numbers that say the most.
 
     In a dissimilarity, each feature that says nothing blurs those that say something.
@@ -35,7 +35,7 @@ class View:
     space: FeatureSpace
 
     @classmethod
-    def choose(cls, task: Task, rows: Rows) -> Self:
+    def choose(cls, task: FitTask, rows: StateRows) -> Self:
         """The columns that, beside history, tell most of the boosted member's risk."""
         features, design, inputs = task.features, task.design, rows.inputs
         matrix, risk = task.history.appended_to(rows), task.earlier["boosted"].log_risk(rows)
@@ -75,7 +75,7 @@ class View:
         )
         return cls(task.history, {_HISTORY: len(design.terms), **numbers}, others, space)
 
-    def contributions(self, rows: Rows, log_risk: Floats) -> Floats:
+    def contributions(self, rows: StateRows, log_risk: Floats) -> Floats:
         """A model's log-risk, traced to the features that its states hold."""
         others = np.flatnonzero(np.isin(rows.sources, list(self.others.values())))
         columns = np.union1d(others, list(self.numbers.values()))
@@ -83,7 +83,7 @@ class View:
         sources = np.array([*rows.sources, self.history.record])[columns]
         return by_feature(parts, sources, rows.inputs.values.shape[1])
 
-    def frame(self, rows: Rows) -> pl.DataFrame:
+    def frame(self, rows: StateRows) -> pl.DataFrame:
         inputs, matrix = rows.inputs, self.history.appended_to(rows)
         columns = {name: matrix[:, column] for name, column in self.numbers.items()}
         columns |= {name: inputs.values[:, index] for name, index in self.others.items()}
@@ -101,11 +101,11 @@ class View:
 class StateClassifier:
     """A member that tells states that a fault followed from those it did not."""
 
-    view: View
+    view: StateView
     classifier: Any
 
     @classmethod
-    def fit(cls, task: Task) -> Self | None:
+    def fit(cls, task: FitTask) -> Self | None:
         faulted, chosen = task.panel.outcomes[task.days].faulted, task.panel.rows(task.times)
         if np.bincount(faulted[chosen], minlength=2).min() < _FEWEST_OF_EACH_CLASS:
             return None
@@ -113,7 +113,7 @@ class StateClassifier:
         if np.bincount(faulted[chosen], minlength=2).min() < 2:
             return None
         rows = task.all_rows.take(chosen)
-        view = View.choose(task, rows)
+        view = StateView.choose(task, rows)
         sample = view.frame(rows), faulted[chosen], task.panel.feeder[chosen]
         return cls(view, cls.fitted(view.space, *sample, task.seed))
 
@@ -123,10 +123,10 @@ class StateClassifier:
     ) -> Any:
         raise NotImplementedError
 
-    def log_risk(self, rows: Rows) -> Floats:
+    def log_risk(self, rows: StateRows) -> Floats:
         return self.classifier.decision_function(self.view.frame(rows))
 
-    def contributions(self, rows: Rows, log_risk: Floats) -> Floats:
+    def contributions(self, rows: StateRows, log_risk: Floats) -> Floats:
         return self.view.contributions(rows, log_risk)
 
 
