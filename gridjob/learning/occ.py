@@ -247,8 +247,9 @@ class OCCClassifier(ClassifierMixin, StateEstimator):
         self, n_clusters: int, examples: Examples, random: np.random.Generator
     ) -> tuple[Regions | Tuning, Floats, float]:
         """The model for one number of clusters, its fitness history and its validation score."""
-        search = MetricSearch(self, examples.training, examples.validation, n_clusters, random)
-        regions, history = search.run(self._patience)
+        regions, history = MetricSearch(
+            self, examples.training, examples.validation, n_clusters, random
+        ).run(self._patience)
         if self.weights != "per_cluster":
             return regions, history, float(history[-1])
         clusters = recluster(regions, self.space_, examples.training, random)

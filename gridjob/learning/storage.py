@@ -62,7 +62,7 @@ _by_class: dict[type, Schema] = {}
 
 def storable(
     name: str,
-    keys: str = "",
+    keys: str,
     *,
     defaults: Mapping[str, Any] | None = None,
     fitted: str = "",
