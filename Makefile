@@ -20,17 +20,17 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 install: .venv/.installed ## Install gridjob in .venv, and PostgreSQL if it is missing
-	@$(BIN)/python scripts/install_programs.py postgresql
+	@$(BIN)/python scripts/install_programs.py postgresql openmp
 
 demo: install ## Forecast a simulated grid from end to end
 	$(BIN)/gridjob demo
 
 test: .venv/.installed-dev ## Run the tests on every core
-	@$(BIN)/python scripts/install_programs.py postgresql $(TEST_PROGRAMS)
+	@$(BIN)/python scripts/install_programs.py postgresql openmp $(TEST_PROGRAMS)
 	$(call pytest,$(BIN))
 
 test-oldest: .venv-oldest/.installed ## Run the tests on the lowest versions that pyproject.toml allows
-	@.venv-oldest/bin/python scripts/install_programs.py postgresql $(TEST_PROGRAMS)
+	@.venv-oldest/bin/python scripts/install_programs.py postgresql openmp $(TEST_PROGRAMS)
 	$(call pytest,.venv-oldest/bin)
 
 benchmarks: install ## Measure gridjob beside its rivals; some only with ARGS="occ gmm"

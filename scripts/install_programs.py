@@ -52,6 +52,12 @@ def _on_path(name: str) -> bool:
     return shutil.which(name, path=os.pathsep.join(folders)) is not None
 
 
+def _has_openmp() -> bool:
+    """LightGBM's wheel loads the system's OpenMP library."""
+    load = [sys.executable, "-c", "import lightgbm"]
+    return subprocess.run(load, capture_output=True, check=False).returncode == 0
+
+
 def _can_create_venv() -> bool:
     importlib.invalidate_caches()
     return importlib.util.find_spec("ensurepip") is not None
@@ -62,6 +68,7 @@ PROGRAMS = {
     "postgresql": Program(
         lambda: not _why_no_postgresql(), "postgresql", "postgresql@17", "postgresql", required=True
     ),
+    "openmp": Program(_has_openmp, "libgomp1", "libomp", required=True),
     "pgbouncer": Program(lambda: _on_path("pgbouncer"), "pgbouncer", "pgbouncer"),
     "chromium": Program(lambda: _on_path("chromedriver"), "chromium-driver"),
     "faketime": Program(lambda: _on_path("faketime"), "faketime"),
