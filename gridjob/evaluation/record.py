@@ -50,7 +50,7 @@ class Closed:
     hashes: Ints  # of each slot's forecasts and outcomes
 
 
-class TrackRecord:
+class PublishedSlots:
     """Every slot of a track record, and the feeders and faults to judge them by."""
 
     def __init__(
@@ -92,7 +92,7 @@ class TrackRecord:
 class TrackRecord:
     """What was known at one slot of a history."""
 
-    def __init__(self, history: TrackRecord, as_of: datetime) -> None:
+    def __init__(self, history: PublishedSlots, as_of: datetime) -> None:
         self._deleted, self._settings = history.deleted, history.settings
         self._records = records = rewound(history.records, as_of, history.settings)
         self.feeders = feeders = records.tables["feeder"]

@@ -7,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from gridjob.evaluation.periods import sum_periods
-from gridjob.evaluation.record import TrackRecord, digest
+from gridjob.evaluation.record import PublishedSlots, TrackRecord, digest
 from gridjob.evaluation.report import report
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.runtime.attempts import attempt
@@ -51,7 +51,7 @@ def evaluate_slots(job: Job, until: datetime) -> None:
                 runs.finish(connection, run_id, changed=False)
                 return
             remember_listed(connection, records)
-            history = TrackRecord(slots, *with_deleted(connection, records), settings)
+            history = PublishedSlots(slots, *with_deleted(connection, records), settings)
 
         hashes = zip(slots["as_of"], history.input_hashes().tolist(), strict=True)
         wanted = {as_of: digest(rules, hashed) for as_of, hashed in hashes}
