@@ -165,7 +165,7 @@ MAINTENANCE = Feed(
     name="maintenance",
     file="maintenance",
     clock="performed_at",
-    details={"kind": "text"},
+    details={"kind": "text", "renewed_share": "number"},
     events=Events(
         "maintenance job",
         rates=(14, 90, 365),
@@ -181,8 +181,20 @@ MAINTENANCE = Feed(
     word="maintenance",
     group="maintenance",
     when_silent="The maintenance feed is silent, so maintenance is left out.",
-    known_as=r"maint|manuten|wartung|work ?order|inspect|trim|\bjobs?\b|\bplanned",
+    known_as=r"maint|manuten|wartung|work ?order|trim|\bjobs?\b|\bplanned",
 )
+# Not a feed: inspections come in campaigns, so their silence is no failure.
+INSPECTION = InputTable(
+    name="inspection",
+    file="inspections",
+    clock="inspected_at",
+    details={"kind": "text", "outcome": "text"},
+)
+OUTCOMES = CLEAR, DEFECT, REPAIRED = "clear", "defect", "repaired"
+# The sheet for crews. Import knows it by its headers, and reads only the crews' columns.
+SHEET_CREW_COLUMNS = ("feeder_id", "inspected_at", "kind", "outcome", "notes")
+SHEET_LIST_COLUMNS = ("rank", "action", "reason")  # it may have more
+SHEET_KIND = "patrol"
 
 # The feeder columns that asset changes cannot touch: they are its identity, or dates already.
 UNDATED = ("feeder_id", "name", "in_service_from", "in_service_to")
@@ -208,4 +220,4 @@ EVENTS = tuple(feed for feed in FEEDS if feed.events)
 READINGS = tuple(feed for feed in FEEDS if not feed.events)
 FEED_NAMED = {feed.name: feed for feed in FEEDS}
 TABLES = (FEEDER, *FEEDS)
-ALL_TABLES = (*TABLES, ASSET_CHANGE, SUCCESSION)
+ALL_TABLES = (*TABLES, INSPECTION, ASSET_CHANGE, SUCCESSION)

@@ -70,6 +70,7 @@ def records_at(tables, as_of, settings):
     wait, recorded = settings.schedule.wait_for_data, pl.col("recorded_at")
     in_time = (recorded <= as_of + wait).fill_null(True)
     frames["succession"] = frames["succession"].filter(pl.col("changed_at") <= as_of, in_time)
+    frames["inspection"] = frames["inspection"].filter(pl.col("inspected_at") < as_of, in_time)
     outlines, feeders = {}, districts(frames, settings)
     for feed in FEEDS:
         clock = pl.col(feed.clock)

@@ -45,6 +45,10 @@ class FaultRules(Section):
     major_event_days: Annotated[tuple[date, ...], AsSet] = ()
 
 
+class Maintenance(Section):
+    repair_kinds: Annotated[tuple[Cause, ...], AsSet] = ()  # in lower case
+
+
 class Evaluation(Section):
     settle_for: Duration = timedelta()
 
@@ -69,6 +73,7 @@ class Settings(Section):
     schedule: Schedule = Field(default_factory=Schedule)
     forecast: Forecast = Field(default_factory=Forecast)
     faults: FaultRules = Field(default_factory=FaultRules)
+    maintenance: Maintenance = Field(default_factory=Maintenance)
     features: Features = Field(default_factory=Features)
     evaluation: Evaluation = Field(default_factory=Evaluation)
     operations: Operations = Field(default_factory=Operations)
@@ -88,7 +93,7 @@ class Settings(Section):
         Defaults are left out, so a release that adds a key does not disown published slots.
         """
         keys = {"timezone", "schedule", "forecast", "faults", "features", "gaps", "sources"}
-        return self.model_dump_json(include=keys, exclude_defaults=True)
+        return self.model_dump_json(include=keys | {"maintenance"}, exclude_defaults=True)
 
     @property
     def hash(self) -> str:

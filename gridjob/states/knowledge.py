@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from gridjob.inputs import FEEDER, Feed, InputTable
+from gridjob.inputs import FEEDER, INSPECTION, Feed, InputTable
 from gridjob.settings import Settings
 from gridjob.states.clock import TICK, Ints, column_ticks, ticks
 
@@ -17,7 +17,7 @@ def delays(table: InputTable, settings: Settings) -> dict[str, timedelta]:
         return {"in_service_from": timedelta()}
     # An event at as_of belongs to the horizon. A change holds from its very moment on.
     return {
-        str(table.clock): TICK if isinstance(table, Feed) else timedelta(),
+        str(table.clock): TICK if isinstance(table, Feed) or table == INSPECTION else timedelta(),
         "recorded_at": -settings.schedule.wait_for_data,
     }
 

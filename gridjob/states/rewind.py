@@ -12,6 +12,7 @@ from gridjob.inputs import (
     FEED_NAMED,
     FEEDER,
     FEEDS,
+    INSPECTION,
     READING_WINDOWS,
     SUCCESSION,
     Feed,
@@ -43,8 +44,10 @@ def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
         records.require(as_of)
     tables, totals, activity = dict(records.tables), {}, {}
     tables |= assets_at(tables[FEEDER.name], tables[ASSET_CHANGE.name], as_of, settings)
-    if (links := tables.get(SUCCESSION.name)) is not None:
-        tables[SUCCESSION.name] = links.filter(known_at(SUCCESSION, links, as_of, settings))
+    for table in (table for table in (INSPECTION, SUCCESSION) if table.name in tables):
+        rows = tables[table.name]
+        rows = rows.filter(known_at(table, rows, as_of, settings))
+        tables[table.name] = without_later_times(table, rows, as_of)
     for feed in (feed for feed in FEEDS if feed.name in tables):
         name, rows = feed.name, tables[feed.name]
         needed = known_at(feed, rows, as_of, settings) & (rows[feed.clock] >= as_of - feed.lookback)

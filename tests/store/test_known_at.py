@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from psycopg import sql
 
-from gridjob.inputs import ALL_TABLES, FEEDS
+from gridjob.inputs import ALL_TABLES, FEEDS, INSPECTION
 from gridjob.settings import Settings
 from gridjob.states.knowledge import known_at
 from gridjob.store.frames import write_frame
@@ -32,7 +32,8 @@ def test_rows_at_the_edges_of_knowledge(empty, table):
     wanted = {
         (at, recorded)
         for at, recorded in times
-        if (at < NOW if table in FEEDS else at <= NOW) and (recorded or NOW) <= NOW + WAIT
+        if (at < NOW if table in (*FEEDS, INSPECTION) else at <= NOW)
+        and (recorded or NOW) <= NOW + WAIT
     }
     with empty.transaction() as connection, open_inputs(connection, Settings()) as inputs:
         write_frame(connection, sql.Identifier("grid", table.name), rows.with_columns(**ids))

@@ -13,6 +13,7 @@ from gridjob.inputs import (
     FAULT,
     FEEDER,
     FEEDS,
+    INSPECTION,
     SUCCESSION,
     InputTable,
 )
@@ -55,8 +56,8 @@ def read_records(
                 frames[name] = read_rows(recent)
             elif feed in tables:
                 frames[name], totals[name] = read_readings(recent, moments, settings)
-        if SUCCESSION in tables:
-            frames[SUCCESSION.name] = read_rows(inputs.rows(SUCCESSION, as_of))
+        for table in (table for table in (INSPECTION, SUCCESSION) if table in tables):
+            frames[table.name] = read_rows(inputs.rows(table, as_of))
     return Records(as_of, frames, activity, frozenset(moments), totals)
 
 
@@ -83,5 +84,5 @@ def fingerprint(connection: Connection, as_of: datetime, settings: Settings) -> 
     """Changes when a row known at `as_of` is added, removed or edited."""
     with open_inputs(connection, settings) as inputs:
         parts = [frame.sort(pl.all()).write_csv() for frame in read_feeders(inputs, as_of).values()]
-        parts += [inputs.rows(table, as_of).digest() for table in (*FEEDS, SUCCESSION)]
+        parts += [inputs.rows(table, as_of).digest() for table in (*FEEDS, INSPECTION, SUCCESSION)]
     return hashlib.sha256(repr(parts).encode()).hexdigest()
