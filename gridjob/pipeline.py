@@ -57,7 +57,7 @@ def run(job: Job, clock: Callable[[], datetime]) -> Outcome:
         with watched_run(job, latest):
             slots = retrying(partial(due_slots, job, latest, clock()))
             done = do_slots(replace(job, must_give_way=is_overtaken), slots, live=latest)
-            _check_feeds(job, clock())
+            _check_feeds(job, clock(), always=bool(slots))
             _renew_report(job)
             if latest in done.on_stand_in:
                 train.retry_fatal_training(job, cutoff_of(latest, job.settings))
@@ -219,11 +219,13 @@ def _close_dead_attempts(job: Job) -> None:
         runs.close_dead_attempts(connection, job.settings)
 
 
-def _check_feeds(job: Job, now: datetime) -> None:
+def _check_feeds(job: Job, now: datetime, *, always: bool) -> None:
     with job.database.snapshot() as connection:
+        if not (always or feeds.is_check_due(connection, now, job.settings)):
+            return
         records = feeds.read_for_health(connection, now, job.settings)
     with job.database.transaction() as connection:
-        feeds.note_health(connection, coverages(records, job.settings), job.settings)
+        feeds.note_health(connection, coverages(records, job.settings), now, job.settings)
 
 
 def _renew_report(job: Job) -> None:

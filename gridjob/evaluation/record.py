@@ -11,6 +11,7 @@ import polars as pl
 from gridjob.evaluation import segments
 from gridjob.evaluation.sums import report_rows
 from gridjob.inputs import FAULT
+from gridjob.local_times import local_clock
 from gridjob.settings import Settings
 from gridjob.states.activity import districts
 from gridjob.states.clock import DAY, LATEST, Ints, Mask, column_ticks, local_days, ticks
@@ -58,7 +59,7 @@ class PublishedSlots:
     ) -> None:
         """`deleted` has feeder_id and listed_until for the feeders that left the register."""
         self.records, self.deleted, self.settings = records, deleted, settings
-        local = pl.col("as_of").dt.convert_time_zone(settings.timezone).dt
+        local = pl.lit(local_clock(slots["as_of"], settings.timezone)).dt
         month = local.year() * 12 + local.month() - 1
         self.slots = slots.with_columns(
             at=pl.col("as_of").dt.epoch("us"),
