@@ -12,12 +12,12 @@ from gridjob.importing.asset_changes import typed_changes
 from gridjob.importing.numbers import MILES, read_clock_lengths, read_numbers
 from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.problems import Problems, describe
-from gridjob.importing.sheet import MISFIT, ROW, as_text
+from gridjob.importing.sheet import MISFIT, ROW, as_text, is_missing
 from gridjob.importing.survey import Spelling
 from gridjob.importing.times import moments, read_times
-from gridjob.inputs import ASSET_CHANGE, READINGS, ColumnType, InputTable
+from gridjob.inputs import ASSET_CHANGE, INSPECTION, OUTCOMES, READINGS, ColumnType, InputTable
 
-RANGES = {"latitude": (-90, 90), "longitude": (-180, 360)}
+RANGES = {"latitude": (-90, 90), "longitude": (-180, 360), "renewed_share": (0, 1)}
 NOT_NEGATIVE = ("length_km", MILES, "customers", "customers_out", *DURATIONS)
 ENDS = {"restored_at": "occurred_at", "in_service_to": "in_service_from"}
 # Systems that allow no empty date write their first day for an end that has not come.
@@ -29,6 +29,7 @@ _MISFIT = (
     "it has more or fewer cells than the header. Look for a missing cell, a separator in a value "
     "without quotes, a note below the table, or a file that was cut short."
 )
+OUTCOME_CHOICES = "clear (nothing found), defect (found and left) or repaired (found and mended)"
 _SERIAL_DATE = r"^[1-7]\d{4}(?:[.,]\d+)?$"
 
 
@@ -55,6 +56,7 @@ class Conversion:
     feeders: KnownFeeders | None  # None: any id will do
     feeder_columns: Mapping[str, ColumnType]
     problems: Problems
+    needs_outcome: bool = False
     warning: str | None = None
     _read_once: set[tuple[str, datetime]] = field(default_factory=set)
 
@@ -96,10 +98,25 @@ class Conversion:
             self._flag(unread, name, f"is not a number. {advice}")
             return numbers
         text = as_text(cells)
+        if self.table is INSPECTION and name == "outcome":
+            return self._outcomes(text)
         if name in self.table.required:
             self._flag(text.is_null(), name, "is empty. Fill it in, or remove the row.")
             self._check_ids(text)
         return text.set(text.is_in(_NO_TEXT), None)
+
+    def _outcomes(self, text: pl.Series) -> pl.Series:
+        # "None" may mean that no defect was found, so it is asked about rather than left empty.
+        words = text.str.to_lowercase()
+        words = words.set(is_missing(text) & words.ne_missing("none"), None)
+        advice = f"Write {OUTCOME_CHOICES}"
+        if self.needs_outcome:
+            what = f"is empty, but the row has a date. {advice}, or remove the date."
+            self._flag(words.is_null(), text.name, what)
+        else:
+            advice += f", or keep your own words with --column result={text.name}"
+        self._flag(~words.is_in(OUTCOMES), text.name, f"is not an outcome. {advice}.")
+        return words
 
     def _check_ids(self, ids: pl.Series) -> None:
         distinct = ids.unique()
@@ -136,7 +153,10 @@ class Conversion:
             self._flag(times["unread"] & ~serial, name, what)
         if name == self.table.clock:
             empty = times["clock"].is_null() & ~times["unread"]
-            self._flag(empty, name, "gives no time. Fill it in, or remove the row.")
+            what = "gives no time. Fill it in, or remove the row."
+            if self.needs_outcome:
+                what = "is empty, but the row has an outcome. Write the date of the visit."
+            self._flag(empty, name, what)
 
         first, last = moments(times, self.zone)
         if name in ENDS and self.problems.sheet.header.shares_date(name, ENDS[name]):

@@ -10,10 +10,11 @@ from unicodedata import normalize
 from pydantic import ValidationError
 
 from gridjob.errors import InputError
-from gridjob.inputs import ALL_TABLES, FAULT, InputTable
+from gridjob.importing.crew_sheet import list_columns
+from gridjob.importing.workbook import WORKBOOKS
+from gridjob.inputs import ALL_TABLES, FAULT, INSPECTION, InputTable
 from gridjob.settings.files import TABLE_NAMES, FileEntry, FileFormat, Files
 
-WORKBOOKS = (".xlsx", ".xlsm")
 UNREAD_ENDINGS = (".xls", ".xlsb", ".ods", ".gz", ".zip")
 _ENDINGS = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOKS, *UNREAD_ENDINGS)
 _NAMES = ", ".join(table.file for table in ALL_TABLES)
@@ -25,6 +26,7 @@ class InputFile:
     table: InputTable
     format: FileFormat
     is_in_folder: bool = False  # so its name, and not the user, decided its turn
+    is_crew_sheet: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,10 @@ def find_files(
 
 def _uses(path: Path, entries: tuple[FileEntry, ...], options: ImportOptions) -> list[InputFile]:
     """Several entries can name one workbook, each for another sheet."""
+    if named_table(options.table) in (None, INSPECTION) and (others := list_columns(path)):
+        format = options.over(FileFormat())
+        format = format.model_copy(update={"skip": (*format.skip, *others)})
+        return [InputFile(path, INSPECTION, format, is_crew_sheet=True)]
     name = _plain(path.name)
     matching = [e for e in entries if fnmatchcase(name, _plain(e.name).replace("[", "[[]"))]
     table = named_table(options.table) or TABLE_NAMES.get(path.stem.lower())

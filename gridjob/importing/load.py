@@ -16,7 +16,7 @@ from gridjob.importing.problems import refusal, write_rejects
 from gridjob.importing.reading import FileReader
 from gridjob.importing.repeats import WithoutRepeats, drop_repeats
 from gridjob.importing.sheet import as_text
-from gridjob.inputs import ALL_TABLES, FAULT, FEEDER, FEEDS, ColumnType, InputTable
+from gridjob.inputs import ALL_TABLES, FAULT, FEEDER, FEEDS, INSPECTION, ColumnType, InputTable
 from gridjob.settings import FaultRules, Settings
 from gridjob.store import loading
 from gridjob.store.database import Connection, Database, lock
@@ -84,7 +84,7 @@ def import_paths(
             if FEEDER.name in rows:
                 _date_changes(connection, rows[FEEDER.name], imported, options.corrections)
             if infers:
-                feeds = [table for table in FEEDS if table.name in rows and _names_feeders(table)]
+                feeds = [t for t in (*FEEDS, INSPECTION) if t.name in rows and _names_feeders(t)]
                 imported.inferred_feeders = loading_feeders.infer(connection, feeds)
             refresh_copies(connection, settings, datetime.now(UTC))
             if FAULT.name in rows:

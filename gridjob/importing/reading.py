@@ -12,9 +12,10 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.importing import limits, outage_log
 from gridjob.importing.convert import Conversion, KnownFeeders
+from gridjob.importing.crew_sheet import filled_rows
 from gridjob.importing.delimited import read_delimited
 from gridjob.importing.file_order import Parts, stale_overwrite
-from gridjob.importing.files import UNREAD_ENDINGS, WORKBOOKS, InputFile
+from gridjob.importing.files import UNREAD_ENDINGS, InputFile
 from gridjob.importing.headers import TIME_OF_DAY, HeaderFinder, Naming
 from gridjob.importing.layout import layout_rows, layout_warning
 from gridjob.importing.numbers import MILES, in_kilometres, says_miles, without_unit
@@ -24,7 +25,7 @@ from gridjob.importing.sheet import FILE, MISFIT, ROW, Sheet, as_text, is_missin
 from gridjob.importing.spool import Spool
 from gridjob.importing.survey import OwnColumns, find_spelling
 from gridjob.importing.times import in_utc, join_date_and_time, says_utc
-from gridjob.importing.workbook import read_workbook
+from gridjob.importing.workbook import WORKBOOKS, read_workbook
 from gridjob.inputs import ALARM, FAULT, FEEDER, MAINTENANCE, ColumnType, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.files import FileFormat
@@ -146,6 +147,8 @@ class FileReader:
         utc = set() if file.format.timezone else utc
         passed_over: list[pl.Series] = []
         for batch in map(tidy, islice(sheet.batches, self.most_batches)):
+            if file.is_crew_sheet:
+                batch = filled_rows(batch)
             n_rows = n_before + cells.n_rows + len(batch)
             limits.refuse_rows(table, n_rows)
             if len(layout := layout_rows(batch, table, sheet.header)):
@@ -166,6 +169,8 @@ class FileReader:
             own.add(batch.filter(~pl.col(MISFIT)).drop(ROW, MISFIT, *unstored, strict=False))
         if passed_over:
             self.warnings.append(layout_warning(file.path, pl.concat(passed_over)))
+        if file.is_crew_sheet and not cells.n_rows:
+            self.warnings.append(f"{file.path.name}: no row has an inspected_at or an outcome yet.")
         return sheet, cells
 
     def _convert(
@@ -186,7 +191,14 @@ class FileReader:
         spelling = find_spelling(sheet, kinds, format)
         self.files.append(Problems(sheet, format))
         conversion = Conversion(
-            table, kinds, spelling, zone, feeders, self.feeder_columns, self.files[-1]
+            table,
+            kinds,
+            spelling,
+            zone,
+            feeders,
+            self.feeder_columns,
+            self.files[-1],
+            file.is_crew_sheet,
         )
         self.good_rows.setdefault(table.name, [])
         for rows in conversion.good_rows():

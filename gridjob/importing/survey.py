@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.importing.files import WORKBOOKS
 from gridjob.importing.headers import own_name
 from gridjob.importing.numbers import (
     decimal_marks,
@@ -18,6 +17,7 @@ from gridjob.importing.numbers import (
 from gridjob.importing.problems import describe
 from gridjob.importing.sheet import MISFIT, ROW, Sheet
 from gridjob.importing.times import date_orders, read_times
+from gridjob.importing.workbook import WORKBOOKS
 from gridjob.inputs import ColumnType, InputTable
 from gridjob.settings import Features
 from gridjob.settings.files import DateOrder, DecimalMark, FileFormat

@@ -18,6 +18,8 @@ from gridjob.importing.headers import Header, HeaderFinder, Row
 from gridjob.importing.numbers import unambiguous_text
 from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet, as_text
 
+WORKBOOKS = (".xlsx", ".xlsm")
+
 
 def read_workbook(path: Path, finder: HeaderFinder, wanted: str | None) -> Sheet:
     """The sheet is the one that names the required columns."""

@@ -8,7 +8,7 @@ import polars as pl
 from gridjob.importing.convert import loosely
 from gridjob.importing.onboarding import feeds, leaks, values
 from gridjob.importing.onboarding.findings import LEVELS, Checked, Finding, InputSummary, Level
-from gridjob.inputs import FAULT, FEEDER, FEEDS, READINGS, Feed, InputTable
+from gridjob.inputs import FAULT, FEEDER, FEEDS, INSPECTION, READINGS, Feed, InputTable
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
 from gridjob.states.faults import counted_faults
@@ -49,6 +49,7 @@ def check_inputs(database: Database, settings: Settings, now: datetime) -> Check
         for table in FEEDS:
             known = covered.get(table.name, Coverage(now))
             _check_feed(checked, inputs, table, feeders, faults, known)
+        _check_inspections(checked, inputs, feeders, faults)
     checked.findings.sort(key=lambda finding: LEVELS.index(finding.level))
     return checked
 
@@ -75,6 +76,20 @@ def _check_feed(
     checked.findings += _of_owners(table, owners, feeders)
     if table is not FAULT and not table.is_by_area:
         checked.findings += leaks.in_feed(table, sample, faults, settings)
+
+
+def _check_inspections(
+    checked: Checked, inputs: InputReader, feeders: pl.DataFrame, faults: pl.DataFrame
+) -> None:
+    rows, settings = inputs.rows(INSPECTION), inputs.settings
+    owners = profile.rows_by_owner(rows)
+    n_rows, sample = int(owners["n_rows"].sum()), _sample(rows, owners)
+    checked.findings += _of_any_input(rows, n_rows, sample, settings)
+    if n_rows:
+        checked.inputs.append(InputSummary(INSPECTION.name, n_rows, len(owners)))
+        checked.findings += _of_owners(INSPECTION, owners, feeders)
+        checked.findings += values.of_outcomes(sample)
+        checked.findings += leaks.in_feed(INSPECTION, sample, faults, settings)
 
 
 def _sample(rows: Rows, owners: pl.DataFrame) -> pl.DataFrame:

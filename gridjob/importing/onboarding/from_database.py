@@ -8,11 +8,12 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.importing.onboarding import vocabulary
 from gridjob.importing.onboarding.proposal import Proposal, SettingsEntry
+from gridjob.importing.onboarding.values import of_outcomes
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
 from gridjob.importing.outage_log import MOMENTARY_SECONDS
 from gridjob.importing.sheet import as_text
 from gridjob.importing.times import says_utc
-from gridjob.inputs import ALARM, ALL_TABLES, FAULT, InputTable
+from gridjob.inputs import ALARM, ALL_TABLES, FAULT, INSPECTION, InputTable
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, Database, has_no_encoding
 from gridjob.store.inputs import catalogue
@@ -101,6 +102,8 @@ def _add_source(
     proposal.samples[table.name] = sample
     proposal.sections.append(section)
     proposal.found.append(f"{relation.sql_name}: {table.file}")
+    if table is INSPECTION:
+        proposal.open_points += [finding.message for finding in of_outcomes(sample)]
     if table is FAULT:
         proposal.sections += _split(section, relation, named, sample)
 

@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.importing.files import WORKBOOKS, ImportOptions, InputFile, data_files, named_table
+from gridjob.importing.crew_sheet import list_columns
+from gridjob.importing.files import ImportOptions, InputFile, data_files, named_table
 from gridjob.importing.headers import REJECT_COLUMNS, Header, Row, filled_cells, letters
 from gridjob.importing.numbers import decimal_marks, read_clock_lengths
 from gridjob.importing.onboarding import vocabulary
@@ -21,10 +22,11 @@ from gridjob.importing.reading import FileReader, open_sheet
 from gridjob.importing.sheet import FILE, MISFIT, ROW, as_text, is_missing, tidy
 from gridjob.importing.survey import ColumnProfile
 from gridjob.importing.times import date_orders, read_times
-from gridjob.importing.workbook import sheet_names
-from gridjob.inputs import ALL_TABLES, FAULT, InputTable
+from gridjob.importing.workbook import WORKBOOKS, sheet_names
+from gridjob.inputs import ALL_TABLES, FAULT, INSPECTION, OUTCOMES, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.files import FileFormat
+from gridjob.states.features import as_labels
 
 _BATCHES_TRIED = 5
 _MOST_CLASSES = 200
@@ -73,12 +75,15 @@ def propose_files(paths: Sequence[Path], options: ImportOptions, timezone: str |
     proposal = Proposal(timezone)
     entries: list[_Entry] = []
     for path in (file for given in paths for file in data_files(given)):
+        if list_columns(path):
+            proposal.found.append(f"{path.name}: a work list, which needs no settings")
+            continue
         try:
             entries += _look_at(path, options)
         except InputError as error:
             if path in paths or path.suffix.lower() != ".txt":  # mostly notes, in a folder
                 proposal.open_points.append(str(error))
-    if not entries:
+    if not entries and not proposal.found:
         nothing = "Found no CSV, TSV, xlsx or Parquet file. For a database, give --database."
         raise InputError("\n".join(proposal.open_points) or nothing)
     _try_import(entries, proposal)
@@ -122,7 +127,10 @@ def _entry(path: Path, given: FileFormat, table_name: str | None) -> _Entry:
     )
     if not table:
         raise InputError(f"{path.name} is not used. If it is an input, name it with --table.")
-    columns = vocabulary.guess_columns(table, shapes) | given.columns
+    columns = vocabulary.guess_columns(table, shapes)
+    if table is INSPECTION:
+        columns = _with_outcome(columns, cells)
+    columns |= given.columns
     if missing := [name for name in table.required if name not in columns]:
         raise InputError(
             f"{path.name} is not used: it may hold {table.file}, but none of {list(cells)[:30]} "
@@ -146,6 +154,18 @@ def _entry(path: Path, given: FileFormat, table_name: str | None) -> _Entry:
                 "Give it for columns.duration_min, duration_h or duration_s, and set split = true."
             )
     return _Entry(path, table, renamed, keys, open_point)
+
+
+def _with_outcome(columns: Columns, cells: dict[str, pl.Series]) -> Columns:
+    """The outcome is known by its words. Other words are a grade of the user's own."""
+    others = {ours: theirs for ours, theirs in columns.items() if ours != "outcome"}
+    for label, column in cells.items():
+        words = as_labels(column.filter(~is_missing(as_text(column))))
+        if len(words) and words.is_in(OUTCOMES).sum() >= _MOSTLY * len(words):
+            others.setdefault("outcome", (label,))
+    if "outcome" in columns and columns["outcome"] != others.get("outcome"):
+        others["own_outcome"] = columns["outcome"]
+    return others
 
 
 def _shape(label: str, cells: pl.Series) -> Shape:

@@ -10,7 +10,7 @@ from textwrap import wrap
 import polars as pl
 
 from gridjob.importing.onboarding import vocabulary
-from gridjob.inputs import FAULT, TABLES, InputTable
+from gridjob.inputs import FAULT, INSPECTION, MAINTENANCE, TABLES, InputTable
 from gridjob.settings import FaultRules, Settings
 from gridjob.states.features import as_labels, learned_kinds
 
@@ -55,6 +55,7 @@ class Proposal:
             for name, value in section.columns.items():
                 yield f"columns.{_bare(name)} = {_value(value)}"
         yield from self._faults()
+        yield from self._maintenance()
         yield from self._features()
 
     def _faults(self) -> Iterator[str]:
@@ -68,9 +69,19 @@ class Proposal:
         excluded = sorted({*FaultRules().exclude_causes, *planned})
         yield from _key("exclude_causes", excluded, "not counted as faults")
 
+    def _maintenance(self) -> Iterator[str]:
+        jobs = self.samples.get(MAINTENANCE.name, pl.DataFrame())
+        labels = as_labels(jobs.get_column("kind", default=pl.Series(dtype=pl.String)))
+        if kinds := [kind for kind, _ in Counter(labels.drop_nulls()).most_common()]:
+            repairs = sorted(filter(vocabulary.is_repair, kinds))
+            yield "\n[maintenance]"
+            if others := [kind for kind in kinds if kind not in repairs]:
+                yield from _comment(f"Add any of these that mend a defect: {others[:12]}.")
+            yield from _key("repair_kinds", repairs, "jobs that end alarm trains and close defects")
+
     def _features(self) -> Iterator[str]:
         kinds: dict[str, set[str]] = {}
-        for table in (table for table in TABLES if table.name in self.samples):
+        for table in (table for table in (*TABLES, INSPECTION) if table.name in self.samples):
             for name, kind in _proposed_kinds(table, self.samples[table.name]).items():
                 kinds.setdefault(name, set()).add(kind)
         keys = {"numeric": "number", "nominal": "text", "ignore": "unused"}

@@ -6,10 +6,12 @@ from math import inf
 
 import polars as pl
 
-from gridjob.importing.convert import ENDS, NOT_NEGATIVE, RANGES
+from gridjob.importing.convert import ENDS, NOT_NEGATIVE, OUTCOME_CHOICES, RANGES
 from gridjob.importing.onboarding.findings import Finding, Level
-from gridjob.inputs import FEEDER, InputTable
+from gridjob.inputs import FEEDER, INSPECTION, OUTCOMES, InputTable
+from gridjob.states.features import as_labels
 from gridjob.store.inputs.profile import Bounds, Odd
+from gridjob.wording import listed
 
 _NINES = [sign * (10.0**digits - 1) for digits in range(2, 10) for sign in (-1, 1)]
 _SENTINELS = [*_NINES, -1.0, -9.0, -99.9, -999.9, 999.9, 9999.9, -32768.0, 32767.0, 65535.0]
@@ -73,6 +75,18 @@ def of_numbers(table: InputTable, odd: Mapping[str, Odd]) -> Iterator[Finding]:
             what = "impossible values" if level == "problem" else "values far from its others"
             message = f"{name!r} has {what}, such as {outside:.10g}. Such cells: {n:,}."
             yield Finding(level, "implausible", table.name, message, name, n)
+
+
+def of_outcomes(sample: pl.DataFrame) -> Iterator[Finding]:
+    words = as_labels(sample["outcome"])
+    if len(unknown := words.filter(~words.is_in(OUTCOMES))):
+        message = (
+            f"These outcomes open and close no defect: {listed(unknown.unique().sort(), 5)}. "
+            f"In a query, turn them into {OUTCOME_CHOICES}."
+        )
+        yield Finding(
+            "problem", "unknown_outcomes", INSPECTION.name, message, "outcome", len(unknown)
+        )
 
 
 def of_dates(table: InputTable, sample: pl.DataFrame) -> Iterator[Finding]:

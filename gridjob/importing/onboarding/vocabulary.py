@@ -7,7 +7,7 @@ from typing import Literal
 
 from gridjob.importing.headers import letters
 from gridjob.importing.numbers import MILES
-from gridjob.inputs import EVENTS, FAULT, FEEDER, READINGS, InputTable
+from gridjob.inputs import EVENTS, FAULT, FEEDER, INSPECTION, READINGS, InputTable
 from gridjob.settings.files import TABLE_NAMES
 
 # A "clock" is a time of day, or a length written like one.
@@ -39,6 +39,7 @@ _HEADERS: Mapping[str, tuple[str, ...]] = {
     "cause": ("^cause( (desc|text|name|cat).*)?$", r"\bcaus[ea]|ursache", "reason|motivo"),
     "customers_out": (r"^(?!.*(min|hour|hrs|served|total)).*(cust|consumer|client|kunden|^ci$)",),
     "kind": ("(kind|type|category|activity|tipo)$",),
+    "renewed_share": ("^(renewed|replaced) (share|fraction)$",),
     "name": (f"^({_FEEDER} )?name$",),
     "substation": ("^(sub ?station|sub|primary)( name)?$", "substation|cabina|umspannwerk"),
     "district": ("district", "^(region|division|area|depot)( name)?$"),
@@ -50,11 +51,18 @@ _HEADERS: Mapping[str, tuple[str, ...]] = {
     "in_service_to": ("retire|decommission|out of service|service (to|end)",),
     "in_service_from": ("in ?service|commission|energi[sz]",),
 }
-_CLOCK = (_STARTS, "perform|complet|done|observ|measur", "fault|outage|event|interr|report", "")
+_CLOCK = (
+    _STARTS,
+    "perform|complet|done|observ|measur|inspected|tested",
+    "fault|outage|event|interr|report",
+    "",
+)
 _AREA = "area|zone|station|region|site|locat"
 # The more particular first: "planned outages" are maintenance, and "alarm states" are alarms.
 _TABLES = (
+    (INSPECTION, r"inspe[ck]|ispezion|patrol|partial discharge|thermograph"),
     *((feed, feed.known_as) for feed in reversed((*READINGS, *EVENTS))),
+    (INSPECTION, r"\bcondition (score|survey|assess)|\btests\b|\btest results"),
     (FEEDER, rf"\b{_FEEDER}s?\b|asset"),
 )
 _FITS: Mapping[str, tuple[Shape, ...]] = {
@@ -157,6 +165,12 @@ def planned_values(label: str, values: Iterable[str], *, is_cause: bool) -> list
 
 def is_momentary(value: str) -> bool:
     return words(value).startswith("momentar")
+
+
+def is_repair(kind: str) -> bool:
+    """Whether a kind of maintenance mends something, unlike routine work."""
+    mends = r"\b(repair|replac|renew|mend|fix|correcti|remedia|ripara|sostitu|repara|instandsetz)"
+    return bool(re.search(mends, words(kind))) and not re.search(r"\b(no|not|non)\b", words(kind))
 
 
 def is_outside_cause(value: str) -> bool:

@@ -1,0 +1,55 @@
+"""The work list's sheet, once crews have filled it in."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from gridjob.errors import InputError
+from gridjob.importing.delimited import read_delimited
+from gridjob.importing.headers import Header, Naming, Row, letters
+from gridjob.importing.sheet import MISFIT, as_text, is_missing
+from gridjob.importing.workbook import WORKBOOKS, read_workbook
+from gridjob.inputs import INSPECTION, SHEET_CREW_COLUMNS
+from gridjob.settings.files import FileFormat
+
+_SIGNATURE = {letters(name) for name in (*INSPECTION.required, "outcome", "rank", "action")}
+# A list of every feeder is smaller, so no large export is opened twice.
+_MOST_BYTES = 20_000_000
+
+
+class _Finder:
+    def find(self, rows: Sequence[Row], where: str) -> Header | None:
+        for number, row in enumerate(rows, 1):
+            if {letters(cell or "") for cell in row} >= _SIGNATURE:
+                naming = Naming(INSPECTION, (), FileFormat())
+                return naming.find([*[()] * (number - 1), row], where)
+        return None
+
+    def not_found(self, rows: Iterable[Row], where: str) -> InputError:
+        return InputError(f"{where} is no work list.")
+
+
+def list_columns(path: Path) -> tuple[str, ...] | None:
+    """The headers that are not for crews to fill, or None if this is no such sheet."""
+    ending = path.suffix.lower()
+    if path.is_file() and path.stat().st_size <= _MOST_BYTES:
+        # Only the headers matter here. If the rest is not UTF-8, reading it will say so.
+        for encoding in ("utf-8-sig", "latin-1") if ending in (".csv", ".tsv", ".txt") else ():
+            with suppress(InputError, PermissionError):
+                return _others(read_delimited(path, _Finder(), encoding).header)
+        if ending in WORKBOOKS:
+            with suppress(InputError, PermissionError):
+                return _others(read_workbook(path, _Finder(), None).header)
+    return None
+
+
+def _others(header: Header) -> tuple[str, ...]:
+    return tuple(label for name, label in header.labels.items() if name not in SHEET_CREW_COLUMNS)
+
+
+def filled_rows(batch: pl.DataFrame) -> pl.DataFrame:
+    """Those with a date or an outcome. The others' feeders have not been visited yet."""
+    date, outcome = (is_missing(as_text(batch[name])) for name in ("inspected_at", "outcome"))
+    return batch.filter(~(date & outcome) | batch[MISFIT])
