@@ -51,10 +51,10 @@ class SlotResult:
     tables: Mapping[str, pl.DataFrame]  # rows by table in gridjob_store, without their slot_id
 
     def digest(self) -> str:
-        """Equal for equal forecasts."""
-        return hashlib.sha256(
-            with_array_literals(self.tables["forecast"]).write_csv().encode()
-        ).hexdigest()
+        """Equal for equal forecasts, also once gridjob has members that their model lacks."""
+        rows = self.tables["forecast"]
+        rows = rows.drop(f"p_{name}" for name in LATER_MEMBERS if not rows[f"p_{name}"].count())
+        return hashlib.sha256(with_array_literals(rows).write_csv().encode()).hexdigest()
 
 
 def publish(
