@@ -83,3 +83,12 @@ IMPACT_CAP_QUANTILE = 0.99  # a fault beyond it says no more about its feeder th
 LEAST_STRENGTH, USUAL_STRENGTH, MOST_STRENGTH = 1.0, 10.0, 200.0
 FEWEST_FOR_STRENGTH = 20  # degrees of freedom; with fewer, the usual strength is taken
 PRIOR_PAIRS = 5.0  # added to an area's record, so that a few coincidences do not widen its range
+
+# The work list. These hold for any grid: few have enough findings to measure them.
+DEFECT_DAYS = 25  # from a defect's start to its fault, or to its healing
+FAULTS_FROM_DEFECTS, DEFECT_ENDS_IN_FAULT = 0.5, 0.7
+FIND_CHANCE = 0.75  # that a patrol finds a defect that is there
+FINDABLE_BY_CHANCE = 0.3  # of faults from weather and third parties, against other faults
+DEFECT_ALARMS_A_DAY, SILENT_DEFECTS = (0.15, 0.4, 1.0), 0.25
+ALARM_WEIGHT = 0.8  # of their log-likelihood, since harmless alarms come in clusters too
+HOLD_BACK_DAYS, NEW_EVIDENCE_RATIO = 90, 2.0  # a visited feeder waits, unless its odds double

@@ -1,0 +1,102 @@
+"""The chance that a feeder has a defect now, from its alarms since the last visit or fault.
+
+Defects begin at a steady rate, last some weeks, and mostly add alarms to the feeder's usual ones.
+Bayes' rule weighs every day on which one might have begun.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logsumexp
+
+from gridjob import priors
+from gridjob.inputs import ALARM
+from gridjob.planning.past import FaultRecord
+from gridjob.states.clock import DAY, Floats, column_ticks, ticks
+from gridjob.states.fleet import places
+from gridjob.states.records import Records
+from gridjob.states.state import State
+
+_WINDOW_DAYS = 42  # older alarms make up the usual rate
+_MOST_A_DAY = 4  # more alarms in a day are one chattering contact
+
+
+@dataclass(frozen=True)
+class AlarmTrains:
+    """For each feeder."""
+
+    log_ratio: Floats  # of the alarms' likelihood with a defect to that without one
+    # The stretch that speaks most for a defect:
+    days: Floats
+    alarms: Floats
+    usual: Floats
+
+
+def alarm_trains(records: Records, state: State, past: FaultRecord, since: Floats) -> AlarmTrains:
+    """Only the last `since` days count on each feeder."""
+    size, coverage = len(state.places), state.coverage[ALARM.name]
+    if not coverage.is_live:
+        return AlarmTrains(*np.zeros((4, size)))
+    rows, now = records.tables[ALARM.name], ticks(state.as_of)
+    feeder = places(rows["feeder_id"], state.feeder_ids).astype(np.int64)
+    at = column_ticks(rows[ALARM.clock])
+    feeder, at = feeder[feeder >= 0], at[feeder >= 0]
+    shown = ~coverage.hides(state.places[feeder], at)
+    feeder, age = feeder[shown], (now - at[shown]) / DAY
+
+    def by_day(kept: np.ndarray) -> Floats:
+        cells = feeder[kept] * _WINDOW_DAYS + age[kept].astype(np.int64)
+        return np.bincount(cells, minlength=size * _WINDOW_DAYS).reshape(size, -1).astype(float)
+
+    recent, days = age < _WINDOW_DAYS, np.arange(1, _WINDOW_DAYS + 1)
+    rate = _usual_rate(state, feeder, age)
+    usual = rate[:, None] * _district_factors(past, by_day(recent).clip(max=_MOST_A_DAY), rate)
+    counted = by_day(recent & (age < since[feeder]))
+    seen, exposure = counted.clip(max=_MOST_A_DAY), np.minimum(days, since[:, None])
+
+    # A column for each age of the defect. One that is older than `since` was missed, or is new.
+    log_prior = -days / priors.DEFECT_DAYS - logsumexp(-days / priors.DEFECT_DAYS)
+    ratios = np.zeros(seen.shape)
+    for extra in priors.DEFECT_ALARMS_A_DAY:
+        log_ratio = (seen * np.log1p(extra / usual)).cumsum(axis=1) - extra * exposure
+        ratios += np.exp(log_prior + (priors.ALARM_WEIGHT * log_ratio).clip(-50, 50))
+    ratios /= len(priors.DEFECT_ALARMS_A_DAY)
+    total = np.log(priors.SILENT_DEFECTS + (1 - priors.SILENT_DEFECTS) * ratios.sum(axis=1))
+    best, everyone = ratios.argmax(axis=1), np.arange(size)
+    stretch = exposure[everyone, best]
+    return AlarmTrains(
+        np.where(state.stale.get(ALARM.name, False), 0, total),
+        np.ceil(stretch),
+        counted.cumsum(axis=1)[everyone, best],
+        rate * stretch,
+    )
+
+
+def defect_chance(faults_a_day: Floats, days_since_visit: Floats, trains: AlarmTrains) -> Floats:
+    """`faults_a_day` is the feeder's lasting rate."""
+    onsets = faults_a_day * priors.FAULTS_FROM_DEFECTS / priors.DEFECT_ENDS_IN_FAULT
+    left = 1 - priors.FIND_CHANCE * np.exp(-days_since_visit / priors.DEFECT_DAYS)
+    return expit(np.log(np.maximum(onsets * priors.DEFECT_DAYS * left, 1e-12)) + trains.log_ratio)
+
+
+def _usual_rate(state: State, feeder: np.ndarray, age: Floats) -> Floats:
+    """Alarms a day before the window, shrunk towards the fleet's rate."""
+    size, reach, now = len(state.places), ALARM.lookback.days, ticks(state.as_of)
+    cells, counts = np.unique(feeder * (reach + 1) + age.astype(np.int64), return_counts=True)
+    owner, day = np.divmod(cells, reach + 1)
+    counts = counts.clip(max=_MOST_A_DAY)
+    edges = now - np.arange(reach, -1, -1) * DAY
+    known = np.append(0, state.coverage[ALARM.name].shares(edges)[::-1].cumsum())
+    watched = known[state.days_in_service.clip(0, reach).astype(np.int64)]
+    fleet = (counts.sum() + 1) / max(watched.sum(), 1)
+    older = np.bincount(owner, counts * (day >= _WINDOW_DAYS), size)
+    watched = np.maximum(watched - known[_WINDOW_DAYS], 0)
+    return (older + priors.OWN_EVENTS) / (watched + priors.OWN_EVENTS / fleet)
+
+
+def _district_factors(past: FaultRecord, seen: Floats, rate: Floats) -> Floats:
+    """How much busier than usual the district's other feeders were each day, as in a storm."""
+    district = past.areas["district"]
+    others = np.column_stack([district.total(day) for day in seen.T])[district.of_feeder] - seen
+    expected = district.total(rate)[district.of_feeder] - rate
+    return np.maximum((others + priors.PEER_EVENTS) / (expected[:, None] + priors.PEER_EVENTS), 1)

@@ -1,0 +1,133 @@
+"""The work list: where a visit now prevents most, which is not where a fault is likeliest."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from gridjob import priors
+from gridjob.inputs import ALARM, INSPECTION
+from gridjob.planning.defects import alarm_trains, defect_chance
+from gridjob.planning.impact import usual_impact
+from gridjob.planning.past import FaultRecord
+from gridjob.planning.shrinkage import cause_shares
+from gridjob.settings import Settings
+from gridjob.settings.planning import OTHER_CAUSES, Planning
+from gridjob.states.clock import DAY, Floats, column_ticks, ticks
+from gridjob.states.records import Records
+from gridjob.states.state import State
+
+if TYPE_CHECKING:
+    from gridjob.forecasting.forecaster import Forecaster
+
+_BY_CHANCE = ("weather", "third party")  # groups of causes that a patrol seldom sees coming
+
+
+def work_list(
+    records: Records,
+    state: State,
+    forecaster: "Forecaster",
+    settings: Settings,
+    forecasts: pl.DataFrame | None = None,
+) -> pl.DataFrame:
+    """A row for each feeder of the state, by rank. `forecasts` spares predicting them again.
+
+    `basis` is defect, alarms, fault (since a recent visit), risk or held. The views put it into
+    words, with the other columns.
+    """
+    days = min(settings.forecast.horizons_days, key=lambda d: abs(math.log(d / priors.DEFECT_DAYS)))
+    forecasts = forecaster.predict(state, (days,)) if forecasts is None else forecasts
+    expected = forecasts.filter(horizon_days=days).sort("feeder_id")["expected_faults"].to_numpy()
+    past, groups = FaultRecord.of(records, state, settings), settings.planning.groups
+    visits = _visits(records, state)
+    since_visit = (ticks(state.as_of) - column_ticks(visits["last_visit_at"])) / DAY
+    since_fault = np.full(len(expected), np.inf)
+    np.minimum.at(since_fault, past.feeder, past.age_days)
+
+    trains = alarm_trains(records, state, past, np.minimum(since_visit, since_fault))
+    findable = np.where(np.isin(groups, _BY_CHANCE), priors.FINDABLE_BY_CHANCE, 1)
+    lasting = expected / days * (cause_shares(past, len(groups)) @ findable)
+    chance = defect_chance(lasting, since_visit, trains)
+    avoidable = chance * priors.DEFECT_ENDS_IN_FAULT * priors.FIND_CHANCE
+
+    is_recent = since_visit < priors.HOLD_BACK_DAYS
+    has_alarms = (trains.log_ratio > math.log(priors.NEW_EVIDENCE_RATIO)) & (trains.alarms > 1)
+    is_open = visits["defect_found_at"].is_not_null().to_numpy()
+    basis = np.select(
+        [is_open, has_alarms, is_recent & (since_fault < since_visit), is_recent],
+        ["defect", "alarms", "fault", "held"],
+        "risk",
+    )
+    avoidable = np.where(is_open, priors.DEFECT_ENDS_IN_FAULT, avoidable) * (basis != "held")
+    worth = avoidable * _worth_of_a_fault(past, settings.planning)
+    order = np.lexsort((-since_visit, -worth, ~is_open))
+    rows = visits.with_columns(
+        horizon_days=days,
+        basis=pl.Series(basis),
+        avoidable_faults=avoidable,
+        look_for=_main_causes(past, groups),
+        **{
+            name: pl.when(pl.Series(has_alarms)).then(pl.Series(values))
+            for name, values in {
+                "alarms": trains.alarms.astype(np.int64),
+                "alarm_days": trains.days.astype(np.int64),
+                "usual_alarms": trains.usual,
+                "alarm_kind": _latest_kinds(records, state),
+            }.items()
+        },
+    )
+    return rows[order].with_row_index("rank", offset=1)
+
+
+def _visits(records: Records, state: State) -> pl.DataFrame:
+    rows = records.tables[INSPECTION.name].sort("inspected_at")
+    at = pl.col("inspected_at")
+    mended = at.filter(pl.col("outcome") == "repaired").max()
+    found = at.filter(pl.col("outcome") == "defect", (at > mended).fill_null(True)).min()
+    latest = rows.group_by("feeder_id").agg(last_visit_at=at.max(), defect_found_at=found)
+    return state.feeder_ids.to_frame().join(latest, "feeder_id", "left", maintain_order="left")
+
+
+def _worth_of_a_fault(past: FaultRecord, planning: Planning) -> Floats:
+    """Its cost. With none set, half is the same on every feeder, and half goes by customers."""
+    impact = usual_impact(past)
+    customers, minutes = _filled(impact.customers), _filled(impact.minutes)
+    costs = (
+        (planning.cost_per_fault or 0)
+        + (planning.cost_per_customer_out or 0) * customers
+        + (planning.cost_per_customer_minute or 0) * minutes
+    )
+    if costs.any():
+        return costs
+    served = _filled(past.feeders["customers"].to_numpy().clip(min=0))
+    size = next((size for size in (minutes, customers, served) if size.any()), np.ones(len(costs)))
+    return 1 + size / size.mean()
+
+
+def _filled(values: Floats) -> Floats:
+    """A feeder whose figure is unknown counts as an average one."""
+    known = values[~np.isnan(values)]
+    return np.nan_to_num(values, nan=known.mean() if len(known) else 0)
+
+
+def _main_causes(past: FaultRecord, groups: tuple[str, ...]) -> pl.Series:
+    """The group that a patrol can find with most of the feeder's own faults, if it has any."""
+    counts = np.zeros((past.feeders.height, len(groups)))
+    np.add.at(counts, (past.feeder, past.cause), 1)
+    counts[:, np.isin(groups, (*_BY_CHANCE, OTHER_CAUSES))] = 0
+    return pl.Series([*groups, None]).gather(
+        np.where(counts.any(axis=1), counts.argmax(axis=1), len(groups))
+    )
+
+
+def _latest_kinds(records: Records, state: State) -> pl.Series:
+    """The commonest kind among each feeder's last few alarms."""
+    kinds = (
+        records.tables[ALARM.name]
+        .group_by("feeder_id")
+        .agg(pl.col("kind").top_k_by([ALARM.clock, "kind"], 5).drop_nulls().mode().min())
+    )
+    return state.feeder_ids.to_frame().join(kinds, "feeder_id", "left", maintain_order="left")[
+        "kind"
+    ]
