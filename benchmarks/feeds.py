@@ -20,7 +20,8 @@ from tests.records import read_folder, records_at
 FIRST, LAST = date(2022, 1, 1), date(2025, 12, 31)
 END = datetime(2026, 1, 1, tzinfo=UTC)
 SEEDS = range(200, 210)  # not those that the constants were chosen on
-GRIDS = PRESETS | {"stormy": Mechanisms(storms=1.0)}
+GRIDS = {name: PRESETS[name] for name in ("default", "seasonal", "mostly_quiet", "frequent")}
+GRIDS |= {"stormy": Mechanisms(storms=1.0)}
 
 
 def flagged(tables, settings, first, last):

@@ -23,7 +23,7 @@ def simulate(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same grid.")] = 0,
     mechanisms: Annotated[
-        Literal["default", "seasonal", "mostly_quiet", "frequent", "random"],
+        Literal["default", "seasonal", "mostly_quiet", "frequent", "maintained", "random"],
         typer.Option(help="What drives faults. 'random' draws the strengths from the seed."),
     ] = "default",
     reading_minutes: Annotated[

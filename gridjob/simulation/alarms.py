@@ -13,6 +13,8 @@ _KINDS = pl.Series(["earth fault", "overcurrent", "voltage dip", "communication"
 _KINDS_IN_TRAINS = [0.55, 0.3, 0.13, 0.02]
 _KINDS_OF_STRAYS = [0.15, 0.2, 0.35, 0.3]
 _STORM_DAYS = 2
+_NOISY_PER_DAY = (0.3, 1.5)
+_NOISY_TRAINS_PER_YEAR = 4
 
 Alarms = tuple[Ints, Floats]  # feeders and times
 
@@ -25,7 +27,7 @@ def alarm_table(
     alarm_storm: int,
     rng: np.random.Generator,
 ) -> pl.DataFrame:
-    def logged(alarms: Alarms, kinds: list[float]) -> pl.DataFrame:
+    def logged(alarms: Alarms, kinds: list[float], defect: Ints | int = -1) -> pl.DataFrame:
         feeder, time = alarms
         kept = (days.start <= time) & (time < days.stop) & fleet.in_service(time, feeder)
         count = kept.sum()
@@ -35,16 +37,29 @@ def alarm_table(
                 "occurred_at": timestamps(time[kept]),
                 "kind": rng.choice(len(_KINDS), count, p=kinds).astype(np.uint8),
                 "duration_s": rng.lognormal(0, 1, count).round(2),
+                "defect": np.full(len(feeder), defect)[kept],
             }
         )
 
-    real = _bursts(stages.feeder, stages.begins, stages.ends, ALARMS_PER_DAY[stages.stage], rng)
+    silent = rng.spawn(1)[0].random(stages.defect.max(initial=-1) + 1) < mechanisms.silent_share
+    per_day = ALARMS_PER_DAY[stages.stage] * ~silent[stages.defect]
+    entry, time = _bursts(np.arange(len(per_day)), stages.begins, stages.ends, per_day, rng)
+    everyone = np.arange(len(fleet))
+    noisy = everyone[rng.spawn(1)[0].random(len(fleet)) < mechanisms.noisy_share]
     log = pl.concat(
         [
-            logged(real, _KINDS_IN_TRAINS),
-            logged(_false_trains(fleet, mechanisms, days, rng), _KINDS_IN_TRAINS),
+            logged((stages.feeder[entry], time), _KINDS_IN_TRAINS, stages.defect[entry]),
+            logged(
+                _false_trains(everyone, mechanisms.false_trains_per_year, days, rng),
+                _KINDS_IN_TRAINS,
+            ),
             logged(_strays(fleet, mechanisms, days, rng), _KINDS_OF_STRAYS),
             logged(_storm(fleet, alarm_storm, days), _KINDS_OF_STRAYS),
+            logged(_false_trains(noisy, _NOISY_TRAINS_PER_YEAR, days, rng), _KINDS_IN_TRAINS),
+            logged(
+                _steady(noisy, rng.uniform(*_NOISY_PER_DAY, len(noisy)), days, rng),
+                _KINDS_IN_TRAINS,
+            ),
         ]
     ).sort("occurred_at", "feeder", "kind", "duration_s")
     log = log.filter(pl.struct("occurred_at", "feeder", "kind").rle_id().diff().fill_null(1) > 0)
@@ -53,6 +68,7 @@ def alarm_table(
         "occurred_at",
         _KINDS.gather(log["kind"]).alias("kind"),
         "duration_s",
+        "defect",
     )
 
 
@@ -67,22 +83,24 @@ def _bursts(
     return feeder.repeat(counts), rng.uniform(begins.repeat(counts), ends.repeat(counts))
 
 
-def _false_trains(
-    fleet: SimulatedFleet, mechanisms: Mechanisms, days: range, rng: np.random.Generator
-) -> Alarms:
-    count = rng.poisson(mechanisms.false_trains_per_year * len(fleet) * len(days) / YEAR)
+def _false_trains(feeders: Ints, per_year: float, days: range, rng: np.random.Generator) -> Alarms:
+    count = rng.poisson(per_year * len(feeders) * len(days) / YEAR)
     begins = rng.uniform(days.start, days.stop, count)
     ends = begins + rng.exponential(STAGE_DAYS[0], count)
     per_day = rng.uniform(ALARMS_PER_DAY[0], ALARMS_PER_DAY[1], count)
-    return _bursts(rng.integers(0, len(fleet), count), begins, ends, per_day, rng)
+    return _bursts(rng.choice(feeders, count), begins, ends, per_day, rng)
 
 
 def _strays(
     fleet: SimulatedFleet, mechanisms: Mechanisms, days: range, rng: np.random.Generator
 ) -> Alarms:
     per_day = rng.gamma(4, mechanisms.stray_alarms_per_year / YEAR / 4, len(fleet))
-    always = np.ones(len(fleet))
-    return _bursts(np.arange(len(fleet)), always * days.start, always * days.stop, per_day, rng)
+    return _steady(np.arange(len(fleet)), per_day, days, rng)
+
+
+def _steady(feeders: Ints, per_day: Floats, days: range, rng: np.random.Generator) -> Alarms:
+    always = np.ones(len(feeders))
+    return _bursts(feeders, always * days.start, always * days.stop, per_day, rng)
 
 
 def _storm(fleet: SimulatedFleet, count: int, days: range) -> Alarms:

@@ -25,6 +25,7 @@ _CAUSES = {
     "planned": ("planned", "planned", "planned"),
 }
 SOURCES = tuple(_CAUSES)
+_OVERHEAD_FOR_TREES = 0.2  # below this overhead share, tree faults dwindle to none
 _PLANNED_PER_YEAR = 0.3
 _LOGGED_LATE = 0.03  # of outages, by days rather than minutes
 
@@ -34,31 +35,37 @@ class FaultEvents:
     feeder: Ints
     time: Floats
     source: Ints  # a position in SOURCES
+    defect: Ints  # the one that led to it, even by way of earlier faults; else -1
 
     def __add__(self, other: "FaultEvents") -> "FaultEvents":
         return FaultEvents(
             np.append(self.feeder, other.feeder),
             np.append(self.time, other.time),
             np.append(self.source, other.source),
+            np.append(self.defect, other.defect),
         )
 
 
-def _from_source(source: str, feeder: Ints, time: Floats) -> FaultEvents:
-    return FaultEvents(feeder, time, np.full(len(feeder), SOURCES.index(source)))
+def _from_source(source: str, feeder: Ints, time: Floats, defect: Ints | int = -1) -> FaultEvents:
+    count = len(feeder)
+    return FaultEvents(feeder, time, np.full(count, SOURCES.index(source)), np.full(count, defect))
 
 
 def draw_faults(
     hazard: Hazard, weather: Weather, stages: Stages, days: range, rng: np.random.Generator
 ) -> FaultEvents:
     """Counted faults. Some fall after the last day or the feeder's retirement."""
-    announced = _from_source("alarms", stages.feeder[stages.faults], stages.ends[stages.faults])
+    ripe = stages.faults
+    announced = _from_source("alarms", stages.feeder[ripe], stages.ends[ripe], stages.defect[ripe])
     faults = latest = announced + _unannounced(hazard, weather, days, rng)
     while len(latest.feeder):
         repeats = rng.poisson(hazard.mechanisms.repeat, len(latest.feeder))
         day = np.floor(latest.time).repeat(repeats)
         day += rng.geometric(1 / hazard.mechanisms.repeat_days, len(day))
         time = day + time_of_day(rng, len(day))
-        latest = _from_source("repeat", latest.feeder.repeat(repeats), time)
+        latest = _from_source(
+            "repeat", latest.feeder.repeat(repeats), time, latest.defect.repeat(repeats)
+        )
         faults += latest
     return faults
 
@@ -77,7 +84,9 @@ def _unannounced(
         feeder = everyone.repeat(rng.poisson(stacked.sum(axis=0)))
         ladder = stacked[:, feeder].cumsum(axis=0)
         source = (ladder < rng.random(len(feeder)) * ladder[-1]).sum(axis=0)
-        found.append((feeder, day + time_of_day(rng, len(feeder)), source))
+        found.append(
+            (feeder, day + time_of_day(rng, len(feeder)), source, np.full(len(feeder), -1))
+        )
     return FaultEvents(*map(np.concatenate, zip(*found, strict=True)))
 
 
@@ -92,14 +101,19 @@ def fault_table(
     delay = rng.exponential(np.where(rng.random(count) < _LOGGED_LATE, 2, 0.01))
     causes = np.array(list(_CAUSES.values()))
     affected = fleet.column("customers")[feeder] * rng.beta(1, 2, count)
+    cause = causes[outages.source, rng.integers(0, causes.shape[1], count)]
+    under_trees = (
+        rng.uniform(0, _OVERHEAD_FOR_TREES, count) < fleet.column("overhead_share")[feeder]
+    )
     log = pl.DataFrame(
         {
             "feeder_id": fleet.ids(feeder),
             "occurred_at": timestamps(time),
             "restored_at": timestamps(np.where(restored < days.stop, restored, np.nan)),
-            "cause": causes[outages.source, rng.integers(0, causes.shape[1], count)],
+            "cause": np.where((cause == "trees") & ~under_trees, "equipment", cause),
             "customers_out": np.ceil(affected).astype(np.int64),
             "recorded_at": timestamps(np.minimum(time + delay, days.stop)),
+            "defect": outages.defect,
         }
     )
     return (

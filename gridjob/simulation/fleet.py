@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from gridjob.arrays import Floats, Ints, Mask
-from gridjob.simulation.days import date_of, time_of_day, timestamps
+from gridjob.simulation.days import YEAR, date_of, time_of_day, timestamps
 from gridjob.simulation.mechanisms import Mechanisms
 
 _DISTRICTS = np.array(["North", "East", "South", "West"])
@@ -26,6 +26,8 @@ class SimulatedFleet:
     leaves: Ints  # first day out of service
     work_cycle: Ints  # days between visits
     work_day: Ints  # the day of one of those visits
+    renewal_day: Ints
+    renewed_share: Floats  # 0 if it is never renewed
 
     def __len__(self) -> int:
         return self.register.height
@@ -42,6 +44,10 @@ class SimulatedFleet:
     def days_since_work(self, day: int) -> Ints:
         """0 on the day after a visit."""
         return (day - 1 - self.work_day) % self.work_cycle
+
+    def old_share(self, day: int) -> Floats:
+        """The part that has not been renewed before this day."""
+        return 1 - self.renewed_share * (self.renewal_day < day)
 
 
 def area_names(area: Ints) -> pl.Series:
@@ -89,6 +95,8 @@ def draw_fleet(
     quiet = rng.permutation(count) < int(mechanisms.quiet_share * count)
     frailty = rng.lognormal(0, mechanisms.hidden, count) * np.where(quiet, 0.002, 1)
     work_cycle = rng.integers(365, 3 * 365, count)
+    work = rng.spawn(1)[0]
+    is_renewed = work.random(count) < mechanisms.renewals_per_year * len(days) / YEAR
     return SimulatedFleet(
         register=register,
         area=area,
@@ -98,6 +106,8 @@ def draw_fleet(
         leaves=leaves,
         work_cycle=work_cycle,
         work_day=np.where(is_new, enters - 1, days.start + rng.integers(0, work_cycle)),
+        renewal_day=work.integers(days.start, days.stop, count),
+        renewed_share=work.uniform(0.2, 1, count).round(2) * is_renewed,
     )
 
 
@@ -117,10 +127,19 @@ def maintenance_table(fleet: SimulatedFleet, days: range, rng: np.random.Generat
     feeder = np.concatenate(visited)
     day = np.repeat(days, [len(feeders) for feeders in visited])
     overhead = rng.random(len(feeder)) < fleet.column("overhead_share")[feeder]
-    return pl.DataFrame(
+    routine = pl.DataFrame(
         {
             "feeder_id": fleet.ids(feeder),
             "performed_at": timestamps(day + (1 + time_of_day(rng, len(day))) / 3),
             "kind": np.where(overhead, "tree trimming", "joint replacement"),
         }
-    ).sort("performed_at", "feeder_id")
+    )
+    renewed = np.flatnonzero((fleet.renewed_share > 0) & fleet.in_service(fleet.renewal_day))
+    renewals = pl.DataFrame(
+        {
+            "feeder_id": fleet.ids(renewed),
+            "performed_at": timestamps(fleet.renewal_day[renewed] + 0.75),
+            "renewed_share": fleet.renewed_share[renewed],
+        }
+    ).with_columns(kind=pl.lit("renewal"))
+    return pl.concat([routine, renewals], how="diagonal").sort("performed_at", "feeder_id")

@@ -53,12 +53,14 @@ def write_folder(
     horizons_days: Iterable[int] = (30,),
     truth: bool = False,
 ) -> dict[str, int]:
-    """Write the six input files and gridjob.toml, or nothing. Returns each CSV file's row count.
+    """Write the input files and gridjob.toml, or nothing. Returns each CSV file's row count.
 
     With `truth`, truth.csv holds the true probability over the shortest horizon at every slot.
     """
     forecast = Forecast(horizons_days=tuple(horizons_days))
     files = {f"{table.file}.csv": grid.chunks(table) for table in SIMULATED}
+    if grid.inspections.is_empty():
+        del files["inspections.csv"]
     # An asset register holds dates.
     files["feeders.csv"] = iter([grid.feeders.with_columns(pl.col(pl.Datetime).dt.date())])
     if truth:

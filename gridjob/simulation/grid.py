@@ -1,6 +1,6 @@
 """A simulated grid: its input tables and its true probabilities."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from functools import reduce
@@ -21,6 +21,7 @@ from gridjob.simulation.mechanisms import PRESETS, Mechanisms
 from gridjob.simulation.readings import reading_chunks
 from gridjob.simulation.trains import draw_stages
 from gridjob.simulation.truth import World
+from gridjob.simulation.visits import Unvisited, routine_tests, routine_visits, visit_days
 from gridjob.simulation.weather import draw_weather, weather_table
 
 _DAY = timedelta(days=1)
@@ -35,6 +36,7 @@ SIMULATED = (
     inputs.GRID_STATE,
     inputs.WEATHER,
     inputs.MAINTENANCE,
+    inputs.INSPECTION,
 )
 
 
@@ -49,7 +51,10 @@ class Grid:
     alarms: pl.DataFrame
     weather: pl.DataFrame
     maintenance: pl.DataFrame
+    inspections: pl.DataFrame
     world: World
+    unvisited: Unvisited
+    patrols: pl.DataFrame  # each one's feeder and day, as numbers
     damage: tuple[Damage, ...] = ()
 
     @property
@@ -68,6 +73,26 @@ class Grid:
             each.owners(self.feeders)  # refuses an unknown area before any file is written
         return replace(self, damage=(*self.damage, *damage))
 
+    def visited(self, day: date, feeder_ids: Iterable[str]) -> "Grid":
+        """With these feeders patrolled on that day too. Nothing before the visit changes."""
+        if day_number(day) not in self._days:
+            raise InputError(f"{day} is outside the records, {self.first_day} to {self.last_day}.")
+        wanted, known = set(feeder_ids), self.feeders["feeder_id"]
+        if unknown := wanted - set(known):
+            raise InputError(f"No feeder is named {min(unknown)!r}.")
+        feeder = np.flatnonzero(known.is_in(list(wanted)))
+        more = visit_days(self.world.hazard.fleet, feeder, np.full(len(feeder), day_number(day)))
+        patrols = pl.concat([self.patrols, more])
+        world, faults, alarms, inspections = self.unvisited.after(patrols)
+        return replace(
+            self,
+            patrols=patrols,
+            world=world,
+            faults=faults,
+            alarms=alarms,
+            inspections=inspections,
+        )
+
     def _undamaged(self, table: inputs.InputTable) -> Iterator[pl.DataFrame]:
         if table is not inputs.GRID_STATE:
             return iter([getattr(self, table.file)])
@@ -76,11 +101,11 @@ class Grid:
         return reading_chunks(fleet, weather, self._days, self.reading_every, rng)
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        """All six input tables, whole, by their names in the database."""
+        """All the input tables, whole, by their names in the database."""
         return {table.name: pl.concat(self.chunks(table)) for table in SIMULATED}
 
     def truth(self, as_of: date, horizon_days: int) -> pl.DataFrame:
-        """feeder_id and truth, the chance of a counted fault, for each feeder in service."""
+        """feeder_id and truth, the chance of a counted fault if no patrol comes first."""
         horizon = self._horizon(as_of, horizon_days)
         risk = np.sum(list(self.world.risks(horizon).values()), axis=0)
         truth = (-np.expm1(-risk)).clip(_ALMOST_NEVER, 1 - _ALMOST_NEVER)
@@ -135,23 +160,39 @@ def simulate(
     _check(feeders, days, seed, reading_every, alarm_storm)
     history = range(days.start - _WARM_UP_DAYS, days.stop)
     # A stream for each part, so that an alarm storm, say, leaves the faults as they were.
-    streams = iter(np.random.default_rng(seed).spawn(8))
+    streams = iter(np.random.default_rng(seed).spawn(11))
     fleet = draw_fleet(feeders, days, mechanisms, next(streams))
     weather = draw_weather(history, int(fleet.area.max()) + 1, next(streams))
     hazard = Hazard(fleet, mechanisms, days.start)
     stages = draw_stages(hazard, history, next(streams))
     faults = draw_faults(hazard, weather, stages, history, next(streams))
+    fault_log = fault_table(fleet, faults, days, next(streams))
+    alarm_log = alarm_table(fleet, stages, mechanisms, days, alarm_storm, next(streams))
+    weather_log = weather_table(weather, days, next(streams))
+    maintenance = maintenance_table(fleet, days, next(streams))
+    unvisited = Unvisited(
+        world=World(hazard, weather, stages, faults),
+        faults=fault_log,
+        alarms=alarm_log,
+        findable=next(streams).random(len(stages.stage)) >= mechanisms.missed_share,
+        tests=routine_tests(fleet, mechanisms.tests_per_year, days, next(streams)),
+    )
+    patrols = routine_visits(fleet, mechanisms.patrols_per_year, days, next(streams))
+    world, fault_log, alarm_log, inspections = unvisited.after(patrols)
     return Grid(
         first_day=first_day,
         last_day=last_day,
         seed=seed,
         reading_every=reading_every,
         feeders=fleet.register,
-        faults=fault_table(fleet, faults, days, next(streams)),
-        alarms=alarm_table(fleet, stages, mechanisms, days, alarm_storm, next(streams)),
-        weather=weather_table(weather, days, next(streams)),
-        maintenance=maintenance_table(fleet, days, next(streams)),
-        world=World(hazard, weather, stages, faults),
+        faults=fault_log,
+        alarms=alarm_log,
+        weather=weather_log,
+        maintenance=maintenance,
+        inspections=inspections,
+        world=world,
+        unvisited=unvisited,
+        patrols=patrols,
     )
 
 

@@ -36,7 +36,7 @@ class Hazard:
         exposed = self._exposed(day)
         return {
             "background": self._rates["background"] * exposed,
-            "ageing": self._rates["ageing"] * exposed * ageing,
+            "ageing": self._rates["ageing"] * exposed * ageing * self.fleet.old_share(day),
             "wear": self._rates["wear"] * exposed * years_since_work,
         }
 
@@ -47,7 +47,7 @@ class Hazard:
 
     def announced(self, day: int) -> Floats:
         """The rate at which defects appear that will end in a fault."""
-        return self._rates["alarms"] * self._exposed(day)
+        return self._rates["alarms"] * self._exposed(day) * self.fleet.old_share(day)
 
     def _spread(self, proneness: Floats) -> Floats:
         risk = proneness * self.reach * self.fleet.frailty

@@ -33,6 +33,13 @@ class Mechanisms:
 
     false_trains_per_year: float = 0.6
     stray_alarms_per_year: float = 65.0
+    noisy_share: float = 0.0  # of feeders, which raise many alarms that mean nothing
+    silent_share: float = 0.0  # of defects, which raise no alarm
+
+    missed_share: float = 0.25  # of defects, which a patrol overlooks at any one stage
+    patrols_per_year: float = 0.0  # routine ones, on each feeder
+    tests_per_year: float = 0.0
+    renewals_per_year: float = 0.0  # no feeder has more than one
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
@@ -40,6 +47,8 @@ class Mechanisms:
                 raise InputError(f"The mechanism {name} is {value}. It must be 0 or more.")
         if self.repeat >= 1 or self.quiet_share >= 1 or self.repeat_days < 1:
             raise InputError("repeat and quiet_share must be below 1, and repeat_days at least 1.")
+        if max(self.noisy_share, self.silent_share, self.missed_share) > 1:
+            raise InputError("noisy_share, silent_share and missed_share must be at most 1.")
         if not any(getattr(self, source) for source in _SOURCES):
             raise InputError(f"At least one of {', '.join(_SOURCES)} must be above 0.")
 
@@ -72,4 +81,12 @@ PRESETS = {
     "seasonal": Mechanisms(seasonality=3.0),
     "mostly_quiet": Mechanisms(faults_per_year=0.3, quiet_share=0.8),
     "frequent": Mechanisms(faults_per_year=15.0, hidden=1.1, repeat=0.3, repeat_days=5.0),
+    "maintained": Mechanisms(
+        alarms=0.6,
+        noisy_share=0.08,
+        silent_share=0.2,
+        patrols_per_year=0.5,
+        tests_per_year=0.5,
+        renewals_per_year=0.03,
+    ),
 }

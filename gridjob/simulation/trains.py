@@ -26,6 +26,20 @@ class Stages:
     begins: Ints
     ends: Floats  # the end of a day, or the moment of the fault
     faults: Ints  # the entries that end in a fault
+    defect: Ints  # numbered from 0
+
+    def cut_short(self, mended: Floats) -> "Stages":
+        """With each entry's defect ended by the moment given for it."""
+        kept = self.begins <= mended
+        faults = np.isin(np.arange(len(kept)), self.faults) & (self.ends <= mended)
+        return Stages(
+            self.feeder[kept],
+            self.stage[kept],
+            self.begins[kept],
+            np.minimum(self.ends, mended)[kept],
+            np.flatnonzero(faults[kept]),
+            self.defect[kept],
+        )
 
 
 def onset_rate(hazard: Hazard, day: int) -> Floats:
@@ -47,14 +61,14 @@ def draw_stages(hazard: Hazard, days: range, rng: np.random.Generator) -> Stages
     onsets = [everyone.repeat(rng.poisson(onset_rate(hazard, day))) for day in days]
     feeder = np.concatenate(onsets)
     begins = np.repeat(days, [len(feeders) for feeders in onsets])
-    passed = []
+    defect, passed = np.arange(len(feeder)), []
     for stage, (mean_days, worsens) in enumerate(zip(STAGE_DAYS, _WORSENS, strict=True)):
         ends = begins + rng.geometric(1 / mean_days, len(feeder))
         worse = rng.random(len(feeder)) < worsens
-        passed.append((feeder, np.full(len(feeder), stage), begins, ends, worse))
-        feeder, begins = feeder[worse], ends[worse]
-    feeder, stages, begins, ends, worse = map(np.concatenate, zip(*passed, strict=True))
+        passed.append((feeder, np.full(len(feeder), stage), begins, ends, worse, defect))
+        feeder, begins, defect = feeder[worse], ends[worse], defect[worse]
+    feeder, stages, begins, ends, worse, defect = map(np.concatenate, zip(*passed, strict=True))
     faults = np.flatnonzero(worse & (stages == len(STAGE_DAYS) - 1))
     moments = ends.astype(np.float64)
     moments[faults] += time_of_day(rng, len(faults)) - 1
-    return Stages(feeder, stages, begins, moments, faults)
+    return Stages(feeder, stages, begins, moments, faults, defect)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date, timedelta
 
 import polars as pl
@@ -59,7 +60,8 @@ def test_presets_are_what_they_say():
 
 def test_the_seed_alone_decides_the_grid(monkeypatch):
     def tables(seed):
-        return simulate(40, FIRST, date(2022, 6, 30), seed, Mechanisms.random(seed)).tables()
+        mechanisms = replace(Mechanisms.random(seed), patrols_per_year=2, tests_per_year=1)
+        return simulate(40, FIRST, date(2022, 6, 30), seed, mechanisms).tables()
 
     first, other = tables(1), tables(2)
     monkeypatch.setattr(readings, "_CHUNK_ROWS", 500)
@@ -97,7 +99,9 @@ def test_impossible_grids_are_refused(change, message):
 def test_the_smallest_grid_can_be_written(tmp_path):
     rows = write_folder(simulate(1, FIRST, date(2022, 1, 2)), tmp_path, truth=True)
     assert rows["feeders.csv"] == 1
-    assert (tmp_path / "maintenance.csv").read_text() == "feeder_id,performed_at,kind\n"
+    assert (
+        tmp_path / "maintenance.csv"
+    ).read_text() == "feeder_id,performed_at,kind,renewed_share\n"
 
 
 def test_the_command_writes_a_folder_once(tmp_path):

@@ -71,6 +71,7 @@ def test_truth_matches_frequencies_over_many_years_of_weather(source):
 
 @pytest.mark.parametrize("mechanisms", [*PRESETS.values(), Mechanisms.random(5)])
 def test_truth_matches_frequencies_with_all_mechanisms(mechanisms):
+    mechanisms = replace(mechanisms, patrols_per_year=0)
     assert_calibrated(outcomes(simulate(1500, FIRST, LAST, 3, mechanisms), 14), shared_luck=True)
 
 
@@ -92,7 +93,7 @@ def test_truth_does_not_look_at_the_future():
     other_future = replace(
         world,
         weather=replace(world.weather, states=states),
-        faults=FaultEvents(world.faults.feeder[past], world.faults.time[past], None),
+        faults=FaultEvents(world.faults.feeder[past], world.faults.time[past], None, None),
         stages=replace(
             stages,
             begins=np.where(stages.begins > today, today + 999, stages.begins),
