@@ -9,6 +9,10 @@ HISTORY_HALF_LIFE_DAYS = 730  # of a feeder's faults, since it is repaired and r
 OWN_EVENTS, PEER_EVENTS = 1.0, 3.0
 ENOUGH_OF_A_WINDOW = 0.8  # a count over a window of which the feed covers less means little
 
+# Work. Troubled feeders get more of it, so until it is this old it may only lower a forecast.
+RECENT_WORK_DAYS = 90
+CHANGED_ASSET_SHARE = 0.8  # a register changes a feeder's make or year once most of it is new
+
 # Major event days
 MAJOR_DAY_BETAS, MAJOR_DAY_REFERENCE_DAYS = 2.5, 5 * 365  # as in IEEE 1366
 FEWEST_FOR_MAJOR_DAYS = 20  # days with faults; fewer give no spread to measure against

@@ -126,6 +126,22 @@ class Forecaster:
             result[days] = summing_to(np.log(expected / expected.mean()), against_the_fleet(parts))
         return result
 
+    @one_blas_thread()
+    def findable_share(self, state: State, days: int) -> Floats:
+        """The part of each feeder's expected faults that a visit could find the cause of.
+
+        It is what the forecast would lose if the feeder's alarms since its last visit or fault
+        were no more than its usual, and its condition were unremarkable. Standing risk is the rest.
+        """
+        if (base := self.base_horizon(days)) is None or not len(state.places):
+            return np.zeros(len(state.places))
+        model, rows = self.models[base], self._workings(state).rows
+        signs = np.array([feature.is_findable for feature in self.features])[rows.sources]
+        calm = rows._replace(matrix=np.where(signs, np.minimum(rows.matrix, 0), rows.matrix))
+        boosted = model.members["boosted"]
+        ratio = np.exp(boosted.log_risk(calm) - boosted.log_risk(rows))
+        return np.maximum(1 - ratio, 0) * min(base / days, 1)
+
     def patterns(self, state: State) -> pl.DataFrame:
         """feeder_id and pattern_id: the nearest of the card's patterns. Empty without an OCC."""
         if not (self.occ and self.precedents and len(state.places)):

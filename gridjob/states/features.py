@@ -6,7 +6,18 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from gridjob.inputs import EVENTS, FAULT, FEED_NAMED, FEEDER, GRID_STATE, READINGS, Feed, InputTable
+from gridjob.inputs import (
+    ALARM,
+    EVENTS,
+    FAULT,
+    FEED_NAMED,
+    FEEDER,
+    GRID_STATE,
+    INSPECTION,
+    READINGS,
+    Feed,
+    InputTable,
+)
 from gridjob.settings import Settings
 from gridjob.states.records import Records
 
@@ -46,6 +57,16 @@ class Feature(NamedTuple):
     def is_of_asset(self) -> bool:
         """Whether it says what the feeder is or carries, rather than what happened to it."""
         return self.table in (FEEDER.name, GRID_STATE.name)
+
+    @property
+    def is_findable(self) -> bool:
+        """Whether it is a sign of a defect that a crew could find."""
+        return self.is_of_alarm_train or self.table == INSPECTION.name
+
+    @property
+    def is_of_alarm_train(self) -> bool:
+        is_own = self.measure in ("rate", "surge", "count")
+        return self.table == ALARM.name and is_own and not self.is_lasting
 
     @property
     def is_fleet_wide(self) -> bool:
