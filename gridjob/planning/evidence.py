@@ -9,7 +9,9 @@ import polars as pl
 from gridjob.inputs import ALARM, FAULT, FEED_NAMED
 from gridjob.planning.past import Areas, FaultRecord
 from gridjob.planning.topics import NOUNS, Topic
+from gridjob.settings import Settings
 from gridjob.states.clock import DAY, Floats, Ints, column_ticks, ticks
+from gridjob.states.condition import Condition
 from gridjob.states.features import Feature, as_labels
 from gridjob.states.fleet import column_of, places
 from gridjob.states.records import Records
@@ -40,7 +42,10 @@ class Evidence:
 
 
 class EvidenceFinder:
-    def __init__(self, records: Records, state: State, past: FaultRecord) -> None:
+    def __init__(
+        self, records: Records, state: State, past: FaultRecord, settings: Settings
+    ) -> None:
+        self._condition = cache(lambda: Condition(records, settings))
         self._records, self._state, self._past = records, state, past
         self._size, self._now = len(state.places), ticks(state.as_of)
         self._events, self._counts = cache(self._read_events), cache(self._count)
@@ -59,11 +64,35 @@ class EvidenceFinder:
                 wears_off = (last.value - last.value.mean()) @ log_factors > 0
                 own = last if wears_off else self._counted(topic, raises)
                 return self._unless_inherited(topic, own)
+            case "condition":
+                return self._last_result(self._state.features[lead])
             case "position" | "season":
                 none = np.zeros(self._size)
                 text = "its position on the map" if topic.kind == "position" else "the time of year"
                 return Evidence([text], none.astype(np.int64), none, none)
         return _measured(self._state.features[lead], self._state.values[:, lead].astype(np.float64))
+
+    def _last_result(self, feature: Feature) -> Evidence:
+        """The standing result with its age, which is part of the sentence for lack of a gap."""
+        condition, rows = self._condition(), self._state.places
+        value, age = (part[rows] for part in condition.results(feature, self._now))
+        kind, name = _plain(feature.value or "inspection"), _plain(feature.column).replace("_", " ")
+        none = np.zeros(self._size)
+        if feature.measure == "result":
+            found, which = _measured(feature, value), none
+            facts = [f"{name} was {_VALUE} at its last {kind}, {{}}; usual is {_USUAL}"]
+        else:
+            grades, which = np.unique(
+                condition.grades(feature, self._now)[rows], return_inverse=True
+            )
+            found = Evidence([], rows, none, none)
+            facts = [f"{name} was {_plain(grade)} at its last {kind}, {{}}" for grade in grades]
+        templates = {f"no {kind} on record gives its present {name}": 0}
+        chosen = np.zeros(self._size, np.int64)
+        for row in np.flatnonzero(~np.isnan(age)):
+            text = _ago(age[row]).join(facts[int(which[row])].rsplit("{}", 1))
+            chosen[row] = templates.setdefault(text, len(templates))
+        return Evidence(list(templates), chosen, found.value, found.usual)
 
     def _unless_inherited(self, topic: Topic, own: Evidence) -> Evidence:
         """The rows under a feeder's own id are not the whole story if it replaced others."""
@@ -174,6 +203,12 @@ def _measured(feature: Feature, values: Floats) -> Evidence:
     decimals = max(0, 1 - int(np.floor(np.log10((high - low) / 2)))) if high > low else 6
     shown = np.nan_to_num(values).round(decimals)
     return Evidence(templates, ~unknown * 1, shown, np.full(len(values), round(usual, decimals)))
+
+
+def _ago(days: float) -> str:
+    if days < 60:
+        return f"{period(max(int(days), 1))} ago"
+    return f"{days / 30.44:.0f} months ago" if days < 730 else f"{days / 365.25:.0f} years ago"
 
 
 def _rounded(values: Floats) -> Floats:

@@ -39,7 +39,7 @@ def planning_rows(
     why = reasons(
         {days: contributions[days] for days in horizons},
         state,
-        EvidenceFinder(records, state, past),
+        EvidenceFinder(records, state, past, settings),
     )
     # Pairs must be alike over the whole follow-up, or a passing spell would pass for a cure.
     follow_up = min(_FOLLOW_UP_DAYS, horizons[-1])

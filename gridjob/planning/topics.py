@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from gridjob.inputs import FEEDS, MAINTENANCE
+from gridjob.inputs import FEEDS, INSPECTION, MAINTENANCE
 from gridjob.states.features import Feature
 
 NOUNS = {feed.name: feed.events.noun for feed in FEEDS if feed.events}
@@ -11,7 +11,7 @@ NOUNS = {feed.name: feed.events.noun for feed in FEEDS if feed.events}
 
 class Topic(NamedTuple):
     name: str
-    kind: str  # recent, record, nearby, maintenance, position, season or column
+    kind: str  # recent, record, nearby, maintenance, condition, position, season or column
     table: str
     column: str | None = None
 
@@ -28,6 +28,9 @@ def _topic(feature: Feature) -> Topic:
     table, column = feature.table, feature.column
     if feature.measure == "peers" and table in NOUNS:
         return Topic(f"{NOUNS[table]}s in its {column}", "nearby", table, column)
+    if table == INSPECTION.name:
+        subject = "findings" if feature.measure == "defect" else column
+        return Topic(f"{subject} at {feature.value or 'inspection'}", "condition", table, column)
     if table == MAINTENANCE.name:
         return Topic("maintenance", "maintenance", table)
     if table in NOUNS and feature.is_lasting:

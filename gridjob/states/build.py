@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridjob import priors
-from gridjob.inputs import ALARM, FAULT, FEED_NAMED, FEEDER, FEEDS, GRID_STATE
+from gridjob.inputs import ALARM, FAULT, FEED_NAMED, FEEDER, FEEDS, GRID_STATE, INSPECTION
 from gridjob.settings import Settings
 from gridjob.states import rates
 from gridjob.states.clock import DAY, Ints, Mask, ticks
+from gridjob.states.condition import Condition
 from gridjob.states.faults import FaultLog
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values, places
@@ -62,6 +63,7 @@ class _Prepared:
         at = self.faults.at
         self.fault_in_service = (fleet.since[feeder] <= at) & (at < fleet.until[feeder])
 
+        self.condition = Condition(records, settings)
         self.event_days, self.windows = {}, {}
         for feed in FEEDS:
             own = [feature for feature in features if feature.table == feed.name]
@@ -162,6 +164,8 @@ class _Moment:
             return self.as_of.astimezone(self.prepared.settings.zone).timetuple().tm_yday
         if table == FEEDER.name:
             return self.fleet.values(feature, now)
+        if table == INSPECTION.name:
+            return self.prepared.condition.values(feature, now)
         is_rate = feature.measure in rates.MEASURES
         if table not in self.live and not (is_rate and table == FAULT.name and feature.is_lasting):
             return np.nan

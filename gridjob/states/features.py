@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
 import polars as pl
 
 from gridjob.inputs import (
     ALARM,
+    DEFECT,
     EVENTS,
     FAULT,
     FEED_NAMED,
@@ -33,6 +35,10 @@ Measure = Literal[
     "count",  # rows in the last `days`
     "mean",  # of `column` over the last `days`
     "max",
+    # These three are of the standing result among inspections of the kind `value`.
+    "result",  # its `column`
+    "grade",  # 1 if its `column` holds the one of `levels`, else 0
+    "defect",  # 1 for a defect, halving every `days` if those are given; else 0
 ]
 
 
@@ -51,7 +57,8 @@ class Feature(NamedTuple):
     @property
     def is_lasting(self) -> bool:
         """Whether it says as much about next year as about next week."""
-        return self.is_of_asset or self.days >= 180
+        stands = self.table == INSPECTION.name and not self.days
+        return self.is_of_asset or stands or self.days >= 180
 
     @property
     def is_of_asset(self) -> bool:
@@ -79,6 +86,7 @@ _PLACES = ("substation", "district", "weather_area", "latitude", "longitude")
 _MOST_LEVELS = 40
 _MOST_KINDS = 6
 _FEWEST_ROWS_OF_A_KIND = 20
+_NEW_DEFECT_DAYS = 30
 ID_NAME = re.compile(
     r"(?i)((^|[_ ])(id|uuid|guid|no\.?|nr\.?|num|number|ref|key|code|zip|postcode|ticket|order)"
     r"|#|objectid)$"
@@ -105,13 +113,16 @@ def plan_features(records: Records, settings: Settings) -> tuple[Feature, ...]:
         n_rows = None if totals is None else int(totals["n_rows"].sum())
         rows = rows if owned.all() else rows.filter(owned)
         features += _of_readings(table, rows, settings, n_rows)
-    return tuple(features)
+    rows = records.tables[INSPECTION.name].join(feeders, on="feeder_id", how="semi")
+    return (*features, *_of_inspections(rows, settings))
 
 
 def learned_kinds(table: InputTable, rows: pl.DataFrame, settings: Settings) -> dict[str, str]:
     """The columns of a table's raw rows that features would use: "number", "text" or "time"."""
     if table == FEEDER:
         used = {*(f.column for f in _of_feeders(rows, settings)), *_groupings(rows, settings)}
+    elif table == INSPECTION:
+        used = {feature.column for feature in _of_inspections(rows, settings)}
     elif table in EVENTS:
         used = {feature.column for feature in _of_events(table, rows, pl.DataFrame(), settings)}
     else:
@@ -282,6 +293,35 @@ def _common_values(column: pl.Series) -> list[str]:
         )
     )
     return totals.sort("n", "value", descending=True)["value"].head(_MOST_KINDS).to_list()
+
+
+def _of_inspections(rows: pl.DataFrame, settings: Settings) -> Iterator[Feature]:
+    """Only what was found. That a feeder was inspected, and when, mark it as troubled at most."""
+    kinds = as_labels(rows.get_column("kind", default=pl.repeat(None, len(rows), eager=True)))
+    for kind in kinds.unique().sort():
+        own = rows.filter(kinds.eq_missing(kind)).drop("kind", "notes", strict=False)
+        if len(own) < _FEWEST_ROWS_OF_A_KIND:
+            continue
+        feature = partial(_of_result, kind)
+        for name, sort in _kinds(INSPECTION, own, settings):
+            if name == "outcome":
+                if (as_labels(own[name]) == DEFECT).any():
+                    yield feature("defect", "defect", name, DEFECT)
+                    yield feature("defect", "new defect", name, DEFECT, days=_NEW_DEFECT_DAYS)
+            elif sort == "number":
+                yield feature("result", name, name)
+            elif sort == "text":
+                for grade in _common_values(own[name].drop_nulls()):
+                    yield feature("grade", f"{name} {grade}", name, grade)
+
+
+def _of_result(
+    kind: str | None, measure: Measure, subject: str, column: str, *level: str, days: int = 0
+) -> Feature:
+    label = f"{subject} at its last {kind or 'inspection'}"
+    plain = _feature(INSPECTION, measure, label, "", days, column, kind)
+    name = plain.name + "".join(f" = {text!r}" for text in level)
+    return plain._replace(name=name, group="condition", levels=level)
 
 
 def _of_readings(

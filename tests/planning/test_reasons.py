@@ -7,6 +7,7 @@ import pytest
 from gridjob.planning.evidence import EvidenceFinder
 from gridjob.planning.reasons import reasons
 from gridjob.planning.topics import topics_of
+from gridjob.settings import Settings
 from tests.planning.grid import NOW, fault, known
 from tests.records import day
 
@@ -42,7 +43,9 @@ def told():
         row, contributions = "abcdef".index(feeder_id), np.zeros(state.values.shape)
         for topic, part in parts.items():
             contributions[row, places[topic]] = part
-        found = reasons({30: contributions}, state, EvidenceFinder(records, state, past))
+        found = reasons(
+            {30: contributions}, state, EvidenceFinder(records, state, past, Settings())
+        )
         templates = dict(found.phrases.select("phrase", "template").rows())
         phrases, evidence, factors = found.feeders.select(pl.all()).row(row)
         sentences = []
@@ -103,5 +106,5 @@ def test_no_count_is_quoted_for_a_feeder_that_replaced_another():
     succession = [{"feeder_id": "new", "predecessor_id": "old", "changed_at": day(700)}]
     records, state, past = known(feeders, faults, succession=succession)
     (topic,) = (topic for topic in topics_of(state.features) if topic.name == "fault record")
-    found = EvidenceFinder(records, state, past).about(topic, 0, np.array([1.0, -1.0]))
+    found = EvidenceFinder(records, state, past, Settings()).about(topic, 0, np.array([1.0, -1.0]))
     assert found.templates[found.chosen[0]].startswith("its fault record, counting the feeders")

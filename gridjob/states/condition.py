@@ -1,0 +1,105 @@
+"""What inspections say of each feeder: the results that still stand, and the open defects."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gridjob.inputs import DEFECT, INSPECTION
+from gridjob.settings import Settings
+from gridjob.states.clock import DAY, Floats, Ints, Mask, column_ticks, ticks
+from gridjob.states.features import Feature, as_labels, as_numbers
+from gridjob.states.fleet import column_of, places
+from gridjob.states.knowledge import known_from
+from gridjob.states.lineage import Lineage
+from gridjob.states.records import Records
+from gridjob.states.work import Work
+
+
+class Results(NamedTuple):
+    """For each feeder; NaN where no result stands."""
+
+    value: Floats
+    age_days: Floats
+
+
+class Condition:
+    """A result stands until the next one of its kind and column, a repair or a renewal.
+
+    Feeders are in order of id, and successors inherit their predecessors' results.
+    """
+
+    def __init__(self, records: Records, settings: Settings) -> None:
+        feeders = records.tables["feeder"].sort("feeder_id")
+        self.ids, since = feeders["feeder_id"], column_ticks(feeders["in_service_from"])
+        lineage = Lineage(records.tables["succession"], self.ids, since, settings)
+        self._work = Work(records, settings, self.ids, lineage)
+        rows = records.tables[INSPECTION.name]
+        rows = rows.filter(places(rows["feeder_id"], self.ids) >= 0)
+        feeder = places(rows["feeder_id"], self.ids).astype(np.int64)
+        at, known = column_ticks(rows["inspected_at"]), known_from(INSPECTION, rows, settings)
+        copied, legacy = lineage.copies(feeder, at)
+        is_gain = (lineage.share > 0)[legacy] & (lineage.heir != lineage.origin)[legacy]
+        copied, legacy = copied[is_gain], legacy[is_gain]
+        source = np.r_[np.arange(len(rows)), copied]
+        order = np.argsort(at[source], kind="stable")
+        self._rows, self._at = rows[source[order]], at[source[order]]
+        self._feeder = np.r_[feeder, lineage.heir[legacy]][order]
+        self._known = np.r_[known, np.maximum(known[copied], lineage.known_from[legacy])][order]
+        self._kinds = as_labels(self._rows["kind"])
+        self._readings: dict[Feature, Floats] = {}
+        self._repairs: dict[int, Ints] = {}
+
+    def values(self, feature: Feature, now: int) -> Floats:
+        value, age = self.results(feature, now)
+        if feature.measure != "defect":
+            return value
+        # To have found nothing is as good as not to have looked, so a visit alone is no sign.
+        return np.nan_to_num(value * np.exp2(-age / feature.days) if feature.days else value)
+
+    def results(self, feature: Feature, now: int) -> Results:
+        latest, ages = self._standing(feature, now), (now - self._at) / DAY
+        return Results(np.r_[self._reading(feature), np.nan][latest], np.r_[ages, np.nan][latest])
+
+    def grades(self, feature: Feature, now: int) -> NDArray[np.str_]:
+        """The standing results in words, or empty text."""
+        words = as_labels(column_of(self._rows, feature.column)).fill_null("")
+        return np.array([*words, ""])[self._standing(feature, now)]
+
+    def open_defects(self, now: int) -> pl.DataFrame:
+        is_defect = as_labels(self._rows["outcome"]).eq_missing(DEFECT).to_numpy()
+        rows = np.flatnonzero(is_defect & self._unmended(now))
+        notes = column_of(self._rows, "notes").cast(pl.String).alias("notes")
+        found = self._rows.select("inspected_at", self._kinds, notes)[rows]
+        return found.insert_column(0, self.ids.gather(self._feeder[rows]))
+
+    def _standing(self, feature: Feature, now: int) -> Ints:
+        """Each feeder's row, or -1."""
+        rows = np.flatnonzero(~np.isnan(self._reading(feature)) & self._unmended(now))
+        latest = np.full(len(self.ids), -1)
+        np.maximum.at(latest, self._feeder[rows], rows)
+        return latest
+
+    def _unmended(self, now: int) -> Mask:
+        """Which rows were known, with no repair at their time or after it."""
+        if now not in self._repairs:
+            self._repairs = {now: self._work.latest(self._work.is_repair, now)}
+        return (self._known <= now) & (self._at > self._repairs[now][self._feeder])
+
+    def _reading(self, feature: Feature) -> Floats:
+        """What each row says of the feature, or NaN."""
+        if feature not in self._readings:
+            column = column_of(self._rows, feature.column)
+            read = as_labels(column) == feature.levels[0] if feature.levels else as_numbers(column)
+            is_of_kind = self._kinds.eq_missing(feature.value).to_numpy()
+            self._readings[feature] = np.where(is_of_kind, read.cast(pl.Float64).to_numpy(), np.nan)
+        return self._readings[feature]
+
+
+def open_defects(records: Records, settings: Settings) -> pl.DataFrame:
+    """feeder_id, inspected_at, kind and notes of each defect not yet mended, oldest first.
+
+    A later clear inspection closes none: it may have looked elsewhere.
+    """
+    return Condition(records, settings).open_defects(ticks(records.as_of))
