@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
@@ -9,10 +10,11 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.importing.delimited import read_delimited
 from gridjob.importing.headers import Header, Naming, Row, letters
-from gridjob.importing.sheet import MISFIT, as_text, is_missing
+from gridjob.importing.sheet import MISFIT, ROW, as_text, is_missing
 from gridjob.importing.workbook import WORKBOOKS, read_workbook
 from gridjob.inputs import INSPECTION, SHEET_CREW_COLUMNS
 from gridjob.settings.files import FileFormat
+from gridjob.wording import listed
 
 _SIGNATURE = {letters(name) for name in (*INSPECTION.required, "outcome", "rank", "action")}
 # A list of every feeder is smaller, so no large export is opened twice.
@@ -53,3 +55,10 @@ def filled_rows(batch: pl.DataFrame) -> pl.DataFrame:
     """Those with a date or an outcome. The others' feeders have not been visited yet."""
     date, outcome = (is_missing(as_text(batch[name])) for name in ("inspected_at", "outcome"))
     return batch.filter(~(date & outcome) | batch[MISFIT])
+
+
+def future_visits(path: Path, rows: pl.DataFrame) -> list[str]:
+    """A warning, if a year was mistyped or a day and a month were swapped."""
+    late = rows.filter(pl.col("inspected_at") > datetime.now(UTC))[ROW]
+    what = "inspected_at is in the future, and the visit does not count until then"
+    return [f"{path.name}, row {listed(late, 5)}: {what}."] if len(late) else []

@@ -12,7 +12,7 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.importing import limits, outage_log
 from gridjob.importing.convert import Conversion, KnownFeeders
-from gridjob.importing.crew_sheet import filled_rows
+from gridjob.importing.crew_sheet import filled_rows, future_visits
 from gridjob.importing.delimited import read_delimited
 from gridjob.importing.file_order import Parts, stale_overwrite
 from gridjob.importing.files import UNREAD_ENDINGS, InputFile
@@ -203,6 +203,8 @@ class FileReader:
         self.good_rows.setdefault(table.name, [])
         for rows in conversion.good_rows():
             rows = rows.with_columns(pl.lit(len(self.files) - 1, pl.UInt32).alias(FILE))
+            if file.is_crew_sheet:
+                self.warnings += future_visits(sheet.path, rows)
             if splitting:
                 for target, part in splitting.split(rows):
                     self._deliver(target, part)

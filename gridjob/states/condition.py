@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gridjob.inputs import DEFECT, INSPECTION
+from gridjob.inputs import DEFECT, INSPECTION, REPAIRED
 from gridjob.settings import Settings
 from gridjob.states.clock import DAY, Floats, Ints, Mask, column_ticks, ticks
 from gridjob.states.features import Feature, as_labels, as_numbers
@@ -48,8 +48,9 @@ class Condition:
         self._feeder = np.r_[feeder, lineage.heir[legacy]][order]
         self._known = np.r_[known, np.maximum(known[copied], lineage.known_from[legacy])][order]
         self._kinds = as_labels(self._rows["kind"])
+        self._outcomes = as_labels(self._rows["outcome"]).fill_null("").to_numpy()
         self._readings: dict[Feature, Floats] = {}
-        self._repairs: dict[int, Ints] = {}
+        self._latest: dict[int, Mask] = {}
 
     def values(self, feature: Feature, now: int) -> Floats:
         value, age = self.results(feature, now)
@@ -68,8 +69,7 @@ class Condition:
         return np.array([*words, ""])[self._standing(feature, now)]
 
     def open_defects(self, now: int) -> pl.DataFrame:
-        is_defect = as_labels(self._rows["outcome"]).eq_missing(DEFECT).to_numpy()
-        rows = np.flatnonzero(is_defect & self._unmended(now))
+        rows = np.flatnonzero((self._outcomes == DEFECT) & self._unmended(now))
         notes = column_of(self._rows, "notes").cast(pl.String).alias("notes")
         found = self._rows.select("inspected_at", self._kinds, notes)[rows]
         return found.insert_column(0, self.ids.gather(self._feeder[rows]))
@@ -82,10 +82,19 @@ class Condition:
         return latest
 
     def _unmended(self, now: int) -> Mask:
-        """Which rows were known, with no repair at their time or after it."""
-        if now not in self._repairs:
-            self._repairs = {now: self._work.latest(self._work.is_repair, now)}
-        return (self._known <= now) & (self._at > self._repairs[now][self._feeder])
+        """Which rows were known, with no repair since.
+
+        A job at the same time counts as later. A crew that mends one thing may leave another.
+        """
+        if now not in self._latest:
+            work = self._work
+            jobs, visits = (
+                work.latest(work.is_repair & (work.is_inspection == inspected), now)[self._feeder]
+                for inspected in (False, True)
+            )
+            stands = (self._at > jobs) & (self._at >= visits) & (self._outcomes != REPAIRED)
+            self._latest = {now: stands & (self._known <= now)}
+        return self._latest[now]
 
     def _reading(self, feature: Feature) -> Floats:
         """What each row says of the feature, or NaN."""

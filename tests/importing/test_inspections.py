@@ -65,6 +65,11 @@ def test_a_sheets_mistakes_are_named(load, tmp_path, name):
     assert load.rows("TABLE grid.inspection") == []
 
 
+def test_a_visit_in_the_future_is_pointed_out(load, tmp_path):
+    (warning,) = load(sheet(tmp_path / "visits.csv", ("2204-03-25", "clear"))).warnings
+    assert "row 2: inspected_at is in the future" in warning
+
+
 def test_a_renewed_share_is_no_percentage(load, write):
     path = write("maintenance.csv", "feeder_id,performed_at,renewed_share\nA,2024-03-25,40\n")
     assert "'40' is not from 0 to 1" in load.refused(path)

@@ -31,6 +31,7 @@ def tables():
         (1, 50, "pd test", "clear", 20.5),
         (2, 50, "patrol", "clear", None),
         (3, 50, "patrol", "repaired", None),
+        (9, 10, "patrol", "repaired", None),
     )
     tables["maintenance"] = pl.DataFrame(
         {
