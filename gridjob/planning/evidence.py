@@ -79,7 +79,7 @@ class EvidenceFinder:
         kind, name = _plain(feature.value or "inspection"), _plain(feature.column).replace("_", " ")
         none = np.zeros(self._size)
         if feature.measure == "result":
-            found, which = _measured(feature, value), none
+            found, which = _measured(feature, value), none.astype(np.intp)
             facts = [f"{name} was {_VALUE} at its last {kind}, {{}}; usual is {_USUAL}"]
         else:
             grades, which = np.unique(

@@ -66,7 +66,7 @@ def test_a_sheets_mistakes_are_named(load, tmp_path, name):
 
 
 def test_a_visit_in_the_future_is_pointed_out(load, tmp_path):
-    (warning,) = load(sheet(tmp_path / "visits.csv", ("2204-03-25", "clear"))).warnings
+    (warning,) = load(sheet(tmp_path / "visits.csv", ("2094-03-25", "clear"))).warnings
     assert "row 2: inspected_at is in the future" in warning
 
 
