@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
 
 from gridjob import priors
 from gridjob.inputs import ASSET_CHANGE, CLEAR, DEFECT, FEEDER, INSPECTION, MAINTENANCE, REPAIRED
+from gridjob.local_times import local_clock, moments_of
 from gridjob.settings import Settings
 from gridjob.states.assets import AssetHistory
-from gridjob.states.clock import EARLIEST, LATEST, Ints, Mask, column_ticks, ticks
+from gridjob.states.clock import DAY, EARLIEST, LATEST, Ints, Mask, column_ticks, ticks
 from gridjob.states.features import as_labels
 from gridjob.states.fleet import places
 from gridjob.states.knowledge import known_from
@@ -43,6 +45,7 @@ class Work:
         rows = rows.sort("at", "feeder", "known", "share", "outcome", "table")
         self._size = len(ids)
         self.feeder, self.at, self._known = (rows[c].to_numpy() for c in ("feeder", "at", "known"))
+        self.ended_at = _ends(self.at, settings)
         self.renewed_share = rows["share"].fill_null(0).clip(0, 1).to_numpy()
 
         def marked(condition: pl.Expr) -> Mask:
@@ -67,6 +70,19 @@ class Work:
         rows, latest = chosen & self.is_known(now), np.full(self._size, EARLIEST)
         np.maximum.at(latest, self.feeder[rows], self.at[rows])
         return latest
+
+    def cleared_until(self, chosen: Mask, now: int) -> Ints:
+        """Up to when the chosen rows have dealt with each feeder's alarms, or EARLIEST."""
+        rows, latest = chosen & self.is_known(now), np.full(self._size, EARLIEST)
+        np.maximum.at(latest, self.feeder[rows], self.ended_at[rows])
+        return np.minimum(latest, now)
+
+
+def _ends(at: Ints, settings: Settings) -> Ints:
+    """Local midnight stands for a date with no time of day, so such work ends with its day."""
+    clock = local_clock(pl.Series(at).cast(pl.Datetime("us", "UTC")), settings.timezone)
+    _, next_day = moments_of(clock + timedelta(days=1), settings.timezone)
+    return np.where(column_ticks(clock) % DAY == 0, column_ticks(next_day) - 1, at)
 
 
 def _sources(records: Records, settings: Settings) -> Iterator[pl.DataFrame]:

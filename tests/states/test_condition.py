@@ -8,8 +8,10 @@ from gridjob.planning.evidence import EvidenceFinder
 from gridjob.planning.topics import topics_of
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
+from gridjob.states.clock import ticks
 from gridjob.states.condition import open_defects
 from gridjob.states.features import plan_features
+from gridjob.states.work import Work
 from tests.forecasting.plain_grid import drawn, ids, times, trained
 from tests.records import day, records_at
 
@@ -67,6 +69,17 @@ def test_what_ends_a_result(tables):
 def test_a_defect_is_open_until_it_is_mended(tables):
     found = open_defects(records_at(tables, day(400), SETTINGS), SETTINGS)
     assert set(found["feeder_id"]) == set(ids({*range(25), 26} - {3, 4, 5}))
+
+
+def test_a_visit_with_no_time_of_day_comes_after_that_days_alarms():
+    tables, rome = drawn(np.ones((40, 2))), Settings(timezone="Europe/Rome")
+    midnight = 10 - 1 / 24
+    tables["inspection"] = visits((0, 0, "patrol", "clear", None), (1, 10.5, None, "clear", None))
+    tables["inspection"][0, "inspected_at"] = day(midnight)
+    work = Work(records_at(tables, day(40), rome), rome, ids([0, 1]))
+    for now, until in ((day(40), ticks(day(midnight + 1)) - 1), (day(10.6), ticks(day(10.6)))):
+        found = work.cleared_until(work.ends_alarms, ticks(now))
+        assert found.tolist() == [until, ticks(day(10.5))]
 
 
 def test_reasons_quote_the_result_and_its_age(tables):
