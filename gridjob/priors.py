@@ -94,5 +94,5 @@ FAULTS_FROM_DEFECTS, DEFECT_ENDS_IN_FAULT = 0.5, 0.7
 FIND_CHANCE = 0.75  # that a patrol finds a defect that is there
 FINDABLE_BY_CHANCE = 0.3  # of faults from weather and third parties, against other faults
 DEFECT_ALARMS_A_DAY, SILENT_DEFECTS = (0.15, 0.4, 1.0), 0.25
-ALARM_WEIGHT = 0.8  # of their log-likelihood, since harmless alarms come in clusters too
+HARMLESS_TRAIN = 0.05  # the odds that a feeder is in a train of alarms with no defect behind it
 HOLD_BACK_DAYS, NEW_EVIDENCE_RATIO = 90, 2.0  # a visited feeder waits, unless its odds double

@@ -40,7 +40,8 @@ def alarm_trains(records: Records, state: State, past: FaultRecord, since: Float
     rows, now = records.tables[ALARM.name], ticks(state.as_of)
     feeder = places(rows["feeder_id"], state.feeder_ids).astype(np.int64)
     at = column_ticks(rows[ALARM.clock])
-    feeder, at = feeder[feeder >= 0], at[feeder >= 0]
+    kept = (feeder >= 0) & (at >= now - ticks(ALARM.lookback))
+    feeder, at = feeder[kept], at[kept]
     shown = ~coverage.hides(state.places[feeder], at)
     feeder, age = feeder[shown], (now - at[shown]) / DAY
 
@@ -59,7 +60,7 @@ def alarm_trains(records: Records, state: State, past: FaultRecord, since: Float
     ratios = np.zeros(seen.shape)
     for extra in priors.DEFECT_ALARMS_A_DAY:
         log_ratio = (seen * np.log1p(extra / usual)).cumsum(axis=1) - extra * exposure
-        ratios += np.exp(log_prior + (priors.ALARM_WEIGHT * log_ratio).clip(-50, 50))
+        ratios += np.exp(log_prior + log_ratio.clip(-50, 50))
     ratios /= len(priors.DEFECT_ALARMS_A_DAY)
     total = np.log(priors.SILENT_DEFECTS + (1 - priors.SILENT_DEFECTS) * ratios.sum(axis=1))
     best, everyone = ratios.argmax(axis=1), np.arange(size)
@@ -76,7 +77,9 @@ def defect_chance(faults_a_day: Floats, days_since_visit: Floats, trains: AlarmT
     """`faults_a_day` is the feeder's lasting rate."""
     onsets = faults_a_day * priors.FAULTS_FROM_DEFECTS / priors.DEFECT_ENDS_IN_FAULT
     left = 1 - priors.FIND_CHANCE * np.exp(-days_since_visit / priors.DEFECT_DAYS)
-    return expit(np.log(np.maximum(onsets * priors.DEFECT_DAYS * left, 1e-12)) + trains.log_ratio)
+    # A harmless train looks the same, so no number of alarms makes a defect certain.
+    evidence = -np.logaddexp(-trains.log_ratio, np.log(priors.HARMLESS_TRAIN))
+    return expit(np.log(np.maximum(onsets * priors.DEFECT_DAYS * left, 1e-12)) + evidence)
 
 
 def _usual_rate(state: State, feeder: np.ndarray, age: Floats) -> Floats:
