@@ -23,6 +23,7 @@ from gridjob.cli import (
     simulate,
     status,
     upkeep,
+    work,
 )
 from gridjob.cli.context import Config
 from gridjob.errors import JobError
@@ -65,6 +66,7 @@ app.command()(scheduled.run)
 app.command()(scheduled.serve)
 app.command()(scheduled.backfill)
 app.command()(status.status)
+app.command()(work.work)
 app.add_typer(planning.commands)
 app.add_typer(report.commands)
 app.add_typer(onboarding.commands)

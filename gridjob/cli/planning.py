@@ -34,6 +34,7 @@ _COLUMNS: dict[str, Any] = {
 
 District = Annotated[str | None, typer.Option(metavar="NAME", help="Only this district.")]
 Substation = Annotated[str | None, typer.Option(metavar="NAME", help="Only this substation.")]
+Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=10**9, help="How many.")]
 Horizon = Annotated[
     int | None, typer.Option(metavar="DAYS", help="Default: the horizon nearest to 30 days.")
 ]
@@ -47,7 +48,7 @@ def top(
     horizon: Horizon = None,
     district: District = None,
     substation: Substation = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=10**9, help="How many.")] = 20,
+    limit: Limit = 20,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -55,11 +56,11 @@ def top(
     job, column = open_job(config), _COLUMNS[by]
     where = {"district": district, "substation": substation}
     with job.database.snapshot() as connection:
-        slot, days = _newest(connection, job.settings, horizon, USUAL_DAYS)
+        slot, days = newest(connection, job.settings, horizon, USUAL_DAYS)
         rows = priorities(connection, job.settings.planning, days, by=column, limit=limit, **where)
-        _require(connection, slot, rows, column, where)
+        require(connection, slot, rows, column, where)
     if as_json:
-        _print_json([row._asdict() for row in rows])
+        print_json([row._asdict() for row in rows])
     else:
         planning_text.print_top(slot, rows, column)
 
@@ -74,13 +75,13 @@ def explain(
     """Say why one feeder's forecast is what it is."""
     job = open_job(config)
     with job.database.snapshot() as connection:
-        slot, days = _newest(connection, job.settings, horizon, USUAL_DAYS)
+        slot, days = newest(connection, job.settings, horizon, USUAL_DAYS)
         rows = priorities(connection, job.settings.planning, days, feeder_id=feeder)
-        _require(connection, slot, rows, "probability", {"feeder_id": feeder})
+        require(connection, slot, rows, "probability", {"feeder_id": feeder})
         answers = feeder_answers(connection, feeder, slot.as_of, days)
     if as_json:
         parts = {name: [row._asdict() for row in part] for name, part in answers.items()}
-        _print_json(rows[0]._asdict() | parts)
+        print_json(rows[0]._asdict() | parts)
     else:
         planning_text.print_explanation(slot, rows[0], answers)
 
@@ -108,9 +109,9 @@ def plan(
     job, column = open_job(config), _COLUMNS[by or "faults"]
     planning, where = job.settings.planning, {"district": district, "substation": substation}
     with job.database.snapshot() as connection:
-        slot, days = _newest(connection, job.settings, horizon, PLANNING_DAYS)
+        slot, days = newest(connection, job.settings, horizon, PLANNING_DAYS)
         first = priorities(connection, planning, days, by=column, limit=1, **where)
-        _require(connection, slot, first, column, where)
+        require(connection, slot, first, column, where)
         rows = stakes(connection, planning, days, **where)
 
     # SciPy is slow to load, and top and explain do without it.
@@ -119,12 +120,12 @@ def plan(
     made = make_plan(rows, planning, budget=budget, visits=visits, by=by and column)
     if as_json:
         heading = {"as_of": slot.as_of, "is_stale": slot.is_stale, "horizon_days": days}
-        _print_json(heading | {"currency": planning.currency} | asdict(made))
+        print_json(heading | {"currency": planning.currency} | asdict(made))
     else:
         planning_text.print_plan(slot, days, made)
 
 
-def _newest(
+def newest(
     connection: Connection, settings: Settings, horizon: int | None, usual: int
 ) -> tuple[NewestSlot, int]:
     """The newest slot, and the horizon to show."""
@@ -137,7 +138,7 @@ def _newest(
     return slot, horizon or slot.nearest_horizon(usual)
 
 
-def _require(
+def require(
     connection: Connection, slot: NewestSlot, rows: list[Any], column: str, where: dict[Any, Any]
 ) -> None:
     """Say why there are no rows, or why even the first has nothing to be ranked by."""
@@ -160,5 +161,5 @@ def _require(
         raise InputError(f"{column} is unknown: {rows[0].loss_unknown_because}.")
 
 
-def _print_json(document: object) -> None:
+def print_json(document: object) -> None:
     print(json.dumps(document, default=datetime.isoformat, indent=2))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def print_top(slot: NewestSlot, rows: list[Any], by: str) -> None:
-    _print_filled(
+    print_filled(
         f"First by {MEASURES[by]}, {_period(slot, rows[0].horizon_days)}",
         [
             {
@@ -76,7 +76,7 @@ def print_explanation(slot: NewestSlot, row: Any, answers: dict[str, list[Any]])
     ):
         if faults:
             print()
-            _print_filled(heading, faults)
+            print_filled(heading, faults)
 
 
 def _summary(
@@ -107,7 +107,7 @@ def _summary(
 def print_plan(slot: NewestSlot, days: int, plan: "WorkPlan") -> None:
     currency = slot.settings.planning.currency
     if plan.visits:
-        _print_filled(
+        print_filled(
             f"The work that removes the most {MEASURES[plan.by]}, {_period(slot, days)}",
             [
                 {
@@ -138,7 +138,7 @@ def print_plan(slot: NewestSlot, days: int, plan: "WorkPlan") -> None:
     print_table("This rests on your settings", ["assumption"], [[a] for a in plan.assumptions])
 
 
-def _print_filled(title: str, rows: list[dict[str, Any]]) -> None:
+def print_filled(title: str, rows: list[dict[str, Any]]) -> None:
     """Without the columns that are empty throughout."""
     header = [name for name in rows[0] if any(row[name] not in (None, "", UNKNOWN) for row in rows)]
     print_table(title, header, [[row[name] for name in header] for row in rows])

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import polars as pl
 from xlsxwriter import Workbook
+from xlsxwriter.worksheet import Worksheet
 
 from gridjob.errors import InputError
 from gridjob.forecasting.flags import MEANINGS
@@ -36,6 +37,10 @@ def flattened(
 
 
 def csv_file(rows: pl.DataFrame, slot: NewestSlot) -> bytes:
+    return safe_csv(flattened(rows, slot, local_text))
+
+
+def safe_csv(rows: pl.DataFrame) -> bytes:
     """CSV has no types, so no one spelling of 007 serves both a program and a spreadsheet.
 
     feeder_id is for programs, as spelled. feeder_label is the same id in words that no spreadsheet
@@ -47,7 +52,7 @@ def csv_file(rows: pl.DataFrame, slot: NewestSlot) -> bytes:
             "feeder_label keeps them, and so does an .xlsx export.",
             misread[0],
         )
-    flat = flattened(rows, slot, local_text).select(
+    flat = rows.select(
         pl.concat_str(pl.lit("Feeder "), "feeder_id").alias("feeder_label"), pl.all()
     )
     safe = flat.with_columns(
@@ -72,13 +77,13 @@ def xlsx_file(rows: pl.DataFrame, slot: NewestSlot) -> bytes:
     flat = flattened(rows, slot, local_clock)
     file = io.BytesIO()
     with Workbook(file, {"in_memory": True}) as book:
-        _add_ranking(book, flat, slot)
-        _add_notes(book, flat, slot)
+        add_table(book, "Ranking", flat, slot)
+        add_notes(book, _ranking_notes(flat, slot))
     return file.getvalue()
 
 
-def _add_ranking(book: Workbook, rows: pl.DataFrame, slot: NewestSlot) -> None:
-    sheet = book.add_worksheet(f"Ranking ({', '.join(slot.tags)})" if slot.tags else "Ranking")
+def add_table(book: Workbook, name: str, rows: pl.DataFrame, slot: NewestSlot) -> Worksheet:
+    sheet = book.add_worksheet(f"{name} ({', '.join(slot.tags)})" if slot.tags else name)
     sheet.set_header("&C&A")  # the sheet's name, so that a printout is marked too
     heading = book.add_format({"bold": True, "bottom": 1})
     for place, column in enumerate(rows):
@@ -99,6 +104,7 @@ def _add_ranking(book: Workbook, rows: pl.DataFrame, slot: NewestSlot) -> None:
     sheet.autofilter(0, 0, rows.height, rows.width - 1)
     sheet.freeze_panes(1, rows.columns.index("feeder_id") + 1)
     sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
+    return sheet
 
 
 def _number_format(column: pl.Series) -> str:
@@ -113,10 +119,9 @@ def _number_format(column: pl.Series) -> str:
     return "#,##0.000" if "faults" in column.name else "#,##0.0#"
 
 
-def _add_notes(book: Workbook, rows: pl.DataFrame, slot: NewestSlot) -> None:
-    sheet = book.add_worksheet("Notes")
+def _ranking_notes(rows: pl.DataFrame, slot: NewestSlot) -> list[str]:
     flags = sorted({flag for listed in rows["flags"].unique() for flag in listed.split()})
-    notes = [
+    return [
         *slot.cautions,
         "probability is the chance of at least one fault on the feeder "
         "in the horizon_days that follow as_of.",
@@ -124,6 +129,10 @@ def _add_notes(book: Workbook, rows: pl.DataFrame, slot: NewestSlot) -> None:
         f"Times are in {slot.settings.timezone}.",
         *(f"Flag {flag}: {MEANINGS.get(flag, '')}" for flag in flags),
     ]
+
+
+def add_notes(book: Workbook, notes: list[str]) -> None:
+    sheet = book.add_worksheet("Notes")
     sheet.set_column(0, 0, 120)
     for line, note in enumerate(notes):
         sheet.write_string(line, 0, note)

@@ -10,6 +10,7 @@ import polars as pl
 import psycopg
 
 from gridjob.forecasting import flags
+from gridjob.planning.work import work_list
 from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure
 from gridjob.settings import Settings
@@ -65,6 +66,8 @@ def compute_slot(records: Records, state: State, settings: Settings, model: Mode
         "slot_drift": drift,
         **explanations(forecaster, records, state, forecasts, settings),
     }
+    if len(state.places):
+        tables["work_item"] = work_list(records, state, forecaster, settings, forecasts)
     return SlotResult(state.as_of, model.model_id, model.choice, input_digests(records), tables)
 
 

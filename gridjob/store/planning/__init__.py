@@ -24,7 +24,7 @@ COST = table(
 
 Order = Literal["probability", "expected_faults", "expected_customer_minutes", "expected_cost"]
 
-_COSTS = """(
+GIVEN_COSTS = """(
     SELECT %(currency)s::text AS currency, %(cost_per_fault)s::float8 AS per_fault,
            %(cost_per_customer_out)s::float8 AS per_customer_out,
            %(cost_per_customer_minute)s::float8 AS per_customer_minute
@@ -32,7 +32,7 @@ _COSTS = """(
 
 
 _CHOSEN = f"""
-    ({priorities_query(_COSTS)}) p
+    ({priorities_query(GIVEN_COSTS)}) p
     WHERE (%(days)s::int IS NULL OR horizon_days = %(days)s)
       AND (%(district)s::text IS NULL OR district = %(district)s)
       AND (%(substation)s::text IS NULL OR substation = %(substation)s)

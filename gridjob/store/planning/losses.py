@@ -38,23 +38,36 @@ _AREAS = """
     JOIN gridjob_store.slot_horizon h USING (slot_id)
     JOIN gridjob_store.area_outlook a USING (slot_id)
 """
+# Of a forecast in OUTLOOKS.
+TOP_REASON = f"""(
+    SELECT {SENTENCE} FROM (
+        SELECT i FROM generate_series(1, {MOST_REASONS}) i
+        WHERE i <= cardinality(o.phrases) AND {LOG_FACTOR} > 0
+        ORDER BY {LOG_FACTOR} DESC, i LIMIT 1
+    ) top
+)"""
+
+
+def priced(faults: str, customers_out: str, minutes: str) -> str:
+    """These losses at the costs c. Null if none is set, or if a loss that they price is unknown."""
+    return f"""
+        CASE WHEN greatest(c.per_fault, c.per_customer_out, c.per_customer_minute) > 0 THEN
+            coalesce(c.per_fault, 0) * {faults}
+            + CASE WHEN c.per_customer_out > 0 THEN c.per_customer_out * {customers_out} ELSE 0 END
+            + CASE WHEN c.per_customer_minute > 0 THEN c.per_customer_minute * {minutes} ELSE 0 END
+        END"""
 
 
 def priorities_query(costs: str) -> str:
     """current_priority, priced by this relation, which is shaped like gridjob_store.cost."""
+    cost = priced("f.expected_faults", "expected_customers_out", "expected_customer_minutes")
     return f"""
         SELECT {KEYS}, d.name, d.substation, d.district, d.latitude, d.longitude, d.length_km,
                d.customers, f.rank, f.probability::float8, f.expected_faults::float8,
                o.ranges[2 * h.place + 1]::int AS faults_low,
                o.ranges[2 * h.place + 2]::int AS faults_high,
                expected_customers_out, expected_customer_minutes,
-               CASE WHEN greatest(c.per_fault, c.per_customer_out, c.per_customer_minute) > 0 THEN
-                   coalesce(c.per_fault, 0) * f.expected_faults
-                   + CASE WHEN c.per_customer_out > 0
-                          THEN c.per_customer_out * expected_customers_out ELSE 0 END
-                   + CASE WHEN c.per_customer_minute > 0
-                          THEN c.per_customer_minute * expected_customer_minutes ELSE 0 END
-               END AS expected_cost,
+               {cost} AS expected_cost,
                c.currency,
                expected_customers_out / nullif(h.customers_out, 0) AS saifi_share,
                expected_customer_minutes / nullif(h.customer_minutes, 0) AS saidi_share,
@@ -67,11 +80,7 @@ def priorities_query(costs: str) -> str:
                 AND g.place = array_position(o.cause_shares,
                     (SELECT max(share) FROM unnest(o.cause_shares) share))) AS main_cause,
                f.flags, now() > s.stale_at AS is_stale,
-               (SELECT {SENTENCE} FROM (
-                    SELECT i FROM generate_series(1, {MOST_REASONS}) i
-                    WHERE i <= cardinality(o.phrases) AND {LOG_FACTOR} > 0
-                    ORDER BY {LOG_FACTOR} DESC, i LIMIT 1
-               ) top) AS top_reason
+               {TOP_REASON} AS top_reason
         FROM {OUTLOOKS}
         LEFT JOIN gridjob.feeder d USING (feeder_id)
         LEFT JOIN (SELECT * FROM {costs} one LIMIT 1) c ON true,
