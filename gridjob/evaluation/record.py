@@ -10,6 +10,7 @@ import polars as pl
 
 from gridjob.evaluation import segments
 from gridjob.evaluation.sums import report_rows
+from gridjob.evaluation.work import nearest_work, preventive
 from gridjob.inputs import FAULT
 from gridjob.local_times import local_clock
 from gridjob.settings import Settings
@@ -55,9 +56,18 @@ class PublishedSlots:
     """Every slot of a track record, and the feeders and faults to judge them by."""
 
     def __init__(
-        self, slots: pl.DataFrame, records: Records, deleted: pl.DataFrame, settings: Settings
+        self,
+        slots: pl.DataFrame,
+        records: Records,
+        deleted: pl.DataFrame,
+        work: pl.DataFrame,
+        settings: Settings,
     ) -> None:
-        """`deleted` has feeder_id and listed_until for the feeders that left the register."""
+        """`deleted` has feeder_id and listed_until for the feeders that left the register.
+
+        `work` has feeder_id, worked_at and known for each job and inspection.
+        """
+        self.work = work.with_columns(day=local_days(work["worked_at"], settings))
         self.records, self.deleted, self.settings = records, deleted, settings
         local = pl.lit(local_clock(slots["as_of"], settings.timezone)).dt
         month = local.year() * 12 + local.month() - 1
@@ -85,6 +95,7 @@ class PublishedSlots:
             (listed, faults.select(*row, "listed")),
             (restored, faults.select(*row, "restored_at")),
             (column_ticks(self.deleted["listed_until"]) + 1, self.deleted),
+            (self.work["known"].to_numpy(), self.work),
         ):
             total += sum_before(since, hashes(rows), self.slots["at"].to_numpy() + 1)
         return total
@@ -99,7 +110,6 @@ class TrackRecord:
         self.feeders = feeders = records.tables["feeder"]
         self.segments = segments.feeder_segments(feeders, self._settings)
         names = {name for column in self.segments[:, 1:] for name in column.drop_nulls().unique()}
-        self.rows = report_rows([*segments.OF_SLOTS, *sorted(names)])
 
         # Unknown time is the same throughout a district, so one feeder can speak for each.
         areas = districts(records.tables, self._settings).select(
@@ -114,6 +124,10 @@ class TrackRecord:
             .join(self._deleted, on="feeder_id", how="left")
             .sort("occurred_at")
         )
+        work = history.work.filter(pl.col("known") <= ticks(as_of))
+        self.work = preventive(work, self.faults)
+        of_work = [segments.NO_WORK] if self.work.height else []
+        self.rows = report_rows([*segments.OF_SLOTS, *sorted(names), *of_work])
 
         undated = records.tables["fault"].filter(pl.col("recorded_at").is_null())
         first_undated = column_ticks(undated["occurred_at"]).min(initial=LATEST)
@@ -139,6 +153,7 @@ class TrackRecord:
         times = column_ticks(self.faults["occurred_at"])
         faults = hashes(self.faults.select("feeder_id", "occurred_at", "is_major", "day"))
         gone = column_ticks(self._deleted["listed_until"]), hashes(self._deleted)
+        worked = column_ticks(self.work["worked_at"]), hashes(self.work)
         closed = []
         for days, own in ended.items():
             is_known = labels.filter(horizon_days=days)["faulted"].is_not_null().to_numpy()
@@ -147,6 +162,7 @@ class TrackRecord:
             before, after = sum_before(times, faults, edges)
             parts = own.select("hash", horizon_days=days).with_columns(
                 faults=after - before,
+                work=np.diff(sum_before(*worked, edges), axis=0)[0],
                 unknown=~is_known @ hashes(self._districts.select("area")),
                 deleted=sum_before(*gone, edges[1]),
             )
@@ -162,6 +178,10 @@ class TrackRecord:
     def judge(self, forecasts: pl.DataFrame) -> pl.DataFrame:
         """Those of the forecasts whose outcome is known, with it and their feeders' segments."""
         end = pl.col("as_of") + pl.duration(hours=24 * pl.col("horizon_days"))
+        is_followed = end > nearest_work(forecasts, "as_of", self.work, later=True)
+        forecasts = forecasts.with_columns(
+            segment_work=pl.when(~is_followed.fill_null(False)).then(pl.lit(segments.NO_WORK))
+        )
         return (
             outcomes(forecasts, self._records, self._settings)
             .drop_nulls("faulted")

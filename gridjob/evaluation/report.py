@@ -11,9 +11,10 @@ from gridjob.evaluation.auc import auc, auc_of_counts
 from gridjob.evaluation.leaks import leak_warning
 from gridjob.evaluation.metrics import MOST_BLOCKS, block_count, measure
 from gridjob.evaluation.record import Closed, TrackRecord
-from gridjob.evaluation.segments import ALL, ORDINARY, RECENT
+from gridjob.evaluation.segments import ALL, NO_WORK, ORDINARY, RECENT
 from gridjob.evaluation.sums import FORECASTS, IN_DETAIL, MODELS, WIDTH, Row, Sums
 from gridjob.evaluation.verdict import verdict
+from gridjob.evaluation.work import nearest_work
 from gridjob.states.clock import DAY, LATEST, Floats, Ints, Mask, column_ticks
 
 _COUNTS = ("n_forecasts", "n_faults", "n_blocks", "bin_forecasts", "bin_faults")
@@ -135,13 +136,21 @@ class _FaultDays:
             groups = faults.select(column).with_row_index().drop_nulls().group_by(column).all()
             members = {name: rows.to_numpy() for name, rows in zip(*groups, strict=True)}
             self._members |= dict.fromkeys(record.segments[column], np.zeros(0, int)) | members
+        # A forecast that no work followed lies wholly between the work before and after the fault.
+        before, after = (
+            nearest_work(faults, "occurred_at", record.work, later=later) for later in (False, True)
+        )
+        self._between_work = self._ranges.copy()
+        first, end, _ = self._between_work
+        np.maximum(first, at.searchsorted(column_ticks(before), "right"), out=first)
+        np.minimum(end, at.searchsorted(column_ticks(after, LATEST) - horizon, "right"), out=end)
         self._is_known = closed.is_known
-        self._seen: dict[bytes, Mask] = {}
+        self._seen: dict[tuple[bytes, bool], Mask] = {}
 
     def count(self, slots: Mask, segment: str) -> int:
-        if (key := slots.tobytes()) not in self._seen:
+        if (key := (slots.tobytes(), segment == NO_WORK)) not in self._seen:
             judged = np.pad((self._is_known & slots[:, None]).cumsum(axis=0), [(1, 0), (0, 0)])
-            first, end, district = self._ranges
+            first, end, district = self._between_work if segment == NO_WORK else self._ranges
             self._seen[key] = judged[end, district] > judged[first, district]
         own = self._members.get(segment, slice(None))
         return int(np.count_nonzero(np.bincount(self._feeder_day[own][self._seen[key][own]])))

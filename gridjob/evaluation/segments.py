@@ -8,6 +8,7 @@ from gridjob.settings import Settings
 ALL = "all"
 RECENT = "last_12_months"
 ORDINARY = "without_major_events"
+NO_WORK = "without_work"  # no job or inspection on the feeder within the horizon
 LIVE, BACKFILLED = "live", "backfilled"
 # By their months, which read the same in both hemispheres.
 SEASONS = tuple(f"season={months}" for months in ("Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"))

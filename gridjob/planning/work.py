@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from gridjob import priors
-from gridjob.inputs import ALARM, INSPECTION
+from gridjob.inputs import ALARM
 from gridjob.planning.defects import alarm_trains, defect_chance
 from gridjob.planning.impact import usual_impact
 from gridjob.planning.past import FaultRecord
@@ -17,6 +17,7 @@ from gridjob.settings.planning import OTHER_CAUSES, Planning
 from gridjob.states.clock import DAY, Floats, column_ticks, ticks
 from gridjob.states.records import Records
 from gridjob.states.state import State
+from gridjob.states.visits import last_visits
 
 if TYPE_CHECKING:
     from gridjob.forecasting.forecaster import Forecaster
@@ -40,15 +41,18 @@ def work_list(
     forecasts = forecaster.predict(state, (days,)) if forecasts is None else forecasts
     expected = forecasts.filter(horizon_days=days).sort("feeder_id")["expected_faults"].to_numpy()
     past, groups = FaultRecord.of(records, state, settings), settings.planning.groups
-    visits = _visits(records, state)
-    since_visit = (ticks(state.as_of) - column_ticks(visits["last_visit_at"])) / DAY
+    visits = last_visits(records, settings)[state.places]
+    since_visit, since_cleared = (
+        (ticks(state.as_of) - column_ticks(visits[name])) / DAY
+        for name in ("last_visit_at", "last_cleared_at")
+    )
     since_fault = np.full(len(expected), np.inf)
     np.minimum.at(since_fault, past.feeder, past.age_days)
 
-    trains = alarm_trains(records, state, past, np.minimum(since_visit, since_fault))
+    trains = alarm_trains(records, state, past, np.minimum(since_cleared, since_fault))
     findable = np.where(np.isin(groups, _BY_CHANCE), priors.FINDABLE_BY_CHANCE, 1)
     lasting = expected / days * (cause_shares(past, len(groups)) @ findable)
-    chance = defect_chance(lasting, since_visit, trains)
+    chance = defect_chance(lasting, since_cleared, trains)
     avoidable = chance * priors.DEFECT_ENDS_IN_FAULT * priors.FIND_CHANCE
 
     is_recent = since_visit < priors.HOLD_BACK_DAYS
@@ -62,7 +66,7 @@ def work_list(
     avoidable = np.where(is_open, priors.DEFECT_ENDS_IN_FAULT, avoidable) * (basis != "held")
     worth = avoidable * _worth_of_a_fault(past, settings.planning)
     order = np.lexsort((-since_visit, -worth, ~is_open))
-    rows = visits.with_columns(
+    rows = visits.drop("last_cleared_at").with_columns(
         horizon_days=days,
         basis=pl.Series(basis),
         avoidable_faults=avoidable,
@@ -78,15 +82,6 @@ def work_list(
         },
     )
     return rows[order].with_row_index("rank", offset=1)
-
-
-def _visits(records: Records, state: State) -> pl.DataFrame:
-    rows = records.tables[INSPECTION.name].sort("inspected_at")
-    at = pl.col("inspected_at")
-    mended = at.filter(pl.col("outcome") == "repaired").max()
-    found = at.filter(pl.col("outcome") == "defect", (at > mended).fill_null(True)).min()
-    latest = rows.group_by("feeder_id").agg(last_visit_at=at.max(), defect_found_at=found)
-    return state.feeder_ids.to_frame().join(latest, "feeder_id", "left", maintain_order="left")
 
 
 def _worth_of_a_fault(past: FaultRecord, planning: Planning) -> Floats:

@@ -22,6 +22,7 @@ _SEGMENTS = {
     "live": "Forecasts published at the time",
     "backfilled": "Forecasts replayed afterwards",
     "without_major_events": "Leaving out major event days",
+    "without_work": "Forecasts that no work followed",
 }
 DRIVERS = {
     "data": "new data",

@@ -41,7 +41,8 @@ def write_sheet(path: Path, listed: Sequence[Any], slot: NewestSlot) -> None:
         if path.exists() and path.stat().st_size and not _is_blank(path, decode):
             raise InputError(
                 f"{path} holds more than a blank work list, so it was left as it is. If crews "
-                f"filled it in, load it with `gridjob import {path}`. Give the new list another name."
+                f"filled it in, load it with `gridjob import {path}`. "
+                "Give the new list another name."
             )
         draft.write_bytes(encode(rows, slot))
 

@@ -34,7 +34,7 @@ class Condition:
         feeders = records.tables["feeder"].sort("feeder_id")
         self.ids, since = feeders["feeder_id"], column_ticks(feeders["in_service_from"])
         lineage = Lineage(records.tables["succession"], self.ids, since, settings)
-        self._work = Work(records, settings, self.ids, lineage)
+        self.work = Work(records, settings, self.ids, lineage)
         rows = records.tables[INSPECTION.name]
         rows = rows.filter(places(rows["feeder_id"], self.ids) >= 0)
         feeder = places(rows["feeder_id"], self.ids).astype(np.int64)
@@ -87,7 +87,7 @@ class Condition:
         A job at the same time counts as later. A crew that mends one thing may leave another.
         """
         if now not in self._latest:
-            work = self._work
+            work = self.work
             jobs, visits = (
                 work.latest(work.is_repair & (work.is_inspection == inspected), now)[self._feeder]
                 for inspected in (False, True)

@@ -16,7 +16,7 @@ from gridjob.store import evaluations, results, runs
 from gridjob.store.database import lock
 from gridjob.store.evaluations import Digests
 from gridjob.store.evaluations.register import remember_listed, with_deleted
-from gridjob.store.inputs.records import read_records
+from gridjob.store.inputs.records import read_records, read_work
 
 log = logging.getLogger(__name__)
 
@@ -45,13 +45,14 @@ def evaluate_slots(job: Job, until: datetime) -> None:
                 sums = evaluations.read_sums(connection)
                 newest = results.newest_slot(connection).as_of
                 records = read_records(connection, newest, settings, tables=(FEEDER, FAULT))
+                work = read_work(connection, newest, settings)
         with database.transaction() as connection:
             lock(connection, "evaluations")
             if not inputs:  # another runner was quicker
                 runs.finish(connection, run_id, changed=False)
                 return
             remember_listed(connection, records)
-            history = PublishedSlots(slots, *with_deleted(connection, records), settings)
+            history = PublishedSlots(slots, *with_deleted(connection, records), work, settings)
 
         hashes = zip(slots["as_of"], history.input_hashes().tolist(), strict=True)
         wanted = {as_of: digest(rules, hashed) for as_of, hashed in hashes}

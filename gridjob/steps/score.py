@@ -10,7 +10,6 @@ import polars as pl
 import psycopg
 
 from gridjob.forecasting import flags
-from gridjob.planning.work import work_list
 from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure
 from gridjob.settings import Settings
@@ -66,8 +65,6 @@ def compute_slot(records: Records, state: State, settings: Settings, model: Mode
         "slot_drift": drift,
         **explanations(forecaster, records, state, forecasts, settings),
     }
-    if len(state.places):
-        tables["work_item"] = work_list(records, state, forecaster, settings, forecasts)
     return SlotResult(state.as_of, model.model_id, model.choice, input_digests(records), tables)
 
 
@@ -96,6 +93,7 @@ def explanations(
 ) -> dict[str, pl.DataFrame]:
     """Rows by table in gridjob_store, without their slot_id."""
     from gridjob.planning.slot_rows import planning_rows, with_precedents  # loads scikit-learn
+    from gridjob.planning.work import work_list
 
     if not len(state.places):
         return {}
@@ -103,6 +101,7 @@ def explanations(
     levels = forecaster.levels(state, contributions)
     variances = {days: levels[days].log_variance for days in contributions}
     tables = planning_rows(records, state, forecasts, contributions, variances, settings)
+    tables["work_item"] = work_list(records, state, forecaster, settings, forecasts)
     patterns, similar = forecaster.patterns(state), forecaster.similar_faults(state)
     return tables | with_precedents(tables["feeder_outlook"], patterns, similar)
 

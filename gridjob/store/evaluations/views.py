@@ -15,7 +15,8 @@ _KEY_COMMENTS = {
     "model": "published, a member (occ, gmm, history, boosted), or a member's uncalibrated score "
     "(occ_raw, gmm_raw).",
     "segment": "Which closed forecasts: all, last_12_months, live, backfilled, "
-    "without_major_events, season=..., district=... or COLUMN=... for an asset category.",
+    "without_major_events, without_work (no job or inspection within the horizon), season=..., "
+    "district=... or COLUMN=... for an asset category.",
     "settings_hash": "The settings of the slot at as_of. The forecasts judged may have had others: "
     "see settings_change.",
     "n_forecasts": "How many forecasts were judged.",

@@ -5,10 +5,20 @@ from datetime import datetime
 import polars as pl
 from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, Text, column, select, text
 
-from gridjob.inputs import ASSET_CHANGE, FAULT, FEEDER, MAINTENANCE
+from gridjob.inputs import (
+    ASSET_CHANGE,
+    FAULT,
+    FEEDER,
+    INSPECTION,
+    MAINTENANCE,
+    OUTCOMES,
+    SUCCESSION,
+)
 from gridjob.settings import Settings
 from gridjob.states.faults import merged_faults
+from gridjob.states.features import as_labels
 from gridjob.states.records import Records
+from gridjob.states.visits import last_visits
 from gridjob.store.database import Connection, lock
 from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
 from gridjob.store.frames import read_frame, write_frame
@@ -16,7 +26,7 @@ from gridjob.store.inputs.records import read_feeders, read_rows
 from gridjob.store.inputs.sources import InputReader, open_inputs
 from gridjob.store.inputs.tables import SQL_TYPES
 
-_COPIED = (FEEDER, ASSET_CHANGE, FAULT, MAINTENANCE)
+_COPIED = (FEEDER, ASSET_CHANGE, FAULT, MAINTENANCE, INSPECTION, SUCCESSION)
 
 _DIGEST = Table("copied_inputs", metadata, required("digest", Text))
 _FEEDERS = Table(
@@ -49,6 +59,20 @@ _WORK = Table(
     required("performed_at", TIMESTAMPTZ),
     Column("kind", Text),
     Index("maintenance_copy_by_feeder", "feeder_id", "performed_at"),
+)
+_VISITS = Table(
+    "feeder_visit",
+    metadata,
+    Column("feeder_id", Text, primary_key=True),
+    required("last_visit_at", TIMESTAMPTZ),
+    Column("defect_found_at", TIMESTAMPTZ),
+)
+_OUTCOMES = Table(
+    "inspection",
+    metadata,
+    required("feeder_id", Text),
+    required("inspected_at", TIMESTAMPTZ),
+    required("outcome", Text),
 )
 
 VIEWS = (
@@ -105,7 +129,9 @@ def refresh_copies(connection: Connection, settings: Settings, now: datetime) ->
 
 def _write_copies(connection: Connection, inputs: InputReader, now: datetime) -> None:
     tables = read_feeders(inputs, now) | {FAULT.name: read_rows(inputs.rows(FAULT, now))}
-    work = read_rows(inputs.rows(MAINTENANCE, now).only(_WORK.c.keys()))
+    for table in (MAINTENANCE, INSPECTION, SUCCESSION):
+        tables[table.name] = read_rows(inputs.rows(table, now).only(list(table.columns)))
+    records, work = Records(now, tables, {}), tables[MAINTENANCE.name].select(_WORK.c.keys())
     latest = work.group_by("feeder_id").agg(last_maintenance_at=pl.max("performed_at"))
     feeders = tables[FEEDER.name].select(*FEEDER.columns).join(latest, on="feeder_id", how="left")
     # Some registers count longitudes from 0 to 360. Maps want -180 to 180.
@@ -113,8 +139,12 @@ def _write_copies(connection: Connection, inputs: InputReader, now: datetime) ->
     is_west = east.is_between(180, 360, closed="right")
     feeders = feeders.with_columns(pl.when(is_west).then(east - 360).otherwise(east))
     _replace(connection, _FEEDERS, feeders)
-    _replace(connection, _FAULTS, merged_faults(Records(now, tables, {}), inputs.settings))
+    _replace(connection, _FAULTS, merged_faults(records, inputs.settings))
     _replace(connection, _WORK, work.unique())
+    _replace(connection, _VISITS, last_visits(records, inputs.settings).drop_nulls("last_visit_at"))
+    inspections = tables[INSPECTION.name].select(_OUTCOMES.c.keys())
+    inspections = inspections.with_columns(as_labels(inspections["outcome"]))
+    _replace(connection, _OUTCOMES, inspections.filter(pl.col("outcome").is_in(OUTCOMES)).unique())
 
 
 def _replace(connection: Connection, copy: Table, rows: pl.DataFrame) -> None:

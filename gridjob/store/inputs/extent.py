@@ -5,7 +5,7 @@ from datetime import datetime
 
 from psycopg import sql
 
-from gridjob.inputs import FAULT, FEEDER
+from gridjob.inputs import FAULT, FEEDER, INSPECTION, MAINTENANCE
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
 from gridjob.store.inputs.sources import Rows, any_rows, open_inputs
@@ -62,9 +62,10 @@ def feeders_in_service(
 
 
 def outcomes_digest(connection: Connection, as_of: datetime, settings: Settings) -> str:
-    """Changes with any fault or feeder that an evaluation at `as_of` could read."""
+    """Changes with any fault, feeder or work that an evaluation at `as_of` could read."""
     with open_inputs(connection, settings) as inputs:
         feeders = inputs.rows(FEEDER, as_of).only(
             ["feeder_id", "district", "in_service_from", "in_service_to"]
         )
-        return inputs.rows(FAULT, as_of).digest() + feeders.digest()
+        others = (inputs.rows(table, as_of) for table in (FAULT, MAINTENANCE, INSPECTION))
+        return "".join(rows.digest() for rows in (*others, feeders))

@@ -14,12 +14,14 @@ from gridjob.inputs import (
     FEEDER,
     FEEDS,
     INSPECTION,
+    MAINTENANCE,
     SUCCESSION,
     InputTable,
 )
 from gridjob.settings import Settings
 from gridjob.states.activity import districts
 from gridjob.states.assets import assets_at
+from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
 from gridjob.store.frames import COLUMN_TYPES, read_frame
@@ -59,6 +61,17 @@ def read_records(
         for table in (table for table in (INSPECTION, SUCCESSION) if table in tables):
             frames[table.name] = read_rows(inputs.rows(table, as_of))
     return Records(as_of, frames, activity, frozenset(moments), totals)
+
+
+def read_work(connection: Connection, as_of: datetime, settings: Settings) -> pl.DataFrame:
+    """feeder_id, worked_at and known for every job and inspection, however old."""
+    parts = []
+    with open_inputs(connection, settings) as inputs:
+        for table in (MAINTENANCE, INSPECTION):
+            rows = read_rows(inputs.rows(table, as_of).only([*table.required, "recorded_at"]))
+            known = pl.Series(known_from(table, rows, settings))
+            parts.append(rows.select("feeder_id", worked_at=str(table.clock), known=known))
+    return pl.concat(parts)
 
 
 def read_rows(rows: Rows) -> pl.DataFrame:

@@ -54,7 +54,7 @@ _REASON = f"""
         WHEN 'defect' THEN 'a visit found a defect, and no repair is on record'
         WHEN 'held' THEN 'visited lately, with no fault or unusual alarms since'
         WHEN 'alarms' THEN format(
-            '%s alarms in %s with no visit or fault after them; usual for it is %s', w.alarms,
+            '%s alarms in %s; usual for it is %s', w.alarms,
             CASE w.alarm_days WHEN 1 THEN 'a day' ELSE w.alarm_days || ' days' END,
             CASE WHEN w.usual_alarms < 0.1 THEN 'under 0.1'
                  ELSE round(w.usual_alarms::numeric, 1)::text END)
