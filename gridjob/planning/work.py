@@ -34,8 +34,8 @@ def work_list(
 ) -> pl.DataFrame:
     """A row for each feeder of the state, by rank. `forecasts` spares predicting them again.
 
-    `basis` is defect, alarms, fault (since a recent visit), risk or held. The views put it into
-    words, with the other columns.
+    `basis` is defect, alarms, risk, fault (since a recent visit), result (of one) or held.
+    The views put it into words, with the other columns.
     """
     days = min(settings.forecast.horizons_days, key=lambda d: abs(math.log(d / priors.DEFECT_DAYS)))
     forecasts = forecaster.predict(state, (days,)) if forecasts is None else forecasts
@@ -51,18 +51,28 @@ def work_list(
 
     trains = alarm_trains(records, state, past, np.minimum(since_cleared, since_fault))
     findable = np.where(np.isin(groups, _BY_CHANCE), priors.FINDABLE_BY_CHANCE, 1)
-    lasting = expected / days * (cause_shares(past, len(groups)) @ findable)
-    chance = defect_chance(lasting, since_cleared, trains)
-    avoidable = chance * priors.DEFECT_ENDS_IN_FAULT * priors.FIND_CHANCE
+    signs = forecaster.findable_share(state, days)
+    lasting = expected * (1 - signs) / days * (cause_shares(past, len(groups)) @ findable)
+    assumed, unannounced = (
+        priors.DEFECT_ENDS_IN_FAULT * defect_chance(lasting, since_cleared, log_ratio)
+        for log_ratio in (trains.log_ratio, np.minimum(trains.log_ratio, 0))
+    )
+    # The model learns this grid's signs slowly, and the more slowly the more faults crews prevent.
+    learned = np.minimum(expected * signs, 1) + unannounced
+    avoidable = priors.FIND_CHANCE * (assumed + learned) / 2
 
     is_recent = since_visit < priors.HOLD_BACK_DAYS
     has_alarms = (trains.log_ratio > math.log(priors.NEW_EVIDENCE_RATIO)) & (trains.alarms > 1)
     is_open = visits["defect_found_at"].is_not_null().to_numpy()
-    basis = np.select(
-        [is_open, has_alarms, is_recent & (since_fault < since_visit), is_recent],
-        ["defect", "alarms", "fault", "held"],
-        "risk",
-    )
+    has_result = (since_visit < since_cleared) & (signs > 1 - 1 / priors.NEW_EVIDENCE_RATIO)
+    bases = {
+        "defect": is_open,
+        "alarms": has_alarms,
+        "risk": ~is_recent,
+        "fault": since_fault < since_visit,
+        "result": has_result,
+    }
+    basis = np.select(list(bases.values()), list(bases), "held")
     avoidable = np.where(is_open, priors.DEFECT_ENDS_IN_FAULT, avoidable) * (basis != "held")
     worth = avoidable * _worth_of_a_fault(past, settings.planning)
     order = np.lexsort((-since_visit, -worth, ~is_open))

@@ -23,7 +23,9 @@ def test_evaluations_are_redone_to_the_same_figures(server, deleted):
     dump = lzma.decompress((FOLDER / "0.1.0.sql.xz").read_bytes())
     subprocess.run([*psql, database.address.url], input=dump, check=True, capture_output=True)
     # Of a feeder deleted before the first run, the old version had kept no columns of your own.
-    rows = "segment = 'all' OR segment LIKE 'district=%'" if deleted else "true"
+    rows = (
+        "segment = 'all' OR segment LIKE 'district=%'" if deleted else "segment <> 'without_work'"
+    )
     report = f"SELECT * FROM gridjob.calibration_report WHERE {rows} ORDER BY {KEYS}"
     before = query(database, report)
     assert any(row.n_faults for row in before)

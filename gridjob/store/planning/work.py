@@ -60,6 +60,7 @@ _REASON = f"""
                  ELSE round(w.usual_alarms::numeric, 1)::text END)
         ELSE concat_ws('; ', CASE
             WHEN w.basis = 'fault' THEN 'a fault since the last visit'
+            WHEN w.basis = 'result' THEN 'a poor result at the last inspection'
             WHEN w.last_visit_at IS NULL THEN 'no visit on record'
             ELSE 'no visit in ' || extract(day FROM s.as_of - w.last_visit_at) || ' days' END,
             {_FORECAST_REASON})
@@ -137,7 +138,8 @@ _COMMENTS = {
     "repaired. 0 for a feeder that is held back.",
     "last_visit_at": "Its latest inspection or repair.",
     "basis": "defect (an open one), alarms (more than usual), fault (since a recent visit), "
-    "risk (its lasting risk) or held (visited lately, with no new evidence).",
+    "result (a poor one, at a recent inspection), risk (its lasting risk) or held (visited "
+    "lately, with no new evidence).",
     "defect_found_at": "When its open defect was found; null if it has none.",
 }
 
