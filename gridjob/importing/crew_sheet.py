@@ -54,7 +54,10 @@ def _others(header: Header) -> tuple[str, ...]:
 def filled_rows(batch: pl.DataFrame) -> pl.DataFrame:
     """Those with a date or an outcome. The others' feeders have not been visited yet."""
     date, outcome = (is_missing(as_text(batch[name])) for name in ("inspected_at", "outcome"))
-    return batch.filter(~(date & outcome) | batch[MISFIT])
+    rows = batch.filter(~(date & outcome) | batch[MISFIT])
+    # A CSV sheet has an apostrophe before any id that a spreadsheet would take for a formula.
+    ids = pl.selectors.by_name("feeder_id") & pl.selectors.string()
+    return rows.with_columns(ids.str.replace(r"^'(['\"\s]*[=+\-@])", "${1}"))
 
 
 def future_visits(path: Path, rows: pl.DataFrame) -> list[str]:

@@ -158,3 +158,18 @@ def test_forecasts_that_no_work_followed_are_judged_apart(published):
     )
     assert apart == counted
     assert apart.n_forecasts < whole.n_forecasts
+
+
+@pytest.mark.parametrize("name", ["visits.xlsx", "visits.csv"])
+def test_an_id_like_a_formula_comes_back_as_it_was(published, grid_settings, tmp_path, name):
+    query(published, "INSERT INTO grid.feeder (feeder_id) VALUES ('-A1')")
+    with published.snapshot() as connection:
+        slot, path = read_newest_slot(connection, grid_settings), tmp_path / name
+        (row,) = current_list(connection, Planning(), 1, None)
+    write_sheet(path, [row._replace(feeder_id="-A1")], slot)
+    if name.endswith("xlsx"):
+        fill(path, [(1, "2024-10-01", "clear")])
+    else:
+        path.write_text(path.read_text().replace(',"patrol",', '2024-10-01,"patrol",clear'))
+    import_paths(published, grid_settings, [path])
+    assert query(published, "SELECT feeder_id FROM grid.inspection") == [("-A1",)]

@@ -38,14 +38,17 @@ _AREAS = """
     JOIN gridjob_store.slot_horizon h USING (slot_id)
     JOIN gridjob_store.area_outlook a USING (slot_id)
 """
-# Of a forecast in OUTLOOKS.
-TOP_REASON = f"""(
-    SELECT {SENTENCE} FROM (
-        SELECT i FROM generate_series(1, {MOST_REASONS}) i
-        WHERE i <= cardinality(o.phrases) AND {LOG_FACTOR} > 0
-        ORDER BY {LOG_FACTOR} DESC, i LIMIT 1
-    ) top
-)"""
+
+
+def top_reason(among: str = "true") -> str:
+    """What raises a forecast in OUTLOOKS most, among the reasons i that meet a condition."""
+    return f"""(
+        SELECT {SENTENCE} FROM (
+            SELECT i FROM generate_series(1, {MOST_REASONS}) i
+            WHERE i <= cardinality(o.phrases) AND {LOG_FACTOR} > 0 AND {among}
+            ORDER BY {LOG_FACTOR} DESC, i LIMIT 1
+        ) top
+    )"""
 
 
 def priced(faults: str, customers_out: str, minutes: str) -> str:
@@ -80,7 +83,7 @@ def priorities_query(costs: str) -> str:
                 AND g.place = array_position(o.cause_shares,
                     (SELECT max(share) FROM unnest(o.cause_shares) share))) AS main_cause,
                f.flags, now() > s.stale_at AS is_stale,
-               {TOP_REASON} AS top_reason
+               {top_reason()} AS top_reason
         FROM {OUTLOOKS}
         LEFT JOIN gridjob.feeder d USING (feeder_id)
         LEFT JOIN (SELECT * FROM {costs} one LIMIT 1) c ON true,

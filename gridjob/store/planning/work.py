@@ -12,7 +12,7 @@ from gridjob.store.definitions import TIMESTAMPTZ, View, key, required, table
 from gridjob.store.ledger import NEWEST_SLOT
 from gridjob.store.planning import GIVEN_COSTS
 from gridjob.store.planning.explanations import OUTLOOKS
-from gridjob.store.planning.losses import TOP_REASON, priced
+from gridjob.store.planning.losses import priced, top_reason
 
 WORK_ITEM = table(
     "work_item",
@@ -45,8 +45,15 @@ _ACTION = """
              WHEN 'equipment' THEN 'worn, hot or discharging equipment'
              ELSE coalesce('signs of ' || w.look_for || ' faults', 'damage and wear') END
     END"""
+# Past jobs may stand for a feeder's size, but they are no reason to send a crew.
+_NOT_OF_JOBS = """(
+    SELECT topic <> 'maintenance' FROM gridjob_store.slot_phrase
+    WHERE slot_id = o.slot_id AND phrase = o.phrases[i]
+)"""
 _FORECAST_REASON = f"""(
-    SELECT {TOP_REASON} FROM {OUTLOOKS}
+    SELECT concat_ws('; ', 'risk is ' || round((f.expected_faults / h.typical_faults)::numeric, 1)
+                           || ' times the average', {top_reason(_NOT_OF_JOBS)})
+    FROM {OUTLOOKS}
     WHERE (s.slot_id, f.feeder_id, f.horizon_days) = (w.slot_id, w.feeder_id, w.horizon_days)
 )"""
 _REASON = f"""
@@ -61,7 +68,7 @@ _REASON = f"""
         ELSE concat_ws('; ', CASE
             WHEN w.basis = 'fault' THEN 'a fault since the last visit'
             WHEN w.basis = 'result' THEN 'a poor result at the last inspection'
-            WHEN w.last_visit_at IS NULL THEN 'no visit on record'
+            WHEN w.last_visit_at IS NULL THEN 'no inspection on record'
             ELSE 'no visit in ' || extract(day FROM s.as_of - w.last_visit_at) || ' days' END,
             {_FORECAST_REASON})
     END"""
