@@ -193,7 +193,7 @@ INSPECTION = InputTable(
 OUTCOMES = CLEAR, DEFECT, REPAIRED = "clear", "defect", "repaired"
 # The sheet for crews. Import knows it by its headers, and reads only the crews' columns.
 SHEET_CREW_COLUMNS = ("feeder_id", "inspected_at", "kind", "outcome", "notes")
-SHEET_LIST_COLUMNS = ("rank", "action", "reason")  # it may have more
+SHEET_LIST_COLUMNS = ("rank", "action")  # enough to know it by
 SHEET_KIND = "patrol"
 
 # The feeder columns that asset changes cannot touch: they are its identity, or dates already.

@@ -12,11 +12,11 @@ from gridjob.importing.delimited import read_delimited
 from gridjob.importing.headers import Header, Naming, Row, letters
 from gridjob.importing.sheet import MISFIT, ROW, as_text, is_missing
 from gridjob.importing.workbook import WORKBOOKS, read_workbook
-from gridjob.inputs import INSPECTION, SHEET_CREW_COLUMNS
+from gridjob.inputs import INSPECTION, SHEET_CREW_COLUMNS, SHEET_LIST_COLUMNS
 from gridjob.settings.files import FileFormat
 from gridjob.wording import listed
 
-_SIGNATURE = {letters(name) for name in (*INSPECTION.required, "outcome", "rank", "action")}
+_SIGNATURE = {letters(name) for name in (*INSPECTION.required, "outcome", *SHEET_LIST_COLUMNS)}
 # A list of every feeder is smaller, so no large export is opened twice.
 _MOST_BYTES = 20_000_000
 
