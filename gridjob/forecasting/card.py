@@ -5,6 +5,7 @@ from typing import Any
 
 from gridjob.forecasting.forecaster import Forecaster
 from gridjob.forecasting.panel import Panel
+from gridjob.forecasting.work_effects import WorkEffects
 from gridjob.settings import Settings
 from gridjob.states.state import State
 
@@ -29,7 +30,11 @@ def model_card(
             "suspected_leaks": reports[base]["suspected_leaks"] if base else [],
         }
         extended_from = None if base == days else base
-        horizons[str(days)] = {**reports.get(days, unchecked), "extended_from": extended_from}
+        horizons[str(days)] = {
+            **reports.get(days, unchecked),
+            "extended_from": extended_from,
+            "work_effects": (forecaster.work or {}).get(base or 0, WorkEffects()).described(),
+        }
     spans = now.coverage["fault"].spans
     return {
         "cutoff": now.as_of.isoformat(),
@@ -55,6 +60,7 @@ def _importances(forecaster: Forecaster, now: State, days: int) -> list[dict[str
     if not len(now.places):
         return []
     sizes = forecaster.contributions(now, forecaster.predict(now, (days,)))[days].std(axis=0)
+    sizes = sizes[: len(forecaster.features)]
     return [
         {
             "feature": f.name,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,18 +18,20 @@ from gridjob.forecasting.design import Design
 from gridjob.forecasting.drift import Bands, stability
 from gridjob.forecasting.horizon import HorizonModel, relative, scored
 from gridjob.forecasting.level import FleetLevel, Level
-from gridjob.forecasting.link import likely_range
+from gridjob.forecasting.link import Link, likely_range
 from gridjob.forecasting.members.base import Member, StateRows
 from gridjob.forecasting.members.history import History
 from gridjob.forecasting.members.occ import OCCMember
 from gridjob.forecasting.panel import Covariates
 from gridjob.forecasting.precedents import PATTERNS, SIMILAR, Precedents
+from gridjob.forecasting.work_effects import LogRisks, WorkEffects, ratios, steps_of
 from gridjob.learning import storage
 from gridjob.learning.blas import one_blas_thread
 from gridjob.learning.regions import membership
 from gridjob.learning.space import Encoded
 from gridjob.members import MEMBER_COLUMNS
 from gridjob.settings import Settings
+from gridjob.states.after_work import EFFECTS, Effect
 from gridjob.states.build import build_states
 from gridjob.states.clock import DAY, YEAR_DAYS, Floats, Ints, Mask, ticks
 from gridjob.states.features import Feature
@@ -55,15 +57,22 @@ _SCHEMA: dict[str, Any] = {
     "flags": pl.List(pl.String),
 }
 
-storage.storable("feature", "name label unit group table measure days column value levels")(Feature)
+storage.storable(
+    "feature", "name label unit group table measure days column value levels", defaults={"lag": 0}
+)(Feature)
 
 
 @storage.storable(
-    "forecaster", "features level history n_faults models design shared precedents reference card"
+    "forecaster",
+    "features level history n_faults models design shared precedents reference card",
+    defaults={"work": None},
 )
 @dataclass(frozen=True)
 class Forecaster:
-    """Expected faults are the fleet's level times each feeder's risk relative to the fleet."""
+    """Expected faults are the fleet's level times each feeder's risk relative to the fleet.
+
+    What work has removed comes off afterwards, so that it leaves the total and moves no other feeder.
+    """
 
     features: tuple[Feature, ...]
     level: FleetLevel
@@ -75,6 +84,7 @@ class Forecaster:
     precedents: Precedents | None = None
     reference: list[Bands | None] | None = None
     card: dict[str, Any] = field(default_factory=dict)
+    work: dict[int, WorkEffects] | None = None  # by trained horizon; None in a model of 0.1.0
 
     def state(self, records: Records, settings: Settings) -> State:
         return next(build_states(records, settings, [records.as_of], self.features))
@@ -110,6 +120,7 @@ class Forecaster:
     def contributions(self, state: State, forecasts: pl.DataFrame) -> dict[int, Floats]:
         """By horizon, a row for each feeder and a column for each feature, in the state's order.
 
+        Further columns follow, one for each of EFFECTS: the log of what that work has left.
         `forecasts` is `predict`'s. A row adds up to ln(expected_faults / the fleet's mean of it).
         """
         if not len(state.places):
@@ -123,7 +134,10 @@ class Forecaster:
                 parts = self._published_parts(self.models[base], workings)
                 parts *= np.where(self._is_lasting, 1, min(base / days, 1))
             expected = own.sort("feeder_id")["expected_faults"].cast(pl.Float64).to_numpy()
-            result[days] = summing_to(np.log(expected / expected.mean()), against_the_fleet(parts))
+            levels = self.levels(state, [days])
+            work = np.log(self._risks(days, levels, workings).work).T
+            rest = np.log(expected / expected.mean()) - work.sum(axis=1)
+            result[days] = np.hstack([summing_to(rest, against_the_fleet(parts)), work])
         return result
 
     @one_blas_thread()
@@ -133,14 +147,32 @@ class Forecaster:
         It is what the forecast would lose if the feeder's alarms since its last visit or fault
         were no more than its usual, and its condition were unremarkable. Standing risk is the rest.
         """
+        share = np.zeros(len(state.places))
         if (base := self.base_horizon(days)) is None or not len(state.places):
-            return np.zeros(len(state.places))
-        model, rows = self.models[base], self._workings(state).rows
-        signs = np.array([feature.is_findable for feature in self.features])[rows.sources]
-        calm = rows._replace(matrix=np.where(signs, np.minimum(rows.matrix, 0), rows.matrix))
-        boosted = model.members["boosted"]
-        ratio = np.exp(boosted.log_risk(calm) - boosted.log_risk(rows))
-        return np.maximum(1 - ratio, 0) * min(base / days, 1)
+            return share
+        visits = state.after_work.done(("visit",), ticks(state.as_of) + 1)
+        inputs = self._workings(state).rows.inputs.with_work(state, np.arange(len(share)), visits)
+        rows, boosted = self.rows_of(inputs), self.models[base].members["boosted"]
+        log_risk = boosted.log_risk(rows)
+        is_sign = np.array([feature.is_findable for feature in self.features])[rows.sources]
+        is_alarm = np.array([feature.is_of_alarm_train for feature in self.features])[rows.sources]
+        for calm in (
+            np.where(is_alarm, np.minimum(rows.matrix, 0), rows.matrix),
+            rows.matrix * (is_alarm | ~is_sign),
+        ):
+            lost = np.minimum(boosted.log_risk(rows._replace(matrix=calm)) - log_risk, 0)
+            share = 1 - (1 - share) * np.exp(lost)
+        return share * min(base / days, 1)
+
+    def rows_of(self, inputs: Covariates) -> StateRows:
+        if self.design:
+            return StateRows(inputs, self.design.matrix(inputs.values), self.design.sources)
+        return StateRows(inputs, inputs.values[:, :0], np.zeros(0, np.int64))
+
+    def log_risks(self, base: int | None, inputs: Covariates) -> LogRisks:
+        """Each member's and the published one, by a trained horizon's model or by history."""
+        rows = self.rows_of(inputs)
+        return self._log_risks(base, rows, scored(self.shared, rows))
 
     def patterns(self, state: State) -> pl.DataFrame:
         """feeder_id and pattern_id: the nearest of the card's patterns. Empty without an OCC."""
@@ -202,28 +234,43 @@ class Forecaster:
             parts += member.contributions(rows, weights[name] * log_risks[name])
         return parts
 
-    def _numbers(
-        self, days: int, levels: dict[int, Level], workings: "_Workings"
-    ) -> dict[str, Floats]:
-        rows, shared = workings.rows, workings.shared
-        base, level = self.base_horizon(days), levels[days]
+    def _log_risks(self, base: int | None, rows: StateRows, shared: dict[str, Floats]) -> LogRisks:
+        if base is None:
+            return Combination.of_history().log_risks({"history": self.history.log_risk(rows)})
+        return self.models[base].log_risks(rows, shared)
+
+    def _risks(self, days: int, levels: dict[int, Level], workings: "_Workings") -> "_Risks":
+        if days in workings.risks:
+            return workings.risks[days]
+        rows, shared, base = workings.rows, workings.shared, self.base_horizon(days)
+        log_risks = self._log_risks(base, rows, shared)
+        risks = relative(log_risks)
         if base is None:
             history, combination = self.history, Combination.of_history()
-            risks = relative(combination.log_risks({"history": history.log_risk(rows)}))
             excited = np.zeros(len(rows.matrix))
         else:
             model = self.models[base]
             history, combination = model.regression.history, model.combination
-            risks = relative(model.log_risks(rows, shared))
             excited = model.regression.excitation_share(rows)
         links, variance = combination.links, history.variance(rows.inputs)
+        left = {
+            effect: ratios(log_risks, feeders, self._log_risks(base, after, scores))
+            for effect, (feeders, after, scores) in workings.steps.items()
+        }
 
         if base is not None and days > base:
             lasting = model.lasting_risks(rows, shared, self._is_lasting)
-            near = min(levels[base].total / level.total, 1)
+            near = min(levels[base].total / levels[days].total, 1)
             excited = excited * near * risks[PUBLISHED]
-            risks = {name: near * risks[name] + (1 - near) * lasting[name] for name in risks}
+            soon = {name: near * risk for name, risk in risks.items()}
+            risks = {name: soon[name] + (1 - near) * lasting[name] for name in risks}
             excited /= risks[PUBLISHED]
+            for effect, (feeders, after, _) in workings.steps.items():
+                calm, worked = (model.lasting_log_risks(r, self._is_lasting) for r in (rows, after))
+                for name, later in ratios(calm, feeders, worked).items():
+                    left[effect][name] = later + soon[name] / risks[name] * (
+                        left[effect][name] - later
+                    )
             # p_occ and p_gmm must rest on their own score and the fleet alone.
             usual = np.average(variance, weights=risks[PUBLISHED])
             links = {
@@ -231,6 +278,22 @@ class Forecaster:
                 for name, link in links.items()
             }
 
+        effects = (self.work or {}).get(base or 0, WorkEffects())
+        work = np.ones((len(EFFECTS), len(variance)))
+        risks = {name: risk * effects.corrections.get(name, 1) for name, risk in risks.items()}
+        for effect, own in left.items():
+            risks = {name: risks[name] * effects.factor(effect, own[name]) for name in risks}
+            work[EFFECTS.index(effect)] = effects.factor(effect, own[PUBLISHED])
+        workings.risks[days] = _Risks(risks, links, variance, excited, work)
+        return workings.risks[days]
+
+    def _numbers(
+        self, days: int, levels: dict[int, Level], workings: "_Workings"
+    ) -> dict[str, Floats]:
+        level, (risks, links, variance, excited, _) = (
+            levels[days],
+            self._risks(days, levels, workings),
+        )
         expected = level.total * risks[PUBLISHED]
         low, high = likely_range(
             links[PUBLISHED], expected, variance, excited, level.estimation_variance
@@ -239,7 +302,11 @@ class Forecaster:
             "probability": links[PUBLISHED].probability(expected),
             "probability_low": low,
             "probability_high": high,
-            **{f"p_{m}": links[m].probability(level.total * risks[m]) for m in combination.curves},
+            **{
+                f"p_{m}": links[m].probability(level.total * risks[m])
+                for m in risks
+                if m != PUBLISHED
+            },
             "expected_faults": expected,
             "expected_faults_ordinary": level.ordinary * risks[PUBLISHED],
         }
@@ -275,6 +342,16 @@ class Forecaster:
         return storage.from_plain(document["forecaster"], arrays)
 
 
+class _Risks(NamedTuple):
+    """Of one horizon, relative to the fleet's level."""
+
+    risks: dict[str, Floats]
+    links: dict[str, Link]
+    variance: Floats
+    excited: Floats
+    work: Floats  # a row for each of EFFECTS: its factor in the published risk
+
+
 class _Workings:
     """What a forecast and its explanations both need of one state."""
 
@@ -282,11 +359,21 @@ class _Workings:
         # A copy, so that no cycle of references keeps a large state alive.
         self._model, self.state = replace(model), state
         inputs = Covariates.of(state, np.arange(len(state.places)))
-        self.rows = StateRows(inputs, inputs.values[:, :0], np.zeros(0, np.int64))
-        if model.design:
-            self.rows = StateRows(inputs, model.design.matrix(inputs.values), model.design.sources)
+        self.rows = model.rows_of(inputs)
         self.shared = scored(model.shared, self.rows)
         self._levels: dict[tuple[int, ...], dict[int, Level]] = {}
+        self.risks: dict[int, _Risks] = {}
+
+    @cached_property
+    def steps(self) -> dict[Effect, tuple[Ints, StateRows, dict[str, Floats]]]:
+        """For each kind of work that was done: the feeders, their steps, and the shared scores."""
+        model, found = self._model, {}
+        for effect in EFFECTS if model.work is not None else ():
+            feeders, inputs = steps_of(self.state, effect)
+            if len(feeders):
+                rows = model.rows_of(inputs)
+                found[effect] = feeders, rows, scored(model.shared, rows)
+        return found
 
     @cached_property
     def encoded(self) -> Encoded:

@@ -39,11 +39,15 @@ class HorizonModel:
         self, rows: StateRows, shared: dict[str, Floats], is_lasting: Mask
     ) -> dict[str, Floats]:
         """Risks beyond the horizon, when today's alarm train or heat wave no longer counts."""
-        flat = {name: np.zeros(len(rows.matrix)) for name in shared}
-        calm = rows._replace(matrix=rows.matrix * is_lasting[rows.sources])
         own = {name: self.combination.curves[name].log_risk(shared[name]) for name in shared}
         faded = {m: 1 + priors.LASTING_SHARE * (risk - 1) for m, risk in relative(own).items()}
-        return relative(self.log_risks(calm, flat)) | faded
+        return relative(self.lasting_log_risks(rows, is_lasting)) | faded
+
+    def lasting_log_risks(self, rows: StateRows, is_lasting: Mask) -> dict[str, Floats]:
+        """From the lasting features, with the shared members flat."""
+        flat = {name: np.zeros(len(rows.matrix)) for name in self.combination.curves}
+        calm = rows._replace(matrix=rows.matrix * is_lasting[rows.sources])
+        return self.combination.log_risks(flat | scored(self.members, calm))
 
 
 def scored(members: dict[str, Member], rows: StateRows) -> dict[str, Floats]:

@@ -1,5 +1,6 @@
 """The training rows: past states, sampled with exact weights, and what followed each."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -10,8 +11,9 @@ import polars as pl
 from gridjob import priors
 from gridjob.forecasting.poisson import Counts
 from gridjob.settings import Settings
+from gridjob.states.after_work import EFFECTS, RECENT, Changed, Effect
 from gridjob.states.build import SEQUENCE_LENGTH, build_states
-from gridjob.states.clock import Floats, Ints, Mask, local_days, ticks
+from gridjob.states.clock import DAY, Floats, Ints, Mask, local_days, ticks
 from gridjob.states.coverage import Coverage
 from gridjob.states.fleet import Values
 from gridjob.states.lookback import training_step, training_times
@@ -43,14 +45,43 @@ class Covariates(NamedTuple):
             ~state.stale["alarm_event"][rows] & (state.alarm_ages is not None),
         )
 
+    @classmethod
+    def after(cls, state: State, work: Changed) -> "Covariates":
+        """Of the rows that the work touched."""
+        plain = cls.of(state, work.rows)
+        ages = np.where(plain.alarm_ages < work.visit_age[:, None], plain.alarm_ages, np.nan)
+        return cls(work.values, work.faults_seen, work.faults_expected, ages, plain.alarms_known)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Covariates"]) -> "Covariates":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
     def take(self, rows: Ints) -> "Covariates":
         return Covariates._make(part[rows] for part in self)
+
+    def with_work(self, state: State, rows: Ints, work: Changed) -> "Covariates":
+        """These, which are of the state's `rows`, as the work has left them."""
+        _, own, touched = np.intersect1d(rows, work.rows, return_indices=True)
+        if not len(own):
+            return self
+        result = self.take(np.arange(len(rows)))
+        for part, after in zip(result, Covariates.after(state, work), strict=True):
+            part[own] = after[touched]
+        return result
+
+
+class Worked(NamedTuple):
+    """The rows of a panel that work touched: without it, and with each kind alone."""
+
+    rows: Ints
+    without: Covariates
+    after: dict[Effect, Covariates]
 
 
 class Outcomes(NamedTuple):
     faulted: Mask
     faults: Floats
-    damped: Floats  # faults, with those of major event days counting for less
+    damped: Floats  # what teaches risk: faults, less on major event days, or else a finding
 
 
 @dataclass(frozen=True)
@@ -63,8 +94,9 @@ class Panel:
     feeder_ids: pl.Series
     feeder: Ints  # a place in `feeder_ids`
     next_fault_at: Ints
-    inputs: Covariates
+    inputs: Covariates  # as work had left them
     outcomes: dict[int, Outcomes]
+    worked: Worked | None = None
 
     def rows(self, times: Mask) -> Ints:
         return np.flatnonzero(times[self.time])
@@ -112,10 +144,16 @@ def build_panel(
     }
 
     weights, feeders, next_faults, inputs, outcomes = [], [], [], [], []
+    worked: list[Worked] = []
+    # Recent work teaches nothing, or recording it could raise a forecast through the new model.
+    settled = ticks(records.as_of) - RECENT
     for state in build_states(records, settings, times, now.features):
         start = ticks(state.as_of)
         ahead = [labels.ahead(state.places, start, days) for days in horizons]
-        following = [Outcomes(own.faulted, own.total(starts), own.total(weighted)) for own in ahead]
+        following = [
+            Outcomes(own.faulted, own.total(starts), np.maximum(own.total(weighted), found))
+            for own, found in zip(ahead, _findings(state, now, horizons), strict=True)
+        ]
         # Where a district's faults are unknown, its feeders have no labels.
         ends = [state.as_of + timedelta(days=days) for days in horizons]
         end = max(end for end in ends if feed.covers(state.as_of, end))
@@ -125,7 +163,17 @@ def build_panel(
         weights.append(weight)
         feeders.append(state.places[rows])
         next_faults.append(labels.first_at(ahead[-1])[rows])
-        inputs.append(Covariates.of(state, rows))
+        plain, work = Covariates.of(state, rows), state.after_work.done(EFFECTS, settled)
+        inputs.append(plain.with_work(state, rows, work))
+        if len(own := np.flatnonzero(np.isin(rows, work.rows))):
+            without = plain.take(own)
+            after = {
+                effect: without.with_work(
+                    state, rows[own], state.after_work.done((effect,), settled)
+                )
+                for effect in EFFECTS
+            }
+            worked.append(Worked(sum(map(len, weights[:-1])) + own, without, after))
         outcomes.append([[part[rows] for part in outcome] for outcome in following])
     return Panel(
         step_days=step,
@@ -136,12 +184,29 @@ def build_panel(
         feeder_ids=labels.feeder_ids,
         feeder=np.concatenate(feeders),
         next_fault_at=np.concatenate(next_faults),
-        inputs=Covariates._make(map(np.concatenate, zip(*inputs, strict=True))),
+        inputs=Covariates.joined(inputs),
+        worked=_joined(worked) if worked else None,
         outcomes={
             days: Outcomes._make(map(np.concatenate, zip(*parts, strict=True)))
             for days, parts in zip(horizons, zip(*outcomes, strict=True), strict=True)
         },
     )
+
+
+def _joined(parts: list[Worked]) -> Worked:
+    return Worked(
+        np.concatenate([part.rows for part in parts]),
+        Covariates.joined([part.without for part in parts]),
+        {effect: Covariates.joined([part.after[effect] for part in parts]) for effect in EFFECTS},
+    )
+
+
+def _findings(state: State, now: State, horizons: list[int]) -> Iterator[Floats]:
+    """A defect found within a horizon is a fault that was coming."""
+    work, start = now.after_work.work, ticks(state.as_of)
+    for days in horizons:
+        found = work.is_finding & (work.at >= start) & (work.at < start + days * DAY)
+        yield priors.FINDING_WORTH * np.isin(state.places, work.feeder[found])
 
 
 def _training_times(feed: Coverage, settings: Settings, days: int) -> list[datetime]:

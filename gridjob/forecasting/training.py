@@ -1,6 +1,7 @@
 """Training: from the records known at a cut-off to a checked, calibrated Forecaster."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from gridjob.forecasting.members.history import History
 from gridjob.forecasting.panel import Covariates, Panel, build_panel
 from gridjob.forecasting.precedents import Precedents, before_latest_faults, described
 from gridjob.forecasting.weather_effect import WeatherEffect
+from gridjob.forecasting.work_effects import WorkEffects
 from gridjob.learning.blas import one_blas_thread
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
@@ -81,6 +83,7 @@ def _untrained(records: Records, settings: Settings) -> tuple[Forecaster, State]
         level=FleetLevel.fit(now.fleet),
         history=History.untrained(features, Covariates.of(now, np.arange(len(now.places)))),
         n_faults=now.fleet.n_faults,
+        work={},
     )
     return forecaster, now
 
@@ -128,7 +131,9 @@ class _Learner:
             models[days], reports[days] = self._checked(days, early[days], scores)
         reference = reference_bands(self.now.features, panel)
         learned = replace(self.untrained, design=self.design, reference=reference)
-        return replace(learned, models=models, shared=shared), reports
+        learned = replace(learned, models=models, shared=shared)
+        work = {d: WorkEffects.fit(panel, d, partial(learned.log_risks, d)) for d in models}
+        return replace(learned, work=work), reports
 
     def with_precedents(self, forecaster: Forecaster) -> tuple[Forecaster, list[dict[str, Any]]]:
         """And the patterns among them, for the card."""

@@ -1,5 +1,6 @@
 """The facts behind each topic, in units that a planner can check against the records."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,6 +11,7 @@ from gridjob.inputs import ALARM, FAULT, FEED_NAMED
 from gridjob.planning.past import Areas, FaultRecord
 from gridjob.planning.topics import NOUNS, Topic
 from gridjob.settings import Settings
+from gridjob.states.after_work import Effect
 from gridjob.states.clock import DAY, Floats, Ints, column_ticks, ticks
 from gridjob.states.condition import Condition
 from gridjob.states.features import Feature, as_labels
@@ -48,6 +50,7 @@ class EvidenceFinder:
         self._condition = cache(lambda: Condition(records, settings))
         self._records, self._state, self._past = records, state, past
         self._size, self._now = len(state.places), ticks(state.as_of)
+        self._lags = defaultdict(int, {feature.table: feature.lag for feature in state.features})
         self._events, self._counts = cache(self._read_events), cache(self._count)
 
     def about(self, topic: Topic, lead: int, log_factors: Floats) -> Evidence:
@@ -59,13 +62,17 @@ class EvidenceFinder:
             case "recent" | "record":
                 return self._unless_inherited(topic, self._counted(topic, raises))
             case "maintenance":
-                # On some grids work wears off. On others, much work marks a troubled feeder.
+                # On some grids work wears off. On others, much work marks a large feeder.
                 last = self._last_work(topic.table)
                 wears_off = (last.value - last.value.mean()) @ log_factors > 0
                 own = last if wears_off else self._counted(topic, raises)
                 return self._unless_inherited(topic, own)
             case "condition":
                 return self._last_result(self._state.features[lead])
+            case "visit":
+                return self._after_work("visit", "repaired or found clear")
+            case "renewal":
+                return self._after_work("renewal", "renewed in whole or part")
             case "position" | "season":
                 none = np.zeros(self._size)
                 text = "its position on the map" if topic.kind == "position" else "the time of year"
@@ -94,6 +101,11 @@ class EvidenceFinder:
             chosen[row] = templates.setdefault(text, len(templates))
         return Evidence(list(templates), chosen, found.value, found.usual)
 
+    def _after_work(self, effect: Effect, words: str) -> Evidence:
+        days = np.nan_to_num(np.floor(self._state.after_work.days_since(effect)), posinf=0)
+        none = np.zeros(self._size)
+        return Evidence([f"{words} {_VALUE} day{_PLURAL} ago"], none.astype(np.int64), days, none)
+
     def _unless_inherited(self, topic: Topic, own: Evidence) -> Evidence:
         """The rows under a feeder's own id are not the whole story if it replaced others."""
         chosen = np.where(self._state.carries_history, len(own.templates), own.chosen)
@@ -107,7 +119,8 @@ class EvidenceFinder:
         rows = self._records.tables[table]
         feeder = places(rows["feeder_id"], self._state.feeder_ids).astype(np.int64)
         age = (self._now - column_ticks(rows[FEED_NAMED[table].clock])) / DAY
-        return feeder[feeder >= 0], age[feeder >= 0]
+        counts = (feeder >= 0) & (age >= self._lags[table])
+        return feeder[counts], age[counts]
 
     def _count(self, table: str, days: int) -> tuple[Floats, Floats]:
         """Each feeder's events in the last `days`, and on how many of those days it was watched."""
@@ -115,7 +128,8 @@ class EvidenceFinder:
         start = self._now - np.minimum(self._state.days_in_service, days) * DAY
         watched = np.zeros(self._size)
         for first, last in self._state.coverage[table].spans:
-            watched += np.maximum(ticks(last) - np.maximum(start, ticks(first)), 0) / DAY
+            end = min(ticks(last), self._now - self._lags[table] * DAY)
+            watched += np.maximum(end - np.maximum(start, ticks(first)), 0) / DAY
         return np.bincount(feeder[age <= days], minlength=self._size).astype(float), watched
 
     def _reach(self, table: str) -> int:
@@ -127,14 +141,16 @@ class EvidenceFinder:
     def _counted(self, topic: Topic, raises: Floats) -> Evidence:
         table, noun, reach = topic.table, NOUNS[topic.table], self._reach(topic.table)
         wanted = _WINDOWS.get((topic.kind, table), _OTHER_WINDOWS)
-        windows = sorted({min(days, reach) for days in wanted})
+        lag = self._lags[table]
+        windows = sorted({min(days, reach) for days in wanted if days > lag})
         seen, watched = map(np.array, zip(*(self._counts(table, d) for d in windows), strict=True))
         if topic.kind == "recent" and table == ALARM.name:
             usual, whose = watched * self._own_rate(table), "usual for it is"
         else:
             rate = seen.sum(axis=1) / np.maximum(watched.sum(axis=1), 1)
             usual, whose = watched * rate[:, None], "usual is"
-        lead, among = "", np.ones(self._size)
+        lead = "its size, going by " if topic.kind == "maintenance" else ""
+        among = np.ones(self._size)
         if topic.kind == "nearby":
             groups = Areas.of(as_labels(column_of(self._past.feeders, topic.column)))
             among = groups.total(among)[groups.of_feeder] - 1
@@ -146,8 +162,11 @@ class EvidenceFinder:
         surprise = (np.sqrt(seen) - np.sqrt(np.maximum(usual, 0))) * raises
         best, feeders = surprise.argmax(axis=0), np.arange(self._size)
         counted = f"{lead}{_VALUE} {noun}{_PLURAL}"
-        templates = [f"{counted} in {period(days)}; {whose} {_USUAL}" for days in windows]
-        templates.append(f"{counted} on record; usual for its short time in service is {_USUAL}")
+        but = _leaving_out(lag)
+        templates = [f"{counted} in {period(days)}{but}; {whose} {_USUAL}" for days in windows]
+        templates.append(
+            f"{counted} on record{but}; usual for its short time in service is {_USUAL}"
+        )
         is_younger = self._state.days_in_service < 0.9 * np.array(windows)[best]
         chosen = np.where(is_younger & (topic.kind != "nearby"), len(windows), best)
         return Evidence(
@@ -170,13 +189,18 @@ class EvidenceFinder:
         np.minimum.at(since, feeder, age)
         usual, had_none = np.median(since), np.bincount(feeder, minlength=self._size) == 0
         ending = f"; usual is {_USUAL}" if usual < reach else "; most feeders have had none"
+        but = _leaving_out(self._lags[table])
         templates = [
-            f"{_VALUE} day{_PLURAL} since maintenance{ending}",
-            f"no maintenance on record in {period(reach)}",
+            f"{_VALUE} day{_PLURAL} since maintenance{but}{ending}",
+            f"no maintenance on record in {period(reach)}{but}",
         ]
         return Evidence(
             templates, had_none * 1, np.floor(since), np.full(self._size, np.floor(usual))
         )
+
+
+def _leaving_out(lag: int) -> str:
+    return f", leaving out the last {lag} days" if lag else ""
 
 
 def unsupported(topic: Topic) -> str:

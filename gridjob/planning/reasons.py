@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from gridjob.planning.evidence import UNSUPPORTED, EvidenceFinder, unsupported
-from gridjob.planning.topics import Topic, topics_of
+from gridjob.planning.topics import WORK, Topic, topics_of
 from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.state import State
 
@@ -24,9 +24,11 @@ class Reasons:
 
 def reasons(contributions: dict[int, Floats], state: State, finder: EvidenceFinder) -> Reasons:
     """`contributions` has, by rising horizon, each feature's part in each feeder's log-risk."""
-    topics = topics_of(state.features)
+    topics, first = topics_of(state.features), next(iter(contributions.values()))
+    of_work = range(len(state.features), first.shape[1])
+    topics |= {topic: [place] for topic, place in zip(WORK, of_work, strict=False)}
     parts = np.array([_by_topic(part, topics) for part in contributions.values()])
-    strengths = next(iter(contributions.values())).std(axis=0)
+    strengths = first.std(axis=0)
 
     phrases = [_REMAINDER]
     codes = np.zeros(parts.shape[1:], np.int64)

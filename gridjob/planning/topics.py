@@ -11,9 +11,13 @@ NOUNS = {feed.name: feed.events.noun for feed in FEEDS if feed.events}
 
 class Topic(NamedTuple):
     name: str
-    kind: str  # recent, record, nearby, maintenance, condition, position, season or column
+    kind: str  # recent, record, nearby, maintenance, condition, position, season, column or work's effect
     table: str
     column: str | None = None
+
+
+# Their parts follow the features' in a forecast's contributions, as EFFECTS do.
+WORK = (Topic("recent visit", "visit", ""), Topic("renewal", "renewal", ""))
 
 
 def topics_of(features: tuple[Feature, ...]) -> dict[Topic, list[int]]:

@@ -1,15 +1,25 @@
 """The one way that states are built, for training, scoring and backfill alike."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridjob import priors
-from gridjob.inputs import ALARM, FAULT, FEED_NAMED, FEEDER, FEEDS, GRID_STATE, INSPECTION
+from gridjob.inputs import (
+    ALARM,
+    FAULT,
+    FEED_NAMED,
+    FEEDER,
+    FEEDS,
+    GRID_STATE,
+    INSPECTION,
+    MAINTENANCE,
+)
 from gridjob.settings import Settings
 from gridjob.states import rates
+from gridjob.states.after_work import AfterWork
 from gridjob.states.clock import DAY, Ints, Mask, ticks
 from gridjob.states.condition import Condition
 from gridjob.states.faults import FaultLog
@@ -20,6 +30,7 @@ from gridjob.states.records import Records
 from gridjob.states.state import FleetRecord, State
 from gridjob.states.timeline import Timeline
 from gridjob.states.windows import Windows
+from gridjob.states.work import Work
 
 SEQUENCE_DAYS, SEQUENCE_LENGTH = 28, 8
 # Older faults have under a thousandth of the weight of new ones.
@@ -64,6 +75,11 @@ class _Prepared:
         self.fault_in_service = (fleet.since[feeder] <= at) & (at < fleet.until[feeder])
 
         self.condition = Condition(records, settings)
+        self.work = Work(records, settings, fleet.ids, fleet.lineage)
+        # Models of release 0.1.0 read maintenance without a lag.
+        self.lags = {feed.name: 0 for feed in FEEDS} | {MAINTENANCE.name: priors.RECENT_WORK_DAYS}
+        self.lags |= {feature.table: feature.lag for feature in features}
+
         self.event_days, self.windows = {}, {}
         for feed in FEEDS:
             own = [feature for feature in features if feature.table == feed.name]
@@ -76,7 +92,7 @@ class _Prepared:
             if feed != FAULT and needed.sum() < len(rows) / 2:
                 rows = rows.filter(needed)
                 totals = None if totals is None else totals.filter(needed)
-            timeline = Timeline(feed, rows, fleet, settings)
+            timeline = Timeline(feed, rows, fleet, settings, self.lags[feed.name])
             self.windows[feed.name] = Windows(timeline, totals, own, fleet)
             if feed.events:
                 always = [priors.HISTORY_HALF_LIFE_DAYS] if feed == FAULT else []
@@ -93,7 +109,13 @@ class _Moment:
         self.serving, self.since = fleet.in_service(now), fleet.lineage.earliest(fleet.since, now)
         self.rows = np.flatnonzero(self.serving)
 
-        self.coverage = {name: health.at(as_of) for name, health in prepared.health.items()}
+        self.health = {name: health.at(as_of) for name, health in prepared.health.items()}
+        self.coverage = {
+            name: health.lagged(as_of, timedelta(lag))
+            if (lag := prepared.lags[name])
+            else self.health[name]
+            for name, health in prepared.health.items()
+        }
         # A reading says the same however few others there are. An event does not.
         self.windows = {
             name: windows.within(self.coverage[name]) if name in prepared.event_days else windows
@@ -101,7 +123,7 @@ class _Moment:
         }
         self.stale = {
             name: ~feed.knows(np.arange(fleet.size), now - 1, now) & (not feed.is_absent)
-            for name, feed in self.coverage.items()
+            for name, feed in self.health.items()
         }
         self.live = {name for name in self.windows if self.coverage[name].is_live}
         # A state's days must not depend on which other states are built with it.
@@ -136,21 +158,41 @@ class _Moment:
                     if self._is_unknown(feature, unknown):
                         column[feeders] = np.nan
         seen, expected = self.decayed[FAULT.name].of(priors.HISTORY_HALF_LIFE_DAYS)
+        values = values.T[rows]
         return State(
             as_of=self.as_of,
             feeder_ids=fleet.ids.gather(rows),
             places=rows,
             features=features,
-            values=values.T[rows],
+            values=values,
             faults_seen=seen[rows],
             faults_expected=expected[rows],
             days_in_service=(self.now - self.since[rows]) / DAY,
             lacks_readings=self._lacks_readings(),
             carries_history=np.isin(rows, fleet.lineage.heir[fleet.lineage.inherited(self.now)]),
             fleet=self.record,
-            coverage=self.coverage,
+            coverage=self.health,
             stale={name: stale[rows] for name, stale in self.stale.items()},
             alarm_ages=self._alarm_ages() if ALARM.name in self.live else None,
+            after_work=self._after_work(values),
+        )
+
+    def _after_work(self, values: Values) -> AfterWork:
+        return AfterWork(
+            work=self.prepared.work,
+            fleet=self.fleet,
+            now=self.now,
+            places=self.rows,
+            features=self.prepared.features,
+            values=values,
+            windows=self.windows,
+            decayed=self.decayed,
+            watched_from={
+                name: np.maximum(self.since, ticks(self.coverage[name].begins or self.as_of))
+                for name in self.decayed
+            },
+            last_fault=self.last_fault,
+            fault_weights=self.record.weight,
         )
 
     def _is_unknown(self, feature: Feature, unknown: Mask) -> bool:
@@ -182,7 +224,8 @@ class _Moment:
             return self._counts(table, feature.days)
         if feature.measure == "since":
             # With no row yet, all that is known is that there was none while we watched.
-            began = np.maximum(ticks(self.coverage[table].spans[0][0]), self.since)
+            since = np.minimum(self.since + feature.lag * DAY, now)
+            began = np.maximum(ticks(self.coverage[table].spans[0][0]), since)
             return (now - np.maximum(windows.latest(now, feature.days), began)) / DAY
         return windows.values(feature, now)
 
@@ -198,7 +241,7 @@ class _Moment:
     def _decayed(self, feed: str) -> rates.DecayedCounts:
         weight = self.record.weight if feed == FAULT.name else 1.0
         weights = np.where(self.shares[feed] > 0, weight, 0)
-        reach = FEED_NAMED[feed].lookback.days - 2
+        reach = FEED_NAMED[feed].lookback.days - 2 - self.prepared.lags[feed]
         skipped = max(len(weights) - 1 - reach, 0)
         # While the fault feed is silent, a bad record does not fade.
         spans = self.coverage[feed].spans

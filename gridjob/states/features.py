@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import partial
 from typing import Literal, NamedTuple
 
 import polars as pl
 
+from gridjob import priors
 from gridjob.inputs import (
     ALARM,
     DEFECT,
@@ -16,6 +18,7 @@ from gridjob.inputs import (
     FEEDER,
     GRID_STATE,
     INSPECTION,
+    MAINTENANCE,
     READINGS,
     Feed,
     InputTable,
@@ -53,6 +56,7 @@ class Feature(NamedTuple):
     column: str | None = None
     value: str | None = None  # only rows whose `column` holds this
     levels: tuple[str, ...] = ()
+    lag: int = 0  # rows count only once they are this many days old, and `days` count from then
 
     @property
     def is_lasting(self) -> bool:
@@ -76,12 +80,25 @@ class Feature(NamedTuple):
         return self.table == ALARM.name and is_own and not self.is_lasting
 
     @property
+    def is_of_history(self) -> bool:
+        """Whether it sums up what the feeder's own parts did, which new parts need not repeat."""
+        is_own = self.measure in ("rate", "count")
+        return is_own and self.table in (FAULT.name, ALARM.name) and not self.is_of_alarm_train
+
+    @property
     def is_fleet_wide(self) -> bool:
         """Whether most feeders share it at any one time."""
         return self.group in ("season", "weather")
 
 
-_NOT_FEATURES = {"feeder_id", "name", "in_service_to", "recorded_at", "restored_at"}
+_NOT_FEATURES = {
+    "feeder_id",
+    "name",
+    "in_service_to",
+    "recorded_at",
+    "restored_at",
+    "renewed_share",
+}
 _PLACES = ("substation", "district", "weather_area", "latitude", "longitude")
 _MOST_LEVELS = 40
 _MOST_KINDS = 6
@@ -104,8 +121,10 @@ def plan_features(records: Records, settings: Settings) -> tuple[Feature, ...]:
         rows = records.tables[table.name].join(feeders, on="feeder_id", how="semi")
         if table == FAULT:
             rows = rows.filter(is_counted(settings))
+        lag = priors.RECENT_WORK_DAYS if table == MAINTENANCE else 0
+        rows = rows.filter(pl.col(table.clock) < records.as_of - timedelta(days=lag))
         if rows.height:
-            features += _of_events(table, rows, feeders, settings)
+            features += (_lagged(f, lag) for f in _of_events(table, rows, feeders, settings))
     for table in READINGS:
         rows = records.tables[table.name]
         owned = rows[table.owner].is_in(feeders[table.owner].drop_nulls().implode())
@@ -115,6 +134,11 @@ def plan_features(records: Records, settings: Settings) -> tuple[Feature, ...]:
         features += _of_readings(table, rows, settings, n_rows)
     rows = records.tables[INSPECTION.name].join(feeders, on="feeder_id", how="semi")
     return (*features, *_of_inspections(rows, settings))
+
+
+def _lagged(feature: Feature, days: int) -> Feature:
+    label = f"{feature.label}, as of {days} days ago"
+    return feature._replace(label=label, lag=days) if days else feature
 
 
 def learned_kinds(table: InputTable, rows: pl.DataFrame, settings: Settings) -> dict[str, str]:

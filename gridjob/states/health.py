@@ -59,7 +59,8 @@ class _Rows:
         self._day, self._n_series = self.first // DAY, len(areas) + 1
 
     def daily(self, amounts: Ints, days: Ints, now: int) -> Floats:
-        rows = np.flatnonzero((self.known_from <= now) & (self._day >= days[0]))
+        is_within = (self._day >= days[0]) & (self._day <= days[-1])
+        rows = np.flatnonzero((self.known_from <= now) & is_within)
         cell = self.series[rows] * len(days) + self._day[rows] - days[0]
         counts = np.bincount(cell, amounts[rows], self._n_series * len(days)).astype(np.float64)
         counts = counts.reshape(-1, len(days))
@@ -88,9 +89,21 @@ class Health:
         """The earliest UTC day, counted from 1970, on which the feed can be found to begin."""
         return int(self._rows.first.min(initial=otherwise * DAY)) // DAY
 
-    def at(self, as_of: datetime) -> Coverage:
+    def lagged(self, as_of: datetime, lag: timedelta) -> Coverage:
+        """As if every row had come `lag` later. No younger row has any say in it."""
+        # Activity is summed up by UTC day, so only whole days can be told apart.
+        then = self.at(moment(ticks(as_of - lag) // DAY * DAY), known_by=as_of)
+        gaps = tuple(
+            gap._replace(
+                start=gap.start + lag, end=as_of if gap.end == then.as_of else gap.end + lag
+            )
+            for gap in then.gaps
+        )
+        return Coverage(as_of, then.begins and then.begins + lag, gaps=gaps, areas=then.areas)
+
+    def at(self, as_of: datetime, known_by: datetime | None = None) -> Coverage:
         now, rows, areas = ticks(as_of), self._rows, self._feeders["area"]
-        known = rows.known_from <= now
+        known = (rows.known_from <= ticks(known_by or as_of)) & (rows.first < now)
         if self._feed.is_by_area:
             areas = self._areas_at(now)
             in_use = areas.filter((self._since <= now) & (now < self._until))
@@ -109,7 +122,9 @@ class Health:
             sizes = np.minimum(sizes, 1)
         exposure = sizes * watched.shares(np.append(days, days[-1] + 1) * DAY)
         exposure[0] = exposure[1:].sum(axis=0)
-        for series, start, end, kind in self._failures(days, exposure, now, known):
+        for series, start, end, kind in self._failures(
+            days, exposure, ticks(known_by or as_of), known
+        ):
             own = known & (rows.series == series if series else True)
             start, end = (days[0] + start) * DAY, (days[0] + end) * DAY
             if kind != "jump":  # from the last row before to the first row after

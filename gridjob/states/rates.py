@@ -61,10 +61,14 @@ class DecayedCounts:
     def values(self, feature: Feature, fleet: Fleet, serving: Mask) -> Floats:
         if feature.measure == "rate":
             seen, expected = self.of(feature.days, (feature.column, feature.value))
-            return np.log((seen + OWN_EVENTS) / (expected + OWN_EVENTS))
+            return log_ratio(seen, expected)
         groups = fleet.groups(str(feature.column))
         seen, expected = (_of_others(part * serving, groups) for part in self.of(feature.days))
         return np.log((seen + PEER_EVENTS) / (expected + PEER_EVENTS))
+
+
+def log_ratio(seen: Floats, expected: Floats) -> Floats:
+    return np.log((seen + OWN_EVENTS) / (expected + OWN_EVENTS))
 
 
 def _of_others(amounts: Floats, groups: Ints) -> Floats:
@@ -81,7 +85,7 @@ class EventDays:
         fleet: Fleet,
         half_lives: Sequence[int] = (),
     ) -> None:
-        self._fleet = fleet
+        self._fleet, self._lag = fleet, timeline.lag
         wanted = {(_ALL, days) for days in half_lives}
         wanted |= {(_kind(f), f.days) for f in features if f.measure in MEASURES}
         longest = max((days for _, days in wanted), default=_USUAL_DAYS)
@@ -107,7 +111,7 @@ class EventDays:
         days = slice(first_day, first_day + n_days)
         ages = np.maximum((aged_to - fleet.midnights[days]) / DAY - 0.5, 0)
         kernels = day_weights * np.exp2(-ages / np.array(self._half_lives)[:, None])
-        start_day = lineage.earliest(fleet.start_day, now)
+        start_day = lineage.earliest(fleet.start_day, now) + self._lag
         days_in_service = np.clip(first_day + n_days - 1 - start_day, 0, n_days - 1)
 
         amounts = {}

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import polars as pl
 
+from gridjob.states.after_work import AfterWork
 from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.coverage import Coverage
 from gridjob.states.features import Feature
@@ -46,3 +47,4 @@ class State:
     stale: Mapping[str, Mask]  # by feed: it has failed for the grid or in the feeder's area
     # The ages of the given rows' latest alarms, padded with NaN. None if they are unknown.
     alarm_ages: Callable[[Ints], Values] | None
+    after_work: AfterWork

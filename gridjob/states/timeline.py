@@ -5,7 +5,7 @@ import polars as pl
 
 from gridjob.inputs import Feed
 from gridjob.settings import Settings
-from gridjob.states.clock import Floats, Ints, Mask, column_ticks
+from gridjob.states.clock import DAY, Floats, Ints, Mask, column_ticks
 from gridjob.states.features import as_labels
 from gridjob.states.fleet import Fleet, column_of, places
 from gridjob.states.knowledge import known_from
@@ -14,8 +14,11 @@ from gridjob.states.knowledge import known_from
 class Timeline:
     """Weather belongs to areas, everything else to feeders."""
 
-    def __init__(self, feed: Feed, table: pl.DataFrame, fleet: Fleet, settings: Settings) -> None:
-        self.feed, self.table = feed, table
+    def __init__(
+        self, feed: Feed, table: pl.DataFrame, fleet: Fleet, settings: Settings, lag: int = 0
+    ) -> None:
+        """With a `lag`, each row is as if it had happened that many days later."""
+        self.feed, self.table, self.lag = feed, table, lag
         self.owners = table[feed.owner].drop_nulls().unique() if feed.is_by_area else fleet.ids
         place, at = places(table[feed.owner], self.owners), column_ticks(table[feed.clock])
         # One array at a time, because each may be tens of megabytes.
@@ -42,6 +45,7 @@ class Timeline:
             rows = np.insert(rows, places_after, rows[copied])
             at = np.insert(at, places_after, at[copied])
 
+        at += lag * DAY
         self.rows, self.owner, self.at = rows, owner, at  # `rows` are places in `table`
         self._late = np.flatnonzero(known > self.at + 1)
         self._late_known = known[self._late]

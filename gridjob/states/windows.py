@@ -98,6 +98,17 @@ class Windows:
         np.maximum.at(latest, self._timeline.owner[rows], self._timeline.at[rows])
         return latest[:-1]
 
+    def events(
+        self, feature: Feature, now: int, days: int, feeders: Ints
+    ) -> tuple[Ints, Ints, Floats]:
+        """The feeder, time and weight of these feeders' rows of the feature's kind."""
+        timeline, rows = self._timeline, np.r_[self._rows(now, days)]
+        rows = rows[np.isin(timeline.owner[rows], feeders, kind="table")]
+        if feature.value:
+            rows = rows[timeline.matches(feature.column, feature.value)[rows]]
+        weight = np.ones(len(rows)) if timeline.share is None else timeline.share[rows]
+        return timeline.owner[rows], timeline.at[rows], weight
+
     def surge(
         self, feature: Feature, now: int, after: Ints, usual: Floats, serving: Mask
     ) -> Floats:
