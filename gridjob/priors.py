@@ -11,10 +11,10 @@ ENOUGH_OF_A_WINDOW = 0.8  # a count over a window of which the feed covers less 
 
 # Work. Troubled feeders get more of it, so until it is this old it may only lower a forecast.
 RECENT_WORK_DAYS = 90
-CHANGED_ASSET_SHARE = 0.8  # a register changes a feeder's make or year once most of it is new
+CHANGED_ASSET_SHARE = 1.0  # a register gives the whole feeder its new make or year
 # The share of what an ended alarm train or a discounted history explains that work removes: Beta
 # priors with these means, worth this many observations.
-WORK_STRENGTHS, WORK_PRIOR_WEIGHT = {"visit": 0.7, "renewal": 0.6}, 5.0
+WORK_STRENGTHS, WORK_PRIOR_WEIGHT = {"visit": 0.7, "renewal": 0.7}, 5.0
 LEAST_WORK_EVIDENCE = 1.0  # log-likelihood between the best strength and the worst
 FINDING_WORTH = 0.5  # in faults: not every defect would have failed within the horizon
 

@@ -71,7 +71,7 @@ storage.storable(
 class Forecaster:
     """Expected faults are the fleet's level times each feeder's risk relative to the fleet.
 
-    What work has removed comes off afterwards, so that it leaves the total and moves no other feeder.
+    What work removed comes off afterwards, so that it leaves the total and moves no other feeder.
     """
 
     features: tuple[Feature, ...]

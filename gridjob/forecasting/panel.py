@@ -11,7 +11,7 @@ import polars as pl
 from gridjob import priors
 from gridjob.forecasting.poisson import Counts
 from gridjob.settings import Settings
-from gridjob.states.after_work import EFFECTS, RECENT, Changed, Effect
+from gridjob.states.after_work import EFFECTS, Changed, Effect
 from gridjob.states.build import SEQUENCE_LENGTH, build_states
 from gridjob.states.clock import DAY, Floats, Ints, Mask, local_days, ticks
 from gridjob.states.coverage import Coverage
@@ -20,6 +20,7 @@ from gridjob.states.lookback import training_step, training_times
 from gridjob.states.outcomes import Labels
 from gridjob.states.records import Records
 from gridjob.states.state import State
+from gridjob.states.work import RECENT
 
 _WARM_UP = timedelta(days=14)
 _ROWS_PER_FEEDER, _FEWEST_ROWS, _MOST_ROWS = 30, 16_000, 110_000
@@ -204,8 +205,9 @@ def _joined(parts: list[Worked]) -> Worked:
 def _findings(state: State, now: State, horizons: list[int]) -> Iterator[Floats]:
     """A defect found within a horizon is a fault that was coming."""
     work, start = now.after_work.work, ticks(state.as_of)
+    findings = work.is_finding & (work.is_defect | (work.at < ticks(now.as_of) - RECENT))
     for days in horizons:
-        found = work.is_finding & (work.at >= start) & (work.at < start + days * DAY)
+        found = findings & (work.at >= start) & (work.at < start + days * DAY)
         yield priors.FINDING_WORTH * np.isin(state.places, work.feeder[found])
 
 

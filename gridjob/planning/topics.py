@@ -11,7 +11,8 @@ NOUNS = {feed.name: feed.events.noun for feed in FEEDS if feed.events}
 
 class Topic(NamedTuple):
     name: str
-    kind: str  # recent, record, nearby, maintenance, condition, position, season, column or work's effect
+    # recent, record, nearby, maintenance, condition, position, season, column, visit or renewal
+    kind: str
     table: str
     column: str | None = None
 

@@ -10,18 +10,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gridjob import priors
-from gridjob.inputs import FAULT, FEED_NAMED
+from gridjob.inputs import FAULT, FEED_NAMED, INSPECTION
 from gridjob.states.clock import DAY, EARLIEST, Floats, Ints, Mask
+from gridjob.states.condition import Condition
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values
 from gridjob.states.rates import DecayedCounts, log_ratio
 from gridjob.states.windows import SURGE_HALF_LIVES, Windows
-from gridjob.states.work import Work
+from gridjob.states.work import RECENT, Work
 
 # A visit is a repair or a clear inspection.
 Effect = Literal["visit", "renewal"]
 EFFECTS: tuple[Effect, ...] = ("visit", "renewal")
-RECENT = priors.RECENT_WORK_DAYS * DAY
 _RECORD = Feature("", "", "", "", FAULT.name, "rate", priors.HISTORY_HALF_LIFE_DAYS)
 
 
@@ -40,25 +40,31 @@ class _Discounts:
 
     def __init__(self, feeder: Ints, at: Ints, share: Floats) -> None:
         order = np.lexsort((at, feeder))
-        self.feeder, self.at, self.share = feeder[order], at[order], share[order]
+        self.feeder, self.at = feeder[order], at[order]
         self._times = np.sort(at)
-        self._keys = self._key(self.feeder, self.at, "left")
-        self._running = np.append(0, np.log(np.maximum(1 - self.share, 1e-12)).cumsum())
+        self._keys = self._key(self.feeder, self.at)
+        self._running = np.append(0, np.log(np.maximum(1 - share[order], 1e-12)).cumsum())
 
-    def _key(self, feeder: Ints, at: Ints, side: Literal["left", "right"]) -> Ints:
-        return feeder * (len(self._times) + 1) + self._times.searchsorted(at, side)
+    def _key(self, feeder: Ints, at: Ints) -> Ints:
+        return feeder * (len(self._times) + 1) + self._times.searchsorted(at)
 
-    def kept(self, feeder: Ints, at: Ints) -> Floats:
+    def kept(self, feeder: Ints, at: Ints, evidence: Floats) -> Floats:
         """The weight left to events of these feeders at these times."""
-        return self._from(self._keys.searchsorted(self._key(feeder, at, "left")), feeder)
+        return self._from(self._keys.searchsorted(self._key(feeder, at)), feeder, evidence)
 
-    def removed(self) -> Floats:
+    def removed(self, evidence: Floats) -> Floats:
         """What each piece takes off beyond the later ones."""
-        return self.share * self._from(np.arange(len(self.at)) + 1, self.feeder)
+        own = np.arange(len(self.at))
+        return self._from(own + 1, self.feeder, evidence) - self._from(own, self.feeder, evidence)
 
-    def _from(self, first: Ints, feeder: Ints) -> Floats:
+    def _from(self, first: Ints, feeder: Ints, evidence: Floats) -> Floats:
+        """The weight at which a record's credibility falls in step with the old part's share.
+
+        `evidence` is each feeder's record over its prior. Half of a long one still convinces.
+        """
         end = self.feeder.searchsorted(feeder, "right")
-        return np.exp(self._running[end] - self._running[first]).round(9)
+        old = np.exp(self._running[end] - self._running[first]).round(9)
+        return old / (1 + (1 - old) * evidence[feeder])
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,7 @@ class AfterWork:
     """`values` has a row for each of `places`. Other arrays have one for each of the fleet."""
 
     work: Work
+    condition: Condition
     fleet: Fleet
     now: int
     places: Ints
@@ -86,7 +93,7 @@ class AfterWork:
         """With all work of these kinds before that time."""
         is_earlier = self.work.at < before
         chosen = {effect: self._pieces(effect) & is_earlier for effect in effects}
-        return self._changed(chosen, np.full(self.fleet.size, before))
+        return self._changed(chosen, np.full(self.fleet.size, max(before, self.now - RECENT)))
 
     def steps(self, effect: Effect) -> Iterator[Changed]:
         """With the older work alone, and then with each feeder's recent pieces, one by one."""
@@ -124,6 +131,8 @@ class AfterWork:
             for column, feature in zip(values.T, self.features, strict=True):
                 if feature.is_of_alarm_train if is_visit else feature.is_of_history:
                     column[:] = self._discounted(feature, column, feeders, discounts, is_visit)
+                elif is_visit and feature.table == INSPECTION.name:
+                    column[:] = self.condition.values(feature, self.now, until)[feeders]
             if is_visit:
                 visit_age = (self.now - work.latest(pieces, self.now)[feeders]) / DAY
             else:
@@ -136,7 +145,9 @@ class AfterWork:
     ) -> Floats:
         total, kept = self._events(feature, feeders, discounts)
         if feature.measure == "count":
-            return values * kept
+            # Old jobs stand for size, and a renewed feeder is not thereby the smallest.
+            usual = self.values[:, self.features.index(feature)].mean() if feature.lag else 0
+            return values * kept + (1 - kept) * np.minimum(values, np.nan_to_num(usual))
         if feature.measure == "surge":
             return values + np.log((total * kept + 1) / (total + 1))
         amounts = self.decayed[feature.table].of(feature.days, (feature.column, feature.value))
@@ -151,7 +162,8 @@ class AfterWork:
         """The weight of each feeder's events behind a feature, and the share of it that is kept."""
         now, measure, size = self.now, feature.measure, self.fleet.size
         days = {"count": feature.days, "surge": SURGE_HALF_LIVES * feature.days}.get(
-            measure, min(FEED_NAMED[feature.table].lookback.days - 2, 10 * feature.days)
+            measure,
+            min(FEED_NAMED[feature.table].lookback.days - 2 - feature.lag, 10 * feature.days),
         )
         owner, at, weight = self.windows[feature.table].events(feature, now, days, feeders)
         if measure != "count":
@@ -166,17 +178,25 @@ class AfterWork:
                 weight *= self.fault_weights[::-1].take(back, mode="clip")
         total, kept = (
             np.bincount(owner, part, size)[feeders]
-            for part in (weight, weight * discounts.kept(owner, at))
+            for part in (
+                weight,
+                weight * discounts.kept(owner, at - feature.lag * DAY, self._evidence(feature)),
+            )
         )
         return total, np.divide(kept, total, out=np.ones(len(total)), where=total > 0).clip(0, 1)
 
     def _time_kept(self, feature: Feature, feeders: Ints, discounts: _Discounts) -> Floats:
         """The same share of the time for which each feeder was watched."""
-        reach = self.now - FEED_NAMED[feature.table].lookback.days * DAY
+        reach = self.now - (FEED_NAMED[feature.table].lookback.days - feature.lag) * DAY
         began = np.maximum(self.watched_from[feature.table], reach)[discounts.feeder]
-        first, then = (
-            np.exp2((t - self.now) / (feature.days * DAY)) for t in (began, discounts.at)
-        )
+        at = np.minimum(discounts.at + feature.lag * DAY, self.now)
+        first, then = (np.exp2((t - self.now) / (feature.days * DAY)) for t in (began, at))
         before = np.maximum(then - first, 0) / np.maximum(1 - first, 1e-9)
-        removed = np.bincount(discounts.feeder, discounts.removed() * before, self.fleet.size)
-        return np.maximum(1 - removed[feeders], 0)
+        removed = discounts.removed(self._evidence(feature)) * before
+        return np.maximum(1 - np.bincount(discounts.feeder, removed, self.fleet.size)[feeders], 0)
+
+    def _evidence(self, feature: Feature) -> Floats:
+        if feature.measure != "rate":
+            return np.zeros(self.fleet.size)
+        _, expected = self.decayed[feature.table].of(feature.days, (feature.column, feature.value))
+        return expected / priors.OWN_EVENTS

@@ -180,6 +180,7 @@ class _Moment:
     def _after_work(self, values: Values) -> AfterWork:
         return AfterWork(
             work=self.prepared.work,
+            condition=self.prepared.condition,
             fleet=self.fleet,
             now=self.now,
             places=self.rows,

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gridjob.inputs import DEFECT, INSPECTION, REPAIRED
+from gridjob.inputs import CLEAR, DEFECT, INSPECTION, REPAIRED
 from gridjob.settings import Settings
 from gridjob.states.clock import DAY, Floats, Ints, Mask, column_ticks, ticks
 from gridjob.states.features import Feature, as_labels, as_numbers
@@ -14,7 +14,7 @@ from gridjob.states.fleet import column_of, places
 from gridjob.states.knowledge import known_from
 from gridjob.states.lineage import Lineage
 from gridjob.states.records import Records
-from gridjob.states.work import Work
+from gridjob.states.work import RECENT, Work
 
 
 class Results(NamedTuple):
@@ -27,7 +27,8 @@ class Results(NamedTuple):
 class Condition:
     """A result stands until the next one of its kind and column, a repair or a renewal.
 
-    Feeders are in order of id, and successors inherit their predecessors' results.
+    Feeders are in order of id, and successors inherit their predecessors' results. Repairs and
+    clear inspections count only before `until`, for each feeder: by default, not recent ones.
     """
 
     def __init__(self, records: Records, settings: Settings) -> None:
@@ -50,17 +51,17 @@ class Condition:
         self._kinds = as_labels(self._rows["kind"])
         self._outcomes = as_labels(self._rows["outcome"]).fill_null("").to_numpy()
         self._readings: dict[Feature, Floats] = {}
-        self._latest: dict[int, Mask] = {}
+        self._latest: dict[tuple[int, bytes], Mask] = {}
 
-    def values(self, feature: Feature, now: int) -> Floats:
-        value, age = self.results(feature, now)
+    def values(self, feature: Feature, now: int, until: Ints | None = None) -> Floats:
+        value, age = self.results(feature, now, until)
         if feature.measure != "defect":
             return value
         # To have found nothing is as good as not to have looked, so a visit alone is no sign.
         return np.nan_to_num(value * np.exp2(-age / feature.days) if feature.days else value)
 
-    def results(self, feature: Feature, now: int) -> Results:
-        latest, ages = self._standing(feature, now), (now - self._at) / DAY
+    def results(self, feature: Feature, now: int, until: Ints | None = None) -> Results:
+        latest, ages = self._standing(feature, now, until), (now - self._at) / DAY
         return Results(np.r_[self._reading(feature), np.nan][latest], np.r_[ages, np.nan][latest])
 
     def grades(self, feature: Feature, now: int) -> NDArray[np.str_]:
@@ -69,32 +70,36 @@ class Condition:
         return np.array([*words, ""])[self._standing(feature, now)]
 
     def open_defects(self, now: int) -> pl.DataFrame:
-        rows = np.flatnonzero((self._outcomes == DEFECT) & self._unmended(now))
+        unmended = self._unmended(now, np.full(len(self.ids), now + 1))
+        rows = np.flatnonzero((self._outcomes == DEFECT) & unmended)
         notes = column_of(self._rows, "notes").cast(pl.String).alias("notes")
         found = self._rows.select("inspected_at", self._kinds, notes)[rows]
         return found.insert_column(0, self.ids.gather(self._feeder[rows]))
 
-    def _standing(self, feature: Feature, now: int) -> Ints:
+    def _standing(self, feature: Feature, now: int, until: Ints | None = None) -> Ints:
         """Each feeder's row, or -1."""
-        rows = np.flatnonzero(~np.isnan(self._reading(feature)) & self._unmended(now))
+        until = np.full(len(self.ids), now - RECENT) if until is None else until
+        rows = np.flatnonzero(~np.isnan(self._reading(feature)) & self._unmended(now, until))
         latest = np.full(len(self.ids), -1)
         np.maximum.at(latest, self._feeder[rows], rows)
         return latest
 
-    def _unmended(self, now: int) -> Mask:
+    def _unmended(self, now: int, until: Ints) -> Mask:
         """Which rows were known, with no repair since.
 
         A job at the same time counts as later. A crew that mends one thing may leave another.
         """
-        if now not in self._latest:
+        if (key := (now, until.tobytes())) not in self._latest:
             work = self.work
+            repairs = work.is_repair & (work.at < until[work.feeder])
             jobs, visits = (
-                work.latest(work.is_repair & (work.is_inspection == inspected), now)[self._feeder]
+                work.latest(repairs & (work.is_inspection == inspected), now)[self._feeder]
                 for inspected in (False, True)
             )
             stands = (self._at > jobs) & (self._at >= visits) & (self._outcomes != REPAIRED)
-            self._latest = {now: stands & (self._known <= now)}
-        return self._latest[now]
+            stands &= (self._outcomes != CLEAR) | (self._at < until[self._feeder])
+            self._latest = {key: stands & (self._known <= now)}
+        return self._latest[key]
 
     def _reading(self, feature: Feature) -> Floats:
         """What each row says of the feature, or NaN."""

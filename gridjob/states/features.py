@@ -11,6 +11,7 @@ import polars as pl
 from gridjob import priors
 from gridjob.inputs import (
     ALARM,
+    CLEAR,
     DEFECT,
     EVENTS,
     FAULT,
@@ -20,6 +21,7 @@ from gridjob.inputs import (
     INSPECTION,
     MAINTENANCE,
     READINGS,
+    REPAIRED,
     Feed,
     InputTable,
 )
@@ -81,9 +83,9 @@ class Feature(NamedTuple):
 
     @property
     def is_of_history(self) -> bool:
-        """Whether it sums up what the feeder's own parts did, which new parts need not repeat."""
+        """Whether it sums up the faults, alarms or upkeep of parts that a renewal may replace."""
         is_own = self.measure in ("rate", "count")
-        return is_own and self.table in (FAULT.name, ALARM.name) and not self.is_of_alarm_train
+        return is_own and not self.is_of_alarm_train
 
     @property
     def is_fleet_wide(self) -> bool:
@@ -133,6 +135,9 @@ def plan_features(records: Records, settings: Settings) -> tuple[Feature, ...]:
         rows = rows if owned.all() else rows.filter(owned)
         features += _of_readings(table, rows, settings, n_rows)
     rows = records.tables[INSPECTION.name].join(feeders, on="feeder_id", how="semi")
+    is_recent = pl.col("inspected_at") >= records.as_of - timedelta(days=priors.RECENT_WORK_DAYS)
+    is_work = as_labels(rows["outcome"]).is_in([CLEAR, REPAIRED]).fill_null(False)
+    rows = rows.filter(~(is_recent & is_work))
     return (*features, *_of_inspections(rows, settings))
 
 

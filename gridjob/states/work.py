@@ -19,6 +19,7 @@ from gridjob.states.knowledge import known_from
 from gridjob.states.lineage import Lineage
 from gridjob.states.records import Records
 
+RECENT = priors.RECENT_WORK_DAYS * DAY
 # The user's own feeder columns that say what the line is made of, and when it was built.
 _MAKE = re.compile(r"(?i)material|insulat|construction|(cable|conductor|line|wire)(.?type)?$")
 _BUILT = re.compile(r"(?i)^year$|vintage|(install|built|laid|commission|construct)")

@@ -204,7 +204,7 @@ def test_contributions_say_what_taking_a_cause_away_would_do(simulated):
     values = np.where(alarms, np.float32("nan"), s.state.values)
     without = s.model.predict(replace(s.state, values=values), (30,))
     effect = np.log(forecasts["expected_faults"] / without["expected_faults"]).to_numpy()
-    said = s.model.contributions(s.state, forecasts)[30][:, alarms].sum(axis=1)
+    said = s.model.contributions(s.state, forecasts)[30][:, np.flatnonzero(alarms)].sum(axis=1)
     assert np.corrcoef(said, effect)[0, 1] > 0.95
     assert np.polyfit(effect, said, 1)[0] == pytest.approx(1, abs=0.2)
 

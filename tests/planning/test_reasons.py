@@ -29,7 +29,7 @@ def told():
     alarms += [("a", NOW - 13.9 + n) for n in range(6)] + [("a", NOW - 0.1)]
     faults = [fault("b", NOW - 730 + 91 * n) for n in range(9)] + [fault("c", NOW - 500)] * 2
     faults += [fault("d", NOW - 400), fault("e", NOW - 400), fault("a", NOW - 1, cause="planned")]
-    work = [(i, NOW - age) for i, age in zip("abcde", (400, 100, 90, 80, 70), strict=True)]
+    work = [(i, NOW - age) for i, age in zip("abcde", (400, 120, 110, 100, 95), strict=True)]
     records, state, past = known(
         FEEDERS,
         faults,
@@ -67,8 +67,19 @@ def told():
         ("a", "length", 1, "length is 12.3 km; usual is 5.3"),
         ("f", "length", -1, "length is not recorded"),
         ("a", "5% sheath", 1, "5% sheath is 100% lead, as on 33% of feeders"),
-        ("a", "maintenance", 1, "400 days since maintenance; usual is 95"),
-        ("e", "maintenance", 1, "1 maintenance job in a year; usual is 0.67"),
+        (
+            "a",
+            "maintenance",
+            1,
+            "400 days since maintenance, leaving out the last 90 days; usual is 115",
+        ),
+        (
+            "e",
+            "maintenance",
+            1,
+            "its size, going by 1 maintenance job in a year, leaving out the last 90 days; "
+            "usual is 0.67",
+        ),
         (
             "a",
             "faults in its substation",

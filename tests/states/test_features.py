@@ -141,6 +141,9 @@ def test_every_feature_is_what_its_definition_says():
     assert len({feature.measure for feature in state.features}) >= 11
 
     oracle = Oracle(tables, state)
+    assert {f.lag for f in state.features if f.table == "maintenance"} == {90}
+    # Release 0.1.0's models read maintenance with no lag. tests/forecasting/test_work.py has more.
+    state = state_at(tables, AS_OF, tuple(feature._replace(lag=0) for feature in state.features))
     for feature, column in zip(state.features, state.values.T, strict=True):
         for place in (1, 3, 10):
             wanted = oracle.value(feature, oracle.serving[place])
@@ -157,6 +160,7 @@ def test_every_feature_is_what_its_definition_says():
 def test_a_silent_feed_gives_unknown_features_not_zeros(feed):
     tables = draw(2)
     features = state_at(tables, AS_OF).features
+    features = tuple(feature._replace(lag=0) for feature in features)
     tables[feed.name] = tables[feed.name].filter(pl.col(feed.clock) < day(300))
     state = state_at(tables, AS_OF, features)
     unknown = np.isnan(state.values).all(axis=0)
