@@ -94,14 +94,22 @@ def _print_cards(job: Job, cards: list[Any]) -> None:
         }
         return "; ".join(words for words, holds in marks.items() if holds)
 
+    def effects(card: Any) -> str:
+        return ", ".join(
+            f"{name} {own['strength']:.0%} {'learned' if own['is_learned'] else 'assumed'}"
+            for name in ("visit", "renewal")
+            if (own := (card.work_effects or {}).get(name))
+        )
+
     print_table(
         "Models, and each member's weight",
-        ["model", "as of", "faults", "days", "check", *MEMBERS, "notes"],
+        ["model", "as of", "faults", "days", "check", *MEMBERS, "effect of work", "notes"],
         [
             (
                 *(card.model_id, job.local(card.cutoff), f"{card.n_faults:,}", card.horizon_days),
                 "passed" if card.check_passed else "failed" if card.metrics else "too few",
                 *(f"{getattr(card, f'weight_{member}'):.2f}" for member in MEMBERS),
+                effects(card),
                 notes(card),
             )
             for card in cards

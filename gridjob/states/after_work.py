@@ -127,14 +127,14 @@ class AfterWork:
                 continue
             is_visit = effect == "visit"
             share = np.ones(pieces.sum()) if is_visit else work.renewed_share[pieces]
-            discounts = _Discounts(work.feeder[pieces], work.at[pieces], share)
+            discounts = _Discounts(work.feeder[pieces], work.ended_at[pieces], share)
             for column, feature in zip(values.T, self.features, strict=True):
                 if feature.is_of_alarm_train if is_visit else feature.is_of_history:
                     column[:] = self._discounted(feature, column, feeders, discounts, is_visit)
                 elif is_visit and feature.table == INSPECTION.name:
                     column[:] = self.condition.values(feature, self.now, until)[feeders]
             if is_visit:
-                visit_age = (self.now - work.latest(pieces, self.now)[feeders]) / DAY
+                visit_age = (self.now - work.cleared_until(pieces, self.now)[feeders]) / DAY
             else:
                 seen = seen * self._events(_RECORD, feeders, discounts)[1]
                 expected = expected * self._time_kept(_RECORD, feeders, discounts)

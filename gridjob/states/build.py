@@ -30,7 +30,6 @@ from gridjob.states.records import Records
 from gridjob.states.state import FleetRecord, State
 from gridjob.states.timeline import Timeline
 from gridjob.states.windows import Windows
-from gridjob.states.work import Work
 
 SEQUENCE_DAYS, SEQUENCE_LENGTH = 28, 8
 # Older faults have under a thousandth of the weight of new ones.
@@ -75,7 +74,6 @@ class _Prepared:
         self.fault_in_service = (fleet.since[feeder] <= at) & (at < fleet.until[feeder])
 
         self.condition = Condition(records, settings)
-        self.work = Work(records, settings, fleet.ids, fleet.lineage)
         # Models of release 0.1.0 read maintenance without a lag.
         self.lags = {feed.name: 0 for feed in FEEDS} | {MAINTENANCE.name: priors.RECENT_WORK_DAYS}
         self.lags |= {feature.table: feature.lag for feature in features}
@@ -179,7 +177,7 @@ class _Moment:
 
     def _after_work(self, values: Values) -> AfterWork:
         return AfterWork(
-            work=self.prepared.work,
+            work=self.prepared.condition.work,
             condition=self.prepared.condition,
             fleet=self.fleet,
             now=self.now,

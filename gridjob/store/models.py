@@ -183,7 +183,8 @@ VIEWS = (
                model_id IN (SELECT model_id FROM gridjob_store.pin) AS is_pinned,
                model_id IN (SELECT model_id FROM gridjob_store.slot WHERE slot_id = {NEWEST_SLOT})
                    AS is_in_use,
-               r.finished_at AS trained_at, run_id, m.settings_hash{_LATER_WEIGHTS}
+               r.finished_at AS trained_at, run_id, m.settings_hash,
+               h.value->'work_effects' AS work_effects{_LATER_WEIGHTS}
         FROM gridjob_store.model m JOIN gridjob_store.settings t USING (settings_hash)
         JOIN gridjob_store.run r USING (run_id), jsonb_each(card->'horizons') AS h
         """,
@@ -208,6 +209,7 @@ VIEWS = (
             "versions": "Of gridjob and its libraries, in training.",
             "is_pinned": "True if `gridjob models pin` holds this model in use.",
             "is_in_use": "True if the newest slot used it.",
+            "work_effects": "How strongly visits and renewals act, and whether that was learned.",
             "trained_at": "When training ended.",
         },
     ),
