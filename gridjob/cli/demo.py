@@ -18,17 +18,23 @@ from gridjob.errors import InputError, JobError
 from gridjob.importing.load import import_paths
 from gridjob.runtime.cluster import PrivateCluster, find_binaries
 from gridjob.runtime.job import Job
-from gridjob.settings import Schedule, load_settings
+from gridjob.settings import Schedule, Settings, load_settings
+from gridjob.simulation.folder import write_period
 from gridjob.slots import latest_due
 from gridjob.store import results
 from gridjob.store.database import Database
-from gridjob.wording import amount, chance
+from gridjob.store.planning.work import current_list, find_rates
+from gridjob.wording import amount, chance, share
 
 log = logging.getLogger(__name__)
 
 FEEDERS = 300
 RECORDS = timedelta(days=3 * 365)
 BACKTEST = timedelta(days=364)
+# In the last weeks, crews patrol the top of each week's work list.
+CREW_WEEKS, VISITS_A_WEEK = 4, 5
+WEEK = timedelta(weeks=1)
+SCHEDULE = Schedule(score_every="week", retrain_every="quarter")
 # Only a folder with this file is ever reused.
 MARKER = ".demo"
 SHOWN_HORIZON = 30
@@ -44,7 +50,7 @@ def demo(
 
     find_binaries()  # fail before anything is written
     now = datetime.now(UTC)
-    _prepare_folder(folder, now)
+    grid = _prepare_folder(folder, now)
     cluster = PrivateCluster(folder / ".gridjob")
     was_running = cluster.is_running()
     cluster.start()
@@ -52,41 +58,65 @@ def demo(
         log.info("Private database: %s", cluster.url)
         job = Job(Database(cluster.url), load_settings(folder / "gridjob.toml"), progress_bar)
         logging.getLogger("gridjob.pipeline").setLevel(logging.WARNING)
-        _forecast_folder(job, folder, now)
+        _forecast_folder(job, folder, now, grid)
         write_report(job.database, job.settings, folder / "report.html")
         riskiest = _print_results(job)
+        _print_work(job)
     finally:
         if not was_running:
             cluster.stop()
     _print_next_steps(folder, riskiest)
 
 
-def _prepare_folder(folder: Path, now: datetime) -> None:
-    """Write the simulated records, unless an earlier demo left them there."""
+def _crew_slots(now: datetime) -> list[datetime]:
+    latest = latest_due(now, Settings(schedule=SCHEDULE))
+    return [latest - weeks * WEEK for weeks in range(CREW_WEEKS, 0, -1)]
+
+
+def _prepare_folder(folder: Path, now: datetime) -> simulation.Grid | None:
+    """Write the records from before the crews go out, unless an earlier demo left them there."""
     if (folder / MARKER).exists() and (folder / "gridjob.toml").exists():
-        return
+        return None
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not a demo. Name a new or empty folder.")
     log.info("Simulating %s feeders in %s", FEEDERS, folder)
     today = now.date()
-    grid = simulation.simulate(FEEDERS, today - RECORDS, today - timedelta(days=1))
-    schedule = Schedule(score_every="week", retrain_every="quarter")
-    simulation.write_folder(grid, folder, schedule=schedule, horizons_days=(7, 30, 365))
+    mechanisms = simulation.PRESETS["maintained"]
+    grid = simulation.simulate(FEEDERS, today - RECORDS, today - timedelta(days=1), 0, mechanisms)
+    simulation.write_folder(
+        grid, folder, schedule=SCHEDULE, horizons_days=(7, 30, 365), until=_crew_slots(now)[0]
+    )
     (folder / MARKER).touch()
+    return grid
 
 
-def _forecast_folder(job: Job, folder: Path, now: datetime) -> None:
-    """Load the records, backfill a year, and run the latest slot live."""
+def _forecast_folder(job: Job, folder: Path, now: datetime, grid: simulation.Grid | None) -> None:
+    """Load the records, backfill a year with crews at work, and run the latest slot live."""
     from gridjob.backfill import plan_backfill
-    from gridjob.pipeline import do_slots, run
+    from gridjob.pipeline import publish_slots, run
     from gridjob.store.migrate import migrate
 
     migrate(job.database)
-    import_paths(job.database, job.settings, [folder])
+    import_paths(job.database, job.settings, [folder, *sorted(folder.glob("week-*"))])
     latest = latest_due(now, job.settings).date()
     plan = plan_backfill(job, latest - BACKTEST, latest - timedelta(days=1), now, restate=False)
-    if do_slots(job, plan.slots).failed or run(job, lambda: now).failed:
+    left, failed = list(plan.slots), []
+    for as_of in _crew_slots(now) if grid else ():
+        assert grid
+        failed += publish_slots(job, [slot for slot in left if slot <= as_of]).failed
+        left = [slot for slot in left if slot > as_of]
+        grid = _send_crews(job, grid, as_of)
+        delivery = folder / f"week-{as_of.date()}"
+        write_period(grid, delivery, as_of, as_of + WEEK if left else None)
+        import_paths(job.database, job.settings, [delivery])
+    if failed or publish_slots(job, left).failed or run(job, lambda: now).failed:
         raise JobError("Some of the demo's slots failed.")
+
+
+def _send_crews(job: Job, grid: simulation.Grid, as_of: datetime) -> simulation.Grid:
+    with job.database.snapshot() as connection:
+        rows = current_list(connection, job.settings.planning, VISITS_A_WEEK, None)
+    return grid.visited(as_of.date(), [row.feeder_id for row in rows])
 
 
 def _print_results(job: Job) -> str:
@@ -116,6 +146,24 @@ def _print_results(job: Job) -> str:
     return ranking[0].feeder_id
 
 
+def _print_work(job: Job) -> None:
+    with job.database.snapshot() as connection:
+        rows = current_list(connection, job.settings.planning, VISITS_A_WEEK, None)
+        rates = find_rates(connection)
+    print()
+    print_table(
+        f"What patrols found; crews followed the work list for {CREW_WEEKS} weeks (simulated)",
+        ["patrols", "made", "found a defect", "find rate"],
+        [(row.visits, row.n_visits, row.n_found, share(row.find_rate)) for row in rates],
+    )
+    print()
+    print_table(
+        "Where a visit now prevents most (simulated)",
+        ["rank", "feeder", "action", "why"],
+        [(row.rank, row.feeder_id, row.action, row.reason) for row in rows],
+    )
+
+
 def _print_next_steps(folder: Path, riskiest: str) -> None:
     steps = [f"cd {shlex.quote(str(folder))}"]
     if not shutil.which("gridjob"):
@@ -125,6 +173,7 @@ def _print_next_steps(folder: Path, riskiest: str) -> None:
         steps.append(f"unset {' '.join(configured)}")
     steps += [
         "gridjob top",
+        "gridjob work --output visits.xlsx",
         f"gridjob explain {shlex.quote(riskiest)}",
         "gridjob status",
         "gridjob db shell -c 'SELECT * FROM gridjob.current_risk WHERE rank <= 3'",

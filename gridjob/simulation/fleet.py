@@ -138,7 +138,7 @@ def maintenance_table(fleet: SimulatedFleet, days: range, rng: np.random.Generat
     renewals = pl.DataFrame(
         {
             "feeder_id": fleet.ids(renewed),
-            "performed_at": timestamps(fleet.renewal_day[renewed] + 0.75),
+            "performed_at": timestamps(fleet.renewal_day[renewed].astype(np.float64) + 0.75),
             "renewed_share": fleet.renewed_share[renewed],
         }
     ).with_columns(kind=pl.lit("renewal"))

@@ -1,12 +1,13 @@
 """Write a simulated grid as a folder that `gridjob import` reads."""
 
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import polars as pl
 
 from gridjob.errors import InputError, JobError
+from gridjob.inputs import InputTable
 from gridjob.settings import Forecast, Schedule, Settings
 from gridjob.simulation.grid import SIMULATED, Grid
 from gridjob.slots import day_start, slots_between
@@ -52,13 +53,15 @@ def write_folder(
     schedule: Schedule = _WEEKLY,
     horizons_days: Iterable[int] = (30,),
     truth: bool = False,
+    until: datetime | None = None,
 ) -> dict[str, int]:
     """Write the input files and gridjob.toml, or nothing. Returns each CSV file's row count.
 
     With `truth`, truth.csv holds the true probability over the shortest horizon at every slot.
+    With `until`, later rows are left for `write_period`.
     """
     forecast = Forecast(horizons_days=tuple(horizons_days))
-    files = {f"{table.file}.csv": grid.chunks(table) for table in SIMULATED}
+    files = {f"{table.file}.csv": _between(grid, table, None, until) for table in SIMULATED}
     if grid.inspections.is_empty():
         del files["inspections.csv"]
     # An asset register holds dates.
@@ -86,6 +89,23 @@ def write_folder(
     except OSError as error:
         raise JobError(f"Cannot write to {folder}: {error.strerror or error}.") from None
     return rows
+
+
+def write_period(grid: Grid, folder: Path, start: datetime, end: datetime | None) -> None:
+    """A new folder with the rows from `start` to before `end`, as a later delivery."""
+    folder.mkdir()
+    for table in SIMULATED:
+        if table.clock:
+            _write_csv(_between(grid, table, start, end), folder / f"{table.file}.csv")
+
+
+def _between(
+    grid: Grid, table: InputTable, start: datetime | None, end: datetime | None
+) -> Iterator[pl.DataFrame]:
+    for rows in grid.chunks(table):
+        if table.clock and start:
+            rows = rows.filter(pl.col(table.clock) >= start)
+        yield rows.filter(pl.col(table.clock) < end) if table.clock and end else rows
 
 
 def check_free(folder: Path) -> None:

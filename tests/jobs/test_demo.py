@@ -16,6 +16,7 @@ def test_the_demo_keeps_to_its_own_folder_and_can_be_repeated(
 ):
     monkeypatch.setattr(steps, "FEEDERS", 40)
     monkeypatch.setattr(steps, "BACKTEST", timedelta(days=21))
+    monkeypatch.setattr(steps, "CREW_WEEKS", 2)
     monkeypatch.setenv("GRIDJOB_DATABASE_URL", database.address.url)
     folder, before = tmp_path / "my demo", contents(database)
     cluster = PrivateCluster(folder / ".gridjob")
@@ -28,6 +29,9 @@ def test_the_demo_keeps_to_its_own_folder_and_can_be_repeated(
         cluster.destroy()
     for words in ("Riskiest feeders", "held up", "simulated", "Try next", "unset GRIDJOB_DATABASE"):
         assert words in said
+    assert "from the list" in said and "Where a visit now prevents most" in said
+    weeks = [path.read_text() for path in folder.glob("week-*/inspections.csv")]
+    assert len(weeks) == 2 and all(text.count("patrol") >= steps.VISITS_A_WEEK for text in weeks)
     assert (folder / "report.html").exists() and contents(database) == before
 
 
