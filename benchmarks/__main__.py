@@ -12,6 +12,7 @@ NAMES = (
         "reasons",
         "outlook",
         "maintenance",
+        "closed_loop",
         "importing",
         "states",
     ),

@@ -73,10 +73,8 @@ def alarm_trains(records: Records, state: State, past: FaultRecord, since: Float
     )
 
 
-def defect_chance(
-    faults_a_day: Floats, days_since_visit: Floats, log_ratio: Floats | float
-) -> Floats:
-    """`faults_a_day` is the feeder's lasting rate."""
+def defect_chance(faults_a_day: Floats, days_since_visit: Floats, log_ratio: Floats) -> Floats:
+    """`faults_a_day` is the feeder's forecast rate."""
     onsets = faults_a_day * priors.FAULTS_FROM_DEFECTS / priors.DEFECT_ENDS_IN_FAULT
     left = 1 - priors.FIND_CHANCE * np.exp(-days_since_visit / priors.DEFECT_DAYS)
     # A harmless train looks the same, so no number of alarms makes a defect certain.

@@ -52,14 +52,10 @@ def work_list(
     trains = alarm_trains(records, state, past, np.minimum(since_cleared, since_fault))
     findable = np.where(np.isin(groups, _BY_CHANCE), priors.FINDABLE_BY_CHANCE, 1)
     signs = forecaster.findable_share(state, days)
-    lasting = expected * (1 - signs) / days * (cause_shares(past, len(groups)) @ findable)
-    assumed, unannounced = (
-        priors.DEFECT_ENDS_IN_FAULT * defect_chance(lasting, since_cleared, log_ratio)
-        for log_ratio in (trains.log_ratio, np.minimum(trains.log_ratio, 0))
-    )
-    # The model learns this grid's signs slowly, and the more slowly the more faults crews prevent.
-    learned = np.minimum(expected * signs, 1) + unannounced
-    avoidable = priors.FIND_CHANCE * (assumed + learned) / 2
+    # The forecast carries what the model has learned of this grid's alarms and tests.
+    faults_a_day = expected / days * (cause_shares(past, len(groups)) @ findable)
+    chance = defect_chance(faults_a_day, since_cleared, trains.log_ratio)
+    avoidable = chance * priors.DEFECT_ENDS_IN_FAULT * priors.FIND_CHANCE
 
     is_recent = since_visit < priors.HOLD_BACK_DAYS
     has_alarms = (trains.log_ratio > math.log(priors.NEW_EVIDENCE_RATIO)) & (trains.alarms > 1)
@@ -95,7 +91,7 @@ def work_list(
 
 
 def _worth_of_a_fault(past: FaultRecord, planning: Planning) -> Floats:
-    """Its cost. With none set, half is the same on every feeder, and half goes by customers."""
+    """Its cost. With none set, faults come first, and customers add up to a half."""
     impact = usual_impact(past)
     customers, minutes = _filled(impact.customers), _filled(impact.minutes)
     costs = (
@@ -107,7 +103,7 @@ def _worth_of_a_fault(past: FaultRecord, planning: Planning) -> Floats:
         return costs
     served = _filled(past.feeders["customers"].to_numpy().clip(min=0))
     size = next((size for size in (minutes, customers, served) if size.any()), np.ones(len(costs)))
-    return 1 + size / size.mean()
+    return 1 + size / (size + size.mean()) / 2
 
 
 def _filled(values: Floats) -> Floats:
