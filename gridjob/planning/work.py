@@ -72,20 +72,18 @@ def work_list(
     avoidable = np.where(is_open, priors.DEFECT_ENDS_IN_FAULT, avoidable) * (basis != "held")
     worth = avoidable * _worth_of_a_fault(past, settings.planning)
     order = np.lexsort((-since_visit, -worth, ~is_open))
+    evidence = (
+        pl.Series("alarms", trains.alarms.astype(np.int64)),
+        pl.Series("alarm_days", trains.days.astype(np.int64)),
+        pl.Series("usual_alarms", trains.usual),
+        _latest_kinds(records, state).alias("alarm_kind"),
+    )
     rows = visits.drop("last_cleared_at").with_columns(
         horizon_days=days,
         basis=pl.Series(basis),
         avoidable_faults=avoidable,
         look_for=_main_causes(past, groups),
-        **{
-            name: pl.when(pl.Series(has_alarms)).then(pl.Series(values))
-            for name, values in {
-                "alarms": trains.alarms.astype(np.int64),
-                "alarm_days": trains.days.astype(np.int64),
-                "usual_alarms": trains.usual,
-                "alarm_kind": _latest_kinds(records, state),
-            }.items()
-        },
+        **{column.name: pl.when(pl.Series(has_alarms)).then(column) for column in evidence},
     )
     return rows[order].with_row_index("rank", offset=1)
 
