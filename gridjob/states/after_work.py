@@ -5,12 +5,13 @@ A state's own values ignore recent work, so that the forecast can allow it only 
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from gridjob import priors
-from gridjob.inputs import FAULT, FEED_NAMED, INSPECTION
+from gridjob.inputs import FAULT, FEED_NAMED, FEEDER, INSPECTION
 from gridjob.states.clock import DAY, EARLIEST, Floats, Ints, Mask
 from gridjob.states.condition import Condition
 from gridjob.states.features import Feature
@@ -48,23 +49,18 @@ class _Discounts:
     def _key(self, feeder: Ints, at: Ints) -> Ints:
         return feeder * (len(self._times) + 1) + self._times.searchsorted(at)
 
-    def kept(self, feeder: Ints, at: Ints, evidence: Floats) -> Floats:
+    def kept(self, feeder: Ints, at: Ints) -> Floats:
         """The weight left to events of these feeders at these times."""
-        return self._from(self._keys.searchsorted(self._key(feeder, at)), feeder, evidence)
+        return self._from(self._keys.searchsorted(self._key(feeder, at)), feeder)
 
-    def removed(self, evidence: Floats) -> Floats:
+    def removed(self) -> Floats:
         """What each piece takes off beyond the later ones."""
         own = np.arange(len(self.at))
-        return self._from(own + 1, self.feeder, evidence) - self._from(own, self.feeder, evidence)
+        return self._from(own + 1, self.feeder) - self._from(own, self.feeder)
 
-    def _from(self, first: Ints, feeder: Ints, evidence: Floats) -> Floats:
-        """The weight at which a record's credibility falls in step with the old part's share.
-
-        `evidence` is each feeder's record over its prior. Half of a long one still convinces.
-        """
+    def _from(self, first: Ints, feeder: Ints) -> Floats:
         end = self.feeder.searchsorted(feeder, "right")
-        old = np.exp(self._running[end] - self._running[first]).round(9)
-        return old / (1 + (1 - old) * evidence[feeder])
+        return np.exp(self._running[end] - self._running[first]).round(9)
 
 
 @dataclass(frozen=True)
@@ -136,8 +132,8 @@ class AfterWork:
             if is_visit:
                 visit_age = (self.now - work.cleared_until(pieces, self.now)[feeders]) / DAY
             else:
-                seen = seen * self._events(_RECORD, feeders, discounts)[1]
-                expected = expected * self._time_kept(_RECORD, feeders, discounts)
+                _, kept = self._events(_RECORD, feeders, discounts)
+                seen = self._renewed(_RECORD, feeders, discounts, kept)
         return Changed(rows, values, seen, expected, visit_age)
 
     def _discounted(
@@ -150,11 +146,35 @@ class AfterWork:
             return values * kept + (1 - kept) * np.minimum(values, np.nan_to_num(usual))
         if feature.measure == "surge":
             return values + np.log((total * kept + 1) / (total + 1))
-        amounts = self.decayed[feature.table].of(feature.days, (feature.column, feature.value))
-        seen, expected = (part[feeders] for part in amounts)
-        # A visit leaves a calm feeder. A renewal leaves one of which less is known.
-        watched = 1.0 if is_visit else self._time_kept(feature, feeders, discounts)
-        return values + log_ratio(seen * kept, expected * watched) - log_ratio(seen, expected)
+        seen, expected = self._amounts(feature, feeders)
+        left = seen * kept if is_visit else self._renewed(feature, feeders, discounts, kept)
+        return values + log_ratio(left, expected) - log_ratio(seen, expected)
+
+    def _amounts(self, feature: Feature, feeders: Ints) -> tuple[Floats, Floats]:
+        seen, expected = self.decayed[feature.table].of(
+            feature.days, (feature.column, feature.value)
+        )
+        return seen[feeders], expected[feeders]
+
+    def _renewed(
+        self, feature: Feature, feeders: Ints, discounts: _Discounts, kept: Floats
+    ) -> Floats:
+        """Events seen, had the replaced parts had no more than is usual for the feeder's length.
+
+        An empty record would be simpler, but the model has met none on a feeder long in service.
+        """
+        seen, expected = self._amounts(feature, feeders)
+        usual = expected * self._lengths[self.places.searchsorted(feeders)]
+        replaced = 1 - self._time_kept(feature, feeders, discounts)
+        return np.minimum(seen, seen * kept + usual * replaced)
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        """Over the fleet's mean, or 1 where unknown."""
+        for column, feature in zip(self.values.T, self.features, strict=True):
+            if (feature.table, feature.column) == (FEEDER.name, "length_km") and (column > 0).any():
+                return np.where(column > 0, column / column[column > 0].mean(), 1)
+        return np.ones(len(self.places))
 
     def _events(
         self, feature: Feature, feeders: Ints, discounts: _Discounts
@@ -180,7 +200,7 @@ class AfterWork:
             np.bincount(owner, part, size)[feeders]
             for part in (
                 weight,
-                weight * discounts.kept(owner, at - feature.lag * DAY, self._evidence(feature)),
+                weight * discounts.kept(owner, at - feature.lag * DAY),
             )
         )
         return total, np.divide(kept, total, out=np.ones(len(total)), where=total > 0).clip(0, 1)
@@ -192,11 +212,5 @@ class AfterWork:
         at = np.minimum(discounts.at + feature.lag * DAY, self.now)
         first, then = (np.exp2((t - self.now) / (feature.days * DAY)) for t in (began, at))
         before = np.maximum(then - first, 0) / np.maximum(1 - first, 1e-9)
-        removed = discounts.removed(self._evidence(feature)) * before
+        removed = discounts.removed() * before
         return np.maximum(1 - np.bincount(discounts.feeder, removed, self.fleet.size)[feeders], 0)
-
-    def _evidence(self, feature: Feature) -> Floats:
-        if feature.measure != "rate":
-            return np.zeros(self.fleet.size)
-        _, expected = self.decayed[feature.table].of(feature.days, (feature.column, feature.value))
-        return expected / priors.OWN_EVENTS

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from scipy.optimize import brentq
 
 from gridjob.forecasting.forecaster import Forecaster
 from gridjob.forecasting.panel import build_panel
@@ -132,25 +131,24 @@ def test_a_renewal_discounts_history_by_its_share(tables, fitted):
         assert (np.delete(whole, chosen, axis=0) == 1).all()
 
 
-def test_a_discounted_record_is_that_of_the_time_since(tables):
+def test_a_replaced_part_is_given_the_usual_record(tables, fitted):
+    feeder = worst(fitted)[0]
     worked = adding(
-        tables, maintenance=pl.concat([jobs([7], 300, share=1), jobs([7], 500, share=0.5)])
+        tables,
+        maintenance=pl.concat([jobs([feeder], 300, share=1), jobs([feeder], 500, share=0.5)]),
     )
     (state,) = build_states(records_at(worked, day(NOW), SETTINGS), SETTINGS, [day(NOW)], ())
     after = state.after_work.done(("renewal",), state.after_work.now)
 
-    record = state.faults_expected[7]
-    half = brentq(lambda w: w * record / (1 + w * record) - record / (1 + record) / 2, 0, 1)
-
     def weight(days):
-        return np.exp2((days - NOW) / 730) * np.select([days < 300, days < 500], [0, half], 1)
+        return np.exp2((days - NOW) / 730) * np.select([days < 300, days < 500], [0, 0.5], 1)
 
-    days = tables["fault"].filter(feeder_id="0007")["occurred_at"].dt.date().unique()
+    days = tables["fault"].filter(feeder_id=f"{feeder:04}")["occurred_at"].dt.date().unique()
     days = (days - day(0).date()).dt.total_days().to_numpy() + 0.5
-    assert after.faults_seen[0] == pytest.approx(weight(days[days < NOW]).sum(), rel=0.01)
     every = np.arange(NOW) + 0.5
-    kept = weight(every).sum() / np.exp2((every - NOW) / 730).sum()
-    assert after.faults_expected[0] == pytest.approx(kept * state.faults_expected[7], rel=0.01)
+    replaced = 1 - weight(every).sum() / np.exp2((every - NOW) / 730).sum()
+    wanted = weight(days[days < NOW]).sum() + replaced * state.faults_expected[feeder]
+    assert after.faults_seen[0] == pytest.approx(wanted, rel=0.01)
 
 
 @pytest.mark.parametrize(
