@@ -168,9 +168,9 @@ MAINTENANCE = Feed(
     details={"kind": "text", "renewed_share": "number"},
     events=Events(
         "maintenance job",
-        rates=(14, 90, 365),
-        rates_of_kinds=(30, 365),
-        rates_of_peers=(180,),
+        rates=(14, 90, 365, 730),
+        rates_of_kinds=(30, 365, 730),
+        rates_of_peers=(180, 730),
         counts=(90, 180),
         since=("maintenance", 1000),
     ),

@@ -208,7 +208,7 @@ def _findings(state: State, now: State, horizons: list[int]) -> Iterator[Floats]
     findings = work.is_finding & (work.is_defect | (work.at < ticks(now.as_of) - RECENT))
     for days in horizons:
         found = findings & (work.at >= start) & (work.at < start + days * DAY)
-        yield priors.FINDING_WORTH * np.isin(state.places, work.feeder[found])
+        yield priors.FINDING_WORTH * np.isin(state.places, work.feeder[found]).astype(np.float64)
 
 
 def _training_times(feed: Coverage, settings: Settings, days: int) -> list[datetime]:

@@ -173,7 +173,7 @@ class AfterWork:
         """Over the fleet's mean, or 1 where unknown."""
         for column, feature in zip(self.values.T, self.features, strict=True):
             if (feature.table, feature.column) == (FEEDER.name, "length_km") and (column > 0).any():
-                return np.where(column > 0, column / column[column > 0].mean(), 1)
+                return np.where(column > 0, column / column[column > 0].mean(), 1).astype(float)
         return np.ones(len(self.places))
 
     def _events(
@@ -197,7 +197,7 @@ class AfterWork:
             if feature.table == FAULT.name:
                 weight *= self.fault_weights[::-1].take(back, mode="clip")
         total, kept = (
-            np.bincount(owner, part, size)[feeders]
+            np.bincount(owner, part, size)[feeders].astype(float)
             for part in (
                 weight,
                 weight * discounts.kept(owner, at - feature.lag * DAY),

@@ -260,9 +260,9 @@ def _groupings(feeders: pl.DataFrame, settings: Settings) -> Iterator[str]:
             yield name
 
 
-def _period(half_life: int) -> str:
+def _period(half_life: int, table: InputTable) -> str:
     """Most of a decayed rate comes from the last two half-lives."""
-    days = 2 * half_life
+    days = min(2 * half_life, FEED_NAMED[table.name].lookback.days)
     unit, length = next(pair for pair in _UNITS if days >= pair[1])
     count = days // length
     return f"the last {count} {unit}s" if count > 1 else f"the last {unit}"
@@ -283,9 +283,11 @@ def _of_events(
         subject: str, rates: tuple[int, ...], surges: tuple[int, ...], *kind: str
     ) -> Iterator[Feature]:
         for days in rates:
-            yield _feature(table, "rate", f"{subject} in {_period(days)}", _RATIO, days, *kind)
+            yield _feature(
+                table, "rate", f"{subject} in {_period(days, table)}", _RATIO, days, *kind
+            )
         for days in surges:
-            label = f"new {subject} in {_period(days)}"
+            label = f"new {subject} in {_period(days, table)}"
             yield _feature(table, "surge", label, "log of times its usual", days, *kind)
 
     yield from decayed(noun, events.rates, events.surges)
@@ -296,7 +298,7 @@ def _of_events(
         yield _feature(table, "count", f"{noun} in {days} days", noun, days)
     for name in _groupings(feeders, settings):
         for days in events.rates_of_peers:
-            label = f"{noun} on other feeders of its {name} in {_period(days)}"
+            label = f"{noun} on other feeders of its {name} in {_period(days, table)}"
             yield _feature(table, "peers", label, _RATIO, days, name)
     for name, kind in _kinds(table, rows, settings):
         if kind == "number":
