@@ -180,7 +180,7 @@ MAINTENANCE = Feed(
     title="Maintenance",
     word="maintenance",
     group="maintenance",
-    when_silent="The maintenance feed is silent, so recent work is unknown.",
+    when_silent="The maintenance feed is silent, so maintenance is left out.",
     known_as=r"maint|manuten|wartung|work ?order|trim|\bjobs?\b|\bplanned",
 )
 # Not a feed: inspections come in campaigns, so their silence is no failure.

@@ -145,7 +145,7 @@ class AfterWork:
             usual = self.values[:, self.features.index(feature)].mean() if feature.lag else 0
             return values * kept + (1 - kept) * np.minimum(values, np.nan_to_num(usual))
         if feature.measure == "surge":
-            return values + np.log((total * kept + 1) / (total + 1))
+            return (values + np.log((total * kept + 1) / (total + 1))).astype(float)
         seen, expected = self._amounts(feature, feeders)
         left = seen * kept if is_visit else self._renewed(feature, feeders, discounts, kept)
         return values + log_ratio(left, expected) - log_ratio(seen, expected)
