@@ -135,7 +135,7 @@ def gridjob(by_work_list):
 
 
 RIVALS = {
-    "worst feeders": [worst_feeders(days) for days in (0, 14, 28, 56)],
+    "worst feeders": [worst_feeders(days) for days in (0, 14, 28, 56, 91, 182)],
     "hand rule": [hand_rule(*o) for o in product((2, 4, 8), ("ratio", "deviation"), (0.25, 0.5))],
 }
 
