@@ -70,7 +70,7 @@ class Feed(InputTable):
     fewest_silent_days: int = 3  # no shorter silence counts as a failure of the feed
     is_planned_ahead: bool = False  # so rows dated in the future are no mistake
     title: str  # in the report
-    word: str  # as in "alarm feed silent"
+    word: str  # as in "alarm feed failed"
     group: str  # of its features
     when_silent: str  # what its flag means
     known_as: str  # a pattern for the names that utilities give it
@@ -113,7 +113,7 @@ FAULT = Feed(
     title="Faults",
     word="fault",
     group="fault history",
-    when_silent="The fault feed is silent, so recent faults are unknown.",
+    when_silent="The fault feed is silent or incomplete, so recent faults are unknown.",
     known_as="outage|fault|interrup|incident|trouble|guast|storung|coupure|averia",
 )
 ALARM = Feed(
@@ -135,7 +135,7 @@ ALARM = Feed(
     title="Alarms",
     word="alarm",
     group="alarms",
-    when_silent="The alarm feed is silent, so alarms are left out.",
+    when_silent="The alarm feed is silent or runs far too high, so alarms are left out.",
     known_as=r"alarm|allarm|\bsoe\b|momentar",
 )
 GRID_STATE = Feed(
@@ -180,7 +180,7 @@ MAINTENANCE = Feed(
     title="Maintenance",
     word="maintenance",
     group="maintenance",
-    when_silent="The maintenance feed is silent, so maintenance is left out.",
+    when_silent="The maintenance feed is silent, so recent work is unknown.",
     known_as=r"maint|manuten|wartung|work ?order|trim|\bjobs?\b|\bplanned",
 )
 # Not a feed: inspections come in campaigns, so their silence is no failure.

@@ -12,7 +12,7 @@ MODELS = {"published": "This forecast", **MEMBERS}
 _FLAGS = {
     "novel": "unlike any seen",
     "stale_readings": "no recent readings",
-    **{feed.flag: f"{feed.word} feed silent" for feed in inputs.FEEDS},
+    **{feed.flag: f"{feed.word} feed failed" for feed in inputs.FEEDS},
     "fallback": "history only",
     "failed_check": "models failed their check",
     "no_faults": "no faults on record",

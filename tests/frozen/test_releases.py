@@ -17,8 +17,12 @@ NUMBERS = "probability", "p_occ", "p_gmm", "p_history", "p_boosted", "expected_f
 
 
 def spelled(row):
-    """A view's sums may differ in their last bit, with the order in which a plan adds them."""
-    return repr([f"{cell:.9g}" if isinstance(cell, float) else cell for cell in row])
+    """A view's sums may differ in their last bit, with the order in which a plan adds them.
+
+    A flag is stored, but its meaning in words is the running release's.
+    """
+    cells = [cell for name, cell in row._asdict().items() if name != "meaning"]
+    return repr([f"{cell:.9g}" if isinstance(cell, float) else cell for cell in cells])
 
 
 def test_the_first_release_is_frozen():
