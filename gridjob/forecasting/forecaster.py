@@ -57,6 +57,18 @@ _SCHEMA: dict[str, Any] = {
     "flags": pl.List(pl.String),
 }
 
+OUTLOOK_DAYS = 7
+
+
+class Daily(NamedTuple):
+    """A row for each 24 hours from the state's time, and a column for each feeder."""
+
+    expected: Floats
+    usual: Floats  # in the same season's usual weather
+    is_forecast: Mask  # whether a weather forecast was used
+    log_variance: Floats  # of each day's level, which all feeders share
+
+
 storage.storable(
     "feature", "name label unit group table measure days column value levels", defaults={"lag": 0}
 )(Feature)
@@ -163,6 +175,22 @@ class Forecaster:
             lost = np.minimum(boosted.log_risk(rows._replace(matrix=calm)) - log_risk, 0)
             share = 1 - (1 - share) * np.exp(lost)
         return share * min(base / days, 1)
+
+    @one_blas_thread()
+    def daily(self, state: State) -> Daily:
+        """The next seven days. They add up to the forecast of any horizon that they span."""
+        workings, horizons = self._workings(state), range(1, OUTLOOK_DAYS + 1)
+        if not len(state.places):
+            none = np.zeros((OUTLOOK_DAYS, 0))
+            return Daily(none, none, none > 0, np.zeros(OUTLOOK_DAYS))
+        levels = self.levels(state, horizons)
+        totals = [
+            levels[d].total * self._risks(d, levels, workings).risks[PUBLISHED] for d in horizons
+        ]
+        expected = np.diff(np.maximum.accumulate(totals), axis=0, prepend=0)
+        return Daily(
+            expected, expected, expected < 0, np.full(OUTLOOK_DAYS, levels[1].log_variance)
+        )
 
     def rows_of(self, inputs: Covariates) -> StateRows:
         if self.design:

@@ -1,0 +1,23 @@
+"""Models that score a day's conditions, and join the daily hazard with learned weights."""
+
+from typing import Protocol, Self
+
+from gridjob.states.clock import Floats
+
+
+class DayScorer(Protocol):
+    """`conditions` has a row for each day in a weather area, and nothing unknown.
+
+    Its columns are that day's standardised weather, the day before's, and the sine and cosine of
+    the time of year.
+    """
+
+    @classmethod
+    def fit(cls, conditions: Floats, faults: Floats, usual: Floats, seed: int) -> Self | None:
+        """`usual` is each row's faults at the long-run rate. None if there is too little."""
+
+    def log_factor(self, conditions: Floats) -> Floats:
+        """The log of each row's expected faults over `usual`."""
+
+
+DAY_SCORERS: dict[str, type[DayScorer]] = {}
