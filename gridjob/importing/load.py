@@ -68,7 +68,7 @@ def import_paths(
     with tempfile.TemporaryDirectory(prefix="gridjob-import-") as scratch:
         # Outside any transaction, which a server might end for being idle.
         reader = FileReader(settings, Path(scratch), feeder_columns)
-        rows = _read(reader, files, stored, feeders, loads_good_rows=bool(options.rejects))
+        rows = read_files(reader, files, stored, feeders, loads_good_rows=bool(options.rejects))
         imported = Imported(new_columns=reader.new_columns, warnings=reader.warnings)
         imported.unread = [path.name for path in unread]
         imported.rejected = sum(file.n_rows for file in reader.files)
@@ -114,13 +114,14 @@ def _names_feeders(table: InputTable) -> bool:
     return table.clock is not None and table.owner == FEEDER.owner
 
 
-def _read(
+def read_files(
     reader: FileReader,
     files: list[InputFile],
     stored: Columns,
     feeders: KnownFeeders | None,
     loads_good_rows: bool,
 ) -> dict[str, list[WithoutRepeats]]:
+    """The good rows by table. The reader keeps the problems."""
     rows = {}
     for table in ALL_TABLES:
         if own := [file for file in files if file.table is table]:

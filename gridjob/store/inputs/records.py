@@ -25,7 +25,7 @@ from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
 from gridjob.store.frames import COLUMN_TYPES, read_frame
-from gridjob.store.inputs.sources import InputReader, Rows, open_inputs
+from gridjob.store.inputs.sources import InputReader, Overlay, Rows, open_inputs
 from gridjob.store.inputs.summaries import read_activity, read_readings
 
 
@@ -37,6 +37,7 @@ def read_records(
     *,
     times: Collection[datetime] = (),
     activity_of: Collection[InputTable] = (),
+    overlay: Overlay | None = None,
 ) -> Records:
     """The rows needed for states at `as_of` and at earlier `times`. Call it in a snapshot.
 
@@ -46,7 +47,7 @@ def read_records(
     if moments[-1] > as_of:
         raise ValueError(f"Records as of {as_of} cannot give a state at {moments[-1]}.")
     activity, totals = {}, {}
-    with open_inputs(connection, settings) as inputs:
+    with open_inputs(connection, settings, overlay) as inputs:
         frames = read_feeders(inputs, as_of)
         feeders = districts(frames, settings)
         for feed in (feed for feed in FEEDS if feed in (*tables, *activity_of)):

@@ -4,7 +4,7 @@ Names and queries are the user's and may hold %, so no statement built on these 
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -97,13 +97,19 @@ class Rows:
         return repr((*totals, *self.columns.items()))
 
 
+# Gives an input as it would be with other rows laid over it.
+Overlay = Callable[[Rows], Rows]
+
+
 class InputReader:
-    def __init__(self, connection: Connection, settings: Settings, stack: ExitStack) -> None:
+    def __init__(
+        self, connection: Connection, settings: Settings, stack: ExitStack, overlay: Overlay
+    ) -> None:
         self.settings = settings
         self._stack = stack
         self._connections: dict[str | None, Connection] = {None: connection}
         self._as_spelled = cache(self._locate)
-        self._cleaned = cache(lambda table: self._respelled(self._as_spelled(table)))
+        self._cleaned = cache(lambda table: overlay(self._respelled(self._as_spelled(table))))
 
     def rows(self, table: InputTable, as_of: datetime | None = None) -> Rows:
         """The rows that could be known at `as_of`, or else all that have an id and a time."""
@@ -219,11 +225,13 @@ class InputReader:
 
 
 @contextmanager
-def open_inputs(connection: Connection, settings: Settings) -> Iterator[InputReader]:
+def open_inputs(
+    connection: Connection, settings: Settings, overlay: Overlay | None = None
+) -> Iterator[InputReader]:
     """The inputs, read through `connection` or through one snapshot of each other database."""
     with ExitStack() as stack:
         try:
-            yield InputReader(connection, settings, stack)
+            yield InputReader(connection, settings, stack, overlay or (lambda rows: rows))
         except psycopg.DataError as error:
             raise InputError(f"An input cannot be read: {_explained(error)}") from None
 

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from psycopg import sql
 
 from gridjob.forecasting.flags import MEANINGS
+from gridjob.store.database import Connection
 from gridjob.store.definitions import TIMESTAMPTZ, View, key, required, table
 from gridjob.store.forecasts import FORECAST_COMMENTS
 from gridjob.store.ledger import NEWEST_SLOT
@@ -71,9 +72,10 @@ OUTLOOKS = """
 MOST_REASONS, _MOST_SIMILAR = 5, 3
 # Reason i of such a forecast. Reason 0 is the remainder.
 LOG_FACTOR = "o.log_factors[h.place * cardinality(o.phrases) + i] / 1000::float8"
-SENTENCE = """(
-    SELECT format(template, o.evidence[2 * i - 1]::numeric, o.evidence[2 * i]::numeric,
-                  CASE WHEN o.evidence[2 * i - 1] <> 1 THEN 's' END)
+_FILLED = """format(template, o.evidence[2 * i - 1]::numeric, o.evidence[2 * i]::numeric,
+                  CASE WHEN o.evidence[2 * i - 1] <> 1 THEN 's' END)"""
+SENTENCE = f"""(
+    SELECT {_FILLED}
     FROM gridjob_store.slot_phrase
     WHERE slot_id = o.slot_id AND phrase = coalesce(o.phrases[i], 0)
 )"""
@@ -205,3 +207,14 @@ VIEWS = (
         FORECAST_COMMENTS | _FLAG_COMMENTS,
     ),
 )
+
+
+def sentences(connection: Connection, templates: list[str], evidence: list[float]) -> list[str]:
+    """One feeder's reasons, worded as forecast_reason would if they were stored."""
+    query = f"""
+        SELECT {_FILLED}
+        FROM unnest(%s::text[]) WITH ORDINALITY AS phrase (template, i),
+             (SELECT %s::real[] AS evidence) o
+        ORDER BY i
+    """
+    return [text for (text,) in connection.execute(query, [templates, evidence])]
