@@ -46,7 +46,7 @@ class FaultRules(Section):
 
 
 class Maintenance(Section):
-    repair_kinds: Annotated[tuple[Cause, ...], AsSet] = ()  # in lower case
+    repair_kinds: Annotated[tuple[Cause, ...], AsSet] = ("repair",)  # in lower case
 
 
 class Evaluation(Section):

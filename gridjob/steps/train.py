@@ -92,7 +92,8 @@ def train_model(job: Job, cutoff: datetime) -> int:
         with job.database.transaction() as connection:
             model_id, is_new = save_model(connection, model, job.settings, run_id)
             runs.finish(connection, run_id, changed=is_new)
-        log.info("Trained model %s as of %s.", model_id, job.local(cutoff))
+        outcome = "" if is_new else " It came out as before."
+        log.info("Trained model %s as of %s.%s", model_id, job.local(cutoff), outcome)
     return model_id
 
 
