@@ -40,17 +40,8 @@ def print_explanation(slot: NewestSlot, row: Any, answers: dict[str, list[Any]])
         ["question", "answer"],
         [(question, answer) for question, answer in _summary(slot, row, answers) if answer],
     )
-    reasons = answers["reasons"]
     print()
-    print_table(
-        "Why",
-        ["reason", "times", "expected faults"],
-        [
-            ("the average feeder", None, amount(reasons[0].typical_faults)),
-            *((reason.reason, times(reason.factor), None) for reason in reasons),
-            ("this feeder", None, amount(row.expected_faults)),
-        ],
-    )
+    print_reasons([reason._asdict() for reason in answers["reasons"]], row.expected_faults)
     similar = [
         {
             "feeder": fault.similar_feeder_id,
@@ -77,6 +68,18 @@ def print_explanation(slot: NewestSlot, row: Any, answers: dict[str, list[Any]])
         if faults:
             print()
             print_filled(heading, faults)
+
+
+def print_reasons(reasons: list[dict[str, Any]], expected_faults: float) -> None:
+    print_table(
+        "Why",
+        ["reason", "times", "expected faults"],
+        [
+            ("the average feeder", None, amount(reasons[0]["typical_faults"])),
+            *((reason["reason"], times(reason["factor"]), None) for reason in reasons),
+            ("this feeder", None, amount(expected_faults)),
+        ],
+    )
 
 
 def _summary(

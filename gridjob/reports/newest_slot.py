@@ -10,6 +10,7 @@ from gridjob.errors import JobError
 from gridjob.settings import Settings
 from gridjob.store import results
 from gridjob.store.database import Connection
+from gridjob.store.models import Choice
 from gridjob.store.planning import priorities
 
 USUAL_DAYS, PLANNING_DAYS = 30, 365
@@ -20,6 +21,7 @@ _AS_PUBLISHED = ("timezone", "faults")
 class NewestSlot:
     as_of: datetime
     model_id: int
+    model_choice: Choice
     is_live: bool
     stale_at: datetime
     is_stale: bool
@@ -58,6 +60,7 @@ def read_newest_slot(connection: Connection, settings: Settings) -> NewestSlot:
     return NewestSlot(
         slot.as_of,
         slot.model_id,
+        slot.model_choice,
         slot.is_live,
         slot.stale_at,
         slot.is_stale,

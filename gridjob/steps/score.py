@@ -55,17 +55,22 @@ class Period:
 
 def compute_slot(records: Records, state: State, settings: Settings, model: Model) -> SlotResult:
     forecaster = model.forecaster
-    forecasts = forecaster.predict(state, settings.forecast.horizons_days)
-    for flag in _FLAGS[model.choice]:
-        forecasts = forecasts.with_columns(pl.concat_list("flags", pl.lit(flag)))
+    forecasts = flagged_forecasts(model, state, settings.forecast.horizons_days)
     drift = forecaster.drift(state).drop_nulls("psi").select("feature", stability_index="psi")
     tables = {
-        "forecast": _ranked(forecasts),
+        "forecast": ranked(forecasts),
         "slot_feed": _feeds(state, settings),
         "slot_drift": drift,
         **explanations(forecaster, records, state, forecasts, settings),
     }
     return SlotResult(state.as_of, model.model_id, model.choice, input_digests(records), tables)
+
+
+def flagged_forecasts(model: Model, state: State, horizons: tuple[int, ...]) -> pl.DataFrame:
+    forecasts = model.forecaster.predict(state, horizons)
+    for flag in _FLAGS[model.choice]:
+        forecasts = forecasts.with_columns(pl.concat_list("flags", pl.lit(flag)))
+    return forecasts
 
 
 def _feeds(state: State, settings: Settings) -> pl.DataFrame:
@@ -77,7 +82,7 @@ def _feeds(state: State, settings: Settings) -> pl.DataFrame:
     return pl.DataFrame(rows, ["feed", "last_row_at", "is_silent", "problem"], orient="row")
 
 
-def _ranked(forecasts: pl.DataFrame) -> pl.DataFrame:
+def ranked(forecasts: pl.DataFrame) -> pl.DataFrame:
     """Ranked on the numbers as stored, so that rank agrees with any ORDER BY on them."""
     rank = pl.col("probability").rank("ordinal", descending=True).over("horizon_days")
     stored = forecasts.cast({pl.Float64: pl.Float32})
