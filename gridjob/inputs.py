@@ -76,6 +76,11 @@ class Feed(InputTable):
     known_as: str  # a pattern for the names that utilities give it
 
     @property
+    def period_end(self) -> str | None:
+        """Of readings and forecasts, the time that ends the period which a row describes."""
+        return None if self.events else self.subject or self.clock
+
+    @property
     def flag(self) -> str:
         return f"stale_{self.file}"
 
@@ -161,6 +166,20 @@ WEATHER = Feed(
     when_silent="The weather feed is silent, so weather is left out.",
     known_as="weather|meteo|wetter",
 )
+WEATHER_FORECAST = Feed(
+    name="weather_forecast",
+    file="weather_forecasts",
+    owner="weather_area",
+    clock="issued_at",
+    details={"valid_at": "time"},
+    subject="valid_at",
+    lookback=timedelta(days=7),
+    title="Weather forecasts",
+    word="weather forecast",
+    group="weather",
+    when_silent="Weather forecasts have stopped coming, so the season's usual weather is assumed.",
+    known_as=r"forecast|fcst|previsi|vorhersage|prognos|pronostic|\bnwp\b",
+)
 MAINTENANCE = Feed(
     name="maintenance",
     file="maintenance",
@@ -218,6 +237,9 @@ SUCCESSION = InputTable(
 FEEDS = (FAULT, ALARM, GRID_STATE, WEATHER, MAINTENANCE)
 EVENTS = tuple(feed for feed in FEEDS if feed.events)
 READINGS = tuple(feed for feed in FEEDS if not feed.events)
-FEED_NAMED = {feed.name: feed for feed in FEEDS}
+# Forecasts give no features, but their health is watched like the others'.
+ALL_FEEDS = (*FEEDS, WEATHER_FORECAST)
+WEATHER_FEEDS = (WEATHER, WEATHER_FORECAST)
+FEED_NAMED = {feed.name: feed for feed in ALL_FEEDS}
 TABLES = (FEEDER, *FEEDS)
-ALL_TABLES = (*TABLES, INSPECTION, ASSET_CHANGE, SUCCESSION)
+ALL_TABLES = (*TABLES, WEATHER_FORECAST, INSPECTION, ASSET_CHANGE, SUCCESSION)

@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from gridjob.inputs import ALL_TABLES, FAULT, FEEDS, READINGS
+from gridjob.inputs import ALL_FEEDS, ALL_TABLES, FAULT, WEATHER_FEEDS
 from gridjob.states.activity import activity, districts
 from gridjob.states.assets import assets_at
+from gridjob.states.daily_weather import weather_days
 from gridjob.states.records import Records
 
 TIME = pl.Datetime("us", "UTC")
@@ -72,15 +73,17 @@ def records_at(tables, as_of, settings):
     frames["succession"] = frames["succession"].filter(pl.col("changed_at") <= as_of, in_time)
     frames["inspection"] = frames["inspection"].filter(pl.col("inspected_at") < as_of, in_time)
     outlines, feeders = {}, districts(frames, settings)
-    for feed in FEEDS:
+    for feed in ALL_FEEDS:
         clock = pl.col(feed.clock)
         rows = frames[feed.name] = frames[feed.name].filter(clock < as_of, in_time)
         numbers = pl.selectors.numeric()
-        if feed in READINGS and rows.select(numbers).width:
+        if not feed.events and rows.select(numbers).width:
             rows = rows.filter(pl.any_horizontal(numbers.is_not_null()))
         if feed != FAULT:
             outlines[feed.name] = _by_day(activity(feed, rows, feeders, settings), settings)
     for name, frame in frames.items():
-        times = [c for c, kind in frame.schema.items() if kind == TIME and c != "recorded_at"]
+        kept = ("recorded_at", "valid_at")
+        times = [c for c, kind in frame.schema.items() if kind == TIME and c not in kept]
         frames[name] = frame.with_columns(pl.when(pl.col(c) <= as_of).then(c) for c in times)
-    return Records(as_of, frames, outlines)
+    days = {feed.name: weather_days(feed, frames[feed.name], settings) for feed in WEATHER_FEEDS}
+    return Records(as_of, frames, outlines, weather_days=days)

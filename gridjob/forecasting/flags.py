@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gridjob.inputs import FEEDS
+from gridjob.inputs import ALL_FEEDS
 
 NEW_FEEDER = "new_feeder"
 NOVEL = "novel"
@@ -17,13 +17,13 @@ PINNED_MODEL = "pinned_model"
 OLDER_MODEL = "older_model"
 
 # By input table.
-SILENT: Mapping[str, str] = {feed.name: feed.flag for feed in FEEDS}
+SILENT: Mapping[str, str] = {feed.name: feed.flag for feed in ALL_FEEDS}
 
 MEANINGS: Mapping[str, str] = {
     NEW_FEEDER: "In service for under 90 days, so it is judged mostly by its peers.",
     NOVEL: "It has a category or a value unlike any that the model was trained on.",
     STALE_READINGS: "Most feeders have readings from the last 7 days, and this one has none.",
-    **{feed.flag: feed.when_silent for feed in FEEDS},
+    **{feed.flag: feed.when_silent for feed in ALL_FEEDS},
     FALLBACK: "From fault history alone: no other model could be trained, or passed its check.",
     FAILED_CHECK: "The trained models did worse than fault history on held-out records.",
     LITTLE_DATA: "The model had under 100 faults to learn from, or too few to be checked on.",

@@ -15,7 +15,7 @@ from gridjob.importing.problems import Problems, describe
 from gridjob.importing.sheet import MISFIT, ROW, as_text, is_missing
 from gridjob.importing.survey import Spelling
 from gridjob.importing.times import moments, read_times
-from gridjob.inputs import ASSET_CHANGE, INSPECTION, OUTCOMES, READINGS, ColumnType, InputTable
+from gridjob.inputs import ASSET_CHANGE, INSPECTION, OUTCOMES, ColumnType, Feed, InputTable
 
 RANGES = {"latitude": (-90, 90), "longitude": (-180, 360), "renewed_share": (0, 1)}
 NOT_NEGATIVE = ("length_km", MILES, "customers", "customers_out", *DURATIONS)
@@ -151,7 +151,7 @@ class Conversion:
             self._flag(serial, name, what)
             what = "is not a date or time. Write it like 2024-03-31 or 2024-03-31 14:05."
             self._flag(times["unread"] & ~serial, name, what)
-        if name == self.table.clock:
+        if name in self.table.required:
             empty = times["clock"].is_null() & ~times["unread"]
             what = "gives no time. Fill it in, or remove the row."
             if self.needs_outcome:
@@ -181,12 +181,15 @@ class Conversion:
         """Which times lie in the second pass through the hour that repeats in autumn."""
         repeats = (first != last).fill_null(False)
         second = pl.repeat(False, len(first), eager=True)
-        if name == self.table.clock and self.table in READINGS:
+        if isinstance(self.table, Feed) and name == self.table.period_end:
+            places, series = repeats.arg_true(), [n for n in self.table.required if n != name]
             known = first.drop_nulls()
+            if self.table.subject:  # the order of the issues says nothing of that within one
+                issues = earlier[self.table.clock]
+                known = first.filter(issues.eq_missing(issues[places[0]])).drop_nulls()
             newest_first = known[0] > known[-1]
-            places, owners = repeats.arg_true(), earlier[self.table.owner]
             answers = []
-            for reading in zip(owners.gather(places), first.gather(places), strict=True):
+            for reading in zip(earlier[series][places].rows(), first.gather(places), strict=True):
                 answers.append((reading in self._read_once) != newest_first)
                 self._read_once.add(reading)
             return second.scatter(places, answers)

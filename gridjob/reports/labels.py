@@ -7,12 +7,12 @@ from gridjob import inputs, wording
 from gridjob.members import MEMBERS
 from gridjob.settings.planning import OTHER_CAUSES
 
-FEEDS = {feed.name: feed.title for feed in inputs.FEEDS}
+FEEDS = {feed.name: feed.title for feed in inputs.ALL_FEEDS}
 MODELS = {"published": "This forecast", **MEMBERS}
 _FLAGS = {
     "novel": "unlike any seen",
     "stale_readings": "no recent readings",
-    **{feed.flag: f"{feed.word} feed failed" for feed in inputs.FEEDS},
+    **{feed.flag: f"{feed.word} feed failed" for feed in inputs.ALL_FEEDS},
     "fallback": "history only",
     "failed_check": "models failed their check",
     "no_faults": "no faults on record",

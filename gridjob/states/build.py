@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gridjob import priors
 from gridjob.inputs import (
     ALARM,
+    ALL_FEEDS,
     FAULT,
     FEED_NAMED,
     FEEDER,
@@ -16,12 +17,14 @@ from gridjob.inputs import (
     GRID_STATE,
     INSPECTION,
     MAINTENANCE,
+    WEATHER_FORECAST,
 )
 from gridjob.settings import Settings
 from gridjob.states import rates
 from gridjob.states.after_work import AfterWork
 from gridjob.states.clock import DAY, Ints, Mask, ticks
 from gridjob.states.condition import Condition
+from gridjob.states.daily_weather import DailyWeather, Weather
 from gridjob.states.faults import FaultLog
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values, places
@@ -60,9 +63,10 @@ class _Prepared:
     ) -> None:
         self.settings, self.features = settings, features
         self.faults = FaultLog(records, settings)
-        self.health = {feed.name: Health(records, feed, settings) for feed in FEEDS}
+        self.health = {feed.name: Health(records, feed, settings) for feed in ALL_FEEDS}
+        self.weather = DailyWeather(records, settings)
         start = ticks(first) // DAY
-        earliest = min(start, *(health.first_day(start) for health in self.health.values()))
+        earliest = min(start, *(self.health[feed.name].first_day(start) for feed in FEEDS))
         # Rows that come late can move the end of the known time back, by any amount.
         first_day = (
             max(earliest, min(start, self.health[FAULT.name].first_day(start)) - _FAULT_DAYS) - 2
@@ -110,7 +114,7 @@ class _Moment:
         self.health = {name: health.at(as_of) for name, health in prepared.health.items()}
         self.coverage = {
             name: health.lagged(as_of, timedelta(lag))
-            if (lag := prepared.lags[name])
+            if (lag := prepared.lags.get(name))
             else self.health[name]
             for name, health in prepared.health.items()
         }
@@ -125,7 +129,7 @@ class _Moment:
         }
         self.live = {name for name in self.windows if self.coverage[name].is_live}
         # A state's days must not depend on which other states are built with it.
-        begins = min([now, *(ticks(feed.begins) for feed in self.coverage.values() if feed.begins)])
+        begins = min([now, *(ticks(at) for f in FEEDS if (at := self.coverage[f.name].begins))])
         # However long the fault feed has been silent, its record is all there is to go by.
         spans = self.coverage[FAULT.name].spans
         watched_until = ticks(spans[-1][1] if spans else as_of)
@@ -173,6 +177,12 @@ class _Moment:
             stale={name: stale[rows] for name, stale in self.stale.items()},
             alarm_ages=self._alarm_ages() if ALARM.name in self.live else None,
             after_work=self._after_work(values),
+            weather=Weather(
+                self.prepared.weather,
+                self.as_of,
+                fleet.table[WEATHER_FORECAST.owner].gather(rows),
+                self.stale[WEATHER_FORECAST.name][rows],
+            ),
         )
 
     def _after_work(self, values: Values) -> AfterWork:

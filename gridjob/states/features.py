@@ -25,7 +25,7 @@ from gridjob.inputs import (
     Feed,
     InputTable,
 )
-from gridjob.settings import Settings
+from gridjob.settings import Features, Settings
 from gridjob.states.records import Records
 
 Measure = Literal[
@@ -365,3 +365,9 @@ def _of_readings(
             yield _feature(table, "mean", f"mean {name} in 28 days", days=28, column=name)
         elif kind == "text":
             yield from _category(table, rows[name], days=7)
+
+
+def is_wanted(column: str, chosen: Features) -> bool:
+    """An id would keep every reading in a group of its own, and teach nothing."""
+    is_declared = column in (*chosen.numeric, *chosen.nominal)
+    return column not in chosen.ignore and (is_declared or not ID_NAME.search(column))

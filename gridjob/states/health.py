@@ -10,12 +10,21 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from gridjob.inputs import ALARM, ASSET_CHANGE, FAULT, FEEDER, FEEDS, READINGS, Feed
+from gridjob.inputs import (
+    ALARM,
+    ALL_FEEDS,
+    ASSET_CHANGE,
+    FAULT,
+    FEEDER,
+    READINGS,
+    WEATHER_FORECAST,
+    Feed,
+)
 from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.activity import activity, activity_known_from, districts
 from gridjob.states.assets import AssetHistory
-from gridjob.states.clock import DAY, LATEST, Floats, Ints, Mask, column_ticks, moment, ticks
+from gridjob.states.clock import DAY, LATEST, TICK, Floats, Ints, Mask, column_ticks, moment, ticks
 from gridjob.states.coverage import Coverage, Gap, Kind
 from gridjob.states.cusum import FALL, JUMP, stretches
 from gridjob.states.features import is_counted
@@ -38,7 +47,7 @@ def coverage(records: Records, feed: Feed, settings: Settings) -> Coverage:
 
 def coverages(records: Records, settings: Settings) -> dict[str, Coverage]:
     """That of each feed in the records."""
-    feeds = (feed for feed in FEEDS if feed == FAULT or feed.name in records.activity)
+    feeds = (feed for feed in ALL_FEEDS if feed == FAULT or feed.name in records.activity)
     return {feed.name: coverage(records, feed, settings) for feed in feeds}
 
 
@@ -116,6 +125,11 @@ class Health:
         days = np.arange(first // DAY, (now - 1) // DAY + 1)
 
         gaps = list(self._declared(as_of))
+        if self._feed == WEATHER_FORECAST:
+            gaps += self._overdue(known, as_of)
+            return Coverage(
+                as_of, moment(first), moment(last), tuple(sorted(gaps, key=_order)), areas
+            )
         watched = Coverage(as_of, moment(days[0] * DAY), gaps=tuple(sorted(gaps)))
         sizes = is_used[:, None] * 1.0 if self._feed.is_by_area else self._in_service(days)
         if self._feed in READINGS:
@@ -142,6 +156,19 @@ class Health:
             gaps.append(Gap(moment(last + 1), as_of, "silent"))
         gaps.sort(key=_order)
         return Coverage(as_of, moment(first), moment(last), tuple(gaps), areas)
+
+    def _overdue(self, known: Mask, as_of: datetime) -> list[Gap]:
+        """Only the newest forecast matters, and many utilities keep no others to count."""
+        rows, zone = self._rows, self._settings.zone
+        oldest = as_of.astimezone(zone).date() - timedelta(self._feed.fewest_silent_days)
+        newest = {
+            self._names[int(series) - 1]: moment(rows.last[known & (rows.series == series)].max())
+            for series in np.unique(rows.series[known])
+        }
+        late = {area: at for area, at in newest.items() if at < day_start(oldest, zone)}
+        if late == newest:
+            return [Gap(max(late.values()) + TICK, as_of, "silent")]
+        return [Gap(at + TICK, as_of, "silent", area) for area, at in late.items()]
 
     def _failures(self, days: Ints, exposure: Floats, now: int, known: Mask) -> Iterator[_Found]:
         """Each test takes what it finds out of `exposure`, so that nothing is found twice."""

@@ -24,7 +24,7 @@ def delays(table: InputTable, settings: Settings) -> dict[str, timedelta]:
 
 def is_hidden_until_past(table: InputTable, column: str) -> bool:
     """Whether a known row's time, such as restored_at, is null until it has come."""
-    return column not in (table.clock, "recorded_at")
+    return column not in (table.clock, table.subject, "recorded_at")
 
 
 def known_from(table: InputTable, rows: pl.DataFrame, settings: Settings) -> Ints:

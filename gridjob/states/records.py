@@ -32,6 +32,11 @@ class Records:
     If `times` is given, states can be built for those moments only. A row of readings then stands
     for a group that no window or moment of knowledge divides, and holds its highest numbers and
     latest times. `totals` has a row beside each: `n_rows`, and "sum X" and "n X" for each number.
+
+    `weather_days` sums up weather, and its forecasts, whose rows are in no table. Each of its rows
+    stands for some of those of one `area`, local `day` and `issue_day` (0 for observations). It
+    has their latest clock and `recorded_at`, the `first_at` and `last_at` of their periods' ends,
+    `n_rows`, and "n X", "sum X", "max X" and "min X" for each number.
     """
 
     as_of: datetime
@@ -39,6 +44,7 @@ class Records:
     activity: Mapping[str, pl.DataFrame]
     times: Collection[datetime] | None = None
     totals: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    weather_days: Mapping[str, pl.DataFrame] = field(default_factory=dict)
 
     def require(self, moment: datetime) -> None:
         if moment > self.as_of or (self.times is not None and moment not in self.times):

@@ -21,7 +21,7 @@ from gridjob.settings import Settings
 from gridjob.states.activity import activity_known_from
 from gridjob.states.assets import assets_at
 from gridjob.states.build import build_states
-from gridjob.states.clock import ticks
+from gridjob.states.clock import day_number, ticks
 from gridjob.states.features import Feature
 from gridjob.states.knowledge import known_at, known_from, without_later_times
 from gridjob.states.records import Records, reading_keys
@@ -58,7 +58,13 @@ def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
     for name, parts in records.activity.items():
         is_known = activity_known_from(FEED_NAMED[name], parts, settings) <= ticks(as_of)
         activity[name] = _by_day(parts.filter(is_known))
-    return Records(as_of, tables, activity, {as_of}, totals)
+    days = {}
+    for name, parts in records.weather_days.items():
+        feed = FEED_NAMED[name]
+        first = day_number((as_of - feed.lookback).astimezone(settings.zone).date())
+        is_recent = parts["issue_day" if feed.subject else "day"] >= first
+        days[name] = parts.filter(known_at(feed, parts, as_of, settings) & is_recent)
+    return Records(as_of, tables, activity, {as_of}, totals, days)
 
 
 def _by_day(activity: pl.DataFrame) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 from gridjob.states.after_work import AfterWork
 from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.coverage import Coverage
+from gridjob.states.daily_weather import Weather
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 
@@ -48,3 +49,4 @@ class State:
     # The ages of the given rows' latest alarms, padded with NaN. None if they are unknown.
     alarm_ages: Callable[[Ints], Values] | None
     after_work: AfterWork
+    weather: Weather

@@ -12,9 +12,11 @@ import polars as pl
 import psycopg
 
 from gridjob.errors import JobError
+from gridjob.inputs import WEATHER_FORECAST
 from gridjob.runtime.attempts import attempt
 from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure
+from gridjob.states.daily_weather import joined
 from gridjob.states.lookback import training_times
 from gridjob.states.records import Records
 from gridjob.store import models, runs
@@ -139,14 +141,17 @@ def input_digests(records: Records) -> dict[str, dict[str, int | str]]:
     """A short record of what was read, so that a later change can be traced to its table."""
 
     def hashed(name: str) -> str:
-        parts = (records.tables, records.totals, records.activity)
+        parts = (frames, records.totals, records.activity)
         return " ".join(f"{p[name].hash_rows().to_numpy().sum():x}" for p in parts if name in p)
 
+    frames = dict(records.tables)
+    if len(forecasts := records.weather_days.get(WEATHER_FORECAST.name, pl.DataFrame())):
+        frames[WEATHER_FORECAST.name] = joined(forecasts, WEATHER_FORECAST)
     return {
         name: {
             "rows": frame.height,
             "hash": hashed(name),
             "polars": pl.__version__,  # a release may change its hashes
         }
-        for name, frame in records.tables.items()
+        for name, frame in frames.items()
     }

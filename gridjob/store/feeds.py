@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from gridjob.inputs import ALARM, FAULT, FEED_NAMED, FEEDS, InputTable
+from gridjob.inputs import ALARM, ALL_FEEDS, FAULT, FEED_NAMED, InputTable
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
 from gridjob.states.records import Records
@@ -53,7 +53,10 @@ def is_check_due(connection: Connection, now: datetime, settings: Settings) -> b
 
 
 def read_for_health(
-    connection: Connection, now: datetime, settings: Settings, feeds: Collection[InputTable] = FEEDS
+    connection: Connection,
+    now: datetime,
+    settings: Settings,
+    feeds: Collection[InputTable] = ALL_FEEDS,
 ) -> Records:
     """Only what it takes to judge these feeds at `now`."""
     return read_records(connection, now, settings, (FAULT, ALARM), activity_of=feeds)

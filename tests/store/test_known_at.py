@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from psycopg import sql
 
-from gridjob.inputs import ALL_TABLES, FEEDS, INSPECTION
+from gridjob.inputs import ALL_FEEDS, ALL_TABLES, INSPECTION
 from gridjob.settings import Settings
 from gridjob.states.knowledge import known_at
 from gridjob.store.frames import write_frame
@@ -28,11 +28,15 @@ def empty(server, migrated):
 def test_rows_at_the_edges_of_knowledge(empty, table):
     times = list(product([NOW + s for s in STEPS], [None, *(NOW + WAIT + s for s in STEPS)]))
     rows = pl.DataFrame(times, [table.clock, "recorded_at"], orient="row")
-    ids = {name: pl.lit("1") for name in table.required if name != table.clock}
+    ids = {
+        name: pl.lit(day(12) if table.columns[name] == "time" else "1")
+        for name in table.required
+        if name != table.clock
+    }
     wanted = {
         (at, recorded)
         for at, recorded in times
-        if (at < NOW if table in (*FEEDS, INSPECTION) else at <= NOW)
+        if (at < NOW if table in (*ALL_FEEDS, INSPECTION) else at <= NOW)
         and (recorded or NOW) <= NOW + WAIT
     }
     with empty.transaction() as connection, open_inputs(connection, Settings()) as inputs:

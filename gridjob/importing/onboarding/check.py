@@ -8,7 +8,7 @@ import polars as pl
 from gridjob.importing.convert import loosely
 from gridjob.importing.onboarding import feeds, leaks, values
 from gridjob.importing.onboarding.findings import LEVELS, Checked, Finding, InputSummary, Level
-from gridjob.inputs import FAULT, FEEDER, FEEDS, INSPECTION, READINGS, Feed, InputTable
+from gridjob.inputs import ALL_FEEDS, FAULT, FEEDER, INSPECTION, READINGS, Feed, InputTable
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
 from gridjob.states.faults import counted_faults
@@ -46,7 +46,7 @@ def check_inputs(database: Database, settings: Settings, now: datetime) -> Check
             checked.backtest = feeds.suggest_backtest(faults, covered[FAULT.name], settings)
             checked.findings += feeds.of_faults(faults, feeders, checked.backtest)
             checked.findings += leaks.in_feeders(feeders, faults, settings)
-        for table in FEEDS:
+        for table in ALL_FEEDS:
             known = covered.get(table.name, Coverage(now))
             _check_feed(checked, inputs, table, feeders, faults, known)
         _check_inspections(checked, inputs, feeders, faults)

@@ -7,7 +7,16 @@ from typing import Literal
 
 from gridjob.importing.headers import letters
 from gridjob.importing.numbers import MILES
-from gridjob.inputs import EVENTS, FAULT, FEEDER, INSPECTION, READINGS, InputTable
+from gridjob.inputs import (
+    EVENTS,
+    FAULT,
+    FEEDER,
+    INSPECTION,
+    READINGS,
+    WEATHER,
+    WEATHER_FORECAST,
+    InputTable,
+)
 from gridjob.settings.files import TABLE_NAMES
 
 # A "clock" is a time of day, or a length written like one.
@@ -31,6 +40,8 @@ _HEADERS: Mapping[str, tuple[str, ...]] = {
         f"^{_FEEDER} ?name$",
     ),
     "weather_area": ("^(weather|meteo|climate) (area|zone|station|region|site)",),
+    "issued_at": (r"issu|\brun\b|\binit|\bbase\b|referen|publi|\bmade\b|generat|emiss|ausgabe",),
+    "valid_at": (r"valid|gultig|target|\bfor\b|period end",),
     "restored_at": (f"^(?!.*({_ESTIMATE})).*({_ENDS})",),
     "recorded_at": ("record|creat|entered|logged|insert|loaded|ingest|received",),
     "duration_min": (rf"{_LENGTH}\bmin",),
@@ -61,6 +72,7 @@ _AREA = "area|zone|station|region|site|locat"
 # The more particular first: "planned outages" are maintenance, and "alarm states" are alarms.
 _TABLES = (
     (INSPECTION, r"inspe[ck]|ispezion|patrol|partial discharge|thermograph"),
+    (WEATHER_FORECAST, rf"^(?!.*\b(load|demand|fault|outage)).*({WEATHER_FORECAST.known_as})"),
     *((feed, feed.known_as) for feed in reversed((*READINGS, *EVENTS))),
     (INSPECTION, r"\bcondition (score|survey|assess)|\btests\b|\btest results"),
     (FEEDER, rf"\b{_FEEDER}s?\b|asset"),
@@ -87,12 +99,17 @@ def guess_table(name: str, shapes: Mapping[str, Shape]) -> InputTable | None:
         return TABLE_NAMES[name.lower()]
     for table, pattern in _TABLES:
         if re.search(pattern, words(name)):
-            return table
+            return WEATHER_FORECAST if table is WEATHER and _has_issues(shapes) else table
     for table in (FAULT, FEEDER):
         found = guess_columns(table, shapes).keys() - {"recorded_at"}
         if found >= set(table.required) and len(found) >= 3:
             return table
     return None
+
+
+def _has_issues(shapes: Mapping[str, Shape]) -> bool:
+    times = [words(label) for label in shapes if shapes[label] in _FITS["time"]]
+    return len(times) > 1 and any(re.search(_HEADERS["issued_at"][0], time) for time in times)
 
 
 def guess_columns(table: InputTable, shapes: Mapping[str, Shape]) -> Columns:
@@ -115,7 +132,13 @@ def guess_columns(table: InputTable, shapes: Mapping[str, Shape]) -> Columns:
         take(ours, _HEADERS[ours], _FITS[kinds[ours]])
     if table is FEEDER or table.is_by_area:
         take(table.owner, [_AREA if table.is_by_area else f"^(asset )?{_KEY}$"], _FITS["text"])
-    if table.clock:
+    if table is WEATHER_FORECAST:
+        # Taking one of its times for the other would let a slot see the future.
+        if "issued_at" not in found and "recorded_at" in found:
+            found["issued_at"] = found.pop("recorded_at")
+        if "issued_at" in found:
+            take("valid_at", [""], _FITS["time"])
+    elif table.clock:
         take(table.clock, (f"^(?!.*({_ESTIMATE})).*({p})" for p in _CLOCK), _FITS["time"])
         if table.clock not in found and "recorded_at" in found:
             found[table.clock] = found.pop("recorded_at")

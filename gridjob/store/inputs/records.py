@@ -8,6 +8,7 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.inputs import (
+    ALL_FEEDS,
     ALL_TABLES,
     ASSET_CHANGE,
     FAULT,
@@ -16,6 +17,8 @@ from gridjob.inputs import (
     INSPECTION,
     MAINTENANCE,
     SUCCESSION,
+    WEATHER_FEEDS,
+    WEATHER_FORECAST,
     InputTable,
 )
 from gridjob.settings import Settings
@@ -25,8 +28,9 @@ from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
 from gridjob.store.frames import COLUMN_TYPES, read_frame
-from gridjob.store.inputs.sources import InputReader, Overlay, Rows, open_inputs
+from gridjob.store.inputs.sources import InputReader, Overlay, Rows, any_rows, open_inputs
 from gridjob.store.inputs.summaries import read_activity, read_readings
+from gridjob.store.inputs.weather_days import read_weather_days
 
 
 def read_records(
@@ -46,22 +50,24 @@ def read_records(
     moments = sorted({as_of, *times})
     if moments[-1] > as_of:
         raise ValueError(f"Records as of {as_of} cannot give a state at {moments[-1]}.")
-    activity, totals = {}, {}
+    activity, totals, days = {}, {}, {}
     with open_inputs(connection, settings, overlay) as inputs:
         frames = read_feeders(inputs, as_of)
         feeders = districts(frames, settings)
-        for feed in (feed for feed in FEEDS if feed in (*tables, *activity_of)):
+        for feed in (feed for feed in ALL_FEEDS if feed in (*tables, *activity_of)):
             name, rows = feed.name, inputs.rows(feed, as_of)
             recent = rows.since(moments[0] - feed.lookback)
             if feed != FAULT:
                 activity[name] = read_activity(rows, feeders, moments, settings)
+            if feed in tables and feed in WEATHER_FEEDS:
+                days[name] = read_weather_days(feed, rows, moments, settings)
             if feed in tables and feed.events:
                 frames[name] = read_rows(recent)
-            elif feed in tables:
+            elif feed in tables and feed in FEEDS:
                 frames[name], totals[name] = read_readings(recent, moments, settings)
         for table in (table for table in (INSPECTION, SUCCESSION) if table in tables):
             frames[table.name] = read_rows(inputs.rows(table, as_of))
-    return Records(as_of, frames, activity, frozenset(moments), totals)
+    return Records(as_of, frames, activity, frozenset(moments), totals, days)
 
 
 def read_work(connection: Connection, as_of: datetime, settings: Settings) -> pl.DataFrame:
@@ -99,4 +105,6 @@ def fingerprint(connection: Connection, as_of: datetime, settings: Settings) -> 
     with open_inputs(connection, settings) as inputs:
         parts = [frame.sort(pl.all()).write_csv() for frame in read_feeders(inputs, as_of).values()]
         parts += [inputs.rows(table, as_of).digest() for table in (*FEEDS, INSPECTION, SUCCESSION)]
+        if any_rows(forecasts := inputs.rows(WEATHER_FORECAST, as_of)):
+            parts.append(forecasts.digest())
     return hashlib.sha256(repr(parts).encode()).hexdigest()

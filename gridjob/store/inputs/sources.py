@@ -16,7 +16,7 @@ from psycopg import sql
 from psycopg.rows import tuple_row
 
 from gridjob.errors import InputError, JobError
-from gridjob.inputs import FAULT, FEEDER, ColumnType, InputTable
+from gridjob.inputs import FAULT, FEEDER, WEATHER_FORECAST, ColumnType, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.sources import Source
 from gridjob.states.knowledge import delays, is_hidden_until_past
@@ -184,7 +184,13 @@ class InputReader:
             raise InputError(f"sources.{table.name}: two of its columns have the same name.")
         fields = match_columns(table, source, types, self.settings.timezone)
         has_owner = sql.SQL("{} IS NOT NULL").format(fields[table.owner].value)
-        return Rows(connection, table, fields, relation, (has_owner,))
+        rows = Rows(connection, table, fields, relation, (has_owner,))
+        if table is WEATHER_FORECAST:
+            valid_at = fields[str(table.subject)].value
+            return rows.where(
+                sql.SQL("{} BETWEEN {} AND {}").format(valid_at, FIRST_TIME, LAST_TIME)
+            )
+        return rows
 
     def _connect(self, table: InputTable, source: Source) -> Connection:
         url = f"postgresql://?service={source.service}" if source.service else None

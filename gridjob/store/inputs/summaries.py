@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 import polars as pl
 from psycopg import sql
 
-from gridjob.inputs import READING_WINDOWS, READINGS
-from gridjob.settings import Features, Settings
+from gridjob.inputs import READING_WINDOWS, READINGS, WEATHER_FORECAST
+from gridjob.settings import Settings
 from gridjob.states.activity import MOST_ROWS
 from gridjob.states.clock import TICK
-from gridjob.states.features import ID_NAME
+from gridjob.states.features import is_wanted
 from gridjob.states.knowledge import delays
 from gridjob.states.records import reading_keys
 from gridjob.store.frames import COLUMN_TYPES, TIME, read_frame
@@ -33,7 +33,9 @@ def read_activity(
     numbers = [
         rows.column(name)
         for name, kind in rows.columns.items()
-        if feed in READINGS and kind == "number" and _is_wanted(name, settings.features)
+        if feed in (*READINGS, WEATHER_FORECAST)
+        and kind == "number"
+        and is_wanted(name, settings.features)
     ]
     if numbers:
         rows = rows.where(sql.SQL("num_nonnulls({}) > 0").format(_list(*numbers)))
@@ -68,14 +70,14 @@ def read_activity(
         owner=rows.column(feed.owner),
         at=rows.clock.value,
         recorded_at=rows.column("recorded_at"),
-        known=_first_to_know(rows, times, settings),
+        known=first_to_know(rows, times, settings),
         source=rows.source,
         listed=sql.SQL("") if feed.is_by_area else listed,
     )
     return read_frame(rows.connection, query, _ACTIVITY).sort(list(_ACTIVITY))
 
 
-def _first_to_know(rows: Rows, times: Sequence[datetime], settings: Settings) -> sql.Composable:
+def first_to_know(rows: Rows, times: Sequence[datetime], settings: Settings) -> sql.Composable:
     """How many of the times are too early to know a row."""
     last_unknown = (
         sql.SQL("{} + {}").format(rows.fields[name].value, delay - TICK)
@@ -92,7 +94,7 @@ def read_readings(
     kinds = {
         name: kind
         for name, kind in rows.columns.items()
-        if name in feed.columns or (kind != "time" and _is_wanted(name, settings.features))
+        if name in feed.columns or (kind != "time" and is_wanted(name, settings.features))
     }
     keys = reading_keys(feed, [name for name in kinds if kinds[name] == "text"], kinds, settings)
     starts = {time - timedelta(days=days) for time in times for days in READING_WINDOWS}
@@ -101,9 +103,7 @@ def read_readings(
     cleaned, groups, highest, totals = [], ["bucket", "known"], [], {"n_rows": "count(*)"}
     for place, (name, kind) in enumerate(kinds.items()):
         is_summed = kind == "number" and name not in keys
-        column = (
-            sql.SQL(_SINGLE).format(rows.fields[name].number) if is_summed else rows.column(name)
-        )
+        column = single(rows, name) if is_summed else rows.column(name)
         cleaned.append(column + sql.SQL(f" AS c{place}"))
         highest.append(f"c{place}" if name in keys else f"max(c{place})")
         if name in keys:
@@ -129,7 +129,7 @@ def read_readings(
     known = sql.SQL("CASE WHEN {0} > {1} THEN {2} - width_bucket({1}, {3}) ELSE 0 END").format(
         rows.fields["recorded_at"].value,
         rows.clock.value,
-        _first_to_know(rows, times, settings),
+        first_to_know(rows, times, settings),
         list(times),
     )
 
@@ -142,10 +142,9 @@ def read_readings(
     )
 
 
-def _is_wanted(column: str, chosen: Features) -> bool:
-    """An id would keep every reading in a group of its own, and teach nothing."""
-    is_declared = column in (*chosen.numeric, *chosen.nominal)
-    return column not in chosen.ignore and (is_declared or not ID_NAME.search(column))
+def single(rows: Rows, name: str) -> sql.Composable:
+    """A column of numbers, as features hold them."""
+    return sql.SQL(_SINGLE).format(rows.fields[name].number)
 
 
 def _list(*parts: sql.Composable) -> sql.Composable:
