@@ -17,6 +17,7 @@ from gridjob.cli import (
     importing,
     models,
     onboarding,
+    outlook,
     planning,
     report,
     scheduled,
@@ -66,6 +67,7 @@ app.command()(scheduled.run)
 app.command()(scheduled.serve)
 app.command()(scheduled.backfill)
 app.command()(status.status)
+app.command()(outlook.outlook)
 app.command()(work.work)
 app.add_typer(planning.commands)
 app.add_typer(report.commands)

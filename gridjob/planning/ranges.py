@@ -30,13 +30,23 @@ def clumping(expected: Floats, probability: Floats) -> Floats:
 
 def fault_range(mean: Floats, variance: Floats) -> tuple[Ints, Ints]:
     """The 5th and 95th percentiles."""
-    chance = np.minimum(mean / np.maximum(variance, 1e-300), 1 - 1e-6).clip(1e-6)
-    size = mean * chance / (1 - chance)
+    size, chance = _negative_binomial(mean, variance)
     low, high = np.zeros((2, *mean.shape), np.int64)
     for end, share in ((low, _TAIL), (high, 1 - _TAIL)):
         above = chance**size < share  # most ends are 0, and the quantile is slow
         end[above] = nbinom.ppf(share, size[above], chance[above])
     return low, high
+
+
+def range_chance(mean: Floats, variance: Floats, low: Ints, high: Ints) -> Floats:
+    """The chance of a count from `low` to `high`."""
+    size, chance = _negative_binomial(mean.clip(1e-12), variance)
+    return nbinom.cdf(high, size, chance) - nbinom.cdf(low - 1, size, chance)
+
+
+def _negative_binomial(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    chance = np.minimum(mean / np.maximum(variance, 1e-300), 1 - 1e-6).clip(1e-6)
+    return mean * chance / (1 - chance), chance
 
 
 class AreaRanges:

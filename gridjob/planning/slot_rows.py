@@ -4,8 +4,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gridjob.forecasting.forecaster import Daily
 from gridjob.planning.evidence import EvidenceFinder
 from gridjob.planning.impact import Impact, usual_impact
+from gridjob.planning.outlook import day_outlook
 from gridjob.planning.past import FaultRecord
 from gridjob.planning.ranges import AreaRanges, clumping, fault_range
 from gridjob.planning.reasons import reasons
@@ -24,6 +26,7 @@ def planning_rows(
     forecasts: pl.DataFrame,
     contributions: dict[int, Floats],
     level_variances: dict[int, float],
+    daily: Daily,
     settings: Settings,
 ) -> dict[str, pl.DataFrame]:
     """Rows by table. Those of feeder_outlook are in the state's order."""
@@ -85,6 +88,7 @@ def planning_rows(
         "slot_phrase": why.phrases,
         "feeder_outlook": feeders,
         "area_outlook": pl.concat(areas),
+        "day_outlook": day_outlook(past, ranges, spread[0], daily, state, settings),
     }
 
 

@@ -13,13 +13,14 @@ from markupsafe import Markup
 
 from gridjob import wording
 from gridjob.forecasting.flags import MEANINGS
-from gridjob.reports import answers, labels, payload, plots
+from gridjob.reports import answers, labels, outlook, payload, plots
 from gridjob.reports.contents import Contents, read_contents
 from gridjob.reports.files import replacing
 from gridjob.reports.horizons import HorizonSummary
 from gridjob.reports.newest_slot import USUAL_DAYS
 from gridjob.settings import Settings
 from gridjob.store.database import Database
+from gridjob.store.outlook import BAD_DAY
 
 _STYLES = ("page", "tables", "detail", "print")
 _SCRIPTS = ("data", "elements", "ranking", "map", "timeline", "detail", "start")
@@ -60,6 +61,9 @@ def render(contents: Contents) -> str:
         "payload": payload,
         "wording": wording,
         "labels": labels,
+        "outlook": outlook,
+        "outlook_chart": plots.outlook_chart,
+        "bad_day_rule": BAD_DAY,
         "flag_meanings": MEANINGS,
         "fewest_in_bin": plots.FEWEST_IN_BIN,
     }

@@ -9,7 +9,7 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 _BLUE, _ORANGE, _GREY, _FAINT = "#1c64a8", "#b85a10", "#556173", "#e6e9ee"
 _TICKS = (
@@ -33,8 +33,8 @@ def svg(figure: Figure, name: str = "gridjob") -> Markup:
     return Markup(re.sub(r'<g id="[\w.]+_\d+"', "<g", drawing))
 
 
-def _percent_axes(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
-    figure = Figure((5.6, 3.9))
+def _axes(xlabel: str, ylabel: str, height: float = 3.9) -> tuple[Figure, Axes]:
+    figure = Figure((5.6, height))
     axes = figure.add_axes((0.125, 0.135, 0.84, 0.84), xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(_GREY)
@@ -62,7 +62,7 @@ def rare_event_ticks(top: float) -> list[float]:
 
 def reliability_diagram(bins: Sequence[Any], name: str) -> Markup:
     """On square-root axes, which spread rare events out and still have a place for zero."""
-    figure, axes = _percent_axes("Chance that was forecast", "Share that then had a fault")
+    figure, axes = _axes("Chance that was forecast", "Share that then had a fault")
     roots = (lambda share: abs(share) ** 0.5, lambda root: root**2)
     axes.set_xscale("function", functions=roots)
     axes.set_yscale("function", functions=roots)
@@ -78,7 +78,7 @@ def reliability_diagram(bins: Sequence[Any], name: str) -> Markup:
 
 
 def capture_diagram(points: Sequence[Any], name: str) -> Markup:
-    figure, axes = _percent_axes(
+    figure, axes = _axes(
         "Share of feeders, from the top of the ranking", "Share of faulted feeders among them"
     )
     lines = (
@@ -102,3 +102,24 @@ def capture_diagram(points: Sequence[Any], name: str) -> Markup:
     _mark_percents(axes, (0, 0.1, 0.2, 0.4, 0.6, 0.8, 1), 1)
     axes.legend(loc="lower right", frameon=False)
     return svg(figure, name)
+
+
+def outlook_chart(days: Sequence[Any]) -> Markup:
+    """One area's rows of daily_outlook."""
+    figure, axes = _axes("", "Faults in the whole grid", height=3.0)
+    axes.grid(visible=False, axis="x")
+    places = range(len(days))
+    kinds = (False, "Expected", "#a9c8e6", None), (True, "Bad day", "#f0bf94", "//")
+    for is_bad, label, colour, hatch in kinds:
+        own = {n: day.expected_faults for n, day in enumerate(days) if day.is_bad_day == is_bad}
+        if own:
+            bars = list(own), list(own.values())
+            axes.bar(*bars, 0.6, color=colour, hatch=hatch, edgecolor="white", label=label)
+    low, high = [day.faults_low for day in days], [day.faults_high for day in days]
+    axes.vlines(places, low, high, color=_BLUE, linewidth=1.8, label="Likely range")
+    axes.plot(places, [day.usual_faults for day in days], "--", color=_GREY, label="Usual")
+    axes.set_xticks(places, [f"{row.day:%a}\n{row.day.day} {row.day:%b}" for row in days])
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.set_ylim(0, 1.2 * max(1, *high, *(day.expected_faults for day in days)))
+    axes.legend(loc="upper center", ncols=4, frameon=False, borderpad=0, columnspacing=1)
+    return svg(figure, "outlook")

@@ -6,13 +6,14 @@ from functools import partial
 
 import polars as pl
 
+from gridjob.evaluation.days import observed_days
 from gridjob.evaluation.periods import sum_periods
 from gridjob.evaluation.record import PublishedSlots, TrackRecord, digest
 from gridjob.evaluation.report import report
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.runtime.attempts import attempt
 from gridjob.runtime.job import Job
-from gridjob.store import evaluations, results, runs
+from gridjob.store import evaluations, outlook, results, runs
 from gridjob.store.database import lock
 from gridjob.store.evaluations import Digests
 from gridjob.store.evaluations.register import remember_listed, with_deleted
@@ -72,8 +73,10 @@ def evaluate_slots(job: Job, until: datetime) -> None:
             if _store(job, as_of, record.slot["settings_hash"], digests, rows, run_id):
                 written.append(as_of)
 
+        days = observed_days(history.records, slots["as_of"][0], settings)
         with database.transaction() as connection:
             evaluations.begin_writing(connection)
+            outlook.replace_observed(connection, days, settings.hash)
             if until in written:
                 evaluations.keep_sums(connection, sums)
             if not _outdated(wanted, evaluations.digests(connection)):

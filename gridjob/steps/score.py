@@ -105,7 +105,8 @@ def explanations(
     contributions = forecaster.contributions(state, forecasts)
     levels = forecaster.levels(state, contributions)
     variances = {days: levels[days].log_variance for days in contributions}
-    tables = planning_rows(records, state, forecasts, contributions, variances, settings)
+    daily = forecaster.daily(state)
+    tables = planning_rows(records, state, forecasts, contributions, variances, daily, settings)
     tables["work_item"] = work_list(records, state, forecaster, settings, forecasts)
     patterns, similar = forecaster.patterns(state), forecaster.similar_faults(state)
     return tables | with_precedents(tables["feeder_outlook"], patterns, similar)

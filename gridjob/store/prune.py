@@ -14,7 +14,7 @@ from gridjob.store.models import MODEL, PIN
 from gridjob.store.runs import RUN
 
 # Without these, a slot is not a forecast that can be judged.
-_ESSENTIAL = ("slot", "forecast", "slot_feed")
+_ESSENTIAL = ("slot", "forecast", "slot_feed", "day_outlook")
 
 
 def _conditions(

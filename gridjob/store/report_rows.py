@@ -6,6 +6,7 @@ from typing import Any
 
 from psycopg import sql
 
+from gridjob.store import outlook
 from gridjob.store.database import Connection, value
 from gridjob.store.inputs.sources import Rows
 
@@ -24,6 +25,8 @@ _PAST_SLOTS = f"""(
 
 _GRID = {
     "changes": f"SELECT * FROM gridjob.risk_change WHERE {_SLOT}",
+    "days": outlook.DAYS_OF_SLOT,
+    "outlook_calibration": outlook.CALIBRATION,
     "per_km": "SELECT * FROM gridjob.feeder_per_km WHERE length_km IS NOT NULL",
     "totals": f"SELECT * FROM gridjob.grid_risk WHERE {_SLOT}",
     **{

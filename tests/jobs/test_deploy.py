@@ -124,7 +124,7 @@ def test_each_role_can_do_its_work_and_no_more(
     settings = "--config", grid_folder / "gridjob.toml"
     (feeder,) = query(planner, "SELECT min(feeder_id) FROM gridjob.current_risk")[0]
     for words in (
-        *("top", f"explain {feeder}", "plan --visits 3", "models"),
+        *("top", "outlook", f"explain {feeder}", "plan --visits 3", "models"),
         *("report -o page.html", "export -o ranking.csv", "work -o visits.xlsx"),
     ):
         gridjob(*settings, *words.split(), database=planner)

@@ -54,7 +54,7 @@ _KEY_VALUES = """(
 )"""
 
 
-def _counted_as(document: str) -> str:
+def counted_as(document: str) -> str:
     parts = (f"{document} #> '{{{','.join(path)}}}'" for path in COUNTED_BY)
     return f"jsonb_build_array({', '.join(parts)})"
 
@@ -140,7 +140,7 @@ VIEWS = (
                ARRAY(SELECT key FROM {_KEY_VALUES.format("later")} a
                      FULL JOIN {_KEY_VALUES.format("earlier")} b USING (key)
                      WHERE a.value IS DISTINCT FROM b.value ORDER BY key) AS changed,
-               {_counted_as("later.document")} = {_counted_as("earlier.document")} AS same_record
+               {counted_as("later.document")} = {counted_as("earlier.document")} AS same_record
         FROM (SELECT as_of, settings_hash, lag(settings_hash) OVER (ORDER BY as_of) AS previous_hash
               FROM gridjob_store.slot WHERE is_current) s
         JOIN gridjob_store.settings later USING (settings_hash)

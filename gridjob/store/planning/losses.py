@@ -25,12 +25,12 @@ AREA_OUTLOOK = table(
     required("high", sa.ARRAY(sa.Integer)),
 )
 
-_RANGE_COMMENTS = {
+RANGE_COMMENTS = {
     "expected_faults": "The expected number of faults within the horizon.",
     "faults_low": "Fewer faults than this have a chance of under 5%.",
     "faults_high": "More faults than this have a chance of at most 5%.",
 }
-_AREA_COMMENTS = _RANGE_COMMENTS | {"n_feeders": "How many feeders were in service there."}
+_AREA_COMMENTS = RANGE_COMMENTS | {"n_feeders": "How many feeders were in service there."}
 _CAUSE_COMMENTS = {"cause_group": "A group of causes from the settings, or other."}
 _LENGTH_COMMENT = {"length_km": "The feeder's length."}
 _AREAS = """
@@ -116,7 +116,7 @@ VIEWS = (
         "What is at stake on each feeder, for the newest slot: one row per horizon and feeder.",
         priorities_query("gridjob_store.cost"),
         FORECAST_COMMENTS
-        | _RANGE_COMMENTS
+        | RANGE_COMMENTS
         | _LENGTH_COMMENT
         | {
             "latitude": "The feeder's latitude.",
@@ -189,7 +189,7 @@ VIEWS = (
         LATERAL (SELECT o.cause_shares[g.place] / 10000::float8 AS share) part
         WHERE s.is_current
         """,
-        _RANGE_COMMENTS | _CAUSE_COMMENTS | {"share": "The group's share of the feeder's faults."},
+        RANGE_COMMENTS | _CAUSE_COMMENTS | {"share": "The group's share of the feeder's faults."},
     ),
     *(
         _area_risk(
@@ -222,7 +222,7 @@ VIEWS = (
         LATERAL (SELECT h.place * (h.n_groups + 1) + 1 + g.place AS i) part
         WHERE s.is_current
         """,
-        _RANGE_COMMENTS
+        RANGE_COMMENTS
         | _CAUSE_COMMENTS
         | {
             "area_kind": "substation, district or grid.",

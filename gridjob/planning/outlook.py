@@ -1,0 +1,66 @@
+"""Faults to expect on each of the next local days, for the grid and for each district."""
+
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from gridjob.forecasting.forecaster import Daily
+from gridjob.planning.past import Areas, FaultRecord
+from gridjob.planning.ranges import AreaRanges, fault_range, range_chance
+from gridjob.settings import Settings
+from gridjob.slots import day_start
+from gridjob.states.clock import Floats
+from gridjob.states.state import State
+
+
+def day_outlook(
+    past: FaultRecord,
+    ranges: AreaRanges,
+    clumping: Floats,
+    daily: Daily,
+    state: State,
+    settings: Settings,
+) -> pl.DataFrame:
+    """A row for each area, with a list over the days. `clumping` is the shortest horizon's."""
+    first_day = state.as_of.astimezone(settings.zone).date()
+    gone = (state.as_of - day_start(first_day, settings.zone)) / timedelta(days=1)
+    expected, usual = (_by_local_day(part, gone) for part in (daily.expected, daily.usual))
+    kinds = ["grid", "district"] if any(past.areas["district"].names) else ["grid"]
+    frames = []
+    for kind in kinds:
+        areas = past.areas[kind]
+        moments = [
+            ranges.moments(kind, 1, own, clumping, variance)
+            for own, variance in zip(expected, daily.log_variance, strict=True)
+        ]
+        mean, variance = (np.array(part)[:, :, 0].T for part in zip(*moments, strict=True))
+        low, high = fault_range(mean, variance)
+        columns = {
+            "expected": mean.astype(np.float32),
+            "low": low,
+            "high": high,
+            "range_chance": range_chance(mean, variance, low, high).astype(np.float32),
+            "usual": _totals(areas, usual).astype(np.float32),
+            "has_weather_forecast": _totals(areas, daily.is_forecast * 1.0) > 0,
+        }
+        frames.append(
+            areas.names.to_frame("area").with_columns(
+                *(pl.Series(name, values).arr.to_list() for name, values in columns.items()),
+                area_kind=pl.lit(kind),
+                first_day=first_day,
+                starts_mid_day=gone > 0,
+            )
+        )
+    return pl.concat(frames)
+
+
+def _by_local_day(amounts: Floats, gone: float) -> Floats:
+    """From periods of 24 hours that start when the share `gone` of the first day has passed."""
+    days = (1 - min(gone, 23 / 24)) * amounts
+    days[1:] += (amounts - days)[:-1]
+    return days
+
+
+def _totals(areas: Areas, by_day: Floats) -> Floats:
+    return np.column_stack([areas.total(day) for day in by_day])
