@@ -14,6 +14,7 @@ from gridjob.states.clock import Floats, Mask
 # Both ends survive float32.
 LOWEST, HIGHEST = 1e-7, 1 - 1e-6
 _TAILS = (0.05, 0.95)
+_LEAST_DISPERSION = 0.01
 
 
 @storable("link", "burst_size dispersion")
@@ -38,7 +39,9 @@ class Link:
             penalty = (apart @ apart + too_many**2 / variance) / 2
             return log_loss(probability, faulted, weight) + penalty
 
-        best = minimize(loss, start, bounds=[(0, 3), (0.01, 5)], options={"ftol": 1e-7}).x
+        best = minimize(
+            loss, start, bounds=[(0, 3), (_LEAST_DISPERSION, 5)], options={"ftol": 1e-7}
+        ).x
         return Link(float(np.exp(best[0])), float(best[1]))
 
     def stretched(self, share: float, lasting: Floats | float) -> "Link":
@@ -71,5 +74,8 @@ def likely_range(
     """
     own = variance + priors.MODEL_VARIANCE + priors.EXCITATION_VARIANCE * excitation_share**2
     shape = 1 / ((1 + own) * (1 + level_variance) - 1)
-    low, high = (link.probability(expected * gammaincinv(shape, q) / shape) for q in _TAILS)
-    return low, np.maximum(high, link.probability(expected))
+    # The link's dispersion includes that doubt, which is gone once the rate is given.
+    given = Link(link.burst_size, np.maximum(link.dispersion - variance, _LEAST_DISPERSION))
+    low, high = (given.probability(expected * gammaincinv(shape, q) / shape) for q in _TAILS)
+    probability = link.probability(expected)
+    return np.minimum(low, probability), np.maximum(high, probability)
