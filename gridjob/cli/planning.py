@@ -1,4 +1,4 @@
-"""`gridjob top`, `explain` and `plan`."""
+"""`gridjob top`, `explain`, `whatif` and `plan`."""
 
 import json
 import logging
@@ -6,13 +6,27 @@ import math
 from dataclasses import asdict
 from datetime import datetime
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from gridjob.cli import planning_text
 from gridjob.cli.context import Config, Json, open_job
+from gridjob.cli.importing import (
+    Columns,
+    DateOrder,
+    Decimal,
+    Encoding,
+    Sheet,
+    Table,
+    given,
+    grouped,
+)
+from gridjob.cli.unpublished_text import print_now, print_what_if
 from gridjob.errors import InputError
+from gridjob.importing.files import ImportOptions
+from gridjob.importing.overlay import read_given
 from gridjob.reports.newest_slot import PLANNING_DAYS, USUAL_DAYS, NewestSlot, read_newest_slot
 from gridjob.settings import Settings
 from gridjob.store.database import Connection
@@ -68,6 +82,9 @@ def top(
 @commands.command()
 def explain(
     feeder: Annotated[str, typer.Argument(help="The feeder's id.")],
+    now: Annotated[
+        bool, typer.Option("--now", help="From everything known at this moment. Stores nothing.")
+    ] = False,
     horizon: Horizon = None,
     as_json: Json = False,
     config: Config = None,
@@ -77,13 +94,63 @@ def explain(
     with job.database.snapshot() as connection:
         slot, days = newest(connection, job.settings, horizon, USUAL_DAYS)
         rows = priorities(connection, job.settings.planning, days, feeder_id=feeder)
-        require(connection, slot, rows, "probability", {"feeder_id": feeder})
-        answers = feeder_answers(connection, feeder, slot.as_of, days)
-    if as_json:
+        # A feeder may have entered service since the slot.
+        if not (now and feeder in feeder_names(connection, "feeder_id")):
+            require(connection, slot, rows, "probability", {"feeder_id": feeder})
+        answers = {} if now else feeder_answers(connection, feeder, slot.as_of, days)
+    if now:
+        from gridjob.steps.now import explain_now  # loads the model's libraries
+
+        answer = explain_now(job, slot, feeder, days)
+        if as_json:
+            print_json(answer)
+        else:
+            print_now(slot, answer)
+    elif as_json:
         parts = {name: [row._asdict() for row in part] for name, part in answers.items()}
         print_json(rows[0]._asdict() | parts)
     else:
         planning_text.print_explanation(slot, rows[0], answers)
+
+
+@commands.command()
+def whatif(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Files or folders that import reads.")
+    ],
+    horizon: Horizon = None,
+    limit: Limit = 10,
+    as_json: Json = False,
+    table: Table = None,
+    column: Columns = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+    decimal: Decimal = None,
+    config: Config = None,
+) -> None:
+    """Show what would move with these rows laid over the inputs. Nothing is stored."""
+    format = given(
+        columns=grouped("--column", column),
+        sheet=sheet,
+        encoding=encoding,
+        date_order=date_order,
+        decimal=decimal,
+    )
+    job = open_job(config)
+    with job.database.snapshot() as connection:
+        slot, days = newest(connection, job.settings, horizon, USUAL_DAYS)
+    files = read_given(job.database, job.settings, paths, ImportOptions(table, format=format))
+    for warning in files.warnings:
+        log.warning("Warning: %s", warning)
+
+    from gridjob.steps.whatif import what_if  # loads the model's libraries
+
+    answer = what_if(job, slot, files, days)
+    if as_json:
+        print_json(answer)
+    else:
+        print_what_if(slot, answer, limit)
 
 
 @commands.command()
@@ -143,14 +210,14 @@ def require(
 ) -> None:
     """Say why there are no rows, or why even the first has nothing to be ranked by."""
     if not rows:
-        given = {kind: name for kind, name in where.items() if name is not None}
-        for kind, name in given.items():
+        named = {kind: name for kind, name in where.items() if name is not None}
+        for kind, name in named.items():
             known = feeder_names(connection, kind)
             if name not in known:
                 near = get_close_matches(name, known) or known
                 hint = f"Try one like {listed(near, 10)}." if near else "None has one."
                 raise InputError(f"No feeder has the {kind} {name!r}. {hint}")
-        wanted = " and ".join(f"the {kind} {name!r}" for kind, name in given.items())
+        wanted = " and ".join(f"the {kind} {name!r}" for kind, name in named.items())
         raise InputError(f"No feeder with {wanted} is in service in the newest slot.")
     if column == "expected_cost" and not slot.settings.planning.has_costs:
         raise InputError(

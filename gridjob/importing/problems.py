@@ -86,18 +86,21 @@ def _text(batch: pl.DataFrame) -> pl.DataFrame:
     return batch.with_columns(as_text(cells) for cells in batch if cells.name != ROW)
 
 
-def refusal(unreadable: list[str], problems: list[Problems]) -> InputError:
+def problem_lines(unreadable: list[str], problems: list[Problems]) -> list[str]:
     each = [file.lines() for file in problems]
     if sum(map(len, each)) > _LINES_SHOWN:
         each = [file.lines(1) for file in problems]
-    lines = unreadable + [line for lines in each for line in lines]
+    return unreadable + [line for lines in each for line in lines]
+
+
+def refusal(unreadable: list[str], problems: list[Problems]) -> InputError:
     ending = "Nothing was loaded."
     if not unreadable:
         ending += (
             f" Bad rows: {sum(file.n_rows for file in problems):,}. Correct them and import "
             "again, or give --rejects FILE to load the good rows and list the rest."
         )
-    return InputError("\n".join([*lines, ending]))
+    return InputError("\n".join([*problem_lines(unreadable, problems), ending]))
 
 
 def write_rejects(path: Path, problems: list[Problems]) -> None:

@@ -1,0 +1,108 @@
+"""Forecasts made on request by the newest slot's model, and never stored."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from gridjob.inputs import (
+    ALARM,
+    ALL_TABLES,
+    ASSET_CHANGE,
+    FAULT,
+    FEEDER,
+    InputTable,
+)
+from gridjob.reports.newest_slot import NewestSlot
+from gridjob.states.clock import TICK
+from gridjob.states.records import Records
+from gridjob.states.state import State
+from gridjob.steps.score import explanations, flagged_forecasts, ranked
+from gridjob.steps.train import Model
+from gridjob.store.database import Connection, value
+from gridjob.store.inputs.extent import end_of
+from gridjob.store.inputs.overlay import laid_over
+from gridjob.store.inputs.records import read_records
+from gridjob.store.inputs.sources import open_inputs
+from gridjob.store.planning.explanations import sentences
+
+_ENDED_AFTER = timedelta(days=28)
+
+
+def end_of_records(connection: Connection, slot: NewestSlot) -> datetime | None:
+    """When the faults and alarms end, if that was long ago, as in a backtest."""
+    if not slot.is_stale:
+        return None
+    with open_inputs(connection, slot.settings) as inputs:
+        feeds = [inputs.rows(feed).before(slot.read_at) for feed in (FAULT, ALARM)]
+        ends = [value(rows.connection, end_of(rows, "DESC")) for rows in feeds]
+    end: datetime = max([slot.as_of, *(end + TICK for end in ends if end)])
+    return end if slot.read_at - end > _ENDED_AFTER else None
+
+
+@dataclass(frozen=True)
+class Unpublished:
+    slot: NewestSlot
+    model: Model
+    records: Records
+
+    @cached_property
+    def state(self) -> State:
+        return self.model.forecaster.state(self.records, self.slot.settings)
+
+    @cached_property
+    def forecasts(self) -> pl.DataFrame:
+        return ranked(flagged_forecasts(self.model, self.state, tuple(self.slot.horizons)))
+
+    def with_rows(
+        self, connection: Connection, rows: Mapping[InputTable, pl.DataFrame]
+    ) -> "Unpublished":
+        """With these rows over the inputs. Only the inputs that they bear on are read again."""
+        tables = ALL_TABLES if {FEEDER, ASSET_CHANGE} & rows.keys() else tuple(rows)
+        old = self.records
+        new = read_records(
+            connection, old.as_of, self.slot.settings, tables, overlay=laid_over(rows)
+        )
+        parts: dict[str, Any] = {
+            name: {**part, **getattr(new, name)}
+            for name, part in vars(old).items()
+            if isinstance(part, Mapping)
+        }
+        return replace(self, records=replace(old, **parts))
+
+    def explained(self) -> dict[str, pl.DataFrame]:
+        """The tables that a slot would store beside its forecasts."""
+        forecaster, settings = self.model.forecaster, self.slot.settings
+        return explanations(forecaster, self.records, self.state, self.forecasts, settings)
+
+
+def reasons_of(
+    connection: Connection, tables: dict[str, pl.DataFrame], forecast: dict[str, Any]
+) -> list[dict[str, Any]]:
+    """One forecast's rows as forecast_reason would give them. `tables` are from `explained`."""
+    own = tables["feeder_outlook"].row(
+        by_predicate=pl.col("feeder_id") == forecast["feeder_id"], named=True
+    )
+    horizon = tables["slot_horizon"].filter(horizon_days=forecast["horizon_days"])
+    phrases = tables["slot_phrase"].rows_by_key("phrase", named=True, unique=True)
+    used, n = [phrases[code] for code in (*own["phrases"], 0)], len(own["phrases"])
+    texts = sentences(connection, [phrase["template"] for phrase in used], own["evidence"])
+    typical = horizon["typical_faults"].item()
+    parts = own["log_factors"][horizon["place"].item() * n :][:n]
+    factors = [math.exp(part / 1000) for part in parts]
+    factors.append(forecast["expected_faults"] / typical / math.prod(factors))
+    order = [*sorted((i for i in range(n) if parts[i]), key=lambda i: -parts[i]), n]
+    return [
+        {
+            "rank": rank,
+            "reason": texts[i],
+            "topic": used[i]["topic"],
+            "factor": factors[i],
+            "typical_faults": typical,
+        }
+        for rank, i in enumerate(order, start=1)
+    ]
