@@ -11,6 +11,7 @@ NAMES = (
         "feeds",
         "reasons",
         "outlook",
+        "ranges",
         "maintenance",
         "closed_loop",
         "importing",

@@ -1,4 +1,4 @@
-"""Whether the ranges hold, and whether shrinking a feeder's impact and causes helps.
+"""Whether shrinking a feeder's impact and causes helps.
 
 Real grids are added from the folders in GRIDJOB_REAL_DATA.
 """
@@ -67,33 +67,6 @@ def slots(tables, settings, first, last):
         )
 
 
-def within(published, later, days_left):
-    """Rows of kind, horizon, and how many counts were below, inside and above their ranges."""
-    ahead = days_left - later.age_days
-    for place, days in enumerate(HORIZONS):
-        if days > days_left:
-            continue
-        now = (ahead >= 0) & (ahead < days)
-        counts = np.zeros((later.feeders.height, 1 + published["slot_cause"].height))
-        np.add.at(counts, (later.feeder[now], later.cause[now] + 1), 1)
-        counts[:, 0] = counts.sum(axis=1)
-        ends = np.array(published["feeder_outlook"]["ranges"].to_list())[:, 2 * place :]
-        checks = {"feeder": (counts[:, 0], ends[:, 0], ends[:, 1])}
-        for kind, areas in later.areas.items():
-            rows = published["area_outlook"].filter(area_kind=kind)
-            seen = np.column_stack([areas.total(column) for column in counts.T])
-            mean, low, high = (
-                np.array(rows[name].to_list()).reshape(len(seen), len(HORIZONS), -1)[:, place]
-                for name in ("expected", "low", "high")
-            )
-            checks[kind] = seen[:, 0], low[:, 0], high[:, 0]
-            if kind == "district":
-                causes = (mean > 0) & (np.arange(mean.shape[1]) > 0)
-                checks["district by cause"] = seen[causes], low[causes], high[causes]
-        for kind, (seen, low, high) in checks.items():
-            yield kind, days, np.mean((low <= seen) & (seen <= high))
-
-
 def errors(published, past, later, days_left):
     """Squared errors on the next year's faults: ours, the feeder's own mean's and the grid's."""
     new = (later.age_days <= days_left) & (later.age_days > days_left - 365)
@@ -118,20 +91,10 @@ def errors(published, past, later, days_left):
 
 
 def main():
-    covered, shrunk = [], []
+    shrunk = []
     for name, *grid in grids():
         for published, past, later, days_left in slots(*grid):
-            covered += [(name, *row) for row in within(published, later, days_left)]
             shrunk += [(name, *row) for row in errors(published, past, later, days_left)]
-    shares = pl.DataFrame(covered, ["records", "kind", "days", "inside"], orient="row")
-    table = shares.pivot(
-        "kind", index=["records", "days"], values="inside", aggregate_function="mean"
-    )
-    print_table(
-        "Counts inside their range, which is meant to hold at least 90%",
-        table.columns,
-        [(*row[:2], *(f"{share:.0%}" for share in row[2:])) for row in table.rows()],
-    )
     totals = pl.DataFrame(shrunk, ["grid", "of", "ours", "own", "flat"], orient="row")
     totals = totals.group_by("grid", "of", maintain_order=True).sum()
     print_table(

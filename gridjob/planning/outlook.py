@@ -17,12 +17,15 @@ from gridjob.states.state import State
 def day_outlook(
     past: FaultRecord,
     ranges: AreaRanges,
-    clumping: Floats,
+    dispersion: Floats,
     daily: Daily,
     state: State,
     settings: Settings,
 ) -> pl.DataFrame:
-    """A row for each area, with a list over the days. `clumping` is the shortest horizon's."""
+    """A row for each area, with a list over the days.
+
+    `dispersion` is each feeder's variance beyond Poisson's, over its squared mean.
+    """
     first_day = state.as_of.astimezone(settings.zone).date()
     gone = (state.as_of - day_start(first_day, settings.zone)) / timedelta(days=1)
     expected, usual = (_by_local_day(part, gone) for part in (daily.expected, daily.usual))
@@ -31,7 +34,7 @@ def day_outlook(
     for kind in kinds:
         areas = past.areas[kind]
         moments = [
-            ranges.moments(kind, 1, own, clumping, variance)
+            ranges.moments(kind, 1, own, 1 + dispersion * own, variance)
             for own, variance in zip(expected, daily.log_variance, strict=True)
         ]
         mean, variance = (np.array(part)[:, :, 0].T for part in zip(*moments, strict=True))

@@ -64,7 +64,9 @@ class AreaRanges:
         for group, share in enumerate(self._shares):
             own = expected * share
             mean = areas.total(own)
-            shared = level_variance + self._together(group, window)[kind] * window / days
+            excess = {k: v * window / days for k, v in self._together(group, window).items()}
+            # The level's variance and the grid's excess measure the same swings, so one counts.
+            shared = excess[kind] + max(level_variance - excess["grid"], 0)
             variance = areas.total(own * (1 + share * (clumping - 1)))
             variance += shared * (mean**2 - areas.total(own**2))
             if group:

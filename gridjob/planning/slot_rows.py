@@ -88,7 +88,9 @@ def planning_rows(
         "slot_phrase": why.phrases,
         "feeder_outlook": feeders,
         "area_outlook": pl.concat(areas),
-        "day_outlook": day_outlook(past, ranges, spread[0], daily, state, settings),
+        "day_outlook": day_outlook(
+            past, ranges, (spread[0] - 1) / expected[0], daily, state, settings
+        ),
     }
 
 

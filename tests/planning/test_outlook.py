@@ -88,7 +88,7 @@ def test_feeders_without_a_district_have_their_own_row():
     expected = np.arange(1.0, 15).reshape(7, 2)
     daily = Daily(expected, expected / 2, expected < 2, np.zeros(7))
     ranges = AreaRanges(past, np.ones((2, 1)))
-    rows = day_outlook(past, ranges, np.ones(2), daily, state, Settings())
+    rows = day_outlook(past, ranges, np.zeros(2), daily, state, Settings())
     first = rows.select("area_kind", "area", pl.col(pl.List(pl.Float32)).list.first())
     assert first.drop("range_chance").rows() == [
         ("grid", "", 3, 1.5),
