@@ -1,9 +1,11 @@
 """Faults to expect on each of the next local days, for the grid and for each district."""
 
 from datetime import timedelta
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from gridjob.forecasting.forecaster import Daily
 from gridjob.planning.past import Areas, FaultRecord
@@ -39,13 +41,13 @@ def day_outlook(
         ]
         mean, variance = (np.array(part)[:, :, 0].T for part in zip(*moments, strict=True))
         low, high = fault_range(mean, variance)
-        columns = {
+        columns: dict[str, NDArray[Any]] = {
             "expected": mean.astype(np.float32),
             "low": low,
             "high": high,
             "range_chance": range_chance(mean, variance, low, high).astype(np.float32),
             "usual": _totals(areas, usual).astype(np.float32),
-            "has_weather_forecast": _totals(areas, daily.is_forecast * 1.0) > 0,
+            "has_weather_forecast": _totals(areas, daily.is_forecast.astype(float)) > 0,
         }
         frames.append(
             areas.names.to_frame("area").with_columns(
