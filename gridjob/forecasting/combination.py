@@ -13,7 +13,7 @@ from gridjob.learning.storage import storable
 from gridjob.states.clock import Floats, Mask
 
 PUBLISHED = "published"
-_LEAST_SLOPE = 0.01
+_LEAST_SLOPE, _NEAREST = 0.01, 0.02
 
 
 def usual_weights(n_faults: float) -> dict[str, float]:
@@ -22,7 +22,7 @@ def usual_weights(n_faults: float) -> dict[str, float]:
     return {"history": history, "boosted": 1 - history}
 
 
-@storable("curve", "slopes centre spread")
+@storable("curve", "slopes centre spread", defaults={"is_distance": False})
 @dataclass(frozen=True)
 class Curve:
     """A rising curve from a member's score to its log-risk."""
@@ -30,6 +30,7 @@ class Curve:
     slopes: Floats
     centre: float = 0.0
     spread: float | None = None  # None for a score that is a log-risk already
+    is_distance: bool = False  # the score is the OCC's `1 - (d / B)^2`
 
     @classmethod
     def of_log_risk(cls, scores: Floats, counts: Counts) -> Self:
@@ -38,18 +39,26 @@ class Curve:
         return cls(slopes)
 
     @classmethod
-    def of_score(cls, scores: Floats, counts: Counts) -> Self:
+    def of_score(
+        cls,
+        scores: Floats,
+        counts: Counts,
+        *,
+        is_distance: bool = False,
+        usual_slope: float = priors.CURVE_SLOPE,
+    ) -> Self:
+        values = _closeness(scores) if is_distance else scores
         low, centre, high = np.quantile(
-            scores, [0.16, 0.5, 0.84], weights=counts.weight, method="inverted_cdf"
+            values, [0.16, 0.5, 0.84], weights=counts.weight, method="inverted_cdf"
         )
-        spread = float((high - low) / 2 or scores.std() or 1)
-        terms = cls(np.zeros(3), float(centre), spread)._terms(scores)
+        spread = float((high - low) / 2 or values.std() or 1)
+        terms = cls(np.zeros(3), float(centre), spread, is_distance)._terms(scores)
         covariance = priors.CURVE_COMMON_SD**2 + priors.CURVE_OWN_SD**2 * np.eye(3)
-        mean, precision = np.full(3, priors.CURVE_SLOPE), np.linalg.inv(covariance)
+        mean, precision = np.full(3, max(usual_slope, _LEAST_SLOPE)), np.linalg.inv(covariance)
         slopes = fit_coefficients(
             terms, counts, mean, precision.astype(np.float64), least=_LEAST_SLOPE
         )
-        return cls(slopes, float(centre), spread)
+        return cls(slopes, float(centre), spread, is_distance)
 
     def log_risk(self, scores: Floats) -> Floats:
         return (self._terms(scores) * self.slopes).sum(axis=1)
@@ -57,10 +66,17 @@ class Curve:
     def _terms(self, scores: Floats) -> Floats:
         if self.spread is None:
             return scores[:, None]
+        if self.is_distance:
+            scores = _closeness(scores)
         # Far from the training states a score can be huge, and means little more for it.
         z = np.arcsinh((scores - self.centre) / self.spread)
         z = 4 * z / np.hypot(4, z)
         return np.column_stack([np.minimum(z, 0), np.clip(z, 0, 1), np.maximum(z - 1, 0)])
+
+
+def _closeness(scores: Floats) -> Floats:
+    """The squared distance is flat near a cluster's centre, where risks differ most."""
+    return -np.log(1 + _NEAREST - scores)
 
 
 @storable("combination", "curves weights links")
@@ -87,7 +103,9 @@ class Combination:
     ) -> Self:
         """`counts` plays storms down and `faults` does not. Without `usual`, history gets all."""
         curves = {
-            name: (Curve.of_log_risk if name in PER_HORIZON else Curve.of_score)(score, counts)
+            name: Curve.of_log_risk(score, counts)
+            if name in PER_HORIZON
+            else Curve.of_score(score, counts, is_distance=name == "occ")
             for name, score in scores.items()
         }
         weights = np.array([name == "history" for name in scores], dtype=float)

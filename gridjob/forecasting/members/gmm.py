@@ -6,14 +6,14 @@ from gridjob.forecasting.members.view import StateClassifier
 from gridjob.learning.gmm import GMMClassifier
 from gridjob.learning.space import FeatureSpace
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Ints, Mask
+from gridjob.states.clock import Floats, Mask
 
 
 @storable("gmm_member", "view classifier")
 class GMMMember(StateClassifier):
     @staticmethod
     def fitted(
-        space: FeatureSpace, states: pl.DataFrame, faulted: Mask, feeder: Ints, seed: int
+        space: FeatureSpace, states: pl.DataFrame, faulted: Mask, risk: Floats, seed: int
     ) -> GMMClassifier:
         gmm = GMMClassifier(
             space,

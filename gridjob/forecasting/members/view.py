@@ -35,10 +35,10 @@ class StateView:
     space: FeatureSpace
 
     @classmethod
-    def choose(cls, task: FitTask, rows: StateRows) -> Self:
-        """The columns that, beside history, tell most of the boosted member's risk."""
+    def choose(cls, task: FitTask, rows: StateRows, risk: Floats) -> Self:
+        """The columns that, beside history, tell most of `risk`, the boosted member's."""
         features, design, inputs = task.features, task.design, rows.inputs
-        matrix, risk = task.history.appended_to(rows), task.earlier["boosted"].log_risk(rows)
+        matrix = task.history.appended_to(rows)
         others = {
             feature.name: i for i, feature in enumerate(features) if feature.group == "season"
         }
@@ -113,13 +113,13 @@ class StateClassifier:
         if np.bincount(faulted[chosen], minlength=2).min() < 2:
             return None
         rows = task.all_rows.take(chosen)
-        view = StateView.choose(task, rows)
-        sample = view.frame(rows), faulted[chosen], task.panel.feeder[chosen]
-        return cls(view, cls.fitted(view.space, *sample, task.seed))
+        risk = task.earlier["boosted"].log_risk(rows)
+        view = StateView.choose(task, rows, risk)
+        return cls(view, cls.fitted(view.space, view.frame(rows), faulted[chosen], risk, task.seed))
 
     @staticmethod
     def fitted(
-        space: FeatureSpace, states: pl.DataFrame, faulted: Mask, feeder: Ints, seed: int
+        space: FeatureSpace, states: pl.DataFrame, faulted: Mask, risk: Floats, seed: int
     ) -> Any:
         raise NotImplementedError
 
