@@ -2,6 +2,7 @@
 
 from typing import Protocol, Self
 
+from gridjob.forecasting.conditions import GMMConditions, OCCConditions
 from gridjob.states.clock import Floats
 
 
@@ -20,4 +21,4 @@ class DayScorer(Protocol):
         """The log of each row's expected faults over `usual`."""
 
 
-DAY_SCORERS: dict[str, type[DayScorer]] = {}
+DAY_SCORERS: dict[str, type[DayScorer]] = {"occ": OCCConditions, "gmm": GMMConditions}
