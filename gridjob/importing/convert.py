@@ -15,7 +15,15 @@ from gridjob.importing.problems import Problems, describe
 from gridjob.importing.sheet import MISFIT, ROW, as_text, is_missing
 from gridjob.importing.survey import Spelling
 from gridjob.importing.times import moments, read_times
-from gridjob.inputs import ASSET_CHANGE, INSPECTION, OUTCOMES, ColumnType, Feed, InputTable
+from gridjob.inputs import (
+    ASSET_CHANGE,
+    INSPECTION,
+    OUTCOMES,
+    WEATHER_FEEDS,
+    ColumnType,
+    Feed,
+    InputTable,
+)
 
 RANGES = {"latitude": (-90, 90), "longitude": (-180, 360), "renewed_share": (0, 1)}
 NOT_NEGATIVE = ("length_km", MILES, "customers", "customers_out", *DURATIONS)
@@ -30,6 +38,10 @@ _MISFIT = (
     "without quotes, a note below the table, or a file that was cut short."
 )
 OUTCOME_CHOICES = "clear (nothing found), defect (found and left) or repaired (found and mended)"
+DATES_ALONE = (
+    "has no time of day, so it is read as the midnight that begins that date, which ends the day "
+    "before. If it stands for the date itself, add one day."
+)
 _SERIAL_DATE = r"^[1-7]\d{4}(?:[.,]\d+)?$"
 
 
@@ -158,6 +170,10 @@ class Conversion:
                 what = "is empty, but the row has an outcome. Write the date of the visit."
             self._flag(empty, name, what)
 
+        is_weather = self.table in WEATHER_FEEDS and name in self.table.required
+        is_read = times["clock"].is_not_null()
+        if is_weather and is_read.any() and not as_text(cells).str.contains(r":|\d[T ]\d").any():
+            self.warning = self.warning or self._first(is_read, name, DATES_ALONE)
         first, last = moments(times, self.zone)
         if name in ENDS and self.problems.sheet.header.shares_date(name, ENDS[name]):
             next_day = (last < earlier[ENDS[name]]).fill_null(False).cast(pl.Int64)

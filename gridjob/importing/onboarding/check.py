@@ -5,10 +5,19 @@ from datetime import datetime
 
 import polars as pl
 
-from gridjob.importing.convert import loosely
+from gridjob.importing.convert import DATES_ALONE, loosely
 from gridjob.importing.onboarding import feeds, leaks, values
 from gridjob.importing.onboarding.findings import LEVELS, Checked, Finding, InputSummary, Level
-from gridjob.inputs import ALL_FEEDS, FAULT, FEEDER, INSPECTION, READINGS, Feed, InputTable
+from gridjob.inputs import (
+    ALL_FEEDS,
+    FAULT,
+    FEEDER,
+    INSPECTION,
+    READINGS,
+    WEATHER_FEEDS,
+    Feed,
+    InputTable,
+)
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
 from gridjob.states.faults import counted_faults
@@ -74,6 +83,10 @@ def _check_feed(
     checked.findings += feeds.of_coverage(table, known, first_row_at, settings)
     checked.findings += feeds.of_times(table, n_rows, profile.time_totals(rows, known.as_of))
     checked.findings += _of_owners(table, owners, feeders)
+    for name in table.required if table in WEATHER_FEEDS else ():
+        if rows.fields[name].type == "date":
+            message = f"{name} {DATES_ALONE}"
+            checked.findings.append(Finding("warning", "dates_alone", table.name, message, name))
     if table is not FAULT and not table.is_by_area:
         checked.findings += leaks.in_feed(table, sample, faults, settings)
 

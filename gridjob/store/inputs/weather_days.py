@@ -24,31 +24,45 @@ def read_weather_days(
     """See Records.weather_days. It serves each of the rising times."""
     names = measured([(name, kind == "number") for name, kind in rows.columns.items()], settings)
     first: date = (times[0] - feed.lookback).astimezone(settings.zone).date()
-    n_days = (times[-1].date() - first).days + LONGEST_LEAD + 3
+    n_days = (times[-1].date() - first).days + LONGEST_LEAD + 5
     midnights = [day_start(first + timedelta(n), settings.zone) for n in range(n_days)]
     columns = [f"c{place}" for place in range(len(names))]
     totals = "".join(f", {how}({column})" for column in columns for how in _TOTALS.values())
-    # Of a day's issues, the last to speak of a period is the one that counts.
+    # Of a day's issues, the last to speak of a period counts. So a later moment's part of that
+    # day's forecast holds the rows of the earlier moments' too. Parts of observations add up.
+    parts = (
+        """
+        SELECT moment.known AS part, each_row.* FROM each_row
+        JOIN (SELECT DISTINCT issue_day, known FROM each_row) AS moment
+        ON moment.issue_day = each_row.issue_day AND moment.known >= each_row.known
+        """
+        if feed == WEATHER_FORECAST
+        else "SELECT known AS part, * FROM each_row"
+    )
     query = sql.SQL(
         f"""
-        SELECT area, {{before}} + width_bucket(at - interval '1 us', {{midnights}}) AS day,
-               issue_day, max(clock), max(recorded_at), min(at), max(at), count(*) {totals}
-        FROM (
-            SELECT DISTINCT ON (known, issue_day, at, area) * FROM (
+        WITH each_row AS (
+            SELECT * FROM (
                 SELECT {{area}} COLLATE "C" AS area, {{at}} AS at, {{clock}} AS clock,
                        {{recorded_at}} AS recorded_at, {{issue_day}} AS issue_day,
                        {{known}} AS known {{values}} {{source}} OFFSET 0
-            ) AS each_row
-            WHERE at <= {{end}} AND num_nonnulls({", ".join(columns) or "NULL"}) > 0
-            ORDER BY known, issue_day, at, area, clock DESC, recorded_at DESC NULLS LAST
+            ) AS cleaned
+            WHERE at > clock - interval '24h' AND at <= clock + {{reach}}
+              AND num_nonnulls({", ".join(columns) or "NULL"}) > 0
+        )
+        SELECT area, {{before}} + width_bucket(at - interval '1 us', {{midnights}}) AS day,
+               issue_day, max(clock), max(recorded_at), min(at), max(at), count(*) {totals}
+        FROM (
+            SELECT DISTINCT ON (part, issue_day, at, area) * FROM ({parts}) AS parts
+            ORDER BY part, issue_day, at, area, clock DESC, recorded_at DESC NULLS LAST
                      {"".join(f", {column}" for column in columns)}
         ) AS newest
-        GROUP BY area, day, issue_day, known
+        GROUP BY area, day, issue_day, part
         """
     ).format(
         before=day_number(first) - 1,
         midnights=midnights,
-        end=midnights[-1],
+        reach=timedelta(LONGEST_LEAD + 1),
         area=rows.column(feed.owner),
         at=rows.column(str(feed.period_end)),
         clock=rows.clock.value,
