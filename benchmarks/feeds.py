@@ -70,7 +70,7 @@ def delays():
     grids = [simulate(200, FIRST, LAST, seed) for seed in SEEDS]
     starts = [END - timedelta(days=366 + 36 * place) for place in range(len(SEEDS))]
     rows = []
-    for kind in KINDS:
+    for kind in (kind for kind, feed in KINDS.items() if feed in FEEDS):
         row = [kind]
         for in_one_area in False, True:
             days = [delay(g, kind, in_one_area, s) for g, s in zip(grids, starts, strict=True)]

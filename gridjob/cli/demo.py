@@ -5,7 +5,8 @@ import os
 import shlex
 import shutil
 import sys
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +21,7 @@ from gridjob.runtime.cluster import PrivateCluster, find_binaries
 from gridjob.runtime.job import Job
 from gridjob.settings import Schedule, Settings, load_settings
 from gridjob.simulation.folder import write_period
+from gridjob.simulation.grid import storm_outlook
 from gridjob.slots import latest_due
 from gridjob.store import results
 from gridjob.store.database import Database
@@ -38,6 +40,8 @@ SCHEDULE = Schedule(score_every="week", retrain_every="quarter")
 # Only a folder with this file is ever reused.
 MARKER = ".demo"
 SHOWN_HORIZON = 30
+MECHANISMS = replace(simulation.PRESETS["maintained"], storms=0.3, trees=1.5, old_cable=0.5)
+FORECAST_DAYS, SEEDS = 7, 60
 
 
 def demo(
@@ -46,6 +50,7 @@ def demo(
     ),
 ) -> None:
     """Forecast a simulated grid, in its own folder and private cluster."""
+    from gridjob.cli.outlook import show_outlook
     from gridjob.reports.page import write_report
 
     find_binaries()  # fail before anything is written
@@ -62,6 +67,8 @@ def demo(
         write_report(job.database, job.settings, folder / "report.html")
         riskiest = _print_results(job)
         _print_work(job)
+        print()
+        show_outlook(job)
     finally:
         if not was_running:
             cluster.stop()
@@ -80,14 +87,26 @@ def _prepare_folder(folder: Path, now: datetime) -> simulation.Grid | None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not a demo. Name a new or empty folder.")
     log.info("Simulating %s feeders in %s", FEEDERS, folder)
-    today = now.date()
-    mechanisms = simulation.PRESETS["maintained"]
-    grid = simulation.simulate(FEEDERS, today - RECORDS, today - timedelta(days=1), 0, mechanisms)
+    days = now.date() - RECORDS, now.date() - timedelta(days=1)
+    seed = _stormiest_seed(*days, now)
+    grid = simulation.simulate(FEEDERS, *days, seed, MECHANISMS, forecast_days=FORECAST_DAYS)
     simulation.write_folder(
         grid, folder, schedule=SCHEDULE, horizons_days=(7, 30, 365), until=_crew_slots(now)[0]
     )
     (folder / MARKER).touch()
     return grid
+
+
+def _stormiest_seed(first: date, last: date, now: datetime) -> int:
+    """By the newest slot's weather forecast, not by what then happens. Days to come count more."""
+    as_of = latest_due(now, Settings(schedule=SCHEDULE)).date()
+
+    def worst_day(seed: int) -> float:
+        harm = storm_outlook(FEEDERS, first, last, seed, as_of, FORECAST_DAYS)
+        harm[: (now.date() - as_of).days] /= 10
+        return float(harm.max())
+
+    return max(range(SEEDS), key=worst_day)
 
 
 def _forecast_folder(job: Job, folder: Path, now: datetime, grid: simulation.Grid | None) -> None:
@@ -173,6 +192,7 @@ def _print_next_steps(folder: Path, riskiest: str) -> None:
         steps.append(f"unset {' '.join(configured)}")
     steps += [
         "gridjob top",
+        "gridjob outlook",
         "gridjob work --output visits.xlsx",
         f"gridjob explain {shlex.quote(riskiest)}",
         "gridjob status",

@@ -9,13 +9,17 @@ from gridjob.errors import JobError
 from gridjob.reports import outlook as words
 from gridjob.reports.labels import likely
 from gridjob.reports.newest_slot import USUAL_DAYS, NewestSlot
+from gridjob.runtime.job import Job
 from gridjob.store.outlook import BAD_DAY, days_of_slot
 from gridjob.wording import amount, day_and_time
 
 
 def outlook(district: District = None, as_json: Json = False, config: Config = None) -> None:
     """Show the faults to expect on each of the next seven days."""
-    job = open_job(config)
+    show_outlook(open_job(config), district, as_json)
+
+
+def show_outlook(job: Job, district: str | None = None, as_json: bool = False) -> None:
     with job.database.snapshot() as connection:
         slot, _ = newest(connection, job.settings, None, USUAL_DAYS)
         rows = days_of_slot(connection, slot.as_of)

@@ -23,7 +23,9 @@ def simulate(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same grid.")] = 0,
     mechanisms: Annotated[
-        Literal["default", "seasonal", "mostly_quiet", "frequent", "maintained", "random"],
+        Literal[
+            "default", "seasonal", "mostly_quiet", "frequent", "stormy", "maintained", "random"
+        ],
         typer.Option(help="What drives faults. 'random' draws the strengths from the seed."),
     ] = "default",
     reading_minutes: Annotated[
@@ -32,6 +34,9 @@ def simulate(
     alarm_storm: Annotated[
         int, typer.Option(min=0, help="Extra alarms on one feeder as the records end.")
     ] = 0,
+    forecast_days: Annotated[
+        int, typer.Option(min=0, help="How far ahead the weather is forecast. 0: not at all.")
+    ] = 7,
     damage: Annotated[
         list[str] | None,
         typer.Option(
@@ -59,7 +64,9 @@ def simulate(
     strengths = simulation.PRESETS.get(mechanisms) or simulation.Mechanisms.random(seed)
     every = timedelta(minutes=reading_minutes)
     failures = [simulation.Damage.parse(text, last) for text in damage or ()]
-    grid = simulation.simulate(feeders, first, last, seed, strengths, every, alarm_storm)
+    grid = simulation.simulate(
+        feeders, first, last, seed, strengths, every, alarm_storm, forecast_days
+    )
     rows = simulation.write_folder(
         grid.damaged(*failures),
         folder,
@@ -69,5 +76,5 @@ def simulate(
     )
     typer.echo(f"Simulated {first} to {last} in {folder}:")
     for name, count in rows.items():
-        typer.echo(f"  {name:<16}{count:>12,} rows")
+        typer.echo(f"  {name:<22}{count:>12,} rows")
     typer.echo("  gridjob.toml")

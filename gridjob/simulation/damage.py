@@ -8,7 +8,15 @@ import numpy as np
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.inputs import ALARM, FAULT, GRID_STATE, MAINTENANCE, WEATHER, InputTable
+from gridjob.inputs import (
+    ALARM,
+    FAULT,
+    GRID_STATE,
+    MAINTENANCE,
+    WEATHER,
+    WEATHER_FORECAST,
+    InputTable,
+)
 
 KINDS = {
     "faults_stop": FAULT,
@@ -20,6 +28,7 @@ KINDS = {
     "alarms_multiply": ALARM,
     "readings_empty": GRID_STATE,
     "weather_empty": WEATHER,
+    "forecasts_stop": WEATHER_FORECAST,
     "maintenance_stops": MAINTENANCE,
 }
 _TRICKLE = 0.03
@@ -47,7 +56,7 @@ class Damage:
     def owners(self, feeders: pl.DataFrame) -> pl.Series:
         """The feeders or weather areas whose rows are damaged."""
         feed = KINDS[self.kind]
-        areas = feeders[feed.owner if feed == WEATHER else "district"]
+        areas = feeders[feed.owner if feed.is_by_area else "district"]
         if self.area is not None and self.area not in areas:
             raise InputError(f"No area is named {self.area!r}: {', '.join(areas.unique().sort())}.")
         return feeders[feed.owner].filter(areas == self.area if self.area else areas.is_not_null())

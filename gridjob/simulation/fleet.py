@@ -97,6 +97,9 @@ def draw_fleet(
     work_cycle = rng.integers(365, 3 * 365, count)
     work = rng.spawn(1)[0]
     is_renewed = work.random(count) < mechanisms.renewals_per_year * len(days) / YEAR
+    if mechanisms.trees:
+        cover = rng.spawn(1)[0].beta(1.2, 1.5, count).round(2)
+        register = register.with_columns(tree_cover=cover)
     return SimulatedFleet(
         register=register,
         area=area,

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from gridjob.errors import InputError, JobError
-from gridjob.inputs import InputTable
+from gridjob.inputs import INSPECTION, WEATHER_FORECAST, InputTable
 from gridjob.settings import Forecast, Schedule, Settings
 from gridjob.simulation.grid import SIMULATED, Grid
 from gridjob.slots import day_start, slots_between
@@ -61,9 +61,7 @@ def write_folder(
     With `until`, later rows are left for `write_period`.
     """
     forecast = Forecast(horizons_days=tuple(horizons_days))
-    files = {f"{table.file}.csv": _between(grid, table, None, until) for table in SIMULATED}
-    if grid.inspections.is_empty():
-        del files["inspections.csv"]
+    files = {f"{table.file}.csv": _between(grid, table, None, until) for table in _kept(grid)}
     # An asset register holds dates.
     files["feeders.csv"] = iter([grid.feeders.with_columns(pl.col(pl.Datetime).dt.date())])
     if truth:
@@ -94,9 +92,15 @@ def write_folder(
 def write_period(grid: Grid, folder: Path, start: datetime, end: datetime | None) -> None:
     """A new folder with the rows from `start` to before `end`, as a later delivery."""
     folder.mkdir()
-    for table in SIMULATED:
+    for table in _kept(grid):
         if table.clock:
             _write_csv(_between(grid, table, start, end), folder / f"{table.file}.csv")
+
+
+def _kept(grid: Grid) -> list[InputTable]:
+    """Not every utility keeps inspections or forecasts."""
+    optional = (INSPECTION, WEATHER_FORECAST)
+    return [t for t in SIMULATED if t not in optional or len(getattr(grid, t.file))]
 
 
 def _between(

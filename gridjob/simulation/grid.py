@@ -15,18 +15,26 @@ from gridjob.simulation.alarms import alarm_table
 from gridjob.simulation.damage import Damage
 from gridjob.simulation.days import date_of, day_number
 from gridjob.simulation.faults import draw_faults, fault_table
-from gridjob.simulation.fleet import draw_fleet, maintenance_table
+from gridjob.simulation.fleet import SimulatedFleet, draw_fleet, maintenance_table
 from gridjob.simulation.hazard import Hazard
 from gridjob.simulation.mechanisms import PRESETS, Mechanisms
 from gridjob.simulation.readings import reading_chunks
 from gridjob.simulation.trains import draw_stages
 from gridjob.simulation.truth import World
 from gridjob.simulation.visits import Unvisited, routine_tests, routine_visits, visit_days
-from gridjob.simulation.weather import draw_weather, weather_table
+from gridjob.simulation.weather import (
+    CHAINS,
+    Weather,
+    draw_weather,
+    forecast_table,
+    weather_table,
+    with_forecasts,
+)
 
 _DAY = timedelta(days=1)
 _WARM_UP_DAYS = 90  # so that the records open with defects and repeats already under way
 _MOST_FEEDER_DAYS = 100_000_000
+MOST_FORECAST_DAYS = 14
 _ALMOST_NEVER = 1e-12  # keeps the logarithms of a probability and its complement finite
 
 SIMULATED = (
@@ -35,6 +43,7 @@ SIMULATED = (
     inputs.ALARM,
     inputs.GRID_STATE,
     inputs.WEATHER,
+    inputs.WEATHER_FORECAST,
     inputs.MAINTENANCE,
     inputs.INSPECTION,
 )
@@ -50,6 +59,7 @@ class Grid:
     faults: pl.DataFrame
     alarms: pl.DataFrame
     weather: pl.DataFrame
+    weather_forecasts: pl.DataFrame
     maintenance: pl.DataFrame
     inspections: pl.DataFrame
     world: World
@@ -154,15 +164,16 @@ def simulate(
     mechanisms: Mechanisms = PRESETS["default"],
     reading_every: timedelta = _DAY,
     alarm_storm: int = 0,
+    forecast_days: int = 0,
 ) -> Grid:
-    """Records of UTC days, both ends included. `alarm_storm` more alarms fall on one feeder."""
+    """Records of UTC days, both ends included. `alarm_storm` more alarms fall on one feeder.
+
+    The weather is forecast `forecast_days` ahead, which changes the truth but no other record.
+    """
     days = _day_range(first_day, last_day)
     _check(feeders, days, seed, reading_every, alarm_storm)
     history = range(days.start - _WARM_UP_DAYS, days.stop)
-    # A stream for each part, so that an alarm storm, say, leaves the faults as they were.
-    streams = iter(np.random.default_rng(seed).spawn(11))
-    fleet = draw_fleet(feeders, days, mechanisms, next(streams))
-    weather = draw_weather(history, int(fleet.area.max()) + 1, next(streams))
+    fleet, weather, streams = _fleet_and_weather(feeders, days, seed, mechanisms, forecast_days)
     hazard = Hazard(fleet, mechanisms, days.start)
     stages = draw_stages(hazard, history, next(streams))
     faults = draw_faults(hazard, weather, stages, history, next(streams))
@@ -188,12 +199,35 @@ def simulate(
         faults=fault_log,
         alarms=alarm_log,
         weather=weather_log,
+        weather_forecasts=forecast_table(weather, days),
         maintenance=maintenance,
         inspections=inspections,
         world=world,
         unvisited=unvisited,
         patrols=patrols,
     )
+
+
+def storm_outlook(
+    feeders: int, first_day: date, last_day: date, seed: int, as_of: date, forecast_days: int
+) -> Floats:
+    """The harm from storms that such a grid's forecast expects on each day from `as_of` on."""
+    days = _day_range(first_day, last_day)
+    _, weather, _ = _fleet_and_weather(feeders, days, seed, Mechanisms(), forecast_days)
+    return weather.chances(day_number(as_of), "storms")[:, 0] @ CHAINS["storms"].levels
+
+
+def _fleet_and_weather(
+    feeders: int, days: range, seed: int, mechanisms: Mechanisms, forecast_days: int
+) -> tuple[SimulatedFleet, Weather, Iterator[np.random.Generator]]:
+    if not 0 <= forecast_days <= MOST_FORECAST_DAYS:
+        raise InputError(f"Forecasts reach 0 to {MOST_FORECAST_DAYS} days, not {forecast_days}.")
+    # A stream for each part, so that an alarm storm, say, leaves the faults as they were.
+    of_fleet, of_weather, *others = np.random.default_rng(seed).spawn(11)
+    fleet = draw_fleet(feeders, days, mechanisms, of_fleet)
+    history = range(days.start - _WARM_UP_DAYS, days.stop)
+    weather = draw_weather(history, int(fleet.area.max()) + 1, of_weather)
+    return fleet, with_forecasts(weather, forecast_days, of_weather), iter(others)
 
 
 def _day_range(first_day: date, last_day: date) -> range:

@@ -20,7 +20,7 @@ class Hazard:
         self.reach: Floats = length / length.mean()  # the risk that comes with length
         self._rates = {
             source: mechanisms.daily_rate(source) * self._spread(proneness)
-            for source, proneness in _proneness(fleet, date_of(first_day).year).items()
+            for source, proneness in _proneness(fleet, mechanisms, date_of(first_day).year).items()
         }
         year = range(365)
         self._mean_season = np.mean([self._season(day) for day in year])
@@ -66,17 +66,19 @@ class Hazard:
         return levels * self._season(day)
 
 
-def _proneness(fleet: SimulatedFleet, year: int) -> dict[str, Floats]:
+def _proneness(fleet: SimulatedFleet, mechanisms: Mechanisms, year: int) -> dict[str, Floats]:
     overhead = fleet.column("overhead_share")
     age = year - fleet.column("install_year")
     brittleness = fleet.register["insulation"].replace_strict(_BRITTLENESS).to_numpy()
     alike = np.ones(len(fleet))
+    ageing = (1.05 - overhead) * brittleness * np.exp(age / _AGEING_YEARS)
+    among_trees = (2 * fleet.column("tree_cover")) ** mechanisms.trees if mechanisms.trees else 1
     return {
         "background": alike,
-        "ageing": (1.05 - overhead) * brittleness * np.exp(age / _AGEING_YEARS),
+        "ageing": ageing,
         "wear": alike,
-        "heat": fleet.loading**4,
+        "heat": fleet.loading**4 * ageing**mechanisms.old_cable,
         "rain": overhead**2 + 0.01,
-        "storms": overhead + 0.03,
+        "storms": overhead * among_trees + 0.03,
         "alarms": alike,
     }

@@ -28,6 +28,8 @@ class Mechanisms:
     repeat_days: float = 14.0  # their mean delay
     length: float = 0.7  # risk grows as length to this power
     hidden: float = 0.5  # spread of the log of the risk that no column shows
+    trees: float = 0.0  # storms' harm grows as tree cover to this power
+    old_cable: float = 0.0  # and that of heat, as the risk from ageing to this power
     quiet_share: float = 0.0  # of feeders, which almost never fault
     seasonality: float = 0.2  # summer's rate is exp(2 * this) times winter's, apart from heat
 
@@ -81,6 +83,7 @@ PRESETS = {
     "seasonal": Mechanisms(seasonality=3.0),
     "mostly_quiet": Mechanisms(faults_per_year=0.3, quiet_share=0.8),
     "frequent": Mechanisms(faults_per_year=15.0, hidden=1.1, repeat=0.3, repeat_days=5.0),
+    "stormy": Mechanisms(storms=0.3, heat=0.3, trees=1.5, old_cable=0.5),
     "maintained": Mechanisms(
         alarms=0.6,
         noisy_share=0.08,

@@ -64,13 +64,15 @@ class World:
         return risks
 
     def _weather_risk(self, chain: str, horizon: range) -> Floats:
-        fleet, transition = self.hazard.fleet, CHAINS[chain].transition
+        fleet, steps = self.hazard.fleet, self.weather.transitions(horizon.start, chain)
         yesterday = self.weather.on(horizon.start - 1, chain)[fleet.area]
         # For each feeder and level: the chance of being at that level with no fault so far.
-        spared = np.eye(len(transition))[yesterday]
-        for day in horizon:
+        spared = np.eye(len(CHAINS[chain].levels))[yesterday]
+        for day, step in zip(horizon, steps, strict=False):
             by_feeder, by_level = self.hazard.under_weather(chain, day)
-            spared = (spared @ transition) * np.exp(np.outer(-by_feeder, by_level))
+            own = fleet.area if len(step) > 1 else 0
+            spared = (spared @ step)[own, np.arange(len(fleet))]
+            spared *= np.exp(np.outer(-by_feeder, by_level))
         return -np.log(spared.sum(axis=1).clip(_TINY, 1))
 
     def _passing(self, horizon: range) -> dict[str, Floats]:

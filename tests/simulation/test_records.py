@@ -67,7 +67,7 @@ def test_the_seed_alone_decides_the_grid(monkeypatch):
     monkeypatch.setattr(readings, "_CHUNK_ROWS", 500)
     again = tables(1)
     assert all(first[name].equals(again[name]) for name in first)
-    assert not any(first[name].equals(other[name]) for name in first)
+    assert not any(first[name].equals(other[name]) for name in first if len(first[name]))
 
 
 def test_frequent_readings_and_an_alarm_storm_leave_the_faults_alone():
@@ -111,7 +111,7 @@ def test_the_command_writes_a_folder_once(tmp_path):
     arguments = [str(tmp_path), *options.split()]
     assert CliRunner().invoke(app, arguments).exit_code == 0
 
-    grid = simulate(20, FIRST, date(2022, 12, 31))
+    grid = simulate(20, FIRST, date(2022, 12, 31), forecast_days=7)
     settings = load_settings(tmp_path / "gridjob.toml")
     assert settings.simulated
     assert settings.forecast.horizons_days == (7, 30)
