@@ -70,7 +70,7 @@ class Conversion:
     problems: Problems
     needs_outcome: bool = False
     warning: str | None = None
-    _read_once: set[tuple[str, datetime]] = field(default_factory=set)
+    _read_once: set[tuple[tuple[object, ...], datetime]] = field(default_factory=set)
 
     def good_rows(self) -> Iterator[pl.DataFrame]:
         for batch in self.problems.sheet.batches:

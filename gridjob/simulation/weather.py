@@ -150,7 +150,7 @@ def forecast_table(weather: Weather, days: range) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "weather_area": area_names(area),
-            "issued_at": timestamps(days.start + issue + _ISSUED_AT),
+            "issued_at": timestamps((days.start + issue).astype(np.float64) + _ISSUED_AT),
             "valid_at": timestamps(day + 1),
             "temperature_c": (normal_temperature(day) + mean["heat"]).round(1),
             "rain_mm": (mean["rain"] + (chances["storms"] @ _STORM_RAIN_MM).ravel()).round(1),

@@ -156,3 +156,30 @@ def test_init_does_not_take_forecasts_for_observations(name):
     columns = guess_columns(WEATHER_FORECAST, shapes)
     assert (columns["issued_at"], columns["valid_at"]) == (("Model Run",), ("Valid Time",))
     assert guess_table("meteo", {"Zone": "text", "Time": "moment"}) is WEATHER
+
+
+def test_each_issue_has_both_passes_through_the_repeated_hour(database, tmp_path):
+    lines = [
+        f"coast,2024-10-{issue} 18:00,2024-10-27 0{hour}:00,{place}"
+        for issue in (26, 25)
+        for place, hour in enumerate((1, 2, 2, 3))
+    ]
+    path = tmp_path / "weather_forecasts.csv"
+    path.write_text("\n".join(["weather_area,issued_at,valid_at,gust", *lines]))
+    import_paths(database, SETTINGS, [path])
+    query = (
+        "SELECT DISTINCT extract(hour FROM valid_at), gust FROM grid.weather_forecast ORDER BY 2"
+    )
+    with database.snapshot() as connection:
+        assert [tuple(row) for row in connection.execute(query)] == [
+            (23, 0),
+            (0, 1),
+            (1, 2),
+            (2, 3),
+        ]
+
+
+def test_import_warns_that_a_date_alone_ends_the_day_before(database, tmp_path):
+    path = tmp_path / "weather_forecasts.csv"
+    path.write_text("weather_area,issued_at,valid_at,gust\ncoast,2024-05-01 18:00,2024-05-03,7")
+    assert "ends the day before" in str(import_paths(database, SETTINGS, [path]))
