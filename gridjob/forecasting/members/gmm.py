@@ -6,14 +6,16 @@ from gridjob.forecasting.members.view import StateClassifier
 from gridjob.learning.gmm import GMMClassifier
 from gridjob.learning.space import FeatureSpace
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Mask
+from gridjob.states.clock import Mask
 
 
 @storable("gmm_member", "view classifier")
 class GMMMember(StateClassifier):
+    share_kept = 0.5
+
     @staticmethod
     def fitted(
-        space: FeatureSpace, states: pl.DataFrame, faulted: Mask, risk: Floats, seed: int
+        space: FeatureSpace, states: pl.DataFrame, faulted: Mask, seed: int
     ) -> GMMClassifier:
         gmm = GMMClassifier(
             space,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,8 @@ from gridjob.learning.storage import storable
 from gridjob.states.clock import YEAR_DAYS, Floats, Ints, Mask
 from gridjob.states.fleet import Values
 
-_ROWS_OF_EACH_CLASS, _FEWEST_OF_EACH_CLASS = 1000, 10
+_ROWS_OF_EACH_CLASS, _FEWEST_OF_EACH_CLASS = 2000, 10
+_FEWEST_KEPT = 60
 _N_COLUMNS, _LEAST_SHARE = 7, 0.002
 _HISTORY, _ALARMS = "history", "alarms"
 
@@ -104,6 +105,8 @@ class StateClassifier:
     view: StateView
     classifier: Any
 
+    share_kept: ClassVar[float]  # of the fault states, the riskiest
+
     @classmethod
     def fit(cls, task: FitTask) -> Self | None:
         faulted, chosen = task.panel.outcomes[task.days].faulted, task.panel.rows(task.times)
@@ -115,12 +118,17 @@ class StateClassifier:
         rows = task.all_rows.take(chosen)
         risk = task.earlier["boosted"].log_risk(rows)
         view = StateView.choose(task, rows, risk)
-        return cls(view, cls.fitted(view.space, view.frame(rows), faulted[chosen], risk, task.seed))
+        # Scores fall on every side of a cluster. Around the middle of all fault states, many of
+        # them mere chance, the worst feeders would look safer than middling ones.
+        faulted = faulted[chosen]
+        ranked = np.sort(risk[faulted])[::-1]
+        least = ranked[: max(int(cls.share_kept * len(ranked)), _FEWEST_KEPT)][-1]
+        kept = ~faulted | (risk >= least)
+        states = view.frame(rows).filter(kept)
+        return cls(view, cls.fitted(view.space, states, faulted[kept], task.seed))
 
     @staticmethod
-    def fitted(
-        space: FeatureSpace, states: pl.DataFrame, faulted: Mask, risk: Floats, seed: int
-    ) -> Any:
+    def fitted(space: FeatureSpace, states: pl.DataFrame, faulted: Mask, seed: int) -> Any:
         raise NotImplementedError
 
     def log_risk(self, rows: StateRows) -> Floats:
