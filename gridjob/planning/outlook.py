@@ -1,5 +1,6 @@
 """Faults to expect on each of the next local days, for the grid and for each district."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -21,16 +22,21 @@ def day_outlook(
     ranges: AreaRanges,
     dispersion: Floats,
     daily: Daily,
+    totals: Mapping[int, Floats],
     state: State,
     settings: Settings,
 ) -> pl.DataFrame:
     """A row for each area, with a list over the days.
 
-    `dispersion` is each feeder's variance beyond Poisson's, over its squared mean.
+    `dispersion` is each feeder's variance beyond Poisson's, over its squared mean. `totals`
+    has the feeders' published expected faults, by rising horizon.
     """
     first_day = state.as_of.astimezone(settings.zone).date()
     gone = (state.as_of - day_start(first_day, settings.zone)) / timedelta(days=1)
-    expected, usual = (_by_local_day(part, gone) for part in (daily.expected, daily.usual))
+    factors = _reconciling(daily.expected, totals)
+    expected, usual = (
+        _by_local_day(factors * part, gone) for part in (daily.expected, daily.usual)
+    )
     kinds = ["grid", "district"] if any(past.areas["district"].names) else ["grid"]
     frames = []
     for kind in kinds:
@@ -58,6 +64,16 @@ def day_outlook(
             )
         )
     return pl.concat(frames)
+
+
+def _reconciling(expected: Floats, totals: Mapping[int, Floats]) -> Floats:
+    """Factors that make each feeder's days add up to its forecasts, whose models differ."""
+    factors, start, before = np.ones_like(expected), 0, np.zeros(expected.shape[1])
+    for days, total in totals.items():
+        if days <= len(expected):
+            factors[start:days] = (total - before).clip(1e-9) / expected[start:days].sum(axis=0)
+            start, before = days, total
+    return factors
 
 
 def _by_local_day(amounts: Floats, gone: float) -> Floats:

@@ -61,6 +61,8 @@ def planning_rows(
         cause_shares=_lists(parts.astype(np.int16)),
         ranges=_lists(ends.clip(max=np.iinfo(np.int16).max)),
     )
+    dispersion = (spread[0] - 1) / expected[0]
+    totals = dict(zip(horizons, expected, strict=True))
     ranges, areas = AreaRanges(past, shares), []
     for kind, members in past.areas.items():
         moments = [
@@ -88,9 +90,7 @@ def planning_rows(
         "slot_phrase": why.phrases,
         "feeder_outlook": feeders,
         "area_outlook": pl.concat(areas),
-        "day_outlook": day_outlook(
-            past, ranges, (spread[0] - 1) / expected[0], daily, state, settings
-        ),
+        "day_outlook": day_outlook(past, ranges, dispersion, daily, totals, state, settings),
     }
 
 

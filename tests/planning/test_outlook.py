@@ -36,7 +36,7 @@ def test_the_days_add_up_to_the_week_and_the_districts_to_the_grid(backfilled):
            WHERE horizon_days = 7 GROUP BY d.as_of, d.district""",
     )
     assert len(weeks) > 14 and {row.n for row in weeks} == {7}
-    np.testing.assert_allclose([r.days for r in weeks], [r.week for r in weeks], rtol=2e-3)
+    np.testing.assert_allclose([r.days for r in weeks], [r.week for r in weeks], rtol=1e-5)
 
 
 def test_the_outlook_is_judged_on_the_faults_of_its_local_day(backfilled, grid_settings):
@@ -88,12 +88,14 @@ def test_feeders_without_a_district_have_their_own_row():
     expected = np.arange(1.0, 15).reshape(7, 2)
     daily = Daily(expected, expected / 2, expected < 2, np.zeros(7))
     ranges = AreaRanges(past, np.ones((2, 1)))
-    rows = day_outlook(past, ranges, np.zeros(2), daily, state, Settings())
+    rows = day_outlook(
+        past, ranges, np.zeros(2), daily, {1: np.array([2.0, 4.0])}, state, Settings()
+    )
     first = rows.select("area_kind", "area", pl.col(pl.List(pl.Float32)).list.first())
     assert first.drop("range_chance").rows() == [
-        ("grid", "", 3, 1.5),
-        ("district", "", 2, 1),
-        ("district", "East", 1, 0.5),
+        ("grid", "", 6, 3),
+        ("district", "", 4, 2),
+        ("district", "East", 2, 1),
     ]
     assert rows["has_weather_forecast"].list.sum().to_list() == [1, 0, 1]
 
