@@ -179,10 +179,17 @@ def coverage(table):
     return f"{table.select(inside.mean()).item():.0%}"
 
 
-def race(title, cases):
+def race(title, cases, options):
     rows, ratios = [], []
     for name, feeders, seed, mechanisms, days in cases:
-        grid = simulate(feeders, date(2022, 1, 1), date(2024, 8, 1), seed, mechanisms)
+        grid = simulate(
+            feeders,
+            date(2022, 1, 1),
+            date(2024, 8, 1),
+            seed,
+            mechanisms,
+            forecast_days=options.forecast_days,
+        )
         table = raced(grid, days)
         ours, history, boosting = (excess(table, c) for c in ("probability", "history", "boosting"))
         ratios.append([excess(table, c) / boosting for c in ("probability", *MEMBERS, "history")])
@@ -214,7 +221,11 @@ def race(title, cases):
 
 def simulated(options):
     seeds = range(options.seed, options.seed + options.grids)
-    race("Random mechanisms", [(f"seed {s}", 500, s, Mechanisms.random(s), 30) for s in seeds])
+    race(
+        "Random mechanisms",
+        [(f"seed {s}", 500, s, Mechanisms.random(s), 30) for s in seeds],
+        options,
+    )
 
 
 def awkward(options):
@@ -232,6 +243,7 @@ def awkward(options):
             (name, n, options.seed + i, PRESETS[kind], days)
             for i, (name, n, kind, days) in enumerate(cases)
         ],
+        options,
     )
 
 
@@ -313,6 +325,7 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--seed", type=int, default=1000)
     parser.add_argument("--grids", type=int, default=10, help="with random mechanisms")
+    parser.add_argument("--forecast-days", type=int, default=0, help="no rival reads forecasts")
     options = parser.parse_args()
     for name in options.parts or PARTS:
         PARTS[name](options)
