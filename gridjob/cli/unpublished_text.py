@@ -83,6 +83,8 @@ def print_what_if(slot: NewestSlot, answer: dict[str, Any], limit: int) -> None:
     _print_totals(
         f"Expected faults, {_period(slot, answer)}", "where", [("the grid", answer["grid"]), *areas]
     )
+    if any(None in (row["probability"], row["whatif_probability"]) for row in answer["feeders"]):
+        print("The total follows the grid's record: adding or retiring a feeder hardly moves it.")
     print()
     zone = slot.settings.zone
     days = [(day_and_time(row["starts_at"], zone), row) for row in answer["days"]]

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from gridjob import priors
-from gridjob.forecasting.forecaster import OUTLOOK_DAYS
 from gridjob.importing.overlay import IS_MOVED, IS_STORED
 from gridjob.inputs import (
     FAULT,
@@ -20,12 +19,12 @@ from gridjob.inputs import (
     Feed,
     InputTable,
 )
+from gridjob.slots import period_start
+from gridjob.states.daily_weather import DAYS_AHEAD
 from gridjob.states.features import is_counted
-from gridjob.states.state import State
 from gridjob.steps.unpublished import Unpublished
 
 WHY = "GRIDJOB WHY"
-_NO_WHOLE_DAY = "It was issued too long ago, or its hours cover too little of a day."
 
 
 def unused_rows(
@@ -51,10 +50,7 @@ def _causes(
         yield ~is_used, "The feeder is not in service."
 
     if table is WEATHER_FORECAST:
-        valid, last = pl.col("valid_at"), state.as_of + timedelta(days=OUTLOOK_DAYS + 1)
-        yield valid <= state.as_of, "The period that it forecasts is over."
-        yield valid > last, f"Weather forecasts count only for the next {OUTLOOK_DAYS} days."
-        yield owner.is_in(_without_forecast(state)), _NO_WHOLE_DAY
+        yield from _of_forecast(real, supposed)
     elif isinstance(table, Feed):
         yield from _of_feed(table, supposed)
 
@@ -65,11 +61,25 @@ def _causes(
     yield ~owner.is_in(has_moved.implode()), _UNMOVED.get(table, "The model gives it no weight.")
 
 
-def _without_forecast(state: State) -> list[str]:
-    weather = state.weather
-    return [
-        a for a, leads in zip(weather.areas, weather.lead, strict=True) if np.isnan(leads).all()
+def _of_forecast(real: Unpublished, supposed: Unpublished) -> Iterator[tuple[pl.Expr, str]]:
+    state, zone = supposed.state, supposed.slot.settings.zone
+    valid, area, weather = pl.col("valid_at"), pl.col("weather_area"), state.weather
+    today = period_start(state.as_of, "day", zone)
+    yield valid <= today, "The day that it forecasts is over."
+    last = today + timedelta(days=DAYS_AHEAD)
+    yield valid > last, f"Weather forecasts count only for the next {DAYS_AHEAD - 1} days."
+    before = dict(zip(real.state.weather.areas, real.state.weather.forecast, strict=True))
+    same = [
+        name
+        for name, days in zip(weather.areas, weather.forecast, strict=True)
+        if np.isnan(days).all() or np.array_equal(days, before.get(name, ()), equal_nan=True)
     ]
+    yield (
+        area.is_in(same),
+        "It is too old, says what the real forecast says, or covers too few of a day's hours.",
+    )
+    is_used = supposed.model.forecaster.daily(state).is_forecast.any()
+    yield pl.lit(not is_used), "The model has learned no effect of this weather on this grid."
 
 
 def _of_feed(feed: Feed, supposed: Unpublished) -> Iterator[tuple[pl.Expr, str]]:
@@ -105,5 +115,4 @@ _UNMOVED: dict[InputTable, str] = {
     FEEDER: "The model gives no weight to the columns that changed.",
     MAINTENANCE: "The model finds no risk on this feeder that the job would remove.",
     INSPECTION: "The model gives this result no weight, or finds no risk that it would remove.",
-    WEATHER_FORECAST: "A newer forecast covers that day, or the model gives its columns no weight.",
 }

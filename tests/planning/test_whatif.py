@@ -135,6 +135,23 @@ def test_a_changed_feeder_is_changed_now(command, copy, grid_settings, slot, wor
     query(copy, "DELETE FROM grid.asset_change WHERE changed_at > now() - interval '1h'")
     assert chances(answer) == scored(copy, grid_settings, slot)
     assert chances(answer).keys() - chances(answer, "probability").keys() == {"new"}
+    grid = answer["grid"]
+    assert grid["whatif_expected_faults"] == pytest.approx(grid["expected_faults"], rel=0.002)
+
+
+def test_a_gale_equals_importing_its_forecast(command, copy, grid_settings, slot, tmp_path):
+    stored = query(copy, "SELECT DISTINCT ON (weather_area) * FROM grid.weather")
+    gale = [
+        {"weather_area": row.weather_area, "issued_at": slot.as_of - timedelta(seconds=1)}
+        | {"valid_at": slot.as_of + 2 * DAY, "temperature_c": 12, "rain_mm": 30, "gust_m_s": 30}
+        for row in stored
+    ]
+    later = [row | {"issued_at": datetime.now(UTC)} for row in gale]
+    answer = command("whatif", "--json", "--horizon", "7", weather_forecasts=later)
+    import_paths(copy, grid_settings, written(tmp_path, {"weather_forecasts": gale}))
+    assert chances(answer) == scored(copy, grid_settings, slot, days=7)
+    rises = [day["whatif_expected_faults"] / day["expected_faults"] for day in answer["days"]]
+    print(rises, answer["unused_rows"])
 
 
 def test_it_only_reads_and_takes_the_utilitys_own_tables(command, copy, slot, worst):
