@@ -42,9 +42,24 @@ NOISE_SDS = {0.05: 0.5, 0.3: 0.5}
 DRIFT_DAYS, SPELL_DAYS = 1000, 20  # assets change over years, and spells of weather within weeks
 FEWEST_FOR_LEVEL = 5  # faults; fewer show no course, so the rate is flat
 
-# Weather's effect on the level. Few of its many columns matter, each by about a fifth.
-N_WEATHER_EFFECTS, WEATHER_EFFECT_CHANCE, WEATHER_EFFECT_SD = 3, 0.5, 0.2
-WEATHER_MOST_DAYS = 45  # today's weather says nothing of a longer horizon
+# The daily hazard. Weather is in standard deviations.
+FEWEST_WEATHER_DAYS, FEWEST_FOR_HAZARD = 60, 50  # days, and faults on them
+CALENDAR_SDS = (2.0, 0.5, 0.3, 0.5, 0.3, 0.15, 0.15)  # a constant, four waves, Saturday, Sunday
+HINGE_SD, HINGE_DEGREES = 0.1, 10  # Student's t by series: most do little, and a few do much
+DAY_WEIGHT_SD = 0.3  # the regression starts with all the weight, and the OCC and GMM with none
+LASTING_WEATHER_DAYS = 90  # a half-life: what lasts longer is the climate now
+CARRY_SD = 0.15  # of the slope on yesterday's unexplained faults
+TRAIT_SENSITIVITY_SD, OWN_SENSITIVITY_SD = 0.2, 0.2  # 1 doubles the weather's effect on the log
+# Days with more faults count as one at this quantile, for the hazard and for sensitivities.
+HAZARD_CAP_QUANTILE, SENSITIVITY_CAP_QUANTILE = 0.998, 0.99
+MOST_OVER_WORST_DAY = 1.5  # the hazard's bound, over its highest on any day on record
+# Of forecast anomalies with observed ones, by days from the issue. Archived forecasts outweigh
+# these from so many days on.
+FORECAST_CORRELATIONS = (0.95, 0.9, 0.82, 0.74, 0.65, 0.55, 0.45, 0.35, 0.25)
+FORECAST_PRIOR_DAYS = 20
+BEYOND_RECORD, WEATHER_REACH = 0.25, 1.0  # past the record: flagged, and no longer extrapolated
+LEAST_EXTREME_FACTOR = 3.0  # for weather far past the record, however mild the record is
+WEATHER_ERROR_RANGES = 15  # an observation so many times the usual range outside it is an error
 
 # History
 GAMMA_SHAPE, LOG_SHAPE_SD = 1.5, 0.8  # a fault or two of its own weigh as much as a feeder's peers

@@ -46,6 +46,7 @@ def model_card(
         "n_rows": round(panel.weight.sum()) if panel else 0,
         "n_rows_sampled": len(panel.weight) if panel else 0,
         "horizons": horizons,
+        "weather": forecaster.hazard.card if forecaster.hazard else None,
         "features": [
             {"name": f.name, "label": f.label, "unit": f.unit, "group": f.group}
             for f in forecaster.features

@@ -12,6 +12,7 @@ FAILED_CHECK = "failed_check"
 LITTLE_DATA = "little_data"
 NO_FAULTS = "no_faults"
 EXTRAPOLATED = "extrapolated"
+EXTREME_WEATHER = "extreme_weather"
 CARRIED_HISTORY = "carried_history"
 PINNED_MODEL = "pinned_model"
 OLDER_MODEL = "older_model"
@@ -29,6 +30,7 @@ MEANINGS: Mapping[str, str] = {
     LITTLE_DATA: "The model had under 100 faults to learn from, or too few to be checked on.",
     NO_FAULTS: "No counted fault is on record: half a fault over the fleet's service is assumed.",
     EXTRAPOLATED: "The records are too short to check this horizon, so another one is extended.",
+    EXTREME_WEATHER: "The weather forecast is beyond any on record, so the number is a rough one.",
     CARRIED_HISTORY: "Part of its history comes from feeders that it replaced.",
     PINNED_MODEL: "From a pinned model, not the one trained for this period.",
     OLDER_MODEL: "Training failed, so an earlier model is in use.",

@@ -14,8 +14,10 @@ from gridjob import priors
 from gridjob.forecasting import flags
 from gridjob.forecasting.attribution import against_the_fleet, summing_to
 from gridjob.forecasting.combination import PUBLISHED, Combination
+from gridjob.forecasting.days_ahead import DaysAhead, WeatherFactor
 from gridjob.forecasting.design import Design
 from gridjob.forecasting.drift import Bands, stability
+from gridjob.forecasting.hazard import Hazard
 from gridjob.forecasting.horizon import HorizonModel, relative, scored
 from gridjob.forecasting.level import FleetLevel, Level
 from gridjob.forecasting.link import Link, likely_range
@@ -36,7 +38,7 @@ from gridjob.states.build import build_states
 from gridjob.states.clock import DAY, YEAR_DAYS, Floats, Ints, Mask, ticks
 from gridjob.states.features import Feature
 from gridjob.states.records import Records
-from gridjob.states.state import State
+from gridjob.states.state import FleetRecord, State
 
 FORMAT = 2  # migration 0010 converts the first
 _NUMBERS = (
@@ -77,7 +79,7 @@ storage.storable(
 @storage.storable(
     "forecaster",
     "features level history n_faults models design shared precedents reference card",
-    defaults={"work": None},
+    defaults={"work": None, "hazard": None},
 )
 @dataclass(frozen=True)
 class Forecaster:
@@ -97,6 +99,7 @@ class Forecaster:
     reference: list[Bands | None] | None = None
     card: dict[str, Any] = field(default_factory=dict)
     work: dict[int, WorkEffects] | None = None  # by trained horizon; None in a model of 0.1.0
+    hazard: Hazard | None = None
 
     def state(self, records: Records, settings: Settings) -> State:
         return next(build_states(records, settings, [records.as_of], self.features))
@@ -110,7 +113,8 @@ class Forecaster:
         """The forecasts for a state, by rising horizon and then by feeder."""
         if not len(state.places):
             return pl.DataFrame(schema=_SCHEMA)
-        workings, levels = self._workings(state), self.levels(state, horizons)
+        workings = self._workings(state)
+        levels = workings.levels(horizons)
         frames = []
         shorter: dict[str, Floats] = {}
         for days in sorted(horizons):
@@ -123,7 +127,7 @@ class Forecaster:
                 **shorter,
                 **_raw_scores(workings.shared),
                 "failure_rate_per_year": shorter["expected_faults"] * YEAR_DAYS / days,
-                "flags": _listed(self._flags(state, days), len(state.places)),
+                "flags": _listed(self._flags(workings, days), len(state.places)),
             }
             frames.append(pl.DataFrame({name: columns.get(name) for name in _SCHEMA}).cast(_SCHEMA))  # type: ignore[arg-type]
         return pl.concat(frames)
@@ -132,7 +136,8 @@ class Forecaster:
     def contributions(self, state: State, forecasts: pl.DataFrame) -> dict[int, Floats]:
         """By horizon, a row for each feeder and a column for each feature, in the state's order.
 
-        Further columns follow, one for each of EFFECTS: the log of what that work has left.
+        Further columns follow, one for each of EFFECTS: the log of what that work has left. The
+        last is the log of the coming weather's factor over the fleet's.
         `forecasts` is `predict`'s. A row adds up to ln(expected_faults / the fleet's mean of it).
         """
         if not len(state.places):
@@ -146,10 +151,11 @@ class Forecaster:
                 parts = self._published_parts(self.models[base], workings)
                 parts *= np.where(self._is_lasting, 1, min(base / days, 1))
             expected = own.sort("feeder_id")["expected_faults"].cast(pl.Float64).to_numpy()
-            levels = self.levels(state, [days])
-            work = np.log(self._risks(days, levels, workings).work).T
-            rest = np.log(expected / expected.mean()) - work.sum(axis=1)
-            result[days] = np.hstack([summing_to(rest, against_the_fleet(parts)), work])
+            risks = self._risks(days, workings.levels([days]), workings)
+            weather = workings.weather(risks, 0, days)
+            factors = np.log(np.vstack([risks.work, weather.feeders / weather.fleet])).T
+            rest = np.log(expected / expected.mean()) - factors.sum(axis=1)
+            result[days] = np.hstack([summing_to(rest, against_the_fleet(parts)), factors])
         return result
 
     @one_blas_thread()
@@ -178,19 +184,22 @@ class Forecaster:
 
     @one_blas_thread()
     def daily(self, state: State) -> Daily:
-        """The next seven days. They add up to the forecast of any horizon that they span."""
-        workings, horizons = self._workings(state), range(1, OUTLOOK_DAYS + 1)
+        """The next seven days. Each is shared among feeders by the nearest trained horizon."""
+        expected, usual = np.zeros((2, OUTLOOK_DAYS, len(state.places)))
+        result = Daily(expected, usual, expected > 0, np.zeros(OUTLOOK_DAYS))
         if not len(state.places):
-            none = np.zeros((OUTLOOK_DAYS, 0))
-            return Daily(none, none, none > 0, np.zeros(OUTLOOK_DAYS))
-        levels = self.levels(state, horizons)
-        totals = [
-            levels[d].total * self._risks(d, levels, workings).risks[PUBLISHED] for d in horizons
-        ]
-        expected = np.diff(np.maximum.accumulate(totals), axis=0, prepend=0)
-        return Daily(
-            expected, expected, expected < 0, np.full(OUTLOOK_DAYS, levels[1].log_variance)
-        )
+            return result
+        workings = self._workings(state)
+        levels = workings.levels(range(1, OUTLOOK_DAYS + 1))
+        totals = np.diff([0, *(levels[day + 1].total for day in range(OUTLOOK_DAYS))])
+        for day, total in enumerate(totals):
+            risks = self._risks(self.base_horizon(day + 1) or 1, levels, workings)
+            weather = workings.weather(risks, day, day + 1)
+            expected[day] = total * risks.risks[PUBLISHED] * weather.feeders
+            usual[day] = total * risks.risks[PUBLISHED] * weather.usual
+            result.is_forecast[day] = weather.is_forecast
+            result.log_variance[day] = levels[1].log_variance + weather.variance + weather.noise
+        return result
 
     def rows_of(self, inputs: Covariates) -> StateRows:
         if self.design:
@@ -219,7 +228,18 @@ class Forecaster:
 
     def levels(self, state: State, horizons: Iterable[int]) -> dict[int, Level]:
         """The fleet's level for these horizons and the trained ones."""
-        return self._workings(state).levels(tuple(sorted({*horizons, *self.models})))
+        workings = self._workings(state)
+        levels = workings.levels(horizons)
+        if not workings.ahead:
+            return levels
+        return {
+            days: workings.weather(self._risks(days, levels, workings), 0, days).applied_to(level)
+            for days, level in levels.items()
+        }
+
+    def days_ahead(self, state: State) -> DaysAhead | None:
+        """The coming weather's factors. None if the model has learned nothing of the weather."""
+        return self._workings(state).ahead
 
     def drift(self, state: State) -> pl.DataFrame:
         """feature, label, group and psi: above 0.25, the fleet is no longer as it was."""
@@ -306,25 +326,28 @@ class Forecaster:
                 for name, link in links.items()
             }
 
+        before_work = risks[PUBLISHED]
         effects = (self.work or {}).get(base or 0, WorkEffects())
         work = np.ones((len(EFFECTS), len(variance)))
         risks = {name: risk * effects.corrections.get(name, 1) for name, risk in risks.items()}
         for effect, own in left.items():
             risks = {name: risks[name] * effects.factor(effect, own[name]) for name in risks}
             work[EFFECTS.index(effect)] = effects.factor(effect, own[PUBLISHED])
-        workings.risks[days] = _Risks(risks, links, variance, excited, work)
+        workings.risks[days] = _Risks(risks, links, variance, excited, work, before_work)
         return workings.risks[days]
 
     def _numbers(
         self, days: int, levels: dict[int, Level], workings: "_Workings"
     ) -> dict[str, Floats]:
-        level, (risks, links, variance, excited, _) = (
-            levels[days],
-            self._risks(days, levels, workings),
-        )
+        own = self._risks(days, levels, workings)
+        weather = workings.weather(own, 0, days)
+        level, uneven = weather.applied_to(levels[days]), weather.feeders / weather.fleet
+        # p_occ and p_gmm must rest on their own score and the fleet alone.
+        risks = {m: risk * (1 if m in self.shared else uneven) for m, risk in own.risks.items()}
+        links = {m: link.widened(weather.variance + weather.noise) for m, link in own.links.items()}
         expected = level.total * risks[PUBLISHED]
         low, high = likely_range(
-            links[PUBLISHED], expected, variance, excited, level.estimation_variance
+            links[PUBLISHED], expected, own.variance, own.excited, level.estimation_variance
         )
         return {
             "probability": links[PUBLISHED].probability(expected),
@@ -339,7 +362,8 @@ class Forecaster:
             "expected_faults_ordinary": level.ordinary * risks[PUBLISHED],
         }
 
-    def _flags(self, state: State, days: int) -> dict[str, Mask | bool]:
+    def _flags(self, workings: "_Workings", days: int) -> dict[str, Mask | bool]:
+        state, ahead = workings.state, workings.ahead
         base = self.base_horizon(days)
         failed = base is not None and not self.models[base].passed_check
         return {
@@ -353,6 +377,7 @@ class Forecaster:
             flags.LITTLE_DATA: self.n_faults < priors.ENOUGH_FAULTS or self.occ is None,
             flags.NO_FAULTS: state.fleet.n_faults == 0,
             flags.EXTRAPOLATED: base not in (None, days),
+            flags.EXTREME_WEATHER: ahead.any_of(ahead.is_extreme, 0, days) if ahead else False,
         }
 
     def to_plain(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -378,6 +403,7 @@ class _Risks(NamedTuple):
     variance: Floats
     excited: Floats
     work: Floats  # a row for each of EFFECTS: its factor in the published risk
+    before_work: Floats  # the published risk
 
 
 class _Workings:
@@ -408,11 +434,33 @@ class _Workings:
         assert self._model.occ
         return self._model.occ.encode(self.rows)
 
-    def levels(self, horizons: tuple[int, ...]) -> dict[int, Level]:
-        """What the weather adds within a trained horizon, it adds to any longer one as well."""
+    @cached_property
+    def record(self) -> FleetRecord:
+        hazard = self._model.hazard
+        return hazard.cleaned(self.state) if hazard else self.state.fleet
+
+    @cached_property
+    def ahead(self) -> DaysAhead | None:
+        if not (hazard := self._model.hazard) or not len(self.state.places):
+            return None
+        days, level = next(iter(self.levels(self._model.models or [1]).items()))
+        return hazard.ahead(self.state, self.rows.matrix, level.total / days)
+
+    def weather(self, risks: _Risks, start: int, end: int) -> WeatherFactor:
+        """Between these many days from now."""
+        if self.ahead:
+            return self.ahead.between(risks.before_work, start, end)
+        return WeatherFactor(np.ones(len(self.state.places)))
+
+    def levels(self, asked: Iterable[int]) -> dict[int, Level]:
+        """In usual weather, for these horizons and the trained ones.
+
+        In a model of 0.1.0, what past weather adds to a trained horizon it adds to longer ones.
+        """
+        horizons = tuple(sorted({*asked, *self._model.models}))
         if horizons not in self._levels:
             model, state = self._model, self.state
-            levels, added = model.level.levels(state.fleet, list(horizons)), 0.0
+            levels, added = model.level.levels(self.record, list(horizons)), 0.0
             for days, level in levels.items():
                 if days in model.models and (effect := model.models[days].weather) and model.design:
                     weather = model.design.fleet_weather(

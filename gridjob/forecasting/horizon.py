@@ -21,7 +21,7 @@ class HorizonModel:
 
     members: dict[str, Member]
     combination: Combination
-    weather: WeatherEffect | None
+    weather: WeatherEffect | None  # only in a model of 0.1.0
     passed_check: bool
 
     @property

@@ -22,7 +22,6 @@ _HARMONICS = np.array([0.6, 0.25, 0.1, 0.05])  # shares of the season's variance
 # Weeks at first, then fortnights, for five years.
 _BIN_EDGES = np.concatenate([np.arange(0, 56, 7), np.arange(56, 1830.0, 14)])
 _KEPT = 6
-_FEWEST_BINS, _MOST_BINS = 4, 270
 
 
 class Level(NamedTuple):
@@ -101,38 +100,12 @@ class FleetLevel:
         columns = np.array([total, ordinary, weights @ variances, weights @ (variances - noise)])
         return {days: Level(*row) for days, row in zip(horizons, columns.T.tolist(), strict=True)}
 
-    def hindcast(
-        self, record: FleetRecord, ages: Floats, days: int, step: int
-    ) -> tuple[Floats, Floats]:
-        """Ordinary faults in the `days` after each past time, and what was forecast for them then.
 
-        The times lie `ages` days before the state, oldest first, mostly about `step` apart.
-        """
-        whole = np.round(ages)
-        after, before = (
-            np.arange(whole[-1], -1, -step),
-            np.arange(whole[0], len(record.exposure), step),
-        )
-        edges = np.unique(np.r_[after, whole, before])[:_MOST_BINS] + 0.5
-        bins = _Bins._make(part[::-1] for part in _binned(record, np.r_[0, edges]))
-        covariance = _mixed(_covariances(bins.ages, bins.ages), self.strengths[0])
-        posterior = _Posterior(bins, covariance, np.zeros(len(bins.ages)))
-        # With the bins in order of time, the factor's first k rows are what the first k bins tell.
-        whitened = solve_triangular(posterior.factor, covariance, lower=True)
-        log_rates = np.cumsum(whitened * (posterior.factor.T @ posterior.dual)[:, None], axis=0)
-        n_known = (bins.ages > ages[:, None]).sum(axis=1)
-        within = (bins.ages < ages[:, None]) & (bins.ages > ages[:, None] - max(days, step))
-        within &= n_known[:, None] >= _FEWEST_BINS
-        forecast = posterior.rate * bins.exposure * np.exp(log_rates[n_known - 1])
-        return within @ bins.faults, (within * forecast).sum(axis=1)
-
-
-def _binned(record: FleetRecord, edges: Floats | None = None) -> _Bins:
-    """The ordinary days, by default back from the last on which the fault feed was delivering."""
+def _binned(record: FleetRecord) -> _Bins:
+    """The ordinary days, back from the last on which the fault feed was delivering."""
     exposure = np.where(record.major > 0, 0, record.exposure)[::-1]
     ages = np.arange(len(exposure), dtype=float)
-    if edges is None:
-        edges = _BIN_EDGES + np.argmax(exposure > 0)
+    edges = _BIN_EDGES + np.argmax(exposure > 0)
     place = edges.searchsorted(ages, side="right")
     faults, days, aged = (
         np.bincount(place, amounts)[1 : len(edges)].astype(np.float64)

@@ -55,6 +55,10 @@ class Link:
             share * self.dispersion + (1 - share) * (lasting + priors.RATE_CHANGE_VARIANCE),
         )
 
+    def widened(self, variance: float) -> "Link":
+        """For when the fleet's faults are uncertain too, by this variance of their log."""
+        return Link(self.burst_size, self.dispersion + variance * (1 + self.dispersion))
+
     def probability(self, expected: Floats) -> Floats:
         spread = np.log1p(self.dispersion * expected / self.burst_size) / self.dispersion
         return np.clip(-np.expm1(-spread), LOWEST, HIGHEST)

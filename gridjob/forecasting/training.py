@@ -15,6 +15,7 @@ from gridjob.forecasting.combination import Combination, usual_weights
 from gridjob.forecasting.design import Design
 from gridjob.forecasting.drift import reference_bands
 from gridjob.forecasting.forecaster import Forecaster
+from gridjob.forecasting.hazard_training import learn_hazard
 from gridjob.forecasting.horizon import HorizonModel, scored
 from gridjob.forecasting.level import FleetLevel
 from gridjob.forecasting.link import Link
@@ -24,12 +25,11 @@ from gridjob.forecasting.members.boosted import promising
 from gridjob.forecasting.members.history import History
 from gridjob.forecasting.panel import Covariates, Panel, build_panel
 from gridjob.forecasting.precedents import Precedents, before_latest_faults, described
-from gridjob.forecasting.weather_effect import WeatherEffect
 from gridjob.forecasting.work_effects import WorkEffects
 from gridjob.learning.blas import one_blas_thread
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
-from gridjob.states.clock import DAY, Floats, Mask, ticks
+from gridjob.states.clock import Floats, Mask
 from gridjob.states.features import plan_features
 from gridjob.states.fleet import Values
 from gridjob.states.lookback import training_horizons
@@ -61,6 +61,7 @@ def train(records: Records, settings: Settings) -> Forecaster:
         with threadpool_limits(1, "openmp"):
             forecaster, reports = learner.learn()
         forecaster, patterns = learner.with_precedents(forecaster)
+    forecaster = with_hazard(forecaster, records, settings, now)
     card = model_card(forecaster, now, panel, reports, settings)
     return replace(forecaster, card=card | {"patterns": patterns})
 
@@ -73,6 +74,17 @@ def history_alone(records: Records, settings: Settings) -> Forecaster:
     for horizon in card["horizons"].values():
         horizon["why_not"] = "Training failed, and there was no earlier model."
     return replace(forecaster, card=card | {"patterns": []})
+
+
+def with_hazard(
+    forecaster: Forecaster, records: Records, settings: Settings, now: State
+) -> Forecaster:
+    """And with a level that is fitted to what the weather leaves unexplained."""
+    rows = forecaster.rows_of(Covariates.of(now, np.arange(len(now.places))))
+    traits = np.flatnonzero([now.features[source].is_of_asset for source in rows.sources])
+    if not (hazard := learn_hazard(records, settings, now, rows.matrix, traits)):
+        return forecaster
+    return replace(forecaster, hazard=hazard, level=FleetLevel.fit(hazard.cleaned(now)))
 
 
 def _untrained(records: Records, settings: Settings) -> tuple[Forecaster, State]:
@@ -202,7 +214,7 @@ class _Learner:
         combination = Combination.fit(
             scores, usual if passed else None, counts, faults, faulted, link
         )
-        model = HorizonModel(members, combination, self._weather_effect(days), passed)
+        model = HorizonModel(members, combination, None, passed)
         matrix = model.regression.history.appended_to(self.rows.take(rows))
         sources = [self.now.features[source] for source in self.design.sources]
         flat = replace(counts, faults=faulted.astype(np.float64)).expected(np.zeros(len(rows)))
@@ -226,25 +238,3 @@ class _Learner:
         faults = replace(panel.counts(rows, days, favour_recent=True), faults=outcomes.faults[rows])
         log_risk = boosted.log_risk(self.rows.take(rows))
         return Link().fitted(log_risk, faults, outcomes.faulted[rows], burst_sd=priors.BURST_SD)
-
-    def _weather_effect(self, days: int) -> WeatherEffect | None:
-        panel, features = self.panel, self.now.features
-        if days > priors.WEATHER_MOST_DAYS or not any(f.table == "weather" for f in features):
-            return None
-        times = np.flatnonzero(panel.closed[days])
-        weather = np.array(
-            [
-                self.design.fleet_weather(
-                    features, panel.inputs.values[r], self.rows.matrix[r], panel.weight[r]
-                )
-                for r in map(panel.rows_at, times)
-            ]
-        )
-        ages = panel.ages[times]
-        faults, forecast = self.untrained.level.hindcast(
-            self.now.fleet, ages, days, panel.step_days
-        )
-        overlap = max(1, days / panel.step_days)
-        return WeatherEffect.fit(
-            ticks(self.now.as_of) / DAY - ages, weather, faults, forecast, overlap
-        )

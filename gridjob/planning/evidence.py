@@ -83,7 +83,7 @@ class EvidenceFinder:
         """The standing result with its age, which is part of the sentence for lack of a gap."""
         condition, rows = self._condition(), self._state.places
         value, age = (part[rows] for part in condition.results(feature, self._now))
-        kind, name = _plain(feature.value or "inspection"), _plain(feature.column).replace("_", " ")
+        kind, name = plain(feature.value or "inspection"), plain(feature.column).replace("_", " ")
         none = np.zeros(self._size)
         if feature.measure == "result":
             found, which = _measured(feature, value), none.astype(np.intp)
@@ -93,7 +93,7 @@ class EvidenceFinder:
                 condition.grades(feature, self._now)[rows], return_inverse=True
             )
             found = Evidence([], rows, none, none)
-            facts = [f"{name} was {_plain(grade)} at its last {kind}, {{}}" for grade in grades]
+            facts = [f"{name} was {plain(grade)} at its last {kind}, {{}}" for grade in grades]
         templates = {f"no {kind} on record gives its present {name}": 0}
         chosen = np.zeros(self._size, np.int64)
         for row in np.flatnonzero(~np.isnan(age)):
@@ -158,7 +158,7 @@ class EvidenceFinder:
                 np.array([groups.total(row)[groups.of_feeder] - row for row in rows])
                 for rows in (seen, usual)
             )
-            lead = f"the other feeders of its {_plain(topic.column)} averaged "
+            lead = f"the other feeders of its {plain(topic.column)} averaged "
         surprise = (np.sqrt(seen) - np.sqrt(np.maximum(usual, 0))) * raises
         best, feeders = surprise.argmax(axis=0), np.arange(self._size)
         counted = f"{lead}{_VALUE} {noun}{_PLURAL}"
@@ -204,21 +204,19 @@ def _leaving_out(lag: int) -> str:
 
 
 def unsupported(topic: Topic) -> str:
-    return f"{_plain(topic.name)} weighed with its other signs, though not the count alone"
+    return f"{plain(topic.name)} weighed with its other signs, though not the count alone"
 
 
 def _measured(feature: Feature, values: Floats) -> Evidence:
-    label, unknown = _plain(feature.label).replace("_", " "), np.isnan(values)
+    label, unknown = plain(feature.label).replace("_", " "), np.isnan(values)
     templates, known = [f"{label} is not recorded"], values[~unknown]
     if feature.measure == "category":
         chosen = np.where(unknown, 0, values + 2).astype(np.int64)
         templates.append(f"{label} is of a kind that the model has not seen")
-        templates += [
-            f"{label} is {_plain(v)}, as on {_USUAL}%% of feeders" for v in feature.levels
-        ]
+        templates += [f"{label} is {plain(v)}, as on {_USUAL}%% of feeders" for v in feature.levels]
         percent = 100 * np.bincount(chosen)[chosen] / len(chosen)
         return Evidence(templates, chosen, np.zeros(len(values)), _rounded(percent))
-    unit = f" {_plain(feature.unit)}" if feature.unit else ""
+    unit = f" {plain(feature.unit)}" if feature.unit else ""
     templates.append(f"{label} is {_VALUE}{unit}; usual is {_USUAL}")
     known = known if len(known) else np.zeros(1)
     least, low, high, most = np.quantile(known, [0.02, 0.1, 0.9, 0.98], method="nearest")
@@ -240,5 +238,5 @@ def _rounded(values: Floats) -> Floats:
     return np.where(values >= 10, np.round(values), pl.Series(values).round_sig_figs(2).to_numpy())
 
 
-def _plain(text: str | None) -> str:
+def plain(text: str | None) -> str:
     return str(text).replace("%", "%%")

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gridjob.forecasting.days_ahead import DaysAhead
 from gridjob.forecasting.forecaster import Daily
 from gridjob.planning.evidence import EvidenceFinder
 from gridjob.planning.impact import Impact, usual_impact
@@ -27,6 +28,7 @@ def planning_rows(
     contributions: dict[int, Floats],
     level_variances: dict[int, float],
     daily: Daily,
+    ahead: DaysAhead | None,
     settings: Settings,
 ) -> dict[str, pl.DataFrame]:
     """Rows by table. Those of feeder_outlook are in the state's order."""
@@ -43,6 +45,7 @@ def planning_rows(
         {days: contributions[days] for days in horizons},
         state,
         EvidenceFinder(records, state, past, settings),
+        ahead,
     )
     # Pairs must be alike over the whole follow-up, or a passing spell would pass for a cure.
     follow_up = min(_FOLLOW_UP_DAYS, horizons[-1])

@@ -11,14 +11,19 @@ NOUNS = {feed.name: feed.events.noun for feed in FEEDS if feed.events}
 
 class Topic(NamedTuple):
     name: str
-    # recent, record, nearby, maintenance, condition, position, season, column, visit or renewal
+    # recent, record, nearby, maintenance, condition, position, season, column, visit, renewal
+    # or weather
     kind: str
     table: str
     column: str | None = None
 
 
-# Their parts follow the features' in a forecast's contributions, as EFFECTS do.
-WORK = (Topic("recent visit", "visit", ""), Topic("renewal", "renewal", ""))
+# Their parts follow the features' in a forecast's contributions, in this order.
+FACTORS = (
+    Topic("recent visit", "visit", ""),
+    Topic("renewal", "renewal", ""),
+    Topic("coming weather", "weather", ""),
+)
 
 
 def topics_of(features: tuple[Feature, ...]) -> dict[Topic, list[int]]:

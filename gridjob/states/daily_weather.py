@@ -23,7 +23,7 @@ from gridjob.states.records import Records
 
 STATISTICS = ("mean", "highest", "lowest")  # of a daily row, all three are its value
 MEAN, HIGHEST, LOWEST = range(3)
-RECENT_DAYS = 14
+RECENT_DAYS = WEATHER.lookback.days - 2
 DAYS_AHEAD = 8  # today, and the seven days after it
 LONGEST_LEAD = DAYS_AHEAD + WEATHER_FORECAST.fewest_silent_days
 _MOST_OF_A_DAY = timedelta(hours=18)
@@ -97,6 +97,14 @@ class Weather:
     def forecast(self) -> Values:
         """By area and day, for DAYS_AHEAD from today on: the newest forecast of each."""
         return self._daily.filled(*self._newest, len(self.areas), DAYS_AHEAD)
+
+    @cached_property
+    def forecast_of_yesterday(self) -> Values:
+        """By area. A daily feed's observation of it may be yet to come."""
+        days = self._daily.days(WEATHER_FORECAST, self._as_of, self.today - 1, self.today)
+        days = days.filter(pl.col("issue_day") >= self.today - 2)
+        placed = _placed(days, self.areas, self.today - 1)
+        return self._daily.filled(*placed, len(self.areas), 1)[:, 0]
 
     @cached_property
     def lead(self) -> Floats:

@@ -105,8 +105,8 @@ def explanations(
     contributions = forecaster.contributions(state, forecasts)
     levels = forecaster.levels(state, contributions)
     variances = {days: levels[days].log_variance for days in contributions}
-    daily = forecaster.daily(state)
-    tables = planning_rows(records, state, forecasts, contributions, variances, daily, settings)
+    coming = forecaster.daily(state), forecaster.days_ahead(state)
+    tables = planning_rows(records, state, forecasts, contributions, variances, *coming, settings)
     tables["work_item"] = work_list(records, state, forecaster, settings, forecasts)
     patterns, similar = forecaster.patterns(state), forecaster.similar_faults(state)
     return tables | with_precedents(tables["feeder_outlook"], patterns, similar)

@@ -184,7 +184,8 @@ VIEWS = (
                model_id IN (SELECT model_id FROM gridjob_store.slot WHERE slot_id = {NEWEST_SLOT})
                    AS is_in_use,
                r.finished_at AS trained_at, run_id, m.settings_hash,
-               h.value->'work_effects' AS work_effects{_LATER_WEIGHTS}
+               h.value->'work_effects' AS work_effects{_LATER_WEIGHTS},
+               nullif(card->'weather', 'null') AS weather
         FROM gridjob_store.model m JOIN gridjob_store.settings t USING (settings_hash)
         JOIN gridjob_store.run r USING (run_id), jsonb_each(card->'horizons') AS h
         """,
@@ -210,6 +211,7 @@ VIEWS = (
             "is_pinned": "True if `gridjob models pin` holds this model in use.",
             "is_in_use": "True if the newest slot used it.",
             "work_effects": "How strongly visits and renewals act, and whether that was learned.",
+            "weather": "What was learned of the weather, and how far its forecasts are trusted.",
             "trained_at": "When training ended.",
         },
     ),

@@ -1,4 +1,4 @@
-"""How many faults are expected in all: seasons, drift, storms, weather and silence."""
+"""How many faults are expected in all: seasons, drift, storms and silence."""
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,6 @@ from tests.forecasting.plain_grid import (
     events,
     flagged,
     forecast,
-    times,
     trained,
     uneven,
 )
@@ -81,16 +80,3 @@ def test_months_of_silence_are_not_learned_as_health():
     assert flagged(later, "stale_faults").all()
     assert not flagged(then, "stale_faults").any()
     assert total(later) == pytest.approx(total(then), rel=0.2)
-
-
-def test_a_wet_week_raises_the_level_where_faults_have_followed_rain():
-    week = Settings(forecast={"horizons_days": [7]})
-    rain = np.random.default_rng(4).exponential(1, 110)
-    rain[-2:] = 0, 3
-    rates = uneven(770, 150, mean=5) * np.exp(0.4 * np.roll(rain, 1).repeat(7))[:, None]
-    tables = drawn(rates, weather_area=["all"] * 150)
-    tables["weather"] = pl.DataFrame(
-        {"weather_area": "all", "observed_at": times(np.arange(770) + 0.5), "rain": rain.repeat(7)}
-    )
-    model, after_dry = trained(tables, 763, week)
-    assert total(forecast(model, tables, 770, week), 7) > 1.6 * total(after_dry, 7)

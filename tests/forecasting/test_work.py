@@ -181,7 +181,7 @@ def test_work_has_its_own_part_in_the_contributions(tables, fitted):
     parts = model.contributions(state, forecasts)[30]
     expected = forecasts.filter(horizon_days=30)["expected_faults"].to_numpy()
     np.testing.assert_allclose(parts.sum(axis=1), np.log(expected / expected.mean()), atol=1e-9)
-    np.testing.assert_allclose(np.exp(parts[:, -2:].sum(axis=1)), change(fitted, worked)[:, 1])
+    np.testing.assert_allclose(np.exp(parts[:, -3:-1].sum(axis=1)), change(fitted, worked)[:, 1])
     # A model of release 0.1.0 knows no effects of work.
     assert replace(model, work=None).predict(state, (30, 365)).equals(fitted[1])
 
