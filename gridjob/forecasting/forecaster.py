@@ -36,9 +36,10 @@ from gridjob.settings import Settings
 from gridjob.states.after_work import EFFECTS, Effect
 from gridjob.states.build import build_states
 from gridjob.states.clock import DAY, YEAR_DAYS, Floats, Ints, Mask, ticks
+from gridjob.states.daily_weather import DAYS_AHEAD
 from gridjob.states.features import Feature
 from gridjob.states.records import Records
-from gridjob.states.state import FleetRecord, State
+from gridjob.states.state import State
 
 FORMAT = 2  # migration 0010 converts the first
 _NUMBERS = (
@@ -79,7 +80,7 @@ storage.storable(
 @storage.storable(
     "forecaster",
     "features level history n_faults models design shared precedents reference card",
-    defaults={"work": None, "hazard": None},
+    defaults={"work": None, "hazard": None, "cleaned_level": None},
 )
 @dataclass(frozen=True)
 class Forecaster:
@@ -100,6 +101,7 @@ class Forecaster:
     card: dict[str, Any] = field(default_factory=dict)
     work: dict[int, WorkEffects] | None = None  # by trained horizon; None in a model of 0.1.0
     hazard: Hazard | None = None
+    cleaned_level: FleetLevel | None = None  # of what the hazard leaves unexplained
 
     def state(self, records: Records, settings: Settings) -> State:
         return next(build_states(records, settings, [records.as_of], self.features))
@@ -435,11 +437,6 @@ class _Workings:
         return self._model.occ.encode(self.rows)
 
     @cached_property
-    def record(self) -> FleetRecord:
-        hazard = self._model.hazard
-        return hazard.cleaned(self.state) if hazard else self.state.fleet
-
-    @cached_property
     def ahead(self) -> DaysAhead | None:
         if not (hazard := self._model.hazard) or not len(self.state.places):
             return None
@@ -460,7 +457,13 @@ class _Workings:
         horizons = tuple(sorted({*asked, *self._model.models}))
         if horizons not in self._levels:
             model, state = self._model, self.state
-            levels, added = model.level.levels(self.record, list(horizons)), 0.0
+            levels, added = {}, 0.0
+            # Further ahead the plain record is the better guide: it holds a season's slow weather.
+            if model.hazard and model.cleaned_level and horizons[0] < DAYS_AHEAD:
+                short = [days for days in horizons if days < DAYS_AHEAD]
+                levels = model.cleaned_level.levels(model.hazard.cleaned(state), short)
+            if longer := [days for days in horizons if days not in levels]:
+                levels |= model.level.levels(state.fleet, longer)
             for days, level in levels.items():
                 if days in model.models and (effect := model.models[days].weather) and model.design:
                     weather = model.design.fleet_weather(
