@@ -50,6 +50,7 @@ class DaysAhead:
     noise: float  # the variance of a day's log-hazard, given its weather
     most_ordinary: float  # the factor beyond which a day is a major event day
     signs: Signs
+    alone: dict[str, Floats]  # the factors by each model of the conditions, without the others
 
     def between(self, risk: Floats, start: int, end: int) -> WeatherFactor:
         """From `start` to `end` days from now. Past the days ahead, the weather is the usual."""
@@ -67,6 +68,12 @@ class DaysAhead:
             noise=self.noise * float(by_day @ by_day / totals.mean() ** 2),
             is_forecast=self.any_of(self.is_forecast, start, end),
         )
+
+    def by_each_alone(self, risk: Floats, days: int) -> dict[str, float]:
+        """The fleet's factor within these days, by each model of the conditions."""
+        shares = self.shares(0, days) / days
+        weights = np.bincount(self.area, risk / risk.sum(), len(self.factors))
+        return {name: 1 + float(weights @ (own - 1) @ shares) for name, own in self.alone.items()}
 
     def shares(self, start: int, end: int) -> Floats:
         """Of each local day, between these many days from now."""

@@ -344,8 +344,12 @@ class Forecaster:
         own = self._risks(days, levels, workings)
         weather = workings.weather(own, 0, days)
         level, uneven = weather.applied_to(levels[days]), weather.feeders / weather.fleet
-        # p_occ and p_gmm must rest on their own score and the fleet alone.
-        risks = {m: risk * (1 if m in self.shared else uneven) for m, risk in own.risks.items()}
+        # p_occ and p_gmm rest on their own scores, of the feeder and of the fleet's coming days.
+        alone = workings.ahead.by_each_alone(own.before_work, days) if workings.ahead else {}
+        risks = {
+            m: risk * (alone.get(m, weather.usual) / weather.fleet if m in self.shared else uneven)
+            for m, risk in own.risks.items()
+        }
         links = {m: link.widened(weather.variance + weather.noise) for m, link in own.links.items()}
         expected = level.total * risks[PUBLISHED]
         low, high = likely_range(

@@ -37,9 +37,13 @@ class DayModel:
         parts = self.weights[REGRESSION] * self.regression.parts(weather, before)
         total = parts.sum(axis=-1)
         for name, scorer in self.scorers.items():
-            own = scorer.log_factor(conditions(weather, before, days))
-            total += self.weights[name] * own.reshape(total.shape)
+            if self.weights[name]:
+                total += self.weights[name] * day_scores(scorer, weather, before, days)
         return np.minimum(total, self.most), parts
+
+
+def day_scores(scorer: DayScorer, weather: Floats, before: Floats, days: Ints) -> Floats:
+    return scorer.log_factor(conditions(weather, before, days)).reshape(weather.shape[:-1])
 
 
 def conditions(weather: Floats, before: Floats, days: Ints) -> Floats:
@@ -50,7 +54,7 @@ def conditions(weather: Floats, before: Floats, days: Ints) -> Floats:
 
 @storable(
     "hazard",
-    "climate model seasonal sensitivity past high noise carry most_ordinary card",
+    "climate model seasonal sensitivity past high noise carry most_ordinary card alone",
 )
 @dataclass(frozen=True)
 class Hazard:
@@ -64,6 +68,7 @@ class Hazard:
     carry: Floats  # the slope on yesterday's surprise, and that one's mean
     most_ordinary: float
     card: dict[str, Any]
+    alone: dict[str, Floats]  # like `seasonal`, for each scorer by itself
 
     def usual(self, areas: tuple[str, ...], days: Ints) -> Floats:
         return self.seasonal[self.climate.places(areas)][:, day_of_year(days)]
@@ -78,15 +83,23 @@ class Hazard:
         weather, climate = state.weather, self.climate
         days = weather.today + np.arange(-1, DAYS_AHEAD)
         scenarios, yesterday = climate.scenarios(weather), DAYS_BEHIND - 1
-        (likely, parts), (usual, usual_parts) = (
-            self.model.scores(own[:, yesterday:], own[:, yesterday - 1 : -1], days[:, None])
-            for own in scenarios[:2]
-        )
-        likely, usual, unknown = np.exp(likely), np.exp(usual), scenarios.unknown[:, yesterday:]
-        # Where nothing is known, the luck of the scenarios must cancel.
-        mean = self.usual(weather.areas, days) * self._passing(state)[1]
-        mean = mean ** (1 - unknown) * usual.mean(axis=2) ** unknown
-        factors = likely / mean[..., None]
+        given = [
+            (own[:, yesterday:], own[:, yesterday - 1 : -1], days[:, None]) for own in scenarios[:2]
+        ]
+        unknown, lasting = scenarios.unknown[:, yesterday:], self._passing(state)[1]
+
+        def over_usual(likely: Floats, usual: Floats, seasonal: Floats) -> Floats:
+            mean = seasonal[climate.places(weather.areas)][:, day_of_year(days)] * lasting
+            # Where nothing is known, the luck of the scenarios must cancel.
+            return likely / (mean ** (1 - unknown) * usual.mean(axis=2) ** unknown)[..., None]
+
+        alone = {}
+        for name, scorer in self.model.scorers.items():
+            likely, usual = (np.exp(day_scores(scorer, *own)) for own in given)
+            alone[name] = over_usual(likely, usual, self.alone[name]).mean(axis=2)[:, 1:]
+        (likely, parts), (usual, usual_parts) = (self.model.scores(*own) for own in given)
+        likely, usual = np.exp(likely), np.exp(usual)
+        factors = over_usual(likely, usual, self.seasonal)
         parts, usual_parts = (
             np.einsum("ads,adsc->adc", own / own.sum(axis=2, keepdims=True), part)[:, 1:]
             for own, part in ((likely, parts), (usual, usual_parts))
@@ -120,6 +133,7 @@ class Hazard:
             self.noise,
             self.most_ordinary,
             climate.signs(weather, parts - usual_parts),
+            {name: padded(own, 1) * calendar[days[1:] % 7] for name, own in alone.items()},
         )
 
     def _carried(self, state: State, expected: float, rate: float) -> Floats:

@@ -9,8 +9,15 @@ from scipy.special import kl_div
 from gridjob import priors
 from gridjob.forecasting.climate import Climate
 from gridjob.forecasting.day_regression import AreaDays, DayRegression, fit_poisson
-from gridjob.forecasting.day_scores import DAY_SCORERS
-from gridjob.forecasting.hazard import REGRESSION, DayModel, Hazard, conditions, surprise
+from gridjob.forecasting.day_scores import DAY_SCORERS, DayScorer
+from gridjob.forecasting.hazard import (
+    REGRESSION,
+    DayModel,
+    Hazard,
+    conditions,
+    day_scores,
+    surprise,
+)
 from gridjob.forecasting.season import day_of_year, days_apart
 from gridjob.forecasting.sensitivity import FeederFaults, Sensitivity
 from gridjob.settings import Settings
@@ -40,7 +47,8 @@ def learn_hazard(
 
     model, held_out = _weighed(rows, settings.forecast.seed)
     regression, calm, _ = DayRegression.fit(rows)
-    model = replace(model, regression=regression)
+    scorers = model.scorers | _scorers(rows, list(model.scorers), settings.forecast.seed)
+    model = replace(model, regression=regression, scorers=scorers)
     scores, parts = model.scores(rows.weather, rows.before, rows.day)
     model = replace(model, most=float(scores.max() + np.log(priors.MOST_OVER_WORST_DAY)))
     seasonal = _seasonal(rows, np.exp(scores), len(climate.areas))
@@ -72,6 +80,14 @@ def learn_hazard(
         carry=_carry(seen, due, usual),
         most_ordinary=float(ordinary.max(initial=1) / usual[usual > 0].mean()),
         card=card,
+        alone={
+            name: _seasonal(
+                rows,
+                np.exp(day_scores(scorer, rows.weather, rows.before, rows.day)),
+                len(climate.areas),
+            )
+            for name, scorer in scorers.items()
+        },
     )
 
 
@@ -129,6 +145,11 @@ def _area_days(
     return rows, FeederFaults(feeder, row, area, climate.first_day + first, rate)
 
 
+def _scorers(rows: AreaDays, names: list[str], seed: int) -> dict[str, DayScorer]:
+    given = conditions(rows.weather, rows.before, rows.day), rows.faults, rows.usual, seed
+    return {name: own for name in names if (own := DAY_SCORERS[name].fit(*given))}
+
+
 def _weighed(rows: AreaDays, seed: int) -> tuple[DayModel, dict[str, float]]:
     """The models learn from the earlier days and are weighed on the later ones.
 
@@ -137,11 +158,10 @@ def _weighed(rows: AreaDays, seed: int) -> tuple[DayModel, dict[str, float]]:
     is_late = rows.day > np.quantile(rows.day, 1 - priors.HELD_OUT_SHARE)
     early, late = rows.take(~is_late), rows.take(is_late)
     regression, _, dispersion = DayRegression.fit(early)
-    given = conditions(early.weather, early.before, early.day), early.faults, early.usual, seed
-    scorers = {name: own for name, kind in DAY_SCORERS.items() if (own := kind.fit(*given))}
+    scorers = _scorers(early, list(DAY_SCORERS), seed)
     scores = {REGRESSION: regression.parts(late.weather, late.before).sum(axis=1)}
     for name, scorer in scorers.items():
-        scores[name] = scorer.log_factor(conditions(late.weather, late.before, late.day))
+        scores[name] = day_scores(scorer, late.weather, late.before, late.day)
 
     # Days are compared within their fortnight, as the level follows anything slower.
     _, group = np.unique(late.day // 14, return_inverse=True)
@@ -169,8 +189,7 @@ def _weighed(rows: AreaDays, seed: int) -> tuple[DayModel, dict[str, float]]:
         for name, score in scores.items()
     }
     named = dict(zip([REGRESSION, *scorers], weights.tolist(), strict=True))
-    earned = {name: scorer for name, scorer in scorers.items() if named[name] > 1e-3}
-    return DayModel(regression, earned, named), held_out
+    return DayModel(regression, scorers, named), held_out
 
 
 def _seasonal(rows: AreaDays, hazard: Floats, n_areas: int) -> Floats:

@@ -163,3 +163,21 @@ def test_the_poisson_fit_agrees_with_a_general_minimiser():
 
     best, _ = fit_poisson(terms, faults, usual, weight, 0 * sds, sds, 0 * sds)
     np.testing.assert_allclose(best, minimize(loss, sds, bounds=[(0, None)] * 3).x, atol=2e-3)
+
+
+@pytest.mark.parametrize(("name", "other"), [("occ", "gmm"), ("gmm", "occ")])
+def test_the_papers_models_each_follow_their_own_day_scores(model, tables, name, other):
+    calm, stormy = (state_with(model, tables, gale(wind)) for wind in (18, 50))
+
+    def totals(model):
+        return [model.predict(state, (1,))[f"p_{name}"].sum() for state in (calm, stormy)]
+
+    before, after = totals(model)
+    assert after > 1.5 * before
+    day_model = model.hazard.model
+    assert 0 < model.card["weather"]["held_out"][name] < 1
+    assert model.card["weather"]["weights"][name] == day_model.weights[name] >= 0
+    # Without its own model of the conditions it sees no gale, whatever the others see.
+    day_model = replace(day_model, scorers={other: day_model.scorers[other]})
+    before, after = totals(replace(model, hazard=replace(model.hazard, model=day_model)))
+    assert after == pytest.approx(before, rel=0.05)
