@@ -151,7 +151,7 @@ def test_a_gale_equals_importing_its_forecast(command, copy, grid_settings, slot
     import_paths(copy, grid_settings, written(tmp_path, {"weather_forecasts": gale}))
     assert chances(answer) == scored(copy, grid_settings, slot, days=7)
     rises = [day["whatif_expected_faults"] / day["expected_faults"] for day in answer["days"]]
-    assert (rises[1] > 1) != bool(answer["unused_rows"])  # it counts, or the answer says why not
+    assert rises[1] > 1.5 and rises[1] == max(rises) and not answer["unused_rows"]
 
 
 def test_it_only_reads_and_takes_the_utilitys_own_tables(command, copy, slot, worst):
