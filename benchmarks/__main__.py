@@ -12,6 +12,7 @@ NAMES = (
         "reasons",
         "outlook",
         "ranges",
+        "weather",
         "maintenance",
         "closed_loop",
         "importing",
