@@ -24,7 +24,7 @@ from gridjob.states.rewind import at_each
 from gridjob.steps.score import explanations
 from tests.records import read_folder, records_at
 
-HORIZONS = (1, 7, 30, 365)
+HORIZONS = (1, 3, 7, 30, 365)
 DAYS_PER_MODEL = 182
 
 

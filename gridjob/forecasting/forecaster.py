@@ -192,15 +192,19 @@ class Forecaster:
         if not len(state.places):
             return result
         workings = self._workings(state)
-        levels = workings.levels(range(1, OUTLOOK_DAYS + 1))
-        totals = np.diff([0, *(levels[day + 1].total for day in range(OUTLOOK_DAYS))])
+        days = list(range(1, OUTLOOK_DAYS + 1))
+        levels = workings.levels(days)
+        # A model of 0.1.0 would put all that past weather adds on a horizon's last day.
+        plain = levels if self.hazard else self.level.levels(state.fleet, days)
+        totals = np.diff([0, *(plain[day].total for day in days)])
         for day, total in enumerate(totals):
             risks = self._risks(self.base_horizon(day + 1) or 1, levels, workings)
             weather = workings.weather(risks, day, day + 1)
             expected[day] = total * risks.risks[PUBLISHED] * weather.feeders
             usual[day] = total * risks.risks[PUBLISHED] * weather.usual
             result.is_forecast[day] = weather.is_forecast
-            result.log_variance[day] = levels[1].log_variance + weather.variance + weather.noise
+            unknown = weather.variance + weather.noise
+            result.log_variance[day] = plain[1].estimation_variance + unknown
         return result
 
     def rows_of(self, inputs: Covariates) -> StateRows:
