@@ -94,9 +94,8 @@ class OCCConditions(ConditionsClassifier):
     def fitted(
         space: FeatureSpace, states: pl.DataFrame, faulted: Mask, seed: int
     ) -> OCCClassifier:
-        settings = FORECAST_SETTINGS | {"n_clusters": 2}
-        occ = OCCClassifier(space, **settings, fit_novelty=False, random_state=seed)
-        return occ.fit(states, faulted)
+        occ = OCCClassifier(space, **FORECAST_SETTINGS, fit_novelty=False, random_state=seed)
+        return occ.set_params(n_clusters=2).fit(states, faulted)
 
 
 @storable("gmm_conditions", "limits classifiers curves intercepts")

@@ -18,9 +18,8 @@ class OCCMember(StateClassifier):
     def fitted(
         space: FeatureSpace, states: pl.DataFrame, faulted: Mask, seed: int
     ) -> OCCClassifier:
-        settings = FORECAST_SETTINGS | {"n_clusters": 1}
-        occ = OCCClassifier(space, **settings, fit_novelty=False, random_state=seed)
-        return occ.fit(states, faulted)
+        occ = OCCClassifier(space, **FORECAST_SETTINGS, fit_novelty=False, random_state=seed)
+        return occ.set_params(n_clusters=1).fit(states, faulted)
 
     def encode(self, rows: StateRows) -> Encoded:
         return self.classifier.space_.encode(self.view.frame(rows))
