@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from gridjob import priors
 from gridjob.forecasting.poisson import Counts
@@ -66,7 +67,9 @@ class Covariates(NamedTuple):
         if not len(own):
             return self
         result = self.take(np.arange(len(rows)))
-        for part, after in zip(result, Covariates.after(state, work), strict=True):
+        worked: Sequence[NDArray[Any]] = Covariates.after(state, work)
+        parts: Sequence[NDArray[Any]] = result
+        for part, after in zip(parts, worked, strict=True):
             part[own] = after[touched]
         return result
 
