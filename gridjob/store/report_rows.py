@@ -145,7 +145,8 @@ _ANSWERS = {
         SELECT cause_group, share, expected_faults FROM gridjob.feeder_cause
         WHERE {_FORECAST} AND share > 0 ORDER BY share DESC, cause_group""",
     "pattern": f"""
-        SELECT pattern_id, description FROM gridjob.feeder_pattern WHERE {_FEEDER} AND {_SLOT}""",
+        SELECT pattern_id, name, description FROM gridjob.feeder_pattern
+        WHERE {_FEEDER} AND {_SLOT}""",
     "similar_faults": f"""
         SELECT similar_feeder_id, occurred_at, cause, dissimilarity FROM gridjob.similar_fault
         WHERE {_FEEDER} AND {_SLOT} ORDER BY rank""",

@@ -85,6 +85,7 @@ _FLAG_COMMENTS = {"flag": "The flag, as in a forecast's flags.", "meaning": "Wha
 _PATTERN_COMMENTS = {
     "pattern_id": "The failure pattern's number within its model. 1 has the most faults.",
     "description": "How feeders stood out from the rest before the pattern's faults.",
+    "name": "The pattern in a few words, such as Burst of alarms or No marked signs.",
 }
 
 VIEWS = (
@@ -125,9 +126,11 @@ VIEWS = (
         "fault_pattern",
         "The grid's typical ways of failing: the one-class classifier's clusters, for each model.",
         """
-        SELECT m.model_id, p.pattern_id, p.n_faults, p.share, p.description
+        SELECT m.model_id, p.pattern_id, p.n_faults, p.share, p.description,
+               coalesce(p.name, CASE p.description WHEN 'no marked signs' THEN 'No marked signs'
+                                ELSE 'Pattern ' || p.pattern_id END) AS name
         FROM gridjob_store.model m, jsonb_to_recordset(m.card -> 'patterns')
-             AS p(pattern_id int, n_faults int, share float8, description text)
+             AS p(pattern_id int, n_faults int, share float8, description text, name text)
         """,
         _PATTERN_COMMENTS
         | {
@@ -139,7 +142,7 @@ VIEWS = (
         "feeder_pattern",
         "The failure pattern that each feeder is nearest to. Nearest need not mean near.",
         """
-        SELECT s.as_of, o.feeder_id, s.model_id, p.pattern_id, p.description
+        SELECT s.as_of, o.feeder_id, s.model_id, p.pattern_id, p.description, p.name
         FROM gridjob_store.slot s JOIN gridjob_store.feeder_outlook o USING (slot_id)
         JOIN gridjob.fault_pattern p ON p.model_id = s.model_id AND p.pattern_id = o.pattern_id
         WHERE s.is_current
