@@ -61,7 +61,8 @@ BEGIN
         GRANT SELECT, INSERT, UPDATE, DELETE
         ON gridjob_store.load, gridjob_store.replaced_row, gridjob_store.inferred_feeder,
            gridjob_store.copied_inputs, gridjob_store.feeder, gridjob_store.counted_fault,
-           gridjob_store.maintenance, gridjob_store.inspection, gridjob_store.feeder_visit
+           gridjob_store.maintenance, gridjob_store.inspection, gridjob_store.feeder_visit,
+           gridjob_store.reliability_index
         TO gridjob_loader;
         -- The results that work, top, explain, plan, report and export read beside the views.
         GRANT SELECT

@@ -19,6 +19,7 @@ from gridjob.cli import (
     onboarding,
     outlook,
     planning,
+    reliability,
     report,
     scheduled,
     simulate,
@@ -70,6 +71,7 @@ app.command()(status.status)
 app.command()(outlook.outlook)
 app.command()(work.work)
 app.add_typer(planning.commands)
+app.command()(reliability.reliability)
 app.add_typer(report.commands)
 app.add_typer(onboarding.commands)
 app.add_typer(compare.commands)

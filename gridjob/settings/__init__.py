@@ -49,6 +49,10 @@ class Maintenance(Section):
     repair_kinds: Annotated[tuple[Cause, ...], AsSet] = ("repair",)  # in lower case
 
 
+class Reliability(Section):
+    planned_causes: Annotated[tuple[Cause, ...], AsSet] = ("planned", "scheduled")
+
+
 class Evaluation(Section):
     settle_for: Duration = timedelta()
 
@@ -76,6 +80,7 @@ class Settings(Section):
     maintenance: Maintenance = Field(default_factory=Maintenance)
     features: Features = Field(default_factory=Features)
     evaluation: Evaluation = Field(default_factory=Evaluation)
+    reliability: Reliability = Field(default_factory=Reliability)
     operations: Operations = Field(default_factory=Operations)
     planning: Planning = Field(default_factory=Planning)
     report: Report = Field(default_factory=Report)

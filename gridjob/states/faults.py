@@ -96,19 +96,32 @@ def counted_faults(records: Records, settings: Settings) -> pl.DataFrame:
     )
 
 
-def merged_faults(records: Records, settings: Settings) -> pl.DataFrame:
-    """One row for each fault. `customers_interrupted` and `customer_minutes` are IEEE 1366's."""
+def interruptions(records: Records, settings: Settings) -> pl.DataFrame:
+    """The counted rows, with IEEE 1366's `is_sustained`, `customers_interrupted` and `minutes`."""
     lasted = pl.col("restored_at") - pl.col("occurred_at")
     # Some logs write the same time twice where they do not know the end.
     is_timed = lasted.is_between(timedelta(), _LONGEST_OUTAGE, closed="right")
     is_sustained = ~(is_timed & (lasted <= _MOMENTARY)).fill_null(False)
     out = pl.when(pl.col("customers_out") >= 0).then(pl.col("customers_out") * is_sustained)
     # An outage that was reported twice is one outage.
-    is_new = pl.struct("fault", "restored_at", "customers_interrupted").is_first_distinct()
+    is_new = pl.struct(
+        "fault", "restored_at", "customers_out", is_sustained=is_sustained
+    ).is_first_distinct()
     return (
         counted_faults(records, settings)
         .with_columns(fault=pl.col("starts_fault").cum_sum(), customers_interrupted=out)
-        .with_columns(minutes=pl.when(is_timed & is_new).then(out * lasted.dt.total_seconds() / 60))
+        .with_columns(
+            minutes=pl.when(is_timed & is_new).then(out * lasted.dt.total_seconds() / 60),
+            is_sustained=is_sustained,
+            is_new=is_new,
+        )
+    )
+
+
+def merged_faults(records: Records, settings: Settings) -> pl.DataFrame:
+    """One row for each fault. `customers_interrupted` and `customer_minutes` are IEEE 1366's."""
+    return (
+        interruptions(records, settings)
         .group_by("fault", maintain_order=True)
         .agg(
             pl.first("feeder_id", "occurred_at", "is_major"),
@@ -123,9 +136,13 @@ def merged_faults(records: Records, settings: Settings) -> pl.DataFrame:
 
 
 def _beyond_threshold(daily: Floats) -> Mask:
-    """IEEE 1366's 2.5 beta rule, on daily totals that run from the newest day backwards."""
-    recent = daily[: priors.MAJOR_DAY_REFERENCE_DAYS]
-    logs = np.log(recent[recent > 0])
+    """For daily totals that run from the newest day backwards."""
+    return daily > major_day_threshold(daily[: priors.MAJOR_DAY_REFERENCE_DAYS])
+
+
+def major_day_threshold(daily: Floats) -> float:
+    """IEEE 1366's 2.5 beta rule. Infinite if too few days have a total."""
+    logs = np.log(daily[daily > 0])
     if len(logs) < priors.FEWEST_FOR_MAJOR_DAYS:
-        return np.zeros(len(daily), dtype=bool)
-    return daily > np.exp(logs.mean() + priors.MAJOR_DAY_BETAS * logs.std(ddof=1)) * (1 + 1e-9)
+        return np.inf
+    return float(np.exp(logs.mean() + priors.MAJOR_DAY_BETAS * logs.std(ddof=1)) * (1 + 1e-9))

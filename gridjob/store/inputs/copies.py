@@ -3,9 +3,11 @@
 from datetime import datetime
 
 import polars as pl
+from psycopg import sql
 from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, Text, column, select, text
 
 from gridjob.inputs import (
+    ALARM,
     ASSET_CHANGE,
     FAULT,
     FEEDER,
@@ -18,13 +20,15 @@ from gridjob.settings import Settings
 from gridjob.states.faults import merged_faults
 from gridjob.states.features import as_labels
 from gridjob.states.records import Records
+from gridjob.states.reliability import yearly_indices
 from gridjob.states.visits import last_visits
 from gridjob.store.database import Connection, lock
 from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
 from gridjob.store.frames import read_frame, write_frame
 from gridjob.store.inputs.records import read_feeders, read_rows
-from gridjob.store.inputs.sources import InputReader, open_inputs
+from gridjob.store.inputs.sources import InputReader, Rows, open_inputs
 from gridjob.store.inputs.tables import SQL_TYPES
+from gridjob.store.reliability import INDEX
 
 _COPIED = (FEEDER, ASSET_CHANGE, FAULT, MAINTENANCE, INSPECTION, SUCCESSION)
 
@@ -117,9 +121,11 @@ def refresh_copies(connection: Connection, settings: Settings, now: datetime) ->
     """Bring the copies up to `now`, in the caller's transaction. False if they already were."""
     with open_inputs(connection, settings) as inputs:
         # The tables' locks come first, as in an import that adds columns, or the two deadlock.
-        copied = [inputs.rows(table, now) for table in _COPIED]
+        copied = [*(inputs.rows(table, now) for table in _COPIED), _momentary(inputs, now)]
         lock(connection, "copies")
-        digest = " ".join([settings.hash, *(rows.digest() for rows in copied)])
+        # Each new day changes how much of this year the indices cover.
+        rules = settings.hash, repr(settings.reliability), str(now.astimezone(settings.zone).date())
+        digest = " ".join([*rules, *(rows.digest() for rows in copied)])
         if connection.core.scalar(_DIGEST.select()) == digest:
             return False
         _write_copies(connection, inputs, now)
@@ -127,10 +133,19 @@ def refresh_copies(connection: Connection, settings: Settings, now: datetime) ->
     return True
 
 
+def _momentary(inputs: InputReader, now: datetime) -> Rows:
+    alarms = inputs.rows(ALARM, now)
+    wanted = [name for name in (*ALARM.required, "customers_out") if name in alarms.columns]
+    return alarms.where(sql.SQL("lower({}) = 'momentary'").format(alarms.column("kind"))).only(
+        wanted
+    )
+
+
 def _write_copies(connection: Connection, inputs: InputReader, now: datetime) -> None:
     tables = read_feeders(inputs, now) | {FAULT.name: read_rows(inputs.rows(FAULT, now))}
     for table in (MAINTENANCE, INSPECTION, SUCCESSION):
         tables[table.name] = read_rows(inputs.rows(table, now).only(list(table.columns)))
+    tables[ALARM.name] = read_rows(_momentary(inputs, now))
     records, work = Records(now, tables, {}), tables[MAINTENANCE.name].select(_WORK.c.keys())
     latest = work.group_by("feeder_id").agg(last_maintenance_at=pl.max("performed_at"))
     feeders = tables[FEEDER.name].select(*FEEDER.columns).join(latest, on="feeder_id", how="left")
@@ -140,6 +155,10 @@ def _write_copies(connection: Connection, inputs: InputReader, now: datetime) ->
     feeders = feeders.with_columns(pl.when(is_west).then(east - 360).otherwise(east))
     _replace(connection, _FEEDERS, feeders)
     _replace(connection, _FAULTS, merged_faults(records, inputs.settings))
+    if (indices := yearly_indices(records, inputs.settings)) is None:
+        connection.core.execute(INDEX.delete())
+    else:
+        _replace(connection, INDEX, indices)
     _replace(connection, _WORK, work.unique())
     _replace(connection, _VISITS, last_visits(records, inputs.settings).drop_nulls("last_visit_at"))
     inspections = tables[INSPECTION.name].select(_OUTCOMES.c.keys())
