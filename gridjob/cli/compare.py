@@ -150,8 +150,12 @@ def _periods(pairs: list[str]) -> dict[str, float]:
 
 def _print(comparison: "Comparison") -> None:
     from gridjob.comparison import tables
+    from gridjob.comparison.verdict import verdict
 
-    for paragraph in (CAUTION, " ".join(tables.description(comparison))):
+    for paragraph in (
+        CAUTION,
+        *map(" ".join, (verdict(comparison), tables.description(comparison))),
+    ):
         print(textwrap.fill("".join(filter(str.isprintable, paragraph)), 80), end="\n\n")
     for make in (tables.table_1, tables.by_dimension, tables.by_calibration, tables.reliability):
         table = make(comparison)

@@ -50,6 +50,7 @@ def sample_grid(records: Records, settings: Settings, days: int, most: int, seed
         kept[_FAULTED].to_numpy(),
         _kinds(features, kept),
         settings.simulated,
+        {f.name: f.label for f in features} | {_ALARMS: "times of the latest alarms"},
     )
 
 

@@ -16,6 +16,8 @@ TABLE_1 = (
 )
 _NAME = re.compile(r"occ-[1-9][0-9]{0,2}|gmm-(validation|bic|aic)-(shared|separate)")
 _CURVE = (1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 40)
+# Full pooling gives every component one covariance, which is the shared model over again.
+_PARTIAL_POOLING = (0.0, 0.5)
 # The printed method compares every state with every other.
 _MOST_STATES_AS_PRINTED = 5000
 
@@ -75,6 +77,8 @@ class Plan:
             return OCCClassifier(space, random_state=self.seed + run, **settings)
         selection, covariance = details
         settings = paper_settings(covariance) if self.as_printed else {"covariance": covariance}
+        if covariance == "separate":
+            settings.setdefault("pooling", _PARTIAL_POOLING)
         settings |= {"selection": selection, "embedding": self.embedding}
         dimensions, components = (
             range(1, n + 1) for n in (self.max_dimensions, self.max_components)

@@ -1,6 +1,6 @@
 """The labelled states that the models are compared on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,13 @@ CAUTION = (
 FEWEST_OF_A_CLASS = 20
 # The larger class is thinned to this many times the smaller, or accuracy would say little.
 MOST_IMBALANCE = 2
+_KIND_NAMES = {
+    "numeric": "Numbers",
+    "nominal": "Categories",
+    "circular": "Times within a cycle",
+    "location": "Position",
+    "sequence": "Series of events",
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Sample:
     faulted: Mask
     kinds: dict[str, Any]  # FeatureSpace's column arguments
     is_simulated: bool = False
+    labels: dict[str, str] = field(default_factory=dict)  # plain names, by column
 
     def __post_init__(self) -> None:
         if min(self.n_faults, self.n_normal) < FEWEST_OF_A_CLASS:
@@ -46,6 +54,14 @@ class Sample:
     def features(self) -> dict[str, list[str]]:
         """The columns of each kind."""
         return {kind: list(names) for kind, names in self.kinds.items() if names}
+
+    @property
+    def plain_features(self) -> dict[str, list[str]]:
+        """The same as a reader knows them. A file's columns keep their headers."""
+        return {
+            _KIND_NAMES[kind]: [self.labels.get(name, name) for name in names]
+            for kind, names in self.features.items()
+        }
 
 
 def balanced_rows(faulted: Mask, most: int, seed: int) -> Ints:

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from gridjob.comparison import tables
 from gridjob.comparison.results import Comparison
 from gridjob.comparison.sample import CAUTION
+from gridjob.comparison.verdict import verdict
 from gridjob.reports.comparison_plots import dimension_curve, reliability_diagrams
 from gridjob.reports.files import format_of
 
@@ -32,6 +33,7 @@ def as_json(comparison: Comparison) -> str:
     sample = comparison.sample
     document = {
         "caution": CAUTION,
+        "verdict": verdict(comparison),
         "source": sample.source,
         "is_simulated": sample.is_simulated,
         "n_faults": sample.n_faults,
@@ -50,7 +52,8 @@ def as_html(comparison: Comparison) -> str:
     return templates.get_template("comparison.html").render(
         caution=CAUTION,
         description=tables.description(comparison),
-        features=comparison.sample.features,
+        verdict=verdict(comparison),
+        features=comparison.sample.plain_features,
         table_1=tables.table_1(comparison),
         by_dimension=tables.by_dimension(comparison),
         by_calibration=tables.by_calibration(comparison),
