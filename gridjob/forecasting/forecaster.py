@@ -185,6 +185,18 @@ class Forecaster:
         return share * min(base / days, 1)
 
     @one_blas_thread()
+    def lasting_rate(self, state: State) -> Floats:
+        """Each feeder's faults a year, once today's alarm train or weather has passed."""
+        days, workings = round(YEAR_DAYS), self._workings(state)
+        levels = workings.levels([days])
+        risks = self._risks(days, levels, workings)
+        risk = risks.before_work
+        if (base := self.base_horizon(days)) is not None:
+            lasting = self.models[base].lasting_log_risks(workings.rows, self._is_lasting)
+            risk = relative(lasting)[PUBLISHED]
+        return levels[days].total * YEAR_DAYS / days * risk * risks.work[EFFECTS.index("renewal")]
+
+    @one_blas_thread()
     def daily(self, state: State) -> Daily:
         """The next seven days. Each is shared among feeders by the nearest trained horizon."""
         expected, usual = np.zeros((2, OUTLOOK_DAYS, len(state.places)))

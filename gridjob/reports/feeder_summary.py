@@ -62,7 +62,8 @@ def _since(row: Any, change: Any, zone: ZoneInfo) -> str:
 
 
 def _per_km(rates: Any, length_km: float) -> str:
-    own = f"{wording.amount(rates.faults_per_100km_year)} faults per 100 km a year"
+    rate = wording.amount(rates.faults_per_100km_year)
+    own = f"in the long run it is forecast to have {rate} faults per 100 km a year"
     if rates.peers_per_100km_year is not None:
         peers = wording.amount(rates.peers_per_100km_year)
         own += f", against {peers} for feeders of about {length_km:.3g} km"

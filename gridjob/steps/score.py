@@ -107,6 +107,8 @@ def explanations(
     variances = {days: levels[days].log_variance for days in contributions}
     coming = forecaster.daily(state), forecaster.days_ahead(state)
     tables = planning_rows(records, state, forecasts, contributions, variances, *coming, settings)
+    lasting = pl.Series("lasting_rate", forecaster.lasting_rate(state), pl.Float32)
+    tables["feeder_outlook"] = tables["feeder_outlook"].with_columns(lasting)
     tables["work_item"] = work_list(records, state, forecaster, settings, forecasts)
     patterns, similar = forecaster.patterns(state), forecaster.similar_faults(state)
     return tables | with_precedents(tables["feeder_outlook"], patterns, similar)

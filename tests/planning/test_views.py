@@ -139,7 +139,16 @@ def test_a_changed_cost_applies_at_once_and_an_unknown_loss_has_no_price(server,
             assert (row.feeder_id == "001") == ("restored_at" in (row.loss_unknown_because or ""))
 
 
-def test_a_feeder_is_compared_with_the_others_of_its_length(backfilled, forecasts):
+def test_a_feeder_has_one_verdict_for_its_length_whatever_the_horizon(backfilled, forecasts):
+    found = rows(backfilled, "feeder_per_km", "true")
+    assert len(found) == 3 * len({row._replace(horizon_days=0) for row in found})
+    year = [row for row in found if row.horizon_days == 365]
+    lasting = sum(row.faults_per_100km_year * row.length_km / 100 for row in year)
+    forecast = sum(forecasts[key(row)].failure_rate_per_year for row in year)
+    assert lasting == pytest.approx(forecast, rel=0.15)
+
+
+def test_a_feeder_is_compared_with_the_others_of_its_length(backfilled):
     found = rows(backfilled, "feeder_per_km", "horizon_days = 365")
     step = {row: round(20 * math.log(row.length_km)) for row in found}
     for row in found:
@@ -147,8 +156,8 @@ def test_a_feeder_is_compared_with_the_others_of_its_length(backfilled, forecast
         if len(peers) < 3:
             assert row.verdict == "no peers of its length"
             continue
-        faults = sum(forecasts[key(other)].failure_rate_per_year for other in peers)
-        rate = forecasts[key(row)].failure_rate_per_year / row.length_km
+        faults = sum(other.faults_per_100km_year * other.length_km for other in peers)
+        rate = row.faults_per_100km_year
         assert row.times_peers == pytest.approx(rate * sum(p.length_km for p in peers) / faults)
         assert (row.verdict == "bad for its length") == (row.times_peers >= 1.5)
 

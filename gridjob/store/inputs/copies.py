@@ -20,7 +20,6 @@ from gridjob.settings import Settings
 from gridjob.states.faults import merged_faults
 from gridjob.states.features import as_labels
 from gridjob.states.records import Records
-from gridjob.states.reliability import yearly_indices
 from gridjob.states.visits import last_visits
 from gridjob.store.database import Connection, lock
 from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
@@ -142,6 +141,8 @@ def _momentary(inputs: InputReader, now: datetime) -> Rows:
 
 
 def _write_copies(connection: Connection, inputs: InputReader, now: datetime) -> None:
+    from gridjob.states.reliability import yearly_indices  # loads numba
+
     tables = read_feeders(inputs, now) | {FAULT.name: read_rows(inputs.rows(FAULT, now))}
     for table in (MAINTENANCE, INSPECTION, SUCCESSION):
         tables[table.name] = read_rows(inputs.rows(table, now).only(list(table.columns)))

@@ -58,6 +58,7 @@ FEEDER_OUTLOOK = table(
     required("ranges", sa.ARRAY(sa.SmallInteger)),  # for each horizon: low, high
     # For each: a place in slot_precedent, then the dissimilarity in thousandths.
     sa.Column("similar_faults", sa.ARRAY(sa.SmallInteger)),
+    sa.Column("lasting_rate", sa.REAL),  # faults a year; null in a slot of 0.1.0
 )
 
 KEYS = "s.as_of, f.horizon_days::int, f.feeder_id"

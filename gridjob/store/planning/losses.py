@@ -140,9 +140,10 @@ VIEWS = (
     View(
         "feeder_per_km",
         "Is a feeder bad, or only long? One row per horizon and feeder, for the newest slot. "
+        "It rests on lasting risk, so every horizon has the same answer. "
         "Its peers are the other feeders within about a quarter of its length either way.",
         f"""
-        SELECT as_of, horizon_days, feeder_id, length_km,
+        SELECT as_of, h.horizon_days::int, feeder_id, length_km,
                100 * rate / length_km AS faults_per_100km_year,
                100 * peers_rate AS peers_per_100km_year, times_peers, times_fleet,
                CASE WHEN length_km IS NULL THEN 'length unknown'
@@ -152,27 +153,33 @@ VIEWS = (
                     WHEN times_peers <= 1 / 1.5 THEN 'good for its length'
                     ELSE 'usual' END AS verdict
         FROM (
-            SELECT {KEYS}, length_km, rate, f.expected_faults / h.typical_faults AS times_fleet,
+            SELECT s.slot_id, s.as_of, feeder_id, length_km, rate,
+                   rate / avg(rate) OVER () AS times_fleet,
                    CASE WHEN length_km > 0 AND count(*) OVER peers > 3 THEN
                        (sum(rate) OVER peers - rate) / (sum(length_km) OVER peers - length_km)
                    END AS peers_rate
             FROM gridjob_store.slot s JOIN gridjob_store.forecast f USING (slot_id)
-            JOIN gridjob_store.slot_horizon h USING (slot_id, horizon_days)
+            JOIN gridjob_store.feeder_outlook o USING (slot_id, feeder_id)
             LEFT JOIN (SELECT feeder_id, length_km FROM gridjob.feeder
                        WHERE length_km > 0 AND length_km < 1e6) d USING (feeder_id),
-            LATERAL (SELECT f.failure_rate_per_year::float8 AS rate) own
-            WHERE s.slot_id = {NEWEST_SLOT}
+            -- A slot of 0.1.0 has no lasting rate. Its longest horizon comes nearest.
+            LATERAL (SELECT coalesce(o.lasting_rate, f.failure_rate_per_year)::float8 AS rate) own
+            WHERE s.slot_id = {NEWEST_SLOT} AND f.horizon_days = (
+                SELECT max(horizon_days) FROM gridjob_store.slot_horizon
+                WHERE slot_id = {NEWEST_SLOT})
             -- In whole steps, so that the sums are redone once a step and not once a feeder.
-            WINDOW peers AS (PARTITION BY f.horizon_days::int ORDER BY round(20 * ln(length_km))
+            WINDOW peers AS (ORDER BY round(20 * ln(length_km))
                              RANGE BETWEEN 5 PRECEDING AND 5 FOLLOWING)
-        ) compared, LATERAL (SELECT rate / length_km / peers_rate AS times_peers) ratio
+        ) compared JOIN gridjob_store.slot_horizon h USING (slot_id),
+        LATERAL (SELECT rate / length_km / peers_rate AS times_peers) ratio
         """,
         _LENGTH_COMMENT
         | {
-            "faults_per_100km_year": "The forecast's failure rate, per 100 km and year.",
+            "faults_per_100km_year": "The faults forecast per 100 km and year, leaving out what "
+            "will pass, such as an alarm train or the coming weather.",
             "peers_per_100km_year": "The same for its peers together. Null with under three.",
             "times_peers": "Its rate per km over theirs.",
-            "times_fleet": "Its expected faults over the average feeder's.",
+            "times_fleet": "Its lasting rate over the average feeder's.",
             "verdict": "bad for its length (1.5 times its peers or more), only long, usual, "
             "good for its length, no peers of its length, or length unknown.",
         },
