@@ -16,7 +16,16 @@ from gridjob.importing.problems import refusal, write_rejects
 from gridjob.importing.reading import FileReader
 from gridjob.importing.repeats import WithoutRepeats, drop_repeats
 from gridjob.importing.sheet import as_text
-from gridjob.inputs import ALL_TABLES, FAULT, FEEDER, FEEDS, INSPECTION, ColumnType, InputTable
+from gridjob.inputs import (
+    ALARM,
+    ALL_TABLES,
+    FAULT,
+    FEEDER,
+    FEEDS,
+    INSPECTION,
+    ColumnType,
+    InputTable,
+)
 from gridjob.settings import FaultRules, Settings
 from gridjob.store import loading
 from gridjob.store.database import Connection, Database, lock
@@ -138,6 +147,10 @@ def read_files(
             ids = [as_text(batch["feeder_id"]) for batches in lists for batch in batches]
             known = pl.concat([feeders.ids, *ids]).drop_nulls()
             feeders = None if reader.unreadable else KnownFeeders(known, feeders.is_list)
+    # A split log brings this column to the alarms, though no file of alarms has it.
+    brought = {name for spool in reader.good_rows.get(ALARM.name, ()) for name in spool.columns}
+    if "customers_out" in brought - stored[ALARM.name].keys():
+        reader.new_columns.setdefault(ALARM.name, {}).setdefault("customers_out", "number")
     return rows
 
 

@@ -88,6 +88,8 @@ class Splitting:
         kept = [FILE, ROW, "feeder_id", "occurred_at", "recorded_at"]
         events = rows.select(name for name in kept if name in rows.columns)
         alarms = events.with_columns(kind=pl.lit(KINDS[ALARM.name]), duration_s=seconds)
+        if "customers_out" in rows.columns:  # for MAIFI
+            alarms = alarms.with_columns(rows["customers_out"])
         yield ALARM, alarms.filter(momentary)
         work = events.rename({"occurred_at": "performed_at"})
         yield MAINTENANCE, work.with_columns(kind=pl.lit(KINDS[MAINTENANCE.name])).filter(planned)

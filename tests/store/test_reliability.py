@@ -4,9 +4,15 @@ import json
 import math
 import statistics
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from gridjob.importing.files import ImportOptions
+from gridjob.importing.load import import_paths
+from gridjob.reports.reliability import forecast
+from gridjob.settings import Settings
+from gridjob.store.reliability import Indices
 from tests.conftest import query
 from tests.store.test_copies import refresh
 
@@ -122,6 +128,29 @@ def test_major_event_days_follow_the_years_before_and_unknown_time_is_marked(dat
     refresh(database, NOW)
     assert index(database, 2023).is_partial
     assert index(database, 2023).known_share == pytest.approx(0.8, abs=0.01)
+
+
+def test_a_split_log_gives_maifi_as_soon_as_it_is_imported(database, tmp_path):
+    query(database, FEEDERS)
+    (log := tmp_path / "faults.csv").write_text(
+        "feeder_id,occurred_at,restored_at,customers_out\n"
+        "a,2024-03-01 10:00,2024-03-01 11:00,50\n"
+        "b,2024-01-02 10:00,2024-01-02 10:01,300\n"
+    )
+    for _ in range(2):
+        import_paths(database, Settings(), [log], ImportOptions(format={"split": True}))
+        assert four(database, 2024) == [0.05, 3, 60, 0.3]
+
+
+def test_the_forecast_is_set_against_whole_years_of_the_same_causes():
+    years = [
+        SimpleNamespace(year=year, saidi=99, saidi_of_forecast_causes=40, is_partial=year == 2025)
+        for year in (2024, 2025)
+    ]
+    coming = SimpleNamespace(as_of=NOW, horizon_days=73, expected_saidi=10)
+    said = forecast(Indices(years, 2024, [], [], coming), UTC)
+    assert said.startswith("Forecast SAIDI is 50.0 minutes a year, at the rate of the 73 days")
+    assert said.endswith("SAIDI was 40.0 in 2024.")
 
 
 def test_the_command_names_the_worst_served_feeders(small, gridjob):
