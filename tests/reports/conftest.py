@@ -7,11 +7,16 @@ from datetime import UTC, date, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
+from selenium import webdriver
+from selenium.webdriver.support.select import Select
+from selenium.webdriver.support.wait import WebDriverWait
 
 from gridjob.importing.load import import_paths
+from gridjob.reports.page import write_report
 from gridjob.runtime.job import Job
 from gridjob.settings import Settings
-from tests.conftest import backfill
+from gridjob.settings.planning import Planning
+from tests.conftest import backfill, query
 
 SCRIPT = "</script><script>window.hacked=1</script>"
 IMAGE = "<img src=x onerror='window.hacked=1'>"
@@ -80,12 +85,47 @@ def awkward(server, migrated, tmp_path_factory):
     return SimpleNamespace(database=database, settings=settings)
 
 
+PLANNING = Planning.model_validate(
+    {
+        "currency": "EUR",
+        "cost_per_fault": 3000,
+        "cost_per_customer_minute": 0.2,
+        "remedies": [{"name": "trim <trees>", "cost": 900, "removes": {"trees": 0.6}}],
+    }
+)
+
+
+@pytest.fixture(scope="session")
+def report(backfilled, grid_settings, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    write_report(backfilled, grid_settings.model_copy(update={"planning": PLANNING}), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def current_report(server, awkward, tmp_path_factory):
+    """Its next forecast is due tomorrow."""
+    database = server.new_database(like=awkward.database)
+    query(database, "UPDATE gridjob_store.slot SET stale_at = now() + interval '1 day'")
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    write_report(database, awkward.settings, path)
+    return path
+
+
+def ranked(database, days=30):
+    statement = "SELECT * FROM gridjob.current_priority WHERE horizon_days = %s ORDER BY rank"
+    return query(database, statement, [days])
+
+
+def ids(rows):
+    return [row.feeder_id for row in rows]
+
+
 @pytest.fixture(scope="session")
 def browser(tmp_path_factory):
     chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
     if not (chromium and driver):
         pytest.skip("chromium and chromedriver are not both on PATH")
-    from selenium import webdriver
 
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
@@ -127,6 +167,21 @@ class Page:
         self.run("arguments[0].scrollIntoView({block: 'center'})", element)
         element.click()
 
+    def press(self, keys):
+        """Wherever the focus is."""
+        webdriver.ActionChains(self.browser).send_keys(keys).perform()
+
+    def wait_until(self, condition):
+        WebDriverWait(self.browser, 10, poll_frequency=0.02).until(lambda _: condition())
+
+    def boxes(self, selector):
+        """Where on the screen the matching elements that can be seen are."""
+        return self.run(
+            "return [...document.querySelectorAll(arguments[0])]"
+            ".filter((e) => e.checkVisibility()).map((e) => e.getBoundingClientRect().toJSON())",
+            selector,
+        )
+
     def texts(self, selector):
         """Of the matching elements that can be seen."""
         return self.run(
@@ -147,8 +202,6 @@ class Page:
         return self.texts(f"#ranking-table tbody [data-field={field}]")
 
     def choose(self, selector, words):
-        from selenium.webdriver.support.select import Select
-
         menu = Select(self.find(selector))
         menu.select_by_index(
             self.run(

@@ -12,26 +12,9 @@ from gridjob.reports import contents
 from gridjob.reports.page import write_report
 from gridjob.runtime.job import Job
 from gridjob.settings import Settings
-from gridjob.settings.planning import Planning
 from gridjob.store.database import Database
 from tests.conftest import backfill, query
-from tests.reports.conftest import AWKWARD_IDS, IMAGE, SCRIPT
-
-PLANNING = Planning.model_validate(
-    {
-        "currency": "EUR",
-        "cost_per_fault": 3000,
-        "cost_per_customer_minute": 0.2,
-        "remedies": [{"name": "trim <trees>", "cost": 900, "removes": {"trees": 0.6}}],
-    }
-)
-
-
-@pytest.fixture(scope="module")
-def report(backfilled, grid_settings, tmp_path_factory):
-    path = tmp_path_factory.mktemp("report") / "report.html"
-    write_report(backfilled, grid_settings.model_copy(update={"planning": PLANNING}), path)
-    return path
+from tests.reports.conftest import AWKWARD_IDS, IMAGE, SCRIPT, ids, ranked
 
 
 @pytest.fixture(scope="module")
@@ -39,15 +22,6 @@ def awkward_report(awkward, tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "report.html"
     write_report(awkward.database, awkward.settings, path)
     return path
-
-
-def ranked(database, days=30):
-    statement = "SELECT * FROM gridjob.current_priority WHERE horizon_days = %s ORDER BY rank"
-    return query(database, statement, [days])
-
-
-def ids(rows):
-    return [row.feeder_id for row in rows]
 
 
 def number(text):
@@ -248,10 +222,8 @@ def test_users_text_stays_text(page, awkward_report):
     assert IMAGE in page.text("#causes") and SCRIPT in page.text("#areas")
     page.choose("#district", IMAGE)
     assert sorted(page.column("feeder_id")) == sorted(AWKWARD_IDS[::3])
-    page.choose("#district", "All districts")
     for typed, first in (("7", "7"), ("007", "007"), ("øst-zołc", "Øst-Żółć 変電所 ⚡")):
-        page.find("#search").clear()
-        page.find("#search").send_keys(typed)
+        page.open(awkward_report).find("#search").send_keys(typed)
         assert page.column("feeder_id")[0] == first
     for feeder in (SCRIPT, "50% & #1", "__proto__", "+A1", "007"):
         page.open(awkward_report, address=f"#feeder={quote(feeder)}")
@@ -284,18 +256,15 @@ def test_one_backfilled_slot_with_a_silent_feed_says_what_is_missing(page, awkwa
 
 
 def test_a_current_report_says_so_until_the_readers_clock_passes_the_next_slot(
-    page, server, awkward, tmp_path
+    page, current_report
 ):
-    database = server.new_database(like=awkward.database)
-    query(database, "UPDATE gridjob_store.slot SET stale_at = now() + interval '1 day'")
-    write_report(database, awkward.settings, tmp_path / "r.html")
-    page.open(tmp_path / "r.html")
+    page.open(current_report)
     assert page.texts(".headline")[0].startswith("Current") and not page.texts(".caution")
     later = page.devtools(
         "Page.addScriptToEvaluateOnNewDocument",
         source="{ const now = Date.now(); Date.now = () => now + 2 * 86400e3; }",
     )
-    page.open(tmp_path / "r.html").devtools("Page.removeScriptToEvaluateOnNewDocument", **later)
+    page.open(current_report).devtools("Page.removeScriptToEvaluateOnNewDocument", **later)
     assert page.texts(".headline")[::2] == ["Out of date", "Get a newer forecast first"]
     assert page.text(".caution").startswith("Out of date")
 

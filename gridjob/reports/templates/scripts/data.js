@@ -1,4 +1,4 @@
-// The results, as payload.py packs them, and what the reader has chosen to see.
+// The results, as payload.py packs them.
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 
@@ -18,14 +18,18 @@ const FEEDERS = unpack(DATA.feeders);
 const FORECASTS = unpack(DATA.forecasts);
 const FEEDER_PLACES = new Map(FEEDERS.map((feeder, place) => [feeder.feeder_id, place]));
 
-const view = { horizon: null, ranking: [] };
+const rankings = new Map();
 
-function chooseHorizon(days) {
-  view.horizon = days;
-  // Each row inherits its feeder's fields, which spares a copy of them for every horizon.
-  view.ranking = FORECASTS.filter((forecast) => forecast.horizon_days === days).map((forecast) =>
-    Object.assign(Object.create(FEEDERS[forecast.feeder]), forecast),
-  );
+/** Every feeder's row for the chosen horizon, by rank. */
+function wholeRanking() {
+  if (!rankings.has(view.horizon)) {
+    // Each row inherits its feeder's fields, which spares a copy of them for every horizon.
+    const rows = FORECASTS.filter((forecast) => forecast.horizon_days === view.horizon).map((forecast) =>
+      Object.assign(Object.create(FEEDERS[forecast.feeder]), forecast),
+    );
+    rankings.set(view.horizon, rows);
+  }
+  return rankings.get(view.horizon);
 }
 
 const unpacked = new Map();

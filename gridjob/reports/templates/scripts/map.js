@@ -11,10 +11,14 @@ const BANDS = [
   { upTo: 0.5, colour: "#f2c078", radius: 3.4 },
   { upTo: 1, colour: "#c3cedb", radius: 2.4 },
 ];
+const MARGIN = 22; // pixels around the feeders that the frame is fitted to
+const BOX_HEIGHT = 20;
 
-const map = { dots: [], page: [], home: null, centre: null, zoom: 1, pixelsPerKm: 1 };
+// Positions `x` and `y` are in km; `left` and `top` are in pixels.
+const map = { dots: [], home: null, centre: null, movedTo: null, zoom: 1, pixelsPerKm: 1 };
 
-const bandOf = (row) => BANDS.find((band) => row.rank <= Math.ceil(band.upTo * view.ranking.length));
+const mapCanvas = () => document.querySelector("#map canvas");
+const bandOf = (row) => BANDS.find((band) => row.rank <= Math.ceil(band.upTo * wholeRanking().length));
 const ascending = (numbers) => Float64Array.from(numbers).sort();
 const median = (numbers) => ascending(numbers)[numbers.length >> 1];
 
@@ -27,7 +31,8 @@ function bulk(numbers) {
   return { middle: (kept[0] + kept.at(-1)) / 2, span: Math.max(kept.at(-1) - kept[0], 2) };
 }
 
-function fitMap(rows) {
+function placeDots() {
+  const { rows } = ranking;
   const placed = rows.filter((row) => row.latitude !== null && row.longitude !== null);
   const east = median(placed.map((row) => row.longitude));
   const narrowing = Math.cos((median(placed.map((row) => row.latitude)) * Math.PI) / 180);
@@ -40,19 +45,25 @@ function fitMap(rows) {
     .sort((a, b) => b.row.rank - a.row.rank);
   map.unplaced = rows.length - placed.length;
   map.home = { x: bulk(map.dots.map((dot) => dot.x)), y: bulk(map.dots.map((dot) => dot.y)) };
-  resetMap();
 }
 
-function resetMap() {
-  map.centre = { x: map.home.x.middle, y: map.home.y.middle };
-  map.zoom = 1;
+/** Zoomed in, the frame holds the first numbered feeder and as many of the next as fit. */
+function aim(numbered, width, height) {
+  if (map.zoom <= 1 || !numbered.length) return { x: map.home.x.middle, y: map.home.y.middle };
+  const ends = (dots, axis) => [Math.min, Math.max].map((end) => end(...dots.map((dot) => dot[axis])));
+  const fits = ([low, high], pixels) => (high - low) * map.pixelsPerKm <= pixels - 2 * MARGIN;
+  const held = [];
+  for (const dot of numbered) {
+    if (fits(ends([...held, dot], "x"), width) && fits(ends([...held, dot], "y"), height)) held.push(dot);
+  }
+  const middle = ([low, high]) => (low + high) / 2;
+  return { x: middle(ends(held, "x")), y: middle(ends(held, "y")) };
 }
 
-function drawMap(page = map.page) {
-  map.page = page;
-  const canvas = document.querySelector("#map canvas");
-  if (!canvas) return;
+function drawMap() {
+  const canvas = mapCanvas();
   const { clientWidth: width, clientHeight: height } = canvas;
+  if (!width) return;
   const sharpness = Math.max(devicePixelRatio, 2); // enough for paper
   Object.assign(canvas, { width: width * sharpness, height: height * sharpness });
   const pen = canvas.getContext("2d");
@@ -61,20 +72,24 @@ function drawMap(page = map.page) {
   pen.textBaseline = "middle";
   pen.lineJoin = "round";
 
-  const fit = Math.min((width - 44) / map.home.x.span, (height - 44) / map.home.y.span);
+  const numbered = ranking.page.slice(0, NUMBERED).flatMap((row) => map.dots.find((dot) => dot.row === row) ?? []);
+  const fit = Math.min((width - 2 * MARGIN) / map.home.x.span, (height - 2 * MARGIN) / map.home.y.span);
   map.pixelsPerKm = map.zoom * fit;
+  map.centre = map.movedTo ?? aim(numbered, width, height);
   for (const dot of map.dots) {
     dot.left = width / 2 + (dot.x - map.centre.x) * map.pixelsPerKm;
     dot.top = height / 2 + (dot.y - map.centre.y) * map.pixelsPerKm;
   }
   const inView = map.dots.filter((d) => d.left >= 0 && d.left <= width && d.top >= 0 && d.top <= height);
-  const shrink = Math.min(1, Math.max(0.3, Math.sqrt(400 / inView.length)));
+  const shrink = clamp(Math.sqrt(400 / inView.length), 0.3, 1);
   for (const dot of inView) {
     const { colour, radius } = bandOf(dot.row);
     drawDot(pen, dot, radius * shrink, colour);
   }
-  drawRanks(pen, inView, drawDistrictNames(pen, inView));
-  if (map.dots.length) drawScale(pen, width, height);
+  const labels = [...drawDistrictNames(pen, inView), ...(map.dots.length ? drawScale(pen, width, height) : [])];
+  showRanks(pen, placeRanks(numbered, labels, width, height), width, height);
+  // Zoomed in, a finger moves the map. Otherwise it must still scroll the page.
+  canvas.style.touchAction = map.zoom > 1 ? "none" : "";
 
   const outside = map.dots.length - inView.length;
   byId("map-missing").textContent = [
@@ -98,7 +113,7 @@ function drawLabel(pen, text, left, top, colour) {
 }
 
 const isClearOf = (labels, { left, top }, half) =>
-  labels.every((other) => Math.abs(other.left - left) > other.half + half || Math.abs(other.top - top) > 16);
+  labels.every((other) => Math.abs(other.left - left) > other.half + half || Math.abs(other.top - top) > BOX_HEIGHT);
 
 /** Returns where the names went. One that would cover another moves down. */
 function drawDistrictNames(pen, dots) {
@@ -118,56 +133,103 @@ function drawDistrictNames(pen, dots) {
   return names;
 }
 
-/** Numbers the first rows of the table. Feeders of one substation crowd, so labels step aside. */
-function drawRanks(pen, dots, names) {
-  pen.font = `700 11px ${getComputedStyle(document.body).fontFamily}`;
-  const taken = [];
-  for (const row of map.page.slice(0, NUMBERED)) {
-    const dot = dots.find((candidate) => candidate.row === row);
-    if (!dot) continue;
-    const half = pen.measureText(row.rank).width / 2 + 4;
-    const spots = Array.from({ length: 24 }, (_, turn) => ({
-      left: dot.left + (half + 8 + turn) * Math.cos(2.4 * turn - 0.8),
-      top: dot.top + (15 + turn) * Math.sin(2.4 * turn - 0.8),
-    }));
-    const isFree = (spot) => isClearOf([...names, ...taken], spot, half);
-    taken.push({ ...(spots.find(isFree) ?? spots[0]), half, dot });
+/**
+ * Where the numbered boxes go. Feeders of one substation crowd, so boxes step aside.
+ * The box of a feeder outside the frame waits at the nearest edge.
+ */
+function placeRanks(dots, labels, width, height) {
+  const obstacles = [...labels, ...dots.map(({ left, top }) => ({ left, top, half: 3 }))];
+  const boxes = [];
+  for (const dot of dots) {
+    const half = 7 + 3.5 * String(dot.row.rank).length;
+    const inside = (left, top) => ({
+      left: clamp(left, half + 2, width - half - 2),
+      top: clamp(top, BOX_HEIGHT / 2 + 2, height - BOX_HEIGHT / 2 - 2),
+    });
+    const from = inside(dot.left, dot.top);
+    const spots = Array.from({ length: 120 }, (_, turn) =>
+      inside(from.left + (half + 8 + turn) * Math.cos(2.4 * turn), from.top + (15 + turn) * Math.sin(2.4 * turn)),
+    );
+    const clearOf = (others) => spots.find((spot) => isClearOf(others, spot, half));
+    boxes.push({ ...(clearOf([...obstacles, ...boxes]) ?? clearOf(boxes) ?? from), half, dot });
   }
-  Object.assign(pen, { strokeStyle: "#14304f", lineWidth: 1 });
-  pen.beginPath();
-  for (const { left, top, dot } of taken) {
-    pen.moveTo(dot.left, dot.top);
-    pen.lineTo(left, top);
-  }
-  pen.stroke();
-  for (const { left, top, half, dot } of taken) {
-    pen.fillStyle = "#fff";
-    pen.fillRect(left - half, top - 7.5, 2 * half, 15);
-    pen.strokeRect(left - half, top - 7.5, 2 * half, 15);
-    pen.fillStyle = "#14304f";
-    pen.fillText(dot.row.rank, left, top + 0.5);
-  }
+  return boxes;
 }
 
+const describeDot = (row) => `Rank ${row.rank}: feeder ${row.feeder_id}, ${row.chance}`;
+
+/** The boxes are buttons above the canvas, placed in percent so that they follow it onto paper. */
+function showRanks(pen, boxes, width, height) {
+  Object.assign(pen, { strokeStyle: "#14304f", lineWidth: 1 });
+  pen.beginPath();
+  for (const { left, top, dot } of boxes) {
+    pen.moveTo(left, top);
+    pen.lineTo(dot.left, dot.top);
+  }
+  pen.stroke();
+  const buttons = boxes.map(({ left, top, half, dot: { row } }) => {
+    const words = describeDot(row);
+    const button = document.createElement("button");
+    Object.assign(button, { type: "button", textContent: row.rank, title: words, ariaLabel: words });
+    Object.assign(button.style, {
+      left: `${(100 * left) / width}%`,
+      top: `${(100 * top) / height}%`,
+      width: `${2 * half}px`,
+      height: `${BOX_HEIGHT}px`,
+    });
+    button.addEventListener("click", () => choose({ feeder: row.feeder_id }));
+    return button;
+  });
+  byId("map-ranks").replaceChildren(...buttons);
+}
+
+/** Returns where the scale and the compass went. */
 function drawScale(pen, width, height) {
   const km = roundStep(width / 4 / map.pixelsPerKm);
+  const half = (km * map.pixelsPerKm) / 2;
+  const scale = { left: 12 + half, top: height - 21, half };
+  const compass = { left: 22, top: 16, half: 12 };
   pen.font = `11px ${getComputedStyle(document.body).fontFamily}`;
-  drawLabel(pen, `${km} km`, 12 + (km * map.pixelsPerKm) / 2, height - 21, "#17212e");
-  pen.fillRect(12, height - 13, km * map.pixelsPerKm, 2);
-  drawLabel(pen, "↑ N", 22, 16, "#17212e");
+  drawLabel(pen, `${km} km`, scale.left, scale.top, "#17212e");
+  pen.fillRect(12, height - 13, 2 * half, 2);
+  drawLabel(pen, "↑ N", compass.left, compass.top, "#17212e");
+  return [scale, compass];
 }
 
 function showLegend() {
   const items = BANDS.flatMap((band) => {
-    const lowest = view.ranking.findLast((row) => bandOf(row) === band);
+    const lowest = wholeRanking().findLast((row) => bandOf(row) === band);
     if (!lowest) return [];
     const item = document.createElement("li");
     const dot = svgElement("circle", { cx: 7, cy: 7, r: band.radius, fill: band.colour });
-    const highest = view.ranking.find((row) => bandOf(row) === band);
+    const highest = wholeRanking().find((row) => bandOf(row) === band);
     item.append(svgElement("svg", { width: 14, height: 14 }, dot), `${lowest.chance} to ${highest.chance}`);
     return item;
   });
-  byId("map-legend")?.replaceChildren(...items);
+  byId("map-legend").replaceChildren(...items);
+}
+
+// Moving about the map, by pointer and by key.
+
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const ZOOM_KEYS = { "+": 2, "=": 2, "-": 0.5, 0: 0 };
+const PIXELS_PER_KEY = 60;
+const MOST_ZOOM = 1024;
+
+function resetMap() {
+  Object.assign(map, { zoom: 1, movedTo: null });
+}
+
+/** A factor of 0 shows every feeder again. */
+function zoomMap(factor) {
+  if (factor) map.zoom = clamp(map.zoom * factor, 1 / MOST_ZOOM, MOST_ZOOM);
+  else resetMap();
+  drawMap();
+}
+
+function moveMap(from, right, down) {
+  map.movedTo = { x: from.x + right / map.pixelsPerKm, y: from.y + down / map.pixelsPerKm };
+  drawMap();
 }
 
 /** The feeder nearest the pointer, if any is near. Of several on one spot, the riskiest. */
@@ -180,40 +242,50 @@ function feederAt({ offsetX, offsetY }) {
   return found;
 }
 
-function startMap() {
-  const canvas = document.querySelector("#map canvas");
-  if (!canvas) return;
+function followPointer(canvas) {
   let drag = null;
   canvas.addEventListener("pointerdown", (event) => {
     drag = { x: event.clientX, y: event.clientY, centre: map.centre, moved: false };
+    canvas.setPointerCapture(event.pointerId);
   });
   canvas.addEventListener("pointermove", (event) => {
-    if (event.buttons && drag) {
-      const [right, down] = [event.clientX - drag.x, event.clientY - drag.y];
+    if (canvas.hasPointerCapture(event.pointerId)) {
+      const [right, down] = [drag.x - event.clientX, drag.y - event.clientY];
       drag.moved ||= Math.hypot(right, down) > 4;
-      if (!drag.moved) return;
-      map.centre = { x: drag.centre.x - right / map.pixelsPerKm, y: drag.centre.y - down / map.pixelsPerKm };
-      drawMap();
+      if (drag.moved) moveMap(drag.centre, right, down);
     } else {
       const row = feederAt(event);
-      canvas.title = row ? `${row.feeder_id}: ${row.chance}, rank ${row.rank}` : "";
+      canvas.title = row ? describeDot(row) : "";
       canvas.style.cursor = row ? "pointer" : "grab";
     }
   });
   canvas.addEventListener("click", (event) => {
     const row = !drag?.moved && feederAt(event);
-    drag = null;
-    if (row) openDetail(row.feeder_id);
+    if (row) choose({ feeder: row.feeder_id });
   });
+}
+
+function followKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const [arrow, factor] = [ARROWS[event.key], ZOOM_KEYS[event.key]];
+  if (!arrow && factor === undefined) return;
+  event.preventDefault();
+  // The numbered boxes are about to be replaced.
+  if (event.target.closest("#map-ranks")) mapCanvas().focus();
+  if (arrow) moveMap(map.centre, ...arrow.map((step) => step * PIXELS_PER_KEY));
+  else zoomMap(factor);
+}
+
+function startMap() {
+  if (!mapCanvas()) return;
+  watch(["horizon"], showLegend);
+  watch(["horizon", ...FILTERS], placeDots);
+  watch(FILTERS, resetMap);
+  watch(PAGING, drawMap);
+  followPointer(mapCanvas());
+  byId("map").addEventListener("keydown", followKey);
   for (const button of document.querySelectorAll("[data-zoom]")) {
-    button.addEventListener("click", () => {
-      const factor = Number(button.dataset.zoom);
-      if (factor) map.zoom *= factor;
-      else resetMap();
-      // Zoomed in, a finger moves the map. Otherwise it must still scroll the page.
-      canvas.style.touchAction = map.zoom > 1 ? "none" : "";
-      drawMap();
-    });
+    button.addEventListener("click", () => zoomMap(Number(button.dataset.zoom)));
   }
-  addEventListener("resize", () => drawMap());
+  addEventListener("resize", drawMap);
 }

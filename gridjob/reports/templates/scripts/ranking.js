@@ -1,6 +1,11 @@
 // The ranking: search, filter, sort and pages. Only one page of rows is ever in the document.
 
-const ranking = { order: "rank", descending: false, first: 0, rows: [] };
+const FILTERS = ["district", "search", "flagged"];
+const SORTING = ["horizon", ...FILTERS, "order", "reversed"];
+const PAGING = [...SORTING, "rows", "page"];
+
+// The rows that pass the filters, in order, and those of them on show.
+const ranking = { rows: [], page: [] };
 
 const alphabet = new Intl.Collator("en", { numeric: true });
 const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
@@ -27,26 +32,32 @@ function searchText(row) {
   return (feeder.searchText ??= fold(names.join("\n")));
 }
 
+/** What was typed, and the same without the word that sheets and exports put before an id. */
+function soughtPhrases() {
+  const typed = view.search.trim();
+  return [typed, typed.replace(/^feeder(\s+|$)/i, "")];
+}
+
 function matchingRows() {
-  const phrase = fold(byId("search").value.trim());
-  const district = byId("district")?.selectedIndex - 1;
-  const flaggedOnly = byId("flagged")?.checked;
-  return view.ranking.filter(
+  const phrases = soughtPhrases().map(fold);
+  return wholeRanking().filter(
     (row) =>
-      (!(district >= 0) || row.district === DATA.districts[district]) &&
-      (!flaggedOnly || row.flags) &&
-      (!phrase || searchText(row).includes(phrase)),
+      (!view.district || row.district === view.district) &&
+      (!view.flagged || row.flags) &&
+      phrases.some((phrase) => !phrase || searchText(row).includes(phrase)),
   );
 }
 
+const isDescending = () => Boolean(ORDERS[view.order].descending) !== view.reversed;
+
 /** Unknown values come last, whichever way the order runs. A search for an id puts it first. */
 function sorted(rows) {
-  const { key } = ORDERS[ranking.order];
-  const sign = ranking.descending ? -1 : 1;
-  const sought = byId("search").value.trim();
+  const { key } = ORDERS[view.order];
+  const sign = isDescending() ? -1 : 1;
+  const sought = soughtPhrases().map(fold);
   const compare = (a, b) => (typeof a === "string" ? alphabet.compare(a, b) : a - b);
   return rows
-    .map((row) => ({ row, value: key(row) ?? null, exact: row.feeder_id === sought }))
+    .map((row) => ({ row, value: key(row) ?? null, exact: sought.includes(fold(row.feeder_id)) }))
     .sort(
       (a, b) =>
         b.exact - a.exact ||
@@ -57,67 +68,73 @@ function sorted(rows) {
     .map(({ row }) => row);
 }
 
+const lastPage = () => Math.max(1, Math.ceil(ranking.rows.length / view.rows));
+const currentPage = () => Math.min(view.page, lastPage());
+
 function showPage() {
-  const size = Number(byId("page-size").value);
-  const page = ranking.rows.slice(ranking.first, ranking.first + size);
+  const first = (currentPage() - 1) * view.rows;
+  ranking.page = ranking.rows.slice(first, first + view.rows);
   const table = byId("ranking-table");
-  table.tBodies[0].replaceChildren(...copies(byId("ranking-row"), page));
-  table.classList.toggle("by-substation", ranking.order === "substation" || byId("search").value !== "");
+  table.tBodies[0].replaceChildren(...copies(byId("ranking-row"), ranking.page));
+  table.classList.toggle("by-substation", view.order === "substation" || view.search !== "");
   [...table.tHead.rows[0].cells].forEach((heading, column) => {
-    const isOrdered = heading.dataset.order === ranking.order;
-    heading.ariaSort = isOrdered ? (ranking.descending ? "descending" : "ascending") : null;
+    const isOrdered = heading.dataset.order === view.order;
+    heading.ariaSort = isOrdered ? (isDescending() ? "descending" : "ascending") : null;
     for (const row of table.rows) row.cells[column].classList.toggle("ordered", isOrdered);
   });
-  byId("previous").disabled = ranking.first === 0;
-  byId("next").disabled = ranking.first + size >= ranking.rows.length;
-  byId("shown").textContent = describePage(page);
-  drawMap(page);
+  byId("shown").textContent = describePage(first);
+}
+
+function showControls() {
+  if (byId("search").value !== view.search) byId("search").value = view.search;
+  if (byId("district")) byId("district").selectedIndex = DATA.districts.indexOf(view.district) + 1;
+  if (byId("flagged")) byId("flagged").checked = view.flagged;
+  byId("order").value = view.order === "chance" ? "rank" : view.order;
+  byId("page-size").value = view.rows;
+  // Not `disabled`, which would take the keyboard's focus from the button just pressed.
+  byId("previous").ariaDisabled = currentPage() === 1;
+  byId("next").ariaDisabled = currentPage() === lastPage();
 }
 
 /** Names the filters too, because the controls do not print. */
-function describePage(page) {
+function describePage(first) {
   const filters = [
-    byId("district")?.selectedIndex > 0 && ` in ${byId("district").selectedOptions[0].text}`,
-    byId("flagged")?.checked && " with a flag of their own",
-    byId("search").value.trim() && ` matching “${byId("search").value.trim()}”`,
+    view.district && ` in ${view.district}`,
+    view.flagged && " with a flag of their own",
+    view.search.trim() && ` matching “${view.search.trim()}”`,
   ]
     .filter(Boolean)
     .join("");
-  if (!page.length) return `No feeders${filters}.`;
-  const [from, to] = [1, page.length].map((place) => (ranking.first + place).toLocaleString("en"));
+  if (!ranking.page.length) return `No feeders${filters}.`;
+  const [from, to] = [1, ranking.page.length].map((place) => (first + place).toLocaleString("en"));
   return `${from} to ${to} of ${counted(ranking.rows.length, "feeder")}${filters}`;
 }
 
-function showRanking() {
-  ranking.rows = sorted(matchingRows());
-  ranking.first = 0;
-  fitMap(ranking.rows);
-  showPage();
-}
-
-function orderBy(order, descending = Boolean(ORDERS[order].descending)) {
-  Object.assign(ranking, { order, descending });
-  byId("order").value = order === "chance" ? "rank" : order;
-  showRanking();
-}
-
 function turnPage(pages) {
-  ranking.first += pages * Number(byId("page-size").value);
-  showPage();
+  const page = clamp(currentPage() + pages, 1, lastPage());
+  if (page === currentPage()) return;
+  choose({ page });
   if (byId("ranking-table").getBoundingClientRect().top < 0) byId("ranking").scrollIntoView();
 }
 
 function startRanking() {
-  for (const id of ["search", "district", "flagged", "page-size"]) {
-    byId(id)?.addEventListener(id === "search" ? "input" : "change", showRanking);
-  }
-  byId("order").addEventListener("change", (event) => orderBy(event.target.value));
+  watch(SORTING, () => (ranking.rows = sorted(matchingRows())));
+  watch(PAGING, showPage);
+  watch(PAGING, showControls);
+
+  const onChange = (id, read) => byId(id)?.addEventListener("change", ({ target }) => choose({ ...read(target), page: 1 }));
+  onChange("district", (menu) => ({ district: DATA.districts[menu.selectedIndex - 1] ?? "" }));
+  onChange("flagged", (box) => ({ flagged: box.checked }));
+  onChange("order", (menu) => ({ order: menu.value, reversed: false }));
+  onChange("page-size", (menu) => ({ rows: Number(menu.value) }));
+  byId("search").addEventListener("input", ({ target: { value: search } }) => {
+    // A search is one step for Back, however many letters it has.
+    choose({ search, page: 1 }, { amend: Boolean(view.search && search) });
+  });
   byId("previous").addEventListener("click", () => turnPage(-1));
   byId("next").addEventListener("click", () => turnPage(1));
   for (const heading of document.querySelectorAll("#ranking-table [data-order]")) {
     const { order } = heading.dataset;
-    heading.addEventListener("click", () =>
-      orderBy(order, order === ranking.order ? !ranking.descending : undefined),
-    );
+    heading.addEventListener("click", () => choose({ order, reversed: order === view.order && !view.reversed, page: 1 }));
   }
 }

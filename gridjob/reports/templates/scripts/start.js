@@ -3,16 +3,22 @@
 const everywhere = (selector) =>
   [document, byId("detail-sheet").content].flatMap((root) => [...root.querySelectorAll(selector)]);
 
-function showHorizon(days) {
-  chooseHorizon(days);
+function showHorizon() {
   for (const part of everywhere("[data-horizon]")) {
-    part.hidden = Number(part.dataset.horizon) !== days;
+    part.hidden = Number(part.dataset.horizon) !== view.horizon;
   }
-  for (const button of document.querySelectorAll("[data-choose]")) {
-    button.ariaPressed = Number(button.dataset.choose) === days;
+  for (const button of everywhere("[data-choose]")) {
+    button.ariaPressed = Number(button.dataset.choose) === view.horizon;
   }
-  showLegend();
-  showRanking();
+}
+
+function startHorizons() {
+  watch(["horizon"], showHorizon);
+  document.addEventListener("click", ({ target }) => {
+    const button = target.closest("[data-choose]");
+    // On a sheet it adds no step, so that Back still closes the sheet.
+    if (button) choose({ horizon: Number(button.dataset.choose), page: 1 }, { amend: Boolean(view.feeder) });
+  });
 }
 
 /** A mailed report is read later than it was written, so the reader's clock has the last word. */
@@ -21,13 +27,26 @@ function showAge() {
   for (const part of everywhere("[data-age]")) part.hidden = part.dataset.age !== age;
 }
 
-document.documentElement.classList.add("scripted");
-for (const part of document.querySelectorAll("[data-scripts]")) part.hidden = part.dataset.scripts === "off";
-for (const button of document.querySelectorAll("[data-choose]")) {
-  button.addEventListener("click", () => showHorizon(Number(button.dataset.choose)));
+function startClock() {
+  showAge();
+  setInterval(showAge, 10_000);
+  document.addEventListener("visibilitychange", showAge);
+  addEventListener("beforeprint", showAge);
 }
-showAge();
+
+/** The toolbar wraps on a narrow screen, and what is scrolled to must clear it. */
+function measureToolbar() {
+  const { offsetHeight } = document.querySelector(".toolbar");
+  document.documentElement.style.setProperty("--toolbar", `${offsetHeight}px`);
+}
+
+document.documentElement.classList.add("scripted");
+for (const part of everywhere("[data-scripts]")) part.hidden = part.dataset.scripts === "off";
+startClock();
+startHorizons();
+watch(["horizon"], measureToolbar);
+addEventListener("resize", measureToolbar);
 startRanking();
 startMap();
-showHorizon(DATA.main_horizon);
 startDetail();
+startAddress();
