@@ -1,4 +1,4 @@
-"""How often the top reason names the cause that the simulator planted.
+"""How often the largest factor names the cause that the simulator planted.
 
 Part of that cause is in no table, so the last column is a yardstick: a classifier of the same
 factors, taught the planted causes of other feeders on the same grid, which gridjob never has.
@@ -23,16 +23,14 @@ NAMES = {
     "recent alarms": ["alarms"],
     "recent faults": ["repeat"],
     "fault record": ["hidden"],
-    "length": ["length"],
+    "size": ["length"],
     "maintenance": ["wear"],
     "install_year": ["ageing"],
     "insulation": ["ageing"],
     "overhead_share": ["rain", "storms"],
     "load_pct": ["heat"],
     "current_a": ["heat"],
-    "temperature_c": ["heat"],
-    "rain_mm": ["rain"],
-    "gust_m_s": ["storms"],
+    "recent weather": ["heat", "rain", "storms"],
 }
 HORIZONS, MONTHS, TOP = (7, 30), (4, 6, 8, 11), 0.05
 
@@ -114,7 +112,7 @@ def main():
                 table.append((kind, days, name, rows.height, *(f"{s:.0%}" for s in shares)))
     print_table(
         "The planted cause among the highest-risk 5% of feeders (simulated)",
-        ["mechanisms", "days", "highest by", "forecasts", "top reason", "top two", "taught"],
+        ["mechanisms", "days", "highest by", "forecasts", "largest", "largest two", "taught"],
         table,
     )
 

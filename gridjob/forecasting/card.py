@@ -8,6 +8,7 @@ from gridjob.forecasting.panel import Panel
 from gridjob.forecasting.work_effects import WorkEffects
 from gridjob.settings import Settings
 from gridjob.states.state import State
+from gridjob.states.topics import topic_of
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "polars", "numba")
 
@@ -65,7 +66,8 @@ def _importances(forecaster: Forecaster, now: State, days: int) -> list[dict[str
     return [
         {
             "feature": f.name,
-            "label": f.label.replace("_", " "),
+            "label": f.worded[0],
+            "topic": topic_of(f).worded,
             "group": f.group,
             "share": float(size / sizes.sum()),
         }

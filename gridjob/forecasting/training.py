@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from threadpoolctl import threadpool_limits
 
 from gridjob import priors
@@ -24,7 +25,8 @@ from gridjob.forecasting.members.base import FitTask, Member, StateRows
 from gridjob.forecasting.members.boosted import promising
 from gridjob.forecasting.members.history import History
 from gridjob.forecasting.panel import Covariates, Panel, build_panel
-from gridjob.forecasting.precedents import Precedents, before_latest_faults, described
+from gridjob.forecasting.patterns import named_patterns
+from gridjob.forecasting.precedents import Precedents, before_latest_faults
 from gridjob.forecasting.work_effects import WorkEffects
 from gridjob.learning.blas import one_blas_thread
 from gridjob.settings import Settings
@@ -60,7 +62,7 @@ def train(records: Records, settings: Settings) -> Forecaster:
         learner = _Learner(forecaster, now, panel, splits, settings.forecast.seed)
         with threadpool_limits(1, "openmp"):
             forecaster, reports = learner.learn()
-        forecaster, patterns = learner.with_precedents(forecaster)
+        forecaster, patterns = learner.with_precedents(forecaster, records.tables["feeder"])
     forecaster = with_hazard(forecaster, records, settings, now)
     card = model_card(forecaster, now, panel, reports, settings)
     return replace(forecaster, card=card | {"patterns": patterns})
@@ -147,15 +149,19 @@ class _Learner:
         work = {d: WorkEffects.fit(panel, d, partial(learned.log_risks, d)) for d in models}
         return replace(learned, work=work), reports
 
-    def with_precedents(self, forecaster: Forecaster) -> tuple[Forecaster, list[dict[str, Any]]]:
+    def with_precedents(
+        self, forecaster: Forecaster, feeders: pl.DataFrame
+    ) -> tuple[Forecaster, list[dict[str, Any]]]:
         """And the patterns among them, for the card."""
         if not (occ := forecaster.occ):
             return forecaster, []
         rows = before_latest_faults(self.panel, min(forecaster.models))
         states = occ.encode(self.rows.take(rows))
         precedents = Precedents.of(occ.classifier, states, self.panel, rows, self.seed)
-        patterns = described(precedents.pattern_ids, self.now.features, self.panel, rows)
-        return replace(forecaster, precedents=precedents), patterns
+        ids, patterns = named_patterns(
+            precedents.pattern_ids, self.now.features, feeders, self.panel, rows
+        )
+        return replace(forecaster, precedents=replace(precedents, pattern_ids=ids)), patterns
 
     def _designed(self) -> tuple[Design, Values]:
         panel, features = self.panel, self.now.features

@@ -1,23 +1,24 @@
 """The facts behind each topic, in units that a planner can check against the records."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 import polars as pl
 
-from gridjob.inputs import ALARM, FAULT, FEED_NAMED
+from gridjob.inputs import ALARM, DEFECT, FAULT, FEED_NAMED, MAINTENANCE
 from gridjob.planning.past import Areas, FaultRecord
-from gridjob.planning.topics import NOUNS, Topic
 from gridjob.settings import Settings
 from gridjob.states.after_work import Effect
-from gridjob.states.clock import DAY, Floats, Ints, column_ticks, ticks
+from gridjob.states.clock import DAY, Floats, Ints, Mask, column_ticks, ticks
 from gridjob.states.condition import Condition
-from gridjob.states.features import Feature, as_labels
+from gridjob.states.features import LOG_START_DAYS, Feature, as_labels, spelled_levels
 from gridjob.states.fleet import column_of, places
 from gridjob.states.records import Records
 from gridjob.states.state import State
+from gridjob.states.topics import LOCATION, NOUNS, SIZE, Topic
+from gridjob.units import name_and_unit, with_unit
 from gridjob.wording import period
 
 # A reason quotes whichever of these windows, in days, makes its point best.
@@ -25,10 +26,17 @@ _WINDOWS = {
     ("recent", FAULT.name): (7, 30, 90),
     ("recent", ALARM.name): (3, 7, 14, 30),
     ("record", FAULT.name): (365, 3 * 365, 5 * 365),
+    ("record", ALARM.name): (365,),
+    ("nearby", FAULT.name): (14, 30, 60),
+    ("nearby", ALARM.name): (14, 30),
 }
-_OTHER_WINDOWS = (30, 365, 3 * 365)
-_RECENT_DAYS = 30
-UNSUPPORTED = -1  # in place of a sentence: no count points the way that the feeder's factor does
+_LASTING_WINDOWS = (3 * 365,)
+_RECENT_DAYS = {FAULT.name: 90, ALARM.name: 30}
+# A count is quoted if its square root is this far from the usual one's; 0.5 is a standard error.
+_LEAST_SURPRISE = {"record": 0.35, "recent": 0.5, "nearby": 0.5, "maintenance": 0.7}
+_FEWEST_MISSED = 3  # a quiet spell is chance, unless so many events were due
+_LEAST_RATIO, _LEAST_SPREADS, _COMMON_PERCENT = 1.2, 0.25, 67
+UNSUPPORTED = -1  # in place of a sentence: no fact points the way that the feeder's factor does
 # Placeholders of PostgreSQL's format().
 _VALUE, _USUAL, _PLURAL = "%1$s", "%2$s", "%3$s"
 
@@ -41,6 +49,9 @@ class Evidence:
     chosen: Ints
     value: Floats
     usual: Floats
+
+    def only(self, is_supported: Mask) -> "Evidence":
+        return replace(self, chosen=np.where(is_supported, self.chosen, UNSUPPORTED))
 
 
 class EvidenceFinder:
@@ -61,42 +72,70 @@ class EvidenceFinder:
                 return self._counted(topic, raises)
             case "recent" | "record":
                 return self._unless_inherited(topic, self._counted(topic, raises))
+            case "maintenance" if topic.name == SIZE:
+                return self._counted(topic, raises).only(~self._state.carries_history)
             case "maintenance":
-                # On some grids work wears off. On others, much work marks a large feeder.
-                last = self._last_work(topic.table)
-                wears_off = (last.value - last.value.mean()) @ log_factors > 0
-                own = last if wears_off else self._counted(topic, raises)
-                return self._unless_inherited(topic, own)
+                last = self._last_work()
+                is_marked = _differs(last.value, last.usual, raises)
+                return self._unless_inherited(topic, last.only(is_marked))
             case "condition":
-                return self._last_result(self._state.features[lead])
+                return self._last_result(self._state.features[lead], log_factors)
             case "visit":
                 return self._after_work("visit", "repaired or found clear")
             case "renewal":
                 return self._after_work("renewal", "renewed in whole or part")
-            case "position" | "season":
+            case "mute" | "season":
                 none = np.zeros(self._size)
-                text = "its position on the map" if topic.kind == "position" else "the time of year"
-                return Evidence([text], none.astype(np.int64), none, none)
-        return _measured(self._state.features[lead], self._state.values[:, lead].astype(np.float64))
+                found = Evidence(["the time of year"], none.astype(np.int64), none, none)
+                return found.only(np.full(self._size, topic.kind == "season"))
+        feature, values = self._state.features[lead], self._state.values[:, lead].astype(np.float64)
+        if feature.measure == "category":
+            return self._category(feature, values)
+        if feature.column == "in_service_from" and self._state.coverage[FAULT.name].begins:
+            is_age = np.abs(values * 365.25 - self._reach(FAULT.name)) > LOG_START_DAYS
+            return _measured(feature, np.where(is_age, values, np.nan), log_factors)
+        return _measured(feature, values, log_factors)
 
-    def _last_result(self, feature: Feature) -> Evidence:
+    def work_wears_off(self, log_factors: Floats) -> bool:
+        """On some grids it does. On others, much work marks a large feeder."""
+        days = self._last_work().value
+        return bool((days - days.mean()) @ log_factors > 0)
+
+    def _category(self, feature: Feature, values: Floats) -> Evidence:
+        label = plain(feature.worded[0])
+        share = "" if feature.group == "place" else f", as on {_USUAL}%% of feeders"
+        templates = [f"{label} is of a kind that the model has not seen"] + [
+            f"{label} is {plain(level)}{share}"
+            for level in spelled_levels(feature, self._past.feeders)
+        ]
+        chosen = np.nan_to_num(values + 1).astype(np.int64)
+        percent = 100 * np.bincount(chosen)[chosen] / len(chosen)
+        found = Evidence(templates, chosen, np.zeros(len(values)), _rounded(percent))
+        return found.only(~np.isnan(values) & (percent < _COMMON_PERCENT))
+
+    def _last_result(self, feature: Feature, log_factors: Floats) -> Evidence:
         """The standing result with its age, which is part of the sentence for lack of a gap."""
         condition, rows = self._condition(), self._state.places
         value, age = (part[rows] for part in condition.results(feature, self._now))
-        kind, name = plain(feature.value or "inspection"), plain(feature.column).replace("_", " ")
+        kind = plain(feature.value or "inspection")
+        name, unit = map(plain, name_and_unit(str(feature.column)))
         none = np.zeros(self._size)
         if feature.measure == "result":
-            found, which = _measured(feature, value), none.astype(np.intp)
-            facts = [f"{name} was {_VALUE} at its last {kind}, {{}}; usual is {_USUAL}"]
+            found, which = _measured(feature, value, log_factors), none.astype(np.intp)
+            own, usual = with_unit(_VALUE, unit), with_unit(_USUAL, unit)
+            facts = [f"{name} was {own} at its last {kind}, {{}}; usual is {usual}"]
+            is_marked = found.chosen != UNSUPPORTED
         else:
             grades, which = np.unique(
                 condition.grades(feature, self._now)[rows], return_inverse=True
             )
-            found = Evidence([], rows, none, none)
+            found, is_marked = Evidence([], rows, none, none), ~np.isnan(age)
+            if feature.measure == "defect":
+                is_marked &= (grades[which] == DEFECT) == (log_factors > 0)
             facts = [f"{name} was {plain(grade)} at its last {kind}, {{}}" for grade in grades]
-        templates = {f"no {kind} on record gives its present {name}": 0}
-        chosen = np.zeros(self._size, np.int64)
-        for row in np.flatnonzero(~np.isnan(age)):
+        templates: dict[str, int] = {}
+        chosen = np.full(self._size, UNSUPPORTED)
+        for row in np.flatnonzero(is_marked & ~np.isnan(age)):
             text = _ago(age[row]).join(facts[int(which[row])].rsplit("{}", 1))
             chosen[row] = templates.setdefault(text, len(templates))
         return Evidence(list(templates), chosen, found.value, found.usual)
@@ -140,16 +179,19 @@ class EvidenceFinder:
 
     def _counted(self, topic: Topic, raises: Floats) -> Evidence:
         table, noun, reach = topic.table, NOUNS[topic.table], self._reach(topic.table)
-        wanted = _WINDOWS.get((topic.kind, table), _OTHER_WINDOWS)
+        wanted = _WINDOWS.get((topic.kind, table), _LASTING_WINDOWS)
+        wanted = _LASTING_WINDOWS if topic.name == LOCATION else wanted
         lag = self._lags[table]
         windows = sorted({min(days, reach) for days in wanted if days > lag})
         seen, watched = map(np.array, zip(*(self._counts(table, d) for d in windows), strict=True))
-        if topic.kind == "recent" and table == ALARM.name:
+        if topic.kind == "recent":
             usual, whose = watched * self._own_rate(table), "usual for it is"
+            whole = usual
         else:
             rate = seen.sum(axis=1) / np.maximum(watched.sum(axis=1), 1)
             usual, whose = watched * rate[:, None], "usual is"
-        lead = "its size, going by " if topic.kind == "maintenance" else ""
+            whole = np.broadcast_to((watched.max(axis=1) * rate)[:, None], usual.shape)
+        lead = ""
         among = np.ones(self._size)
         if topic.kind == "nearby":
             groups = Areas.of(as_labels(column_of(self._past.feeders, topic.column)))
@@ -158,37 +200,41 @@ class EvidenceFinder:
                 np.array([groups.total(row)[groups.of_feeder] - row for row in rows])
                 for rows in (seen, usual)
             )
-            lead = f"the other feeders of its {plain(topic.column)} averaged "
+            lead = f"the other feeders of its {plain(topic.column).replace('_', ' ')} averaged "
         surprise = (np.sqrt(seen) - np.sqrt(np.maximum(usual, 0))) * raises
+        surprise *= _differs(seen, usual, raises)
+        if topic.kind == "recent":
+            surprise *= (raises > 0) | (usual >= _FEWEST_MISSED)
         best, feeders = surprise.argmax(axis=0), np.arange(self._size)
         counted = f"{lead}{_VALUE} {noun}{_PLURAL}"
         but = _leaving_out(lag)
         templates = [f"{counted} in {period(days)}{but}; {whose} {_USUAL}" for days in windows]
-        templates.append(
-            f"{counted} on record{but}; usual for its short time in service is {_USUAL}"
-        )
+        templates.append(f"{counted} in its short record{but}; {whose} {_USUAL} in that time")
         is_younger = self._state.days_in_service < 0.9 * np.array(windows)[best]
-        chosen = np.where(is_younger & (topic.kind != "nearby"), len(windows), best)
-        return Evidence(
-            templates,
-            np.where(surprise[best, feeders] > 1e-6, chosen, UNSUPPORTED),
-            *(_rounded(part[best, feeders] / np.maximum(among, 1)) for part in (seen, usual)),
-        )
+        is_younger &= topic.kind != "nearby"
+        value = _rounded(seen[best, feeders] / np.maximum(among, 1))
+        # One period has one usual count, whichever feeder it is quoted for.
+        quoted = _rounded(np.where(is_younger, usual, whole)[best, feeders])
+        is_marked = surprise[best, feeders] >= _LEAST_SURPRISE[topic.kind]
+        found = Evidence(templates, np.where(is_younger, len(windows), best), value, quoted)
+        return found.only(is_marked & ((value - quoted) * raises > 0))
 
     def _own_rate(self, table: str) -> Floats:
-        """Events a day before the latest month; the fleet's rate for a feeder that is newer."""
+        """Events a day before the recent ones; the fleet's rate for a feeder that is newer."""
         whole = self._counts(table, self._reach(table))
-        seen, watched = np.subtract(whole, self._counts(table, _RECENT_DAYS))
+        recent = _RECENT_DAYS.get(table, 30)
+        seen, watched = np.subtract(whole, self._counts(table, recent))
         fleet = whole[0].sum() / max(whole[1].sum(), 1)
-        return np.where(watched >= _RECENT_DAYS, seen / np.maximum(watched, 1), fleet)
+        return np.where(watched >= recent, seen / np.maximum(watched, 1), fleet)
 
-    def _last_work(self, table: str) -> Evidence:
+    def _last_work(self) -> Evidence:
+        table = MAINTENANCE.name
         feeder, age = self._events(table)
         reach = self._reach(table)
         since = np.full(self._size, float(reach))
         np.minimum.at(since, feeder, age)
         usual, had_none = np.median(since), np.bincount(feeder, minlength=self._size) == 0
-        ending = f"; usual is {_USUAL}" if usual < reach else "; most feeders have had none"
+        ending = f"; usual is {_USUAL} days" if usual < reach else "; most feeders have had none"
         but = _leaving_out(self._lags[table])
         templates = [
             f"{_VALUE} day{_PLURAL} since maintenance{but}{ending}",
@@ -203,28 +249,28 @@ def _leaving_out(lag: int) -> str:
     return f", leaving out the last {lag} days" if lag else ""
 
 
-def unsupported(topic: Topic) -> str:
-    return f"{plain(topic.name)} weighed with its other signs, though not the count alone"
+def _differs(value: Floats, usual: Floats, raises: Floats) -> Mask:
+    """Whether an amount is clearly above the usual where that raises risk, or clearly below."""
+    return np.where(raises > 0, value > _LEAST_RATIO * usual, _LEAST_RATIO * value < usual)
 
 
-def _measured(feature: Feature, values: Floats) -> Evidence:
-    label, unknown = plain(feature.label).replace("_", " "), np.isnan(values)
-    templates, known = [f"{label} is not recorded"], values[~unknown]
-    if feature.measure == "category":
-        chosen = np.where(unknown, 0, values + 2).astype(np.int64)
-        templates.append(f"{label} is of a kind that the model has not seen")
-        templates += [f"{label} is {plain(v)}, as on {_USUAL}%% of feeders" for v in feature.levels]
-        percent = 100 * np.bincount(chosen)[chosen] / len(chosen)
-        return Evidence(templates, chosen, np.zeros(len(values)), _rounded(percent))
-    unit = f" {plain(feature.unit)}" if feature.unit else ""
-    templates.append(f"{label} is {_VALUE}{unit}; usual is {_USUAL}")
+def _measured(feature: Feature, values: Floats, log_factors: Floats) -> Evidence:
+    """Values that stand apart, on the side where the fleet's factors are like the feeder's."""
+    label, unit = map(plain, feature.worded)
+    template = f"{label} is {with_unit(_VALUE, unit)}; usual is {with_unit(_USUAL, unit)}"
+    known = values[~np.isnan(values)]
     known = known if len(known) else np.zeros(1)
     least, low, high, most = np.quantile(known, [0.02, 0.1, 0.9, 0.98], method="nearest")
-    usual = known.clip(least, most).mean()  # a mean, since factors are against the average feeder
+    known = known.clip(least, most)
+    usual = known.mean()  # a mean, since factors are against the average feeder
     # As many decimals as it takes to tell feeders apart.
     decimals = max(0, 1 - int(np.floor(np.log10((high - low) / 2)))) if high > low else 6
-    shown = np.nan_to_num(values).round(decimals)
-    return Evidence(templates, ~unknown * 1, shown, np.full(len(values), round(usual, decimals)))
+    shown, usual = np.nan_to_num(values, nan=usual).round(decimals), np.round(usual, decimals)
+    apart = shown - usual
+    slope = np.sign(apart) @ log_factors
+    is_marked = (np.abs(apart) > _LEAST_SPREADS * known.std()) & (apart * slope * log_factors > 0)
+    chosen = np.zeros(len(values), np.int64)
+    return Evidence([template], chosen, shown, np.full(len(values), usual)).only(is_marked)
 
 
 def _ago(days: float) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from gridjob.settings import Settings
-from gridjob.settings.planning import Planning
+from gridjob.settings.planning import OTHER_CAUSES, UNKNOWN_CAUSES, Planning
 from gridjob.states.clock import DAY, Floats, Ints, column_ticks, ticks
 from gridjob.states.faults import merged_faults
 from gridjob.states.fleet import places
@@ -17,6 +17,8 @@ from gridjob.states.records import Records
 from gridjob.states.state import State
 
 _MEMORY = timedelta(days=5 * 365)
+_UNKNOWN = ("unknown", "undetermined", "unidentified", "not known", "not found", "no cause", "unk")
+_SHORTEST_STEM = 5  # letters; a shorter word begins too many others, as "wind" does "winding"
 
 
 @dataclass(frozen=True)
@@ -67,17 +69,23 @@ class FaultRecord:
 
 def cause_places(causes: pl.Series, planning: Planning) -> Ints:
     """Each cause's place in `planning.groups`."""
-    patterns = {
-        planning.groups.index(group): re.compile(
-            rf"(?<![^\W_])(?:{'|'.join(map(re.escape, words))})", re.IGNORECASE
-        )
-        for group, words in planning.cause_groups.items()
-        if words
-    }
-    labels, other = causes.fill_null(""), len(planning.groups) - 1
-    distinct = labels.unique()
-    found = [
-        next((place for place, pattern in patterns.items() if pattern.search(cause)), other)
-        for cause in distinct
+    words = {group: list(own) for group, own in planning.cause_groups.items()}
+    words[UNKNOWN_CAUSES] = [*words.pop(UNKNOWN_CAUSES, ()), *_UNKNOWN]
+    whole = {g: [rf"{re.escape(w)}(?:e?s)?(?![^\W\d_])" for w in own] for g, own in words.items()}
+    stems = {g: [re.escape(w) for w in own if len(w) >= _SHORTEST_STEM] for g, own in words.items()}
+    # Whole words come first, and "unknown" only if nothing more is said.
+    tries = sorted([*whole.items(), *stems.items()], key=lambda pair: pair[0] == UNKNOWN_CAUSES)
+    patterns = [
+        (group, re.compile(rf"(?<![^\W_])(?:{'|'.join(own)})", re.IGNORECASE))
+        for group, own in tries
+        if own
     ]
+
+    def group_of(cause: str) -> str:
+        unmatched = OTHER_CAUSES if any(map(str.isalnum, cause)) else UNKNOWN_CAUSES
+        return next((group for group, pattern in patterns if pattern.search(cause)), unmatched)
+
+    labels = causes.fill_null("")
+    distinct = labels.unique()
+    found = [planning.groups.index(group_of(cause)) for cause in distinct]
     return np.array(found, np.int64)[places(labels, distinct)]

@@ -13,7 +13,7 @@ from gridjob.planning.impact import usual_impact
 from gridjob.planning.past import FaultRecord
 from gridjob.planning.shrinkage import cause_shares
 from gridjob.settings import Settings
-from gridjob.settings.planning import OTHER_CAUSES, Planning
+from gridjob.settings.planning import OTHER_CAUSES, UNKNOWN_CAUSES, Planning
 from gridjob.states.clock import DAY, Floats, column_ticks, ticks
 from gridjob.states.records import Records
 from gridjob.states.state import State
@@ -114,7 +114,7 @@ def _main_causes(past: FaultRecord, groups: tuple[str, ...]) -> pl.Series:
     """The group that a patrol can find with most of the feeder's own faults, if it has any."""
     counts = np.zeros((past.feeders.height, len(groups)))
     np.add.at(counts, (past.feeder, past.cause), 1)
-    counts[:, np.isin(groups, (*_BY_CHANCE, OTHER_CAUSES))] = 0
+    counts[:, np.isin(groups, (*_BY_CHANCE, UNKNOWN_CAUSES, OTHER_CAUSES))] = 0
     return pl.Series([*groups, None]).gather(
         np.where(counts.any(axis=1), counts.argmax(axis=1), len(groups))
     )

@@ -32,9 +32,7 @@ def summarise(
     feeder_cause. The middle three may be None.
     """
     shares = [
-        f"{labels.cause_group(cause.cause_group)} {cause.share:.0%}"
-        for cause in causes
-        if cause.share >= _LEAST_SHARE
+        f"{cause.cause_group} {cause.share:.0%}" for cause in causes if cause.share >= _LEAST_SHARE
     ]
     return FeederSummary(
         likely=labels.likely(row),
@@ -44,7 +42,7 @@ def summarise(
         since=_since(row, change, zone) if change and change.previous_rank else None,
         per_km=per_km and _per_km(per_km, row.length_km),
         causes=wording.sentence(", ".join(shares)),
-        pattern=pattern and f"Pattern {pattern.pattern_id}: {pattern.description}",
+        pattern=pattern and pattern.name,
     )
 
 

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from gridjob import wording
 from gridjob.reports import answers, labels, plots
 from gridjob.reports.contents import Contents
-from gridjob.settings.planning import OTHER_CAUSES
+from gridjob.settings.planning import OTHER_CAUSES, UNKNOWN_CAUSES
 
 _MOST_RISERS = 10
 _VISITS = (10, 20, 50, 100, 200, 500, 1000)
@@ -99,7 +99,7 @@ class HorizonSummary:
         return {
             row.area: f"{row.cause_group} {row.expected_faults / totals[row.area]:.0%}"
             for row in reversed(self.rows("area_causes"))  # so that the largest is written last
-            if row.area_kind == kind and row.cause_group != OTHER_CAUSES
+            if row.area_kind == kind and row.cause_group not in (UNKNOWN_CAUSES, OTHER_CAUSES)
         }
 
     def reach(self, measure: str) -> dict[int, float]:

@@ -5,7 +5,6 @@ from zoneinfo import ZoneInfo
 
 from gridjob import inputs, wording
 from gridjob.members import MEMBERS
-from gridjob.settings.planning import OTHER_CAUSES
 
 FEEDS = {feed.name: feed.title for feed in inputs.ALL_FEEDS}
 MODELS = {"published": "This forecast", **MEMBERS}
@@ -44,10 +43,6 @@ def settings_change(row: Any, zone: ZoneInfo) -> str:
     if not row.same_record:
         effect = "Other faults count from then on, so forecasts before and after are judged apart."
     return f"Settings changed on {wording.day(row.as_of, zone)}: {', '.join(row.changed)}. {effect}"
-
-
-def cause_group(name: str) -> str:
-    return "other or unknown" if name == OTHER_CAUSES else name
 
 
 def flag(code: str) -> str:

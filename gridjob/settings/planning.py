@@ -10,13 +10,19 @@ Money = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Word = Annotated[Cause, Field(pattern=r"\w")]
 
-OTHER_CAUSES = "other"
-# A cause goes to the first group with a word that begins one of its own: "tree in wind" is trees.
+UNKNOWN_CAUSES, OTHER_CAUSES = "unknown", "other"
+# A cause goes to the first group with one of its words: "tree in wind" is trees.
 _CAUSE_GROUPS = {
-    "trees": ("tree", "veg", "branch", "limb", "palm"),
+    "trees": ("tree", "veg", "vegetation", "branch", "limb", "palm"),
     "animals": ("animal", "bird", "squirrel", "wildlife", "rodent", "snake", "raccoon"),
-    "weather": ("weather", "lightning", "wind", "storm", "ice", "snow", "rain", "flood", "heat"),
-    "third party": ("third", "vehicle", "dig", "excavat", "foreign", "vandal", "theft", "public"),
+    "weather": (
+        *("weather", "lightning", "wind", "windy", "windstorm", "storm", "thunder", "ice", "icing"),
+        *("snow", "snowfall", "snowstorm", "rain", "rainfall", "flood", "heat", "heatwave"),
+    ),
+    "third party": (
+        *("third", "vehicle", "dig", "digging", "digger", "excavat", "foreign", "vandal"),
+        *("theft", "public"),
+    ),
     "equipment": (
         *("equip", "material", "cable", "transformer", "insulat", "conductor", "joint"),
         *("splice", "fuse", "breaker", "corrosion", "deteriorat", "overload"),
@@ -43,8 +49,9 @@ class Planning(Section):
 
     @property
     def groups(self) -> tuple[str, ...]:
-        """Every group of causes, ending with the one for all that no word matches."""
-        return (*(name for name in self.cause_groups if name != OTHER_CAUSES), OTHER_CAUSES)
+        """Every group of causes. The last takes all that no word matches."""
+        last = (UNKNOWN_CAUSES, OTHER_CAUSES)
+        return (*(name for name in self.cause_groups if name not in last), *last)
 
     @property
     def has_costs(self) -> bool:

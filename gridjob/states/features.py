@@ -27,6 +27,7 @@ from gridjob.inputs import (
 )
 from gridjob.settings import Features, Settings
 from gridjob.states.records import Records
+from gridjob.units import name_and_unit
 
 Measure = Literal[
     "number",  # a feeder's own column
@@ -61,6 +62,16 @@ class Feature(NamedTuple):
     lag: int = 0  # rows count only once they are this many days old, and `days` count from then
 
     @property
+    def worded(self) -> tuple[str, str]:
+        """Its label and unit, with a unit in the user's header moved to where it belongs."""
+        if self.column is None:
+            return self.label, self.unit
+        name, unit = name_and_unit(self.column)
+        if self.measure not in ("number", "mean", "max", "result"):
+            return self.label.replace("_", " "), self.unit
+        return self.label.replace(self.column, name, 1), self.unit or unit
+
+    @property
     def is_lasting(self) -> bool:
         """Whether it says as much about next year as about next week."""
         stands = self.table == INSPECTION.name and not self.days
@@ -93,6 +104,8 @@ class Feature(NamedTuple):
         return self.group in ("season", "weather")
 
 
+ON_RECORD = "time on record"  # the label of service dates that are no ages
+LOG_START_DAYS = 92  # a service date so near to the first fault only marks the start of the log
 _NOT_FEATURES = {
     "feeder_id",
     "name",
@@ -118,7 +131,10 @@ def plan_features(records: Records, settings: Settings) -> tuple[Feature, ...]:
     """Every feature that these records can fill. A model keeps the plan it was trained on."""
     feeders = records.tables[FEEDER.name]
     features = [Feature("day_of_year", "time of year", "day", "season", "calendar", "day_of_year")]
-    features += _of_feeders(feeders, settings)
+    features += (
+        f._replace(label=ON_RECORD) if f.column == "in_service_from" and _dates_log(records) else f
+        for f in _of_feeders(feeders, settings)
+    )
     for table in EVENTS:
         rows = records.tables[table.name].join(feeders, on="feeder_id", how="semi")
         if table == FAULT:
@@ -139,6 +155,15 @@ def plan_features(records: Records, settings: Settings) -> tuple[Feature, ...]:
     is_work = as_labels(rows["outcome"]).is_in([CLEAR, REPAIRED]).fill_null(False)
     rows = rows.filter(~(is_recent & is_work))
     return (*features, *_of_inspections(rows, settings))
+
+
+def _dates_log(records: Records) -> bool:
+    """Whether most feeders enter service within the log: then that is when it first names them."""
+    dates, faults = records.tables[FEEDER.name]["in_service_from"], records.tables[FAULT.name]
+    if faults.is_empty() or not dates.dtype.is_temporal():
+        return False
+    begins = faults.select(pl.col("occurred_at").min()).item() - timedelta(days=LOG_START_DAYS)
+    return bool((dates >= begins).sum() > len(dates) / 2)
 
 
 def _lagged(feature: Feature, days: int) -> Feature:
@@ -178,6 +203,17 @@ def as_labels(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         text = text.str.strip_suffix(".0")
     return text.str.strip_chars().str.to_lowercase().replace("", None)
+
+
+def spelled_levels(feature: Feature, feeders: pl.DataFrame) -> list[str]:
+    """A category's levels, in the letter case of the user's register."""
+    if feature.table != FEEDER.name or feature.column not in feeders.columns:
+        return list(feature.levels)
+    own = feeders[str(feature.column)].unique().sort()
+    spelled = dict(zip(as_labels(own), own.cast(pl.String).str.strip_chars(), strict=True))
+    return [
+        spelled.get(level, level) if own.dtype == pl.String else level for level in feature.levels
+    ]
 
 
 def _kinds(

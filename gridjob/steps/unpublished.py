@@ -28,7 +28,7 @@ from gridjob.store.inputs.extent import end_of
 from gridjob.store.inputs.overlay import laid_over
 from gridjob.store.inputs.records import read_records
 from gridjob.store.inputs.sources import open_inputs
-from gridjob.store.planning.explanations import sentences
+from gridjob.store.planning.explanations import ordered_sentences
 
 _ENDED_AFTER = timedelta(days=28)
 
@@ -90,19 +90,16 @@ def reasons_of(
     horizon = tables["slot_horizon"].filter(horizon_days=forecast["horizon_days"])
     phrases = tables["slot_phrase"].rows_by_key("phrase", named=True, unique=True)
     used, n = [phrases[code] for code in (*own["phrases"], 0)], len(own["phrases"])
-    texts = sentences(connection, [phrase["template"] for phrase in used], own["evidence"])
     typical = horizon["typical_faults"].item()
     parts = own["log_factors"][horizon["place"].item() * n :][:n]
-    factors = [math.exp(part / 1000) for part in parts]
-    factors.append(forecast["expected_faults"] / typical / math.prod(factors))
-    order = [*sorted((i for i in range(n) if parts[i]), key=lambda i: -parts[i]), n]
+    rest = forecast["expected_faults"] / typical / math.exp(sum(parts) / 1000)
     return [
         {
             "rank": rank,
-            "reason": texts[i],
-            "topic": used[i]["topic"],
-            "factor": factors[i],
+            "reason": row.reason,
+            "topic": row.topic,
+            "factor": rest if row.part is None else math.exp(row.part),
             "typical_faults": typical,
         }
-        for rank, i in enumerate(order, start=1)
+        for rank, row in enumerate(ordered_sentences(connection, used, own["evidence"], parts), 1)
     ]

@@ -57,8 +57,8 @@ _GRID = {
     "patterns": """
         SELECT * FROM gridjob.fault_pattern WHERE model_id = %(model_id)s ORDER BY pattern_id""",
     "features": """
-        SELECT * FROM gridjob.feature_importance
-        WHERE model_id = %(model_id)s AND importance > 0 ORDER BY rank""",
+        SELECT topic AS label, sum(importance) AS importance FROM gridjob.feature_importance
+        WHERE model_id = %(model_id)s AND importance > 0 GROUP BY topic ORDER BY 2 DESC, 1""",
     "maintenance": "SELECT * FROM gridjob.maintenance_effect ORDER BY n_jobs DESC, kind",
 }
 

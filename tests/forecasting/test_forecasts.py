@@ -214,6 +214,7 @@ def test_similar_faults_really_happened_and_patterns_are_the_cards(simulated):
     similar = s.model.similar_faults(s.state)
     assert similar.height == 3 * len(s.state.places)
     assert (similar["occurred_at"] < s.cutoff).all()
+    assert (similar["similar_feeder_id"] != similar["feeder_id"]).all()
     counted = s.tables["fault"].filter(pl.col("cause") != "planned")
     keys = {
         "left_on": ["similar_feeder_id", "occurred_at"],

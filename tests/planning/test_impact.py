@@ -77,7 +77,7 @@ def test_shrinking_comes_close_to_the_best_possible_estimate():
     assert np.mean((ours - true) ** 2) < 1.05 * np.mean((bayes - true) ** 2)
 
 
-def test_causes_go_to_the_first_group_with_a_word_that_begins_one_of_theirs():
+def test_causes_go_to_the_first_group_with_one_of_their_words():
     expected = {
         "Tree blown by wind": "trees",
         "VEGETATION": "trees",
@@ -87,18 +87,22 @@ def test_causes_go_to_the_first_group_with_a_word_that_begins_one_of_theirs():
         "Bird droppings": "animals",
         "Dig-in on cable": "third party",
         "Ice": "weather",
-        None: "other",
+        "Transformer winding failure": "equipment",
+        "Winding": "other",
+        "digital relay": "other",
+        "High winds": "weather",
+        "Insulator flashover": "equipment",
+        "Unknown equipment": "equipment",
+        "UNKNOWN": "unknown",
+        "No cause found": "unknown",
+        None: "unknown",
     }
     planning = Planning()
     places = cause_places(pl.Series(list(expected)), planning)
     assert [planning.groups[place] for place in places] == list(expected.values())
-    own = Planning(cause_groups={"Alberi": ["albero", "c++ ("], "other": ["ignoto"]})
-    assert list(cause_places(pl.Series(["ALBERO", "C++ (x)", "ignoto", "tree"]), own)) == [
-        0,
-        0,
-        1,
-        1,
-    ]
+    own = Planning(cause_groups={"alberi": ["alber", "c++ ("], "unknown": ["ignoto"]})
+    places = cause_places(pl.Series(["ALBERO", "C++ (3)", "ignoto", "tree"]), own)
+    assert [own.groups[place] for place in places] == ["alberi", "alberi", "unknown", "other"]
 
 
 def test_a_feeder_without_faults_takes_its_substations_causes():

@@ -70,7 +70,10 @@ def test_the_factors_multiply_out_to_every_forecast(backfilled, forecasts):
         factors = [row.factor for row in named]
         product = rest.typical_faults * math.prod(factors) * rest.factor
         assert product == pytest.approx(forecasts[which].expected_faults, rel=1e-9)
-        assert factors == sorted(factors, reverse=True)
+        order = [(row.factor > 1.051 and not row.is_baseline, row.factor) for row in named]
+        assert order == sorted(order, reverse=True)
+        assert all(row.is_baseline == row.reason.startswith("baseline") for row in named)
+        assert len({row.topic for row in named}) == len(named)
         assert (rest.rank, rest.topic) == (len(named) + 1, "all else")
         told += sum(abs(math.log(factor)) for factor in factors)
         untold += abs(math.log(rest.factor))

@@ -5,12 +5,12 @@ import polars as pl
 import pytest
 
 from gridjob.planning.evidence import EvidenceFinder
-from gridjob.planning.topics import topics_of
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
 from gridjob.states.clock import ticks
 from gridjob.states.condition import open_defects
 from gridjob.states.features import plan_features
+from gridjob.states.topics import topics_of
 from gridjob.states.work import Work
 from tests.forecasting.plain_grid import drawn, ids, times, trained
 from tests.records import day, records_at
@@ -88,12 +88,12 @@ def test_reasons_quote_the_result_and_its_age(tables):
     finder, said = EvidenceFinder(records, state, None, SETTINGS), {}
     for topic, members in topics_of(state.features).items():
         if topic.kind == "condition":
-            found = finder.about(topic, members[0], np.zeros(30))
-            said[topic.name] = [found.templates[found.chosen[row]] for row in (0, 1, 29)]
+            found = finder.about(topic, members[0], np.r_[1.0, -np.ones(29)])
+            said[topic.name] = [[*found.templates, None][found.chosen[row]] for row in (0, 1, 29)]
     assert said["findings at pd test"] == [
         "outcome was defect at its last pd test, 13 months ago",
         "outcome was clear at its last pd test, 11 months ago",
-        "no pd test on record gives its present outcome",
+        None,
     ]
     assert (
         said["pd at pd test"][0] == "pd was %1$s at its last pd test, 13 months ago; usual is %2$s"

@@ -3,10 +3,13 @@
 A feeder has one row a slot. It holds codes and numbers, and the views turn them into sentences.
 """
 
+from typing import Any
+
 import sqlalchemy as sa
 from psycopg import sql
 
 from gridjob.forecasting.flags import MEANINGS
+from gridjob.states.topics import LOCATION, SIZE
 from gridjob.store.database import Connection
 from gridjob.store.definitions import TIMESTAMPTZ, View, key, required, table
 from gridjob.store.forecasts import FORECAST_COMMENTS
@@ -80,6 +83,13 @@ SENTENCE = f"""(
     FROM gridjob_store.slot_phrase
     WHERE slot_id = o.slot_id AND phrase = coalesce(o.phrases[i], 0)
 )"""
+TOPIC = """(
+    SELECT topic FROM gridjob_store.slot_phrase
+    WHERE slot_id = o.slot_id AND phrase = coalesce(o.phrases[i], 0)
+)"""
+_IS_BASELINE = f"topic IN ('{SIZE}', '{LOCATION}')"
+# Of reasons i with a topic and a log-factor, part. What can be acted on leads, unless it is slight.
+REASON_ORDER = f"(part >= 0.05 AND NOT {_IS_BASELINE}) IS TRUE DESC, part DESC NULLS LAST, i"
 
 _MEANINGS = sql.SQL(", ").join(sql.SQL("({}, {})").format(*pair) for pair in MEANINGS.items())
 _FLAG_COMMENTS = {"flag": "The flag, as in a forecast's flags.", "meaning": "What it means."}
@@ -101,26 +111,27 @@ VIEWS = (
         "typical_faults times all of its factors is the forecast's expected_faults.",
         f"""
         SELECT {KEYS}, r.rank::int, {SENTENCE} AS reason,
-               (SELECT topic FROM gridjob_store.slot_phrase
-                WHERE slot_id = o.slot_id AND phrase = coalesce(o.phrases[i], 0)) AS topic,
-               r.factor, h.typical_faults
+               r.topic, r.factor, h.typical_faults, {_IS_BASELINE} AS is_baseline
         FROM {OUTLOOKS}, LATERAL (
-            SELECT i, row_number() OVER w AS rank, coalesce(
+            SELECT i, topic, row_number() OVER w AS rank, coalesce(
                 exp(part), f.expected_faults / h.typical_faults / exp(coalesce(sum(part) OVER w, 0))
             ) AS factor
             FROM generate_series(0, {MOST_REASONS}) i,
-                 LATERAL (SELECT CASE WHEN i > 0 THEN {LOG_FACTOR} END AS part) given
+                 LATERAL (SELECT CASE WHEN i > 0 THEN {LOG_FACTOR} END AS part,
+                                 {TOPIC} AS topic) given
             WHERE i <= cardinality(o.phrases) AND part IS DISTINCT FROM 0
-            WINDOW w AS (ORDER BY part DESC NULLS LAST, i)
+            WINDOW w AS (ORDER BY {REASON_ORDER})
         ) r
         WHERE s.is_current
         """,
         {
-            "rank": "1 for the largest factor. The remainder comes last.",
+            "rank": "What raises the risk and can be acted on comes first, then the other "
+            "factors from the largest down. The remainder comes last.",
             "reason": "The facts behind the factor, in the records' own units.",
             "topic": "What the reason is about, such as recent alarms. The remainder is all else.",
             "factor": "How many times this multiplies the expected faults. Below 1 lowers them.",
             "typical_faults": "The average feeder's expected faults, in this slot and horizon.",
+            "is_baseline": "Whether it is the feeder's size or location, which no visit changes.",
         },
     ),
     View(
@@ -168,7 +179,7 @@ VIEWS = (
         """,
         {
             "rank": "1 for the most alike.",
-            "similar_feeder_id": "The feeder that had the fault. It may be this same one.",
+            "similar_feeder_id": "The other feeder, which had the fault.",
             "occurred_at": "When that fault began.",
             "cause": "Its recorded cause.",
             "dissimilarity": "From 0 for equal states to 1 for opposite ones.",
@@ -179,11 +190,12 @@ VIEWS = (
         "feature_importance",
         "Which features tell this grid's feeders apart, for each model at its shortest horizon.",
         """
-        SELECT m.model_id, i.rank::int, i.feature, i.label, i.feature_group, i.importance
+        SELECT m.model_id, i.rank::int, i.feature, i.label, i.feature_group, i.importance,
+               coalesce(i.topic, i.label) AS topic
         FROM gridjob_store.model m,
              ROWS FROM (jsonb_to_recordset(m.card -> 'importances')
-                        AS (feature text, label text, "group" text, share float8))
-             WITH ORDINALITY AS i(feature, label, feature_group, importance, rank)
+                        AS (feature text, label text, "group" text, share float8, topic text))
+             WITH ORDINALITY AS i(feature, label, feature_group, importance, topic, rank)
         """,
         {
             "rank": "1 for the most important.",
@@ -191,6 +203,7 @@ VIEWS = (
             "label": "The feature in words.",
             "feature_group": "Its kind, such as alarms or asset.",
             "importance": "Its share in how the forecasts differ. A model's shares add up to 1.",
+            "topic": "What it is about. Features of one topic share their credit.",
         },
     ),
     View(
@@ -213,12 +226,23 @@ VIEWS = (
 )
 
 
-def sentences(connection: Connection, templates: list[str], evidence: list[float]) -> list[str]:
-    """One feeder's reasons, worded as forecast_reason would if they were stored."""
-    query = f"""
-        SELECT {_FILLED}
-        FROM unnest(%s::text[]) WITH ORDINALITY AS phrase (template, i),
-             (SELECT %s::real[] AS evidence) o
-        ORDER BY i
+def ordered_sentences(
+    connection: Connection,
+    phrases: list[dict[str, Any]],
+    evidence: list[float],
+    log_factors: list[int],
+) -> list[Any]:
+    """One forecast's reasons, worded and ordered as forecast_reason would if they were stored.
+
+    The last of the phrases is the remainder, whose part is null.
     """
-    return [text for (text,) in connection.execute(query, [templates, evidence])]
+    query = f"""
+        SELECT {_FILLED} AS reason, topic, part
+        FROM unnest(%s::text[], %s::text[], %s::float8[])
+             WITH ORDINALITY AS phrase (template, topic, part, i),
+             (SELECT %s::real[] AS evidence) o
+        WHERE part IS DISTINCT FROM 0 ORDER BY {REASON_ORDER}
+    """
+    texts = ([phrase[name] for phrase in phrases] for name in ("template", "topic"))
+    parts = [part / 1000 for part in log_factors]
+    return connection.execute(query, [*texts, parts, evidence]).fetchall()

@@ -5,7 +5,15 @@ import sqlalchemy as sa
 from gridjob.store.definitions import View, key, required, table
 from gridjob.store.forecasts import FORECAST_COMMENTS
 from gridjob.store.ledger import NEWEST_SLOT
-from gridjob.store.planning.explanations import KEYS, LOG_FACTOR, MOST_REASONS, OUTLOOKS, SENTENCE
+from gridjob.store.planning.explanations import (
+    KEYS,
+    LOG_FACTOR,
+    MOST_REASONS,
+    OUTLOOKS,
+    REASON_ORDER,
+    SENTENCE,
+    TOPIC,
+)
 
 SLOT_CAUSE = table(
     "slot_cause",
@@ -41,12 +49,13 @@ _AREAS = """
 
 
 def top_reason(among: str = "true") -> str:
-    """What raises a forecast in OUTLOOKS most, among the reasons i that meet a condition."""
+    """The first reason that raises a forecast in OUTLOOKS, among those i that meet a condition."""
     return f"""(
         SELECT {SENTENCE} FROM (
-            SELECT i FROM generate_series(1, {MOST_REASONS}) i
-            WHERE i <= cardinality(o.phrases) AND {LOG_FACTOR} > 0 AND {among}
-            ORDER BY {LOG_FACTOR} DESC, i LIMIT 1
+            SELECT i FROM generate_series(1, {MOST_REASONS}) i,
+                          LATERAL (SELECT {LOG_FACTOR} AS part, {TOPIC} AS topic) given
+            WHERE i <= cardinality(o.phrases) AND part > 0 AND {among}
+            ORDER BY {REASON_ORDER} LIMIT 1
         ) top
     )"""
 

@@ -11,7 +11,7 @@ from gridjob.store.database import Connection
 from gridjob.store.definitions import TIMESTAMPTZ, View, key, required, table
 from gridjob.store.ledger import NEWEST_SLOT
 from gridjob.store.planning import GIVEN_COSTS
-from gridjob.store.planning.explanations import OUTLOOKS
+from gridjob.store.planning.explanations import OUTLOOKS, SENTENCE
 from gridjob.store.planning.losses import priced, top_reason
 
 WORK_ITEM = table(
@@ -46,10 +46,7 @@ _ACTION = """
              ELSE coalesce('signs of ' || w.look_for || ' faults', 'damage and wear') END
     END"""
 # Past jobs may stand for a feeder's size, but they are no reason to send a crew.
-_NOT_OF_JOBS = """(
-    SELECT topic <> 'maintenance' FROM gridjob_store.slot_phrase
-    WHERE slot_id = o.slot_id AND phrase = o.phrases[i]
-)"""
+_NOT_OF_JOBS = f"topic <> 'maintenance' AND {SENTENCE} !~ 'maintenance job'"
 _FORECAST_REASON = f"""(
     SELECT concat_ws('; ', 'risk is ' || round((f.expected_faults / h.typical_faults)::numeric, 1)
                            || ' times the average', {top_reason(_NOT_OF_JOBS)})
