@@ -88,16 +88,16 @@ def test_reasons_quote_the_result_and_its_age(tables):
     finder, said = EvidenceFinder(records, state, None, SETTINGS), {}
     for topic, members in topics_of(state.features).items():
         if topic.kind == "condition":
-            found = finder.about(topic, members[0], np.r_[1.0, -np.ones(29)])
+            found = finder.about(topic, members[0], np.r_[1.0, -1, np.ones(28)])
             said[topic.name] = [[*found.templates, None][found.chosen[row]] for row in (0, 1, 29)]
     assert said["findings at pd test"] == [
         "outcome was defect at its last pd test, 13 months ago",
         "outcome was clear at its last pd test, 11 months ago",
         None,
     ]
-    assert (
-        said["pd at pd test"][0] == "pd was %1$s at its last pd test, 13 months ago; usual is %2$s"
-    )
+    # Nearly all have the first one's value, so that is no reason.
+    sentence = "pd was %1$s at its last pd test, 11 months ago; usual is %2$s"
+    assert said["pd at pd test"] == [None, sentence, None]
 
 
 @pytest.mark.parametrize("column", ["outcome", "pd_pc", "grade"])
