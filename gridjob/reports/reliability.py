@@ -25,9 +25,10 @@ def tables(indices: Indices) -> dict[str, Table]:
         for row in indices.districts
     ]
     feeders = [{"Feeder": _marked(row.name, row), **_cells(row)} for row in indices.feeders]
+    is_sized = any(row.customers for row in indices.districts)
     found = {
         "By year": years,
-        f"By district in {indices.year}": districts if len(districts) > 1 else [],
+        f"By district in {indices.year}": districts if len(districts) > 1 and is_sized else [],
         f"The worst-served feeders in {indices.year}, major events aside": feeders,
     }
     return {title: _filled(rows) for title, rows in found.items() if rows}
@@ -46,6 +47,11 @@ def notes(indices: Indices) -> list[str]:
         f"{counted(sum(row.n_incomplete for row in rows), 'interruption')} had no count of "
         "customers or no usable end. A figure marked ≥ leaves out what is unknown.": any(
             row.n_incomplete for row in rows
+        ),
+        "Where few days have outages of known size and length, only declared days are major "
+        "event days.": any(
+            row.major_event_threshold is None and (row.customers or not row.customer_minutes)
+            for row in rows
         ),
         "MAIFI is unknown: momentary interruptions are not recorded with their customers.": all(
             row.maifi is None and row.customers for row in rows
