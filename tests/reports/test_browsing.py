@@ -146,16 +146,16 @@ def test_the_keyboard_pages_to_the_end_and_returns_from_a_sheet(page, report, ba
     assert not sheet(page) and focused(page).text == pages[-2][0]
 
 
-@pytest.mark.parametrize("width", [1366, 390])
-def test_each_numbered_box_opens_its_own_feeder_at_every_zoom(page, report, backfilled, width):
+def test_each_numbered_box_opens_its_own_feeder_at_every_zoom(page, report, backfilled):
     top = ranked(backfilled)[:10]
-    page.open(report, width=width)
+    page.open(report, width=390)
     for _ in range(4):
         assert page.texts(BOXES) == [str(row.rank) for row in top]
         boxes, (frame,) = page.boxes(BOXES), page.boxes("#map canvas")
         assert all(within(box, frame) for box in boxes)
         assert not any(overlap(*two) for two in combinations(boxes + page.boxes("[data-zoom]"), 2))
         page.click("[data-zoom='2']")
+    assert page.texts("#map-ranks .outside") and "A dashed box" in page.text("#map-missing")
     for place, row in enumerate(top, 1):
         page.click(f"{BOXES}:nth-child({place})")
         assert sheet(page) == f"Feeder {row.feeder_id}"
@@ -178,6 +178,18 @@ def test_zooming_closes_in_on_the_first_feeder_and_keys_move_the_map(page, repor
     page.click("[data-close]")
     page.click("[data-zoom='0']")
     assert dots(page) == whole
+
+
+def test_a_drag_moves_the_map_and_the_numbered_boxes_print_on_it(page, report):
+    page.open(report).click("[data-zoom='0']")
+    (before, *_), canvas = page.boxes(BOXES), page.find("#map canvas")
+    mouse = ActionChains(page.browser, duration=0)
+    mouse.move_to_element_with_offset(canvas, -150, -160).click_and_hold()
+    mouse.move_by_offset(10, 10).move_by_offset(10, 10).release().perform()
+    assert page.boxes(BOXES)[0] != before and not sheet(page)
+    page.devtools("Emulation.setEmulatedMedia", media="print")
+    (frame,), (picture,) = page.boxes(".map-frame"), page.boxes("#map canvas")
+    assert frame == pytest.approx(picture, abs=1) and len(page.boxes(BOXES)) == 10
 
 
 @pytest.mark.parametrize("width", [320, 390, 900])

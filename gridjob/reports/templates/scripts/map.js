@@ -79,8 +79,9 @@ function drawMap() {
   for (const dot of map.dots) {
     dot.left = width / 2 + (dot.x - map.centre.x) * map.pixelsPerKm;
     dot.top = height / 2 + (dot.y - map.centre.y) * map.pixelsPerKm;
+    dot.isInView = dot.left >= 0 && dot.left <= width && dot.top >= 0 && dot.top <= height;
   }
-  const inView = map.dots.filter((d) => d.left >= 0 && d.left <= width && d.top >= 0 && d.top <= height);
+  const inView = map.dots.filter((dot) => dot.isInView);
   const shrink = clamp(Math.sqrt(400 / inView.length), 0.3, 1);
   for (const dot of inView) {
     const { colour, radius } = bandOf(dot.row);
@@ -95,6 +96,7 @@ function drawMap() {
   byId("map-missing").textContent = [
     map.unplaced ? `${counted(map.unplaced, "feeder")} without a position.` : "",
     outside ? `${counted(outside, "feeder")} outside the frame.` : "",
+    numbered.some((dot) => !dot.isInView) ? "A dashed box points to one of them." : "",
   ].join(" ");
 }
 
@@ -167,10 +169,11 @@ function showRanks(pen, boxes, width, height) {
     pen.lineTo(dot.left, dot.top);
   }
   pen.stroke();
-  const buttons = boxes.map(({ left, top, half, dot: { row } }) => {
+  const buttons = boxes.map(({ left, top, half, dot: { row, isInView } }) => {
     const words = describeDot(row);
     const button = document.createElement("button");
     Object.assign(button, { type: "button", textContent: row.rank, title: words, ariaLabel: words });
+    button.classList.toggle("outside", !isInView);
     Object.assign(button.style, {
       left: `${(100 * left) / width}%`,
       top: `${(100 * top) / height}%`,
