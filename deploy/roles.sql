@@ -62,14 +62,14 @@ BEGIN
         ON gridjob_store.load, gridjob_store.replaced_row, gridjob_store.inferred_feeder,
            gridjob_store.copied_inputs, gridjob_store.feeder, gridjob_store.counted_fault,
            gridjob_store.maintenance, gridjob_store.inspection, gridjob_store.feeder_visit,
-           gridjob_store.reliability_index
+           gridjob_store.reliability_index, gridjob_store.plan_column
         TO gridjob_loader;
         -- The results that work, top, explain, plan, report and export read beside the views.
         GRANT SELECT
         ON gridjob_store.alembic_version, gridjob_store.settings, gridjob_store.slot,
            gridjob_store.forecast, gridjob_store.feeder_outlook, gridjob_store.slot_horizon,
            gridjob_store.slot_cause, gridjob_store.slot_phrase, gridjob_store.work_item,
-           gridjob_store.feeder_visit
+           gridjob_store.feeder_visit, gridjob_store.plan_column
         TO gridjob_planner;
     END IF;
 END $$;

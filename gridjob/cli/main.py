@@ -18,6 +18,7 @@ from gridjob.cli import (
     models,
     onboarding,
     outlook,
+    plan,
     planning,
     reliability,
     report,
@@ -70,6 +71,7 @@ app.command()(scheduled.backfill)
 app.command()(status.status)
 app.command()(outlook.outlook)
 app.command()(work.work)
+app.command()(plan.plan)
 app.add_typer(planning.commands)
 app.command()(reliability.reliability)
 app.add_typer(report.commands)

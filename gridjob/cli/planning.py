@@ -1,9 +1,7 @@
-"""`gridjob top`, `explain`, `whatif` and `plan`."""
+"""`gridjob top`, `explain` and `whatif`."""
 
 import json
 import logging
-import math
-from dataclasses import asdict
 from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
@@ -27,10 +25,10 @@ from gridjob.cli.unpublished_text import print_now, print_what_if
 from gridjob.errors import InputError
 from gridjob.importing.files import ImportOptions
 from gridjob.importing.overlay import read_given
-from gridjob.reports.newest_slot import PLANNING_DAYS, USUAL_DAYS, NewestSlot, read_newest_slot
+from gridjob.reports.newest_slot import USUAL_DAYS, NewestSlot, read_newest_slot
 from gridjob.settings import Settings
 from gridjob.store.database import Connection
-from gridjob.store.planning import feeder_names, priorities, stakes
+from gridjob.store.planning import feeder_names, priorities
 from gridjob.store.report_rows import feeder_answers
 from gridjob.wording import listed
 
@@ -39,7 +37,7 @@ commands = typer.Typer()
 
 Loss = Literal["faults", "minutes", "cost"]
 Ranking = Literal["probability", Loss]
-_COLUMNS: dict[str, Any] = {
+COLUMNS: dict[str, Any] = {
     "probability": "probability",
     "faults": "expected_faults",
     "minutes": "expected_customer_minutes",
@@ -67,7 +65,7 @@ def top(
     config: Config = None,
 ) -> None:
     """List the feeders that come first."""
-    job, column = open_job(config), _COLUMNS[by]
+    job, column = open_job(config), COLUMNS[by]
     where = {"district": district, "substation": substation}
     with job.database.snapshot() as connection:
         slot, days = newest(connection, job.settings, horizon, USUAL_DAYS)
@@ -151,45 +149,6 @@ def whatif(
         print_json(answer)
     else:
         print_what_if(slot, answer, limit)
-
-
-@commands.command()
-def plan(
-    budget: Annotated[float | None, typer.Option(min=0, help="Spend at most this.")] = None,
-    visits: Annotated[int | None, typer.Option(min=0, help="Visit at most so many.")] = None,
-    by: Annotated[
-        Loss | None, typer.Option(help="The loss to remove. Default: the last of these known.")
-    ] = None,
-    horizon: Annotated[
-        int | None, typer.Option(metavar="DAYS", help="Default: the horizon nearest to a year.")
-    ] = None,
-    district: District = None,
-    substation: Substation = None,
-    as_json: Json = False,
-    config: Config = None,
-) -> None:
-    """Choose the work that removes the most expected loss."""
-    if budget is None and visits is None:
-        raise InputError("Give --budget, --visits or both.")
-    if budget is not None and not math.isfinite(budget):
-        raise InputError(f"--budget must be an amount of money, not {budget}.")
-    job, column = open_job(config), _COLUMNS[by or "faults"]
-    planning, where = job.settings.planning, {"district": district, "substation": substation}
-    with job.database.snapshot() as connection:
-        slot, days = newest(connection, job.settings, horizon, PLANNING_DAYS)
-        first = priorities(connection, planning, days, by=column, limit=1, **where)
-        require(connection, slot, first, column, where)
-        rows = stakes(connection, planning, days, **where)
-
-    # SciPy is slow to load, and top and explain do without it.
-    from gridjob.planning.plan import plan as make_plan
-
-    made = make_plan(rows, planning, budget=budget, visits=visits, by=by and column)
-    if as_json:
-        heading = {"as_of": slot.as_of, "is_stale": slot.is_stale, "horizon_days": days}
-        print_json(heading | {"currency": planning.currency} | asdict(made))
-    else:
-        planning_text.print_plan(slot, days, made)
 
 
 def newest(

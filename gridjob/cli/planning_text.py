@@ -1,16 +1,13 @@
-"""What `top`, `explain` and `plan` print for people."""
+"""What `top` and `explain` print for people."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gridjob.cli.tables import print_table
 from gridjob.reports.feeder_summary import summarise
 from gridjob.reports.labels import MEASURES
 from gridjob.reports.newest_slot import NewestSlot
-from gridjob.wording import UNKNOWN, amount, chance, counted, day_and_time, price, share, times
-
-if TYPE_CHECKING:
-    from gridjob.planning.plan import WorkPlan
+from gridjob.wording import UNKNOWN, amount, chance, counted, day_and_time, times
 
 
 def print_top(slot: NewestSlot, rows: list[Any], by: str) -> None:
@@ -105,40 +102,6 @@ def _summary(
     yield "bad, or only long?", said.per_km
     yield "last time", said.since
     yield "nearest pattern", said.pattern
-
-
-def print_plan(slot: NewestSlot, days: int, plan: "WorkPlan") -> None:
-    currency = slot.settings.planning.currency
-    if plan.visits:
-        print_filled(
-            f"The work that removes the most {MEASURES[plan.by]}, {_period(slot, days)}",
-            [
-                {
-                    "feeder": visit.feeder_id,
-                    "district": visit.district,
-                    "remedy": visit.remedy,
-                    "costs": price(visit.cost),
-                    "faults removed": amount(visit.faults_removed),
-                    "customer-min removed": amount(visit.customer_minutes_removed),
-                    f"{currency or 'cost'} removed": amount(visit.cost_removed),
-                    "flags": ", ".join(visit.flags),
-                }
-                for visit in plan.visits
-            ],
-        )
-        print()
-    removed = f"{amount(plan.removed)} of {amount(plan.at_stake)} {MEASURES[plan.by]}"
-    totals = [
-        ("work", counted(len(plan.visits), "visit")),
-        ("costs", "unknown" if plan.cost is None else f"{price(plan.cost)} {currency}"),
-        ("removes", f"{removed} ({share(plan.removed / (plan.at_stake or 1))})"),
-        ("best possible", f"at most {amount(plan.at_most)}"),
-    ]
-    if plan.costs_more_than_it_removes:
-        totals.append(("note", "It costs more than it removes within this horizon."))
-    print_table("In all", ["item", "amount"], totals)
-    print()
-    print_table("This rests on your settings", ["assumption"], [[a] for a in plan.assumptions])
 
 
 def print_filled(title: str, rows: list[dict[str, Any]]) -> None:

@@ -1,88 +1,73 @@
-"""The most gain within a budget and a number of visits, with at most one remedy on a feeder."""
+"""The most gain within each year's budget and visits, with one remedy at a time on a feeder."""
 
 import numpy as np
-from scipy.optimize import LinearConstraint, milp
-from scipy.sparse import csr_array, vstack
+from scipy.optimize import LinearConstraint, linprog, milp
+from scipy.sparse import csc_array, vstack
 
-from gridjob.states.clock import Floats, Ints
+from gridjob.errors import JobError
+from gridjob.states.clock import Floats, Ints, Mask
 
-_CLOSE_CALLS = 150  # feeders left to the exact solver
-_HALVINGS = 60
-_SOLVER = {"mip_rel_gap": 1e-4, "node_limit": 500}
+_CLOSE_CALLS = 100  # jobs on either side of the margin that are left to the exact solver
+_SOLVER = {"mip_rel_gap": 1e-4, "node_limit": 200}
+_ROUNDING = 1e-6
 
 
-def best_choices(
-    gains: Floats, costs: Floats, budget: float | None, visits: int | None
-) -> tuple[Ints, float]:
-    """Each feeder's remedy or -1, and a total gain that no plan can beat.
+def best_jobs(
+    gains: Floats, costs: Floats, lasts: Ints, budgets: Floats, visits: float
+) -> tuple[Mask, float]:
+    """Which jobs to do, and a total gain that no plan can beat. An infinite limit is none.
 
-    `gains` and `costs` have a row for each feeder and a column for each remedy. A price on money
-    turns the choice into a sort. At the price that just meets the budget, all but the close calls
-    are settled, and an integer program decides those.
+    `gains` is by feeder, remedy and year, and `costs` by feeder and remedy. The linear relaxation
+    puts a price on each year's money and visits, which settles all but the close calls. An integer
+    program decides those.
     """
-    visits = len(gains) if visits is None else min(visits, len(gains))
-    if budget is not None:
-        gains = np.where(costs <= budget, gains, 0)
-    choice, _, bound = _at_price(gains, costs, 0.0, visits)
-    if budget is None or _total(costs, choice) <= budget:
-        return choice, bound
-
-    ratios = (gains / np.where(costs > 0, costs, np.inf))[gains > 0]
-    cheap, dear = 0.0, float(ratios.max()) * 1.001
-    for _ in range(_HALVINGS):
-        price = (cheap + dear) / 2
-        fits = _total(costs, _at_price(gains, costs, price, visits)[0]) <= budget
-        cheap, dear = (cheap, price) if fits else (price, dear)
-    choice, margin, bound = _at_price(gains, costs, dear, visits)
-    bound += dear * budget
-
-    close = np.argsort(margin, kind="stable")[:_CLOSE_CALLS]
-    better = choice.copy()
-    better[close] = -1
-    left = budget - _total(costs, better), visits - int((better >= 0).sum())
-    better[close], exact_bound = _solved(gains[close], costs[close], *left)
-    if _total(costs, better) <= budget and _total(gains, better) > _total(gains, choice):
-        choice = better
-    return choice, min(bound, exact_bound) if len(close) == len(gains) else bound
-
-
-def _total(amounts: Floats, choice: Ints) -> float:
-    rows = np.flatnonzero(choice >= 0)
-    return float(amounts[rows, choice[rows]].sum())
-
-
-def _at_price(
-    gains: Floats, costs: Floats, price: float, visits: int
-) -> tuple[Ints, Floats, float]:
-    """The best choices if money had this price, how narrowly each won, and their net gain."""
-    net = gains - price * costs
-    choice, best = net.argmax(axis=1), net.max(axis=1)
-    order = np.argsort(-best, kind="stable")
-    visited = order[:visits][best[order[:visits]] > 0]
-    bar = max(best[order[visits]], 0) if visits < len(order) else 0
-    options = np.sort(np.column_stack([np.where(gains > 0, net, -np.inf), np.full(len(net), bar)]))
-    chosen = np.full(len(net), -1)
-    chosen[visited] = choice[visited]
-    return chosen, options[:, -1] - options[:, -2], float(best[visited].sum())
-
-
-def _solved(gains: Floats, costs: Floats, budget: float, visits: int) -> tuple[Ints, float]:
-    feeder, remedy = np.nonzero(gains > 0)
-    ones, unit, dearest = np.ones(len(feeder)), gains.max(), costs[feeder, remedy].max() or 1
-    one_each = csr_array((ones, (feeder, np.arange(len(feeder)))), (len(gains), len(feeder)))
-    limits = LinearConstraint(
-        vstack([one_each, csr_array([costs[feeder, remedy] / dearest, ones])]),
-        ub=[*np.ones(len(gains)), budget / dearest, visits],
+    chosen, n_years = np.zeros(gains.shape, bool), len(budgets)
+    jobs = feeder, remedy, year = np.nonzero((gains > 0) & (costs[:, :, None] <= budgets))
+    if not len(feeder):
+        return chosen, 0.0
+    unit, dearest = gains[jobs].mean(), costs[feeder, remedy].max() or 1
+    gain, cost, each = gains[jobs] / unit, costs[feeder, remedy], np.arange(len(feeder))
+    age = np.arange(n_years) - year[:, None]
+    job, covered = np.nonzero((age >= 0) & (age < lasts[remedy, None]))
+    in_effect = csc_array((np.ones(len(job)), (feeder[job] * n_years + covered, job)))
+    spending, visiting = (
+        csc_array((amounts, (year, each)), (n_years, len(each)))
+        for amounts in (cost / dearest, np.ones(len(each)))
     )
-    result = milp(
-        -gains[feeder, remedy] / unit,
-        integrality=ones,
-        bounds=(0, 1),
-        constraints=limits,
-        options=dict(_SOLVER),
-    )
-    choice = np.full(len(gains), -1)
-    if result.x is None:
-        return choice, np.inf
-    choice[feeder[result.x > 0.5]] = remedy[result.x > 0.5]
-    return choice, -result.mip_dual_bound * unit
+    uses = csc_array(vstack([spending, visiting, in_effect]))
+    yearly = np.minimum([*budgets / dearest, *[visits] * n_years], len(each))
+    limits = np.append(yearly, np.ones(in_effect.shape[0]))
+
+    relaxed = linprog(-gain, uses, limits, bounds=(0, 1), method="highs-ipm")
+    if not relaxed.success:
+        raise JobError(f"No plan was found: {relaxed.message}")
+    taken, bound = relaxed.x > 1 - _ROUNDING, -relaxed.fun
+    if (relaxed.x[~taken] > _ROUNDING).any():
+        net = gain + relaxed.ineqlin.marginals[: len(yearly)] @ uses[: len(yearly)]
+        close = _close_calls(net, taken, in_effect)
+        exact = milp(
+            -gain[close],
+            integrality=1,
+            bounds=(0, 1),
+            constraints=LinearConstraint(uses[:, close], ub=limits - uses @ (taken & ~close)),
+            options=dict(_SOLVER),
+        )
+        if exact.x is not None and gain[close] @ exact.x >= gain[close] @ taken[close]:
+            taken[close] = exact.x > 0.5
+            bound = min(bound, -exact.mip_dual_bound) if close.all() else bound
+    # The solvers keep to a limit only within their tolerance.
+    while (over := np.bincount(year, cost * taken, n_years) > budgets * (1 + 1e-12)).any():
+        taken[np.where(taken & over[year] & (cost > 0), gain, np.inf).argmin()] = False
+    chosen[jobs] = taken
+    return chosen, float(bound * unit)
+
+
+def _close_calls(net: Floats, taken: Mask, in_effect: csc_array) -> Mask:
+    """The jobs that only just won or lost at the prices, and those that they would displace."""
+    winners, losers = np.flatnonzero(taken), np.flatnonzero(~taken)
+    clashes = (in_effect[:, losers].T @ in_effect[:, winners] > 0).tocsr()
+    nearest = np.argsort(clashes @ net[winners] - net[losers], kind="stable")[:_CLOSE_CALLS]
+    close = np.zeros(len(net), bool)
+    close[losers[nearest]] = close[winners[clashes[nearest].indices]] = True
+    close[winners[np.argsort(net[winners], kind="stable")[:_CLOSE_CALLS]]] = True
+    return close

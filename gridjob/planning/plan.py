@@ -1,154 +1,234 @@
-"""Which remedies on which feeders remove the most expected loss."""
+"""The investment plan: which remedies, on which feeders and in which years, gain the most."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from gridjob.errors import InputError
-from gridjob.planning.knapsack import best_choices
-from gridjob.settings.planning import Planning, Remedy
+from gridjob.planning.appraisal import COST, CUSTOMERS, FAULTS, MINUTES, Appraisal, Grid
+from gridjob.planning.assumptions import assumptions
+from gridjob.planning.knapsack import best_jobs
+from gridjob.settings.planning import MOST_YEARS, Planning
+from gridjob.states.clock import Floats, Mask
 
-_LOSSES = ("expected_cost", "expected_customer_minutes", "expected_faults")
+_CURVE = (0.25, 0.5, 1, 2)  # times the budget
 _EXAMPLE = """
 [[planning.remedies]]
 name = "trim trees"
 cost = 1000
 cost_per_km = 400
+lasts_years = 3
 removes = { trees = 0.6, weather = 0.2 }"""
 
 
 @dataclass(frozen=True)
 class Visit:
+    """A job. What it removes is a year's worth, in its first year."""
+
+    year: int  # from 1
     feeder_id: str
     name: str | None
     district: str | None
+    substation: str | None
     remedy: str
+    lasts_years: int
     cost: float | None
+    net_present_value: float | None
     faults_removed: float
     customer_minutes_removed: float | None
     cost_removed: float | None
+    saifi_removed: float | None
+    saidi_removed: float | None
     flags: list[str]
 
 
 @dataclass(frozen=True)
-class WorkPlan:
-    by: str  # the loss that it removes the most of: a column of current_priority
-    visits: list[Visit]  # those that remove the most come first
-    cost: float | None
-    removed: float
-    at_stake: float  # on all the feeders considered
-    at_most: float  # no plan within the same limits removes more
-    assumptions: list[str]
+class Year:
+    """Before is with no work, and after is with every job that is then in effect."""
 
-    @property
-    def costs_more_than_it_removes(self) -> bool:
-        return self.by == "expected_cost" and self.removed < (self.cost or 0)
+    year: int
+    n_jobs: int
+    budget: float | None
+    cost: float | None
+    budget_left: float | None
+    faults_before: float
+    faults_after: float
+    saifi_before: float | None
+    saifi_after: float | None
+    saidi_before: float | None
+    saidi_after: float | None
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """The best plan with every year's budget scaled alike. Sums are over all the years."""
+
+    budget: float
+    n_jobs: int
+    cost: float
+    benefit: float  # the present value of the loss removed
+    net_present_value: float | None
+
+
+@dataclass(frozen=True)
+class WorkPlan:
+    by: str  # the loss that it removes: a column of current_priority
+    visits: list[Visit]  # by year, and then those that gain the most first
+    cost: float | None
+    budget_left: float | None
+    net_present_value: float | None
+    removed: float  # within the plan's years
+    at_stake: float  # likewise, on all the feeders considered
+    gain: float  # by cost, the net present value; else the present value of the loss removed
+    at_most: float  # no plan within the same limits gains more
+    is_exhausted: bool  # no feeder is free for another job with a gain, whatever the limits
+    years: list[Year]
+    curve: list[CurvePoint]
+    assumptions: list[str]
 
 
 def plan(
-    stakes: Sequence[Any],
+    grid: Grid,
     planning: Planning,
     *,
-    budget: float | None = None,
+    budgets: Sequence[float] = (),
+    years: int | None = None,
     visits: int | None = None,
     by: str | None = None,
+    **where: str | None,
 ) -> WorkPlan:
-    """`stakes` are the store's. By default the loss is money, else minutes, else faults."""
-    _check(stakes, planning, budget)
-    losses = {name: np.array([getattr(row, name) for row in stakes], float) for name in _LOSSES}
-    by = by or next(name for name in _LOSSES if not np.isnan(losses[name]).all())
-    remedies = planning.remedies
-    lengths = np.array([row.length_km for row in stakes], float)
-    costs = np.column_stack([_cost(remedy, lengths) for remedy in remedies])
-    shares = {g: np.array([row.shares[g] for row in stakes]) for g in stakes[0].shares}
-    removed = np.column_stack(
-        [sum(shares[g] * share for g, share in remedy.removes.items()) for remedy in remedies]
-    )
-    gains = np.nan_to_num(losses[by])[:, None] * removed
-    if budget is not None:
-        gains[np.isnan(costs)] = 0
-    choice, at_most = best_choices(gains, np.nan_to_num(costs), budget, visits)
-
-    rows = np.flatnonzero(choice >= 0)
-    rows = rows[np.argsort(-gains[rows, choice[rows]], kind="stable")]
-    chosen = [
-        Visit(
-            stakes[row].feeder_id,
-            stakes[row].name,
-            stakes[row].district,
-            remedies[remedy].name,
-            _known(costs[row, remedy]),
-            float(losses["expected_faults"][row] * removed[row, remedy]),
-            _known(losses["expected_customer_minutes"][row] * removed[row, remedy]),
-            _known(losses["expected_cost"][row] * removed[row, remedy]),
-            stakes[row].flags,
-        )
-        for row, remedy in zip(rows.tolist(), choice[rows].tolist(), strict=True)
+    """Limits are yearly. By default the loss is money, else minutes, else faults."""
+    rows = [
+        place
+        for place, row in enumerate(grid.stakes)
+        if all(name in (None, getattr(row, kind)) for kind, name in where.items())
     ]
-    assumptions = [*(_described(r, planning.currency) for r in remedies), *_prices(planning)]
-    assumptions.append("One remedy a feeder. Its effect starts at once and lasts the horizon.")
-    if n_unknown := np.isnan(losses[by]).sum():
-        assumptions.append(f"Feeders left out because this loss is unknown: {n_unknown:,}.")
-    if budget is not None and (n_unknown := np.isnan(costs).any(axis=1).sum()):
-        assumptions.append(f"Feeders with no length, so no remedy priced per km: {n_unknown:,}.")
-    total = float(gains[rows, choice[rows]].sum())
-    spent = _known(costs[rows, choice[rows]].sum())
+    _check(grid, planning, bool(budgets), rows)
+    limits, most = _yearly(budgets, years), np.inf if visits is None else visits
+    appraisal = Appraisal(grid, rows, planning, len(limits))
+    by = by or next(n for n in (COST, MINUTES, FAULTS) if not np.isnan(appraisal.before[n]).all())
+    benefits = appraisal.present_value(by)
+    worth = appraisal.present_value(COST) - appraisal.present_cost
+    is_priced = np.array([remedy.is_priced for remedy in planning.remedies])[:, None]
+    gains = np.where(is_priced, worth, benefits) if by == COST else benefits
+    gains = np.nan_to_num(gains) * appraisal.is_possible
+    if budgets:
+        gains[np.isnan(appraisal.costs)] = 0
+
+    def within(limits: Floats) -> tuple[Mask, float]:
+        return best_jobs(gains, np.nan_to_num(appraisal.costs), appraisal.lasts, limits, most)
+
+    def spending(jobs: Mask) -> Floats:
+        return np.where(jobs, appraisal.costs[:, :, None], 0).sum(axis=(0, 1))
+
+    chosen, at_most = within(limits)
+    spent, gain = spending(chosen), float(gains[chosen].sum())
+    base, curve = limits if budgets else spent, []
+    for scale in _CURVE if base.sum() > 0 else ():
+        jobs = chosen if scale == 1 else within(base * scale)[0]
+        if not np.isnan(cost := float(spending(jobs).sum())):
+            totals = cost, float(benefits[jobs].sum()), _known(worth[jobs].sum())
+            curve.append(CurvePoint(float(base.sum() * scale), int(jobs.sum()), *totals))
+
+    n_years = len(limits)
+    in_effect = appraisal.in_effect[:, :, :n_years]
+    is_active = np.einsum("fry,ryt->frt", chosen, in_effect)
+    clashes = np.einsum("ft,ryt->fry", is_active.any(axis=1), in_effect)
+    before = {name: _total(loss[:, :n_years]) for name, loss in appraisal.before.items()}
+    after = {
+        name: before[name] - np.nansum(loss[:, :, :n_years] * is_active, axis=(0, 1))
+        for name, loss in appraisal.removed.items()
+    }
+    served = np.array([row.customers for row in appraisal.stakes], float).sum() or np.nan
+    indices = [losses[name] / served for name in (CUSTOMERS, MINUTES) for losses in (before, after)]
+    places = sorted(map(tuple, np.argwhere(chosen).tolist()), key=lambda j: (j[2], -gains[j]))
     return WorkPlan(
-        by, chosen, spent, total, float(np.nansum(losses[by])), max(at_most, total), assumptions
+        by=by,
+        visits=[_visit(appraisal, job, worth[job], served) for job in places],
+        cost=_known(spent.sum()),
+        budget_left=_known((limits - spent).sum()),
+        net_present_value=_known(worth[chosen].sum()) if planning.has_costs else None,
+        removed=float((before[by] - after[by]).sum()),
+        at_stake=float(before[by].sum()),
+        gain=gain,
+        at_most=max(at_most, gain),
+        is_exhausted=not (gains[~clashes] > 0).any(),
+        years=[
+            Year(
+                year + 1,
+                int(chosen[:, :, year].sum()),
+                _known(limits[year]),
+                _known(spent[year]),
+                _known(limits[year] - spent[year]),
+                float(before[FAULTS][year]),
+                float(after[FAULTS][year]),
+                *(_known(index[year]) for index in indices),
+            )
+            for year in range(n_years)
+        ],
+        curve=curve,
+        assumptions=list(assumptions(appraisal, by, bool(budgets) or by == COST)),
     )
 
 
-def _check(stakes: Sequence[Any], planning: Planning, budget: float | None) -> None:
+def _visit(appraisal: Appraisal, job: tuple[int, ...], worth: float, served: float) -> Visit:
+    feeder, remedy, year = job
+    row, work = appraisal.stakes[feeder], appraisal.planning.remedies[remedy]
+    removed = {name: loss[job] for name, loss in appraisal.removed.items()}
+    return Visit(
+        year + 1,
+        row.feeder_id,
+        row.name,
+        row.district,
+        row.substation,
+        work.name,
+        work.lasts_years,
+        _known(appraisal.costs[feeder, remedy]),
+        _known(worth),
+        float(removed[FAULTS]),
+        _known(removed[MINUTES]),
+        _known(removed[COST]),
+        _known(removed[CUSTOMERS] / served),
+        _known(removed[MINUTES] / served),
+        row.flags,
+    )
+
+
+def _yearly(budgets: Sequence[float], years: int | None) -> Floats:
+    years = years or len(budgets) or 1
+    if years > MOST_YEARS:
+        raise InputError(f"A plan covers at most {MOST_YEARS} years.")
+    if len(budgets) not in (0, 1, years):
+        raise InputError(
+            f"There are {len(budgets)} budgets for {years} years. Give one each, or one for all."
+        )
+    return np.full(years, budgets or np.inf, float)
+
+
+def _check(grid: Grid, planning: Planning, has_budget: bool, rows: list[int]) -> None:
     if not planning.remedies:
         raise InputError(
             "No remedy is set, and gridjob does not guess what yours achieve. "
             f"Add at least one to the settings file, like this:{_EXAMPLE}"
         )
-    if not stakes:
+    if not rows:
         raise InputError("No feeder there has a forecast in the newest slot.")
+    if grid.columns.is_empty():
+        raise InputError("The feeders' columns are not published yet. Plan after `gridjob run`.")
     for remedy in planning.remedies:
-        if budget is not None and remedy.cost is None and remedy.cost_per_km is None:
+        if has_budget and not remedy.is_priced:
             raise InputError(f"The remedy {remedy.name!r} needs a cost to be fitted to a budget.")
-        if unknown := sorted(set(remedy.removes) - set(stakes[0].shares)):
+        if unknown := sorted(set(remedy.removes) - set(grid.stakes[0].shares)):
             raise InputError(
                 f"The newest slot was published before {unknown[0]!r} became a group of causes. "
                 "Plan again after the next slot."
             )
 
 
-def _cost(remedy: Remedy, lengths: Any) -> Any:
-    if remedy.cost_per_km:
-        return (remedy.cost or 0) + remedy.cost_per_km * np.where(lengths > 0, lengths, np.nan)
-    is_priced = (remedy.cost, remedy.cost_per_km) != (None, None)
-    return np.full(len(lengths), (remedy.cost or 0) if is_priced else np.nan, float)
+def _total(losses: Floats) -> Floats:
+    return np.where(np.isnan(losses).all(axis=0), np.nan, np.nansum(losses, axis=0))
 
 
 def _known(number: float) -> float | None:
-    return None if np.isnan(number) else float(number)
-
-
-def _amounts(currency: str, **per: float | None) -> str:
-    return " + ".join(
-        f"{amount:,.12g} {currency}".rstrip() + f" per {unit.replace('_', ' ')}"
-        for unit, amount in per.items()
-        if amount is not None
-    )
-
-
-def _described(remedy: Remedy, currency: str) -> str:
-    price = _amounts(currency, visit=remedy.cost, km=remedy.cost_per_km)
-    effects = ", ".join(f"{group} {100 * share:.4g}%" for group, share in remedy.removes.items())
-    cost = f"costs {price}" if price else "has no cost set"
-    return f"{remedy.name}: {cost}, and removes these shares of faults: {effects}."
-
-
-def _prices(planning: Planning) -> list[str]:
-    prices = _amounts(
-        planning.currency,
-        fault=planning.cost_per_fault,
-        customer_out=planning.cost_per_customer_out,
-        customer_minute=planning.cost_per_customer_minute,
-    )
-    return [f"Losses are priced at {prices}."] if prices else []
+    return float(number) if np.isfinite(number) else None

@@ -7,10 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from gridjob.errors import InputError
 from gridjob.inputs import ALARM, FAULT, MAINTENANCE
-from gridjob.planning.plan import WorkPlan, plan
-from gridjob.reports.answers import SHORTLIST
+from gridjob.reports.investment import WordedPlan, standing_plan
 from gridjob.reports.newest_slot import PLANNING_DAYS, NewestSlot, read_newest_slot, read_ranking
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
@@ -21,7 +19,6 @@ from gridjob.store.database import Connection
 from gridjob.store.feeds import read_for_health
 from gridjob.store.inputs.records import read_rows
 from gridjob.store.inputs.sources import open_inputs
-from gridjob.store.planning import stakes
 from gridjob.store.report_rows import Tables
 
 # A feeder's past takes ten times the room of its place in the ranking, and the file is mailed.
@@ -41,7 +38,7 @@ class Contents:
     coverage: dict[str, Coverage]  # by feed
     causes: pl.DataFrame | None  # cause, is_counted and n_rows, the commonest first
     plan_horizon: int
-    plan: WorkPlan | str | None  # or why the remedies give none; None without remedies
+    plan: WordedPlan | str | None  # or why the remedies give none; None without remedies
 
 
 def read_contents(connection: Connection, settings: Settings) -> Contents:
@@ -72,7 +69,7 @@ def read_contents(connection: Connection, settings: Settings) -> Contents:
         covered,
         None if causes is None else _cause_counts(causes, slot.settings),
         plan_horizon,
-        _plan(connection, settings, plan_horizon),
+        standing_plan(connection, slot),
     )
 
 
@@ -98,14 +95,3 @@ def _cause_counts(faults: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     cause = pl.col("cause").str.strip_chars().str.to_lowercase().fill_null("")
     tally = faults.group_by(cause, is_counted(settings).alias("is_counted")).len("n_rows")
     return tally.sort("n_rows", "cause", descending=[True, False])
-
-
-def _plan(connection: Connection, settings: Settings, days: int) -> WorkPlan | str | None:
-    if not settings.planning.remedies:
-        return None
-    try:
-        return plan(
-            stakes(connection, settings.planning, days), settings.planning, visits=SHORTLIST
-        )
-    except InputError as error:
-        return str(error)

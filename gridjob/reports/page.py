@@ -62,6 +62,7 @@ def render(contents: Contents) -> str:
         "wording": wording,
         "labels": labels,
         "outlook": outlook,
+        "budget_curve": plots.budget_curve,
         "outlook_chart": plots.outlook_chart,
         "bad_day_rule": BAD_DAY,
         "flag_meanings": MEANINGS,

@@ -9,7 +9,7 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 
 _BLUE, _ORANGE, _GREY, _FAINT = "#1c64a8", "#b85a10", "#556173", "#e6e9ee"
 _TICKS = (
@@ -123,3 +123,14 @@ def outlook_chart(days: Sequence[Any]) -> Markup:
     axes.set_ylim(0, 1.2 * max(1, *high, *(day.expected_faults for day in days)))
     axes.legend(loc="upper center", ncols=4, frameon=False, borderpad=0, columnspacing=1)
     return svg(figure, "outlook")
+
+
+def budget_curve(points: Sequence[Any], benefit: str) -> Markup:
+    figure, axes = _axes("Budget in all", "", height=3.2)
+    budgets, benefits = [0, *(p.budget for p in points)], [0, *(p.benefit for p in points)]
+    axes.plot(budgets, benefits, "o-", color=_BLUE, label=benefit.replace("$", r"\$"))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(EngFormatter(sep=""))
+    axes.set(xlim=(0, None), ylim=(0, None))
+    axes.legend(loc="lower right", frameon=False)
+    return svg(figure, "plan")

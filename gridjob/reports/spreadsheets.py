@@ -102,7 +102,7 @@ def add_table(book: Workbook, name: str, rows: pl.DataFrame, slot: NewestSlot) -
             if value is not None and value != "":
                 write(line, place, value, style)
     sheet.autofilter(0, 0, rows.height, rows.width - 1)
-    sheet.freeze_panes(1, rows.columns.index("feeder_id") + 1)
+    sheet.freeze_panes(1, rows.columns.index("feeder_id") + 1 if "feeder_id" in rows else 1)
     sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
     return sheet
 
@@ -116,6 +116,8 @@ def _number_format(column: pl.Series) -> str:
         return "0.00%"
     if column.name in ("latitude", "longitude") or column.dtype != pl.Float64:
         return "General"
+    if column.name.startswith(("saifi", "saidi")):
+        return "0.00000"
     return "#,##0.000" if "faults" in column.name else "#,##0.0#"
 
 

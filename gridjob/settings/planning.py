@@ -4,11 +4,10 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from gridjob.settings.types import Cause, Section
+from gridjob.settings.remedies import Money, Remedy, Share, Word
+from gridjob.settings.types import Section
 
-Money = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False, strict=True)]
-Share = Annotated[float, Field(ge=0, le=1, strict=True)]
-Word = Annotated[Cause, Field(pattern=r"\w")]
+MOST_YEARS = 10  # of a plan
 
 UNKNOWN_CAUSES, OTHER_CAUSES = "unknown", "other"
 # A cause goes to the first group with one of its words: "tree in wind" is trees.
@@ -30,15 +29,6 @@ _CAUSE_GROUPS = {
 }
 
 
-class Remedy(Section):
-    """Work that one crew visit does on one feeder."""
-
-    name: Annotated[str, Field(min_length=1)]
-    cost: Money | None = None
-    cost_per_km: Money | None = None
-    removes: Annotated[dict[Word, Share], Field(min_length=1)]  # of each cause group's faults
-
-
 class Planning(Section):
     currency: str = ""
     cost_per_fault: Money | None = None
@@ -46,6 +36,10 @@ class Planning(Section):
     cost_per_customer_minute: Money | None = None
     cause_groups: Annotated[dict[Word, tuple[Word, ...]], Field(max_length=20)] = _CAUSE_GROUPS
     remedies: tuple[Remedy, ...] = ()
+    budgets: Annotated[tuple[Money, ...], Field(max_length=MOST_YEARS)] = ()  # one for each year
+    discount_rate: Share = 0.05
+    # The yearly rise in equipment faults. Left out, it is estimated from the records.
+    ageing_rate: Annotated[float, Field(ge=0, le=0.2, strict=True)] | None = None
 
     @property
     def groups(self) -> tuple[str, ...]:

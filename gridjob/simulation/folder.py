@@ -36,12 +36,22 @@ cost_per_customer_minute = 0.2
 name = "trim trees"
 cost = 1000
 cost_per_km = 400
+lasts_years = 3
 removes = {{ trees = 0.6, weather = 0.2 }}
 
 [[planning.remedies]]
 name = "inspect and repair"
 cost = 6000
+lasts_years = 4
+recorded_as = ["joint replacement", "renewal"]
 removes = {{ equipment = 0.35, animals = 0.2 }}
+
+[[planning.remedies]]
+name = "fit a recloser"
+cost = 40000
+lasts_years = 20
+cuts_customers = 0.3
+suits = {{ overhead_share = {{ min = 0.5 }} }}
 """
 _WEEKLY = Schedule(score_every="week", retrain_every="quarter")
 

@@ -17,6 +17,7 @@ from gridjob.inputs import (
     SUCCESSION,
 )
 from gridjob.settings import Settings
+from gridjob.settings.remedies import plan_columns
 from gridjob.states.faults import merged_faults
 from gridjob.states.features import as_labels
 from gridjob.states.records import Records
@@ -77,6 +78,14 @@ _OUTCOMES = Table(
     required("inspected_at", TIMESTAMPTZ),
     required("outcome", Text),
 )
+# Only the columns that a plan reads, so that the planners' role sees no others.
+PLAN_COLUMNS = Table(
+    "plan_column",
+    metadata,
+    Column("feeder_id", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("label", Text),
+)
 
 VIEWS = (
     View(
@@ -122,8 +131,14 @@ def refresh_copies(connection: Connection, settings: Settings, now: datetime) ->
         # The tables' locks come first, as in an import that adds columns, or the two deadlock.
         copied = [*(inputs.rows(table, now) for table in _COPIED), _momentary(inputs, now)]
         lock(connection, "copies")
+        named = sorted({name for remedy in settings.planning.remedies for name in remedy.suits})
         # Each new day changes how much of this year the indices cover.
-        rules = settings.hash, repr(settings.reliability), str(now.astimezone(settings.zone).date())
+        rules = (
+            settings.hash,
+            repr(named),
+            repr(settings.reliability),
+            str(now.astimezone(settings.zone).date()),
+        )
         digest = " ".join([*rules, *(rows.digest() for rows in copied)])
         if connection.core.scalar(_DIGEST.select()) == digest:
             return False
@@ -155,6 +170,7 @@ def _write_copies(connection: Connection, inputs: InputReader, now: datetime) ->
     is_west = east.is_between(180, 360, closed="right")
     feeders = feeders.with_columns(pl.when(is_west).then(east - 360).otherwise(east))
     _replace(connection, _FEEDERS, feeders)
+    _replace(connection, PLAN_COLUMNS, plan_labels(tables[FEEDER.name], inputs.settings))
     _replace(connection, _FAULTS, merged_faults(records, inputs.settings))
     if (indices := yearly_indices(records, inputs.settings)) is None:
         connection.core.execute(INDEX.delete())
@@ -165,6 +181,14 @@ def _write_copies(connection: Connection, inputs: InputReader, now: datetime) ->
     inspections = tables[INSPECTION.name].select(_OUTCOMES.c.keys())
     inspections = inspections.with_columns(as_labels(inspections["outcome"]))
     _replace(connection, _OUTCOMES, inspections.filter(pl.col("outcome").is_in(OUTCOMES)).unique())
+
+
+def plan_labels(feeders: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """The rows of PLAN_COLUMNS."""
+    names = plan_columns(feeders.columns, settings.planning.remedies)
+    labels = {name.lower(): as_labels(feeders[name]) for name in names if name != "feeder_id"}
+    rows = feeders.select("feeder_id", **labels)
+    return rows.unpivot(index="feeder_id", variable_name="name", value_name="label")
 
 
 def _replace(connection: Connection, copy: Table, rows: pl.DataFrame) -> None:

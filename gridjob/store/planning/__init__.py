@@ -60,15 +60,14 @@ def priorities(
     ).fetchall()
 
 
-def stakes(
-    connection: Connection, planning: Planning, horizon_days: int, **where: str | None
-) -> list[Any]:
+def stakes(connection: Connection, planning: Planning, horizon_days: int) -> list[Any]:
     """What a plan chooses among: each feeder's expected losses, and its shares by cause group."""
     return connection.execute(
         f"""
         SELECT p.*, shares FROM (
-            SELECT feeder_id, name, district, length_km, rank, flags, expected_faults,
-                   expected_customer_minutes, expected_cost FROM {_CHOSEN}
+            SELECT feeder_id, name, district, substation, length_km, customers, rank, flags,
+                   expected_faults, expected_customers_out, expected_customer_minutes, expected_cost
+            FROM {_CHOSEN}
         ) p JOIN (
             SELECT feeder_id, json_object_agg(cause_group, share) AS shares
             FROM gridjob.feeder_cause
@@ -76,7 +75,7 @@ def stakes(
             GROUP BY feeder_id
         ) causes USING (feeder_id) ORDER BY rank
         """,
-        {**dict(planning), **_ANYWHERE, **where, "days": horizon_days},
+        {**dict(planning), **_ANYWHERE, "days": horizon_days},
     ).fetchall()
 
 

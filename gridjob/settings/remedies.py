@@ -1,0 +1,80 @@
+"""The kinds of work that a plan chooses among, and the feeder columns that it reads."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from gridjob.settings.types import Cause, Section
+
+Money = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Word = Annotated[Cause, Field(pattern=r"\w")]
+Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
+
+_PART = r"(share|fraction|ratio|pct|percent|percentage|%|km|m|mi|miles|length|lines?|is|has|of)"
+_NAMED = r"({part}[\W_]*)*({words})([\W_]*{part})*\W*"
+OVERHEAD = re.compile(_NAMED.format(part=_PART, words="overhead|oh|ohl|aerial"))
+UNDERGROUND = re.compile(_NAMED.format(part=_PART, words="underground|ug|cabled?"))
+CONSTRUCTION = re.compile(
+    r"construction([\W_]?type)?|((line|feeder|circuit|network|asset)[\W_]?)?(type|kind)|oh[\W_]?ug"
+)
+BUILT = re.compile(
+    r"year|vintage|((year|date)[\W_]?(of[\W_]?)?)?"
+    r"(install(ed|ation)?|buil[dt]|laid|commission(ed|ing)?|constructed)([\W_]?(year|date|at|on))?"
+    r"|construction[\W_]?(year|date)"
+)
+
+
+class Range(Section):
+    """Both ends are included."""
+
+    min: Number | None = None
+    max: Number | None = None
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+Values = Annotated[tuple[Cause | bool | Number, ...], BeforeValidator(_as_list)]
+
+
+class Remedy(Section):
+    """Work that one crew visit does on one feeder."""
+
+    name: Annotated[str, Field(min_length=1)]
+    cost: Money | None = None
+    cost_per_km: Money | None = None
+    removes: dict[Word, Share] = Field(default_factory=dict)  # of each cause group's faults
+    cuts_customers: Share = 0  # of those out in each fault
+    cuts_minutes: Share = 0  # of the time that each of them is out
+    lasts_years: Annotated[int, Field(ge=1, le=60, strict=True)] = 1
+    suits: dict[Word, Range | Values] = Field(default_factory=dict)  # by feeder column
+    # Left out, these two are judged from the name and the effects.
+    needs_overhead: bool | None = None
+    recorded_as: Annotated[tuple[Word, ...], BeforeValidator(_as_list)] | None = None
+
+    @property
+    def is_priced(self) -> bool:
+        return (self.cost, self.cost_per_km) != (None, None)
+
+    @model_validator(mode="after")
+    def _has_an_effect(self) -> Self:
+        if not (self.removes or self.cuts_customers or self.cuts_minutes):
+            raise ValueError(
+                f"the remedy {self.name!r} needs removes, cuts_customers or cuts_minutes"
+            )
+        return self
+
+
+def plan_columns(columns: Iterable[str], remedies: Iterable[Remedy]) -> list[str]:
+    """Those of the feeders' columns that a plan reads."""
+    named = {"feeder_id", "in_service_from", *(name for r in remedies for name in r.suits)}
+    patterns = OVERHEAD, UNDERGROUND, CONSTRUCTION, BUILT
+    return [
+        name
+        for name in columns
+        if name.lower() in named or any(known.fullmatch(name.lower()) for known in patterns)
+    ]
