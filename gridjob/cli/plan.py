@@ -67,8 +67,10 @@ def plan(
 
     with job.database.snapshot() as connection:
         slot, days = newest(connection, job.settings, horizon, PLANNING_DAYS)
-        first = priorities(connection, planning, days, by=column, limit=1, **where)
-        require(connection, slot, first, column, where)
+        # A price per fault is enough to plan by cost.
+        needed = COLUMNS["faults"] if by == "cost" and planning.cost_per_fault else column
+        first = priorities(connection, planning, days, by=needed, limit=1, **where)
+        require(connection, slot, first, needed, where)
         grid, may_store = read_grid(connection, slot, days), may_store_plans(connection)
     made = make_plan(
         grid, planning, budgets=budgets, years=years, visits=visits, by=by and column, **where

@@ -14,7 +14,7 @@ from gridjob.settings.planning import Planning
 from gridjob.settings.remedies import Remedy
 from gridjob.states.clock import Floats
 
-LOSSES = FAULTS, CUSTOMERS, MINUTES, COST = (
+FAULTS, CUSTOMERS, MINUTES, COST = (
     "expected_faults",
     "expected_customers_out",
     "expected_customer_minutes",
@@ -79,8 +79,18 @@ class Appraisal:
             loss = scale * np.array([[getattr(row, name)] for row in self.stakes], float) * shares
             self.before[name] = loss @ growth
             self.removed[name] = (loss[:, None] * (1 - part)) @ growth
+        prices = {
+            FAULTS: planning.cost_per_fault,
+            CUSTOMERS: planning.cost_per_customer_out,
+            MINUTES: planning.cost_per_customer_minute,
+        }
+        # Work that pays without a loss which the records lack also pays with it.
+        self.lacking = [n for n in prices if prices[n] and np.isnan(self.before[n]).all()]
         for losses in (self.before, self.removed):
-            losses[COST] = _priced(losses, planning)
+            parts = [
+                price * losses[n] for n, price in prices.items() if price and n not in self.lacking
+            ]
+            losses[COST] = np.sum(parts or [losses[FAULTS] * np.nan], axis=0)
 
     def present_value(self, loss: str) -> Floats:
         """Of what a job removes over its whole life."""
@@ -106,16 +116,6 @@ def _to_a_year(grid: Grid) -> tuple[float, str]:
     return yearly / sum(row.expected_faults for row in grid.stakes), (
         f"{rests}, scaled to the {yearly:,.0f} faults a year that the grid has had. {advice}"
     )
-
-
-def _priced(losses: dict[str, Floats], planning: Planning) -> Floats:
-    prices = {
-        FAULTS: planning.cost_per_fault,
-        CUSTOMERS: planning.cost_per_customer_out,
-        MINUTES: planning.cost_per_customer_minute,
-    }
-    parts = [price * losses[name] for name, price in prices.items() if price]
-    return np.sum(parts or [losses[FAULTS] * np.nan], axis=0)
 
 
 def _cost(remedy: Remedy, lengths: Floats) -> Floats:

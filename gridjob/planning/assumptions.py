@@ -24,6 +24,9 @@ def assumptions(appraisal: Appraisal, by: str, needs_costs: bool) -> Iterator[st
         customer_minute=planning.cost_per_customer_minute,
     ):
         yield f"Losses are priced at {prices}. A fault's cause does not change its price."
+    for name in appraisal.lacking:
+        loss = name.removeprefix("expected_").replace("_", " ")
+        yield f"The records do not give {loss}, so that price is left out of the benefits."
     yield appraisal.basis
     yield appraisal.ageing.sentence
     yield (

@@ -1,5 +1,9 @@
 """The most gain within each year's budget and visits, with one remedy at a time on a feeder."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from scipy.optimize import LinearConstraint, linprog, milp
 from scipy.sparse import csc_array, vstack
@@ -45,13 +49,11 @@ def best_jobs(
     if (relaxed.x[~taken] > _ROUNDING).any():
         net = gain + relaxed.ineqlin.marginals[: len(yearly)] @ uses[: len(yearly)]
         close = _close_calls(net, taken, in_effect)
-        exact = milp(
-            -gain[close],
-            integrality=1,
-            bounds=(0, 1),
-            constraints=LinearConstraint(uses[:, close], ub=limits - uses @ (taken & ~close)),
-            options=dict(_SOLVER),
-        )
+        left = LinearConstraint(uses[:, close], ub=limits - uses @ (taken & ~close))
+        with _no_output():
+            exact = milp(
+                -gain[close], integrality=1, bounds=(0, 1), constraints=left, options=dict(_SOLVER)
+            )
         if exact.x is not None and gain[close] @ exact.x >= gain[close] @ taken[close]:
             taken[close] = exact.x > 0.5
             bound = min(bound, -exact.mip_dual_bound) if close.all() else bound
@@ -71,3 +73,16 @@ def _close_calls(net: Floats, taken: Mask, in_effect: csc_array) -> Mask:
     close[losers[nearest]] = close[winners[clashes[nearest].indices]] = True
     close[winners[np.argsort(net[winners], kind="stable")[:_CLOSE_CALLS]]] = True
     return close
+
+
+@contextmanager
+def _no_output() -> Iterator[None]:
+    """HiGHS prints some debugging lines whatever its options say, which would spoil --json."""
+    stdout = os.dup(1)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 1)
+        yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)

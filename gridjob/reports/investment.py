@@ -174,7 +174,7 @@ def standing_plan(connection: Connection, slot: NewestSlot) -> WordedPlan | str 
     try:
         grid = read_grid(connection, slot, slot.nearest_horizon(PLANNING_DAYS))
         is_priced = all(remedy.is_priced for remedy in planning.remedies) and any(
-            row.expected_cost is not None for row in grid.stakes
+            planning.cost_per_fault or row.expected_cost is not None for row in grid.stakes
         )
         visits = None if planning.budgets or is_priced else _UNPRICED_VISITS
         return WordedPlan(

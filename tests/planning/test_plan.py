@@ -111,6 +111,13 @@ def test_a_plan_by_cost_stops_where_work_stops_paying():
     assert (made.net_present_value, made.budget_left) == (pytest.approx(1350 - 100), 1e6 - 100)
 
 
+def test_a_loss_that_the_records_lack_does_not_lead_to_work_at_a_loss():
+    planning = Planning(cost_per_fault=10, cost_per_customer_minute=1, remedies=[TRIM])
+    made = plan(grid(STAKES[2:]), planning, budgets=[1e6])
+    assert (made.by, made.visits) == ("expected_cost", [])
+    assert any("do not give customer minutes" in words for words in made.assumptions)
+
+
 def test_value_and_indices_equal_a_calculation_by_hand():
     recloser = {"name": "recloser", "cost": 1000, "lasts_years": 2}
     planning = Planning(
