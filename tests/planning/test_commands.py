@@ -13,7 +13,7 @@ currency = "EUR"
 cost_per_fault = 1000
 [[planning.remedies]]
 name = "trim [b]trees"
-cost = 300
+cost = 30
 removes = { trees = 0.5 }
 """
 
@@ -59,7 +59,7 @@ def test_explain_prints_every_reason_and_flag(command):
 
 
 def test_plan_equals_a_sort_when_there_is_one_remedy(command, backfilled):
-    made = command("plan", "--budget", "1000", "--json", settings=COSTS)
+    made = command("plan", "--budget", "100", "--dry-run", "--json", settings=COSTS)
     expected = query(
         backfilled,
         """SELECT feeder_id, 500 * expected_faults FROM gridjob.feeder_cause
@@ -67,10 +67,10 @@ def test_plan_equals_a_sort_when_there_is_one_remedy(command, backfilled):
            ORDER BY 2 DESC LIMIT 3""",
     )
     assert [visit["feeder_id"] for visit in made["visits"]] == [row[0] for row in expected]
-    assert (made["cost"], made["removed"]) == (900, pytest.approx(sum(row[1] for row in expected)))
-    text = command("plan", "--visits", "2", settings=COSTS)
-    assert "trim [b]trees: costs 300 EUR per visit" in text and "2 visits" in text
-    assert "0 visits" in command("plan", "--budget", "10", settings=COSTS)
+    assert (made["cost"], made["removed"]) == (90, pytest.approx(sum(row[1] for row in expected)))
+    text = command("plan", "--visits", "2", "--dry-run", settings=COSTS)
+    assert "trim [b]trees: costs 30 EUR per visit" in text and "2 visits" in text
+    assert "0 visits" in command("plan", "--budget", "10", "--dry-run", settings=COSTS)
 
 
 @pytest.mark.parametrize(

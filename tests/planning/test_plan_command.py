@@ -18,8 +18,8 @@ def planned(command, server, backfilled):  # noqa: F811
 
 def test_the_last_plan_is_current_and_the_sheet_holds_it(planned, tmp_path):
     run, database = planned
-    run("--budget", "300", "-o", "first.csv")
-    made = run("--budget", "600", "--budget", "300", "--json", "-o", "plan.xlsx")
+    run("--budget", "30", "-o", "first.csv")
+    made = run("--budget", "60", "--budget", "30", "--json", "-o", "plan.xlsx")
     run("--visits", "0", "--dry-run", "-o", "empty.xlsx")
     names = ["year", "feeder_id", "remedy", "cost", "saifi_removed", "net_present_value"]
     stored = query(database, f"SELECT {', '.join(names)} FROM gridjob.current_plan")
@@ -28,13 +28,13 @@ def test_the_last_plan_is_current_and_the_sheet_holds_it(planned, tmp_path):
     assert query(database, "SELECT count(*) FROM gridjob.plan_history") == [(4,)]
     jobs, years, _, notes = pl.read_excel(tmp_path / "plan.xlsx", sheet_id=0).values()
     assert sorted(jobs.select(names[:4]).rows()) == sorted(row[:4] for row in stored)
-    assert years["cost"].to_list() == [600, 300]
+    assert years["cost"].to_list() == [60, 30]
     assert set(made["assumptions"]) <= set(notes.to_series())
 
 
 def test_the_text_gives_totals_places_and_the_currency(planned):
-    text = planned[0]("--budget", "1000")
-    assert "3 visits for 900 EUR" in text and "Budget left: 100 EUR" in text
+    text = planned[0]("--budget", "100")
+    assert "3 visits for 90 EUR" in text and "Budget left: 10 EUR" in text
     assert "By district" in text and "Cost (EUR)" in text and "The ranking asks" in text
     with pytest.raises(InputError, match="2 budgets for 3 years"):
         planned[0]("--budget", "1", "--budget", "2", "--years", "3")
