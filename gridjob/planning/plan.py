@@ -82,7 +82,7 @@ class WorkPlan:
     at_stake: float  # likewise, on all the feeders considered
     gain: float  # by cost, the net present value; else the present value of the loss removed
     at_most: float  # no plan within the same limits gains more
-    is_exhausted: bool  # no feeder is free for another job with a gain, whatever the limits
+    is_exhausted: bool  # more money or visits would gain nothing
     years: list[Year]
     curve: list[CurvePoint]
     assumptions: list[str]
@@ -116,13 +116,14 @@ def plan(
     if budgets:
         gains[np.isnan(appraisal.costs)] = 0
 
-    def within(limits: Floats) -> tuple[Mask, float]:
+    def within(limits: Floats, most: float = most) -> tuple[Mask, float]:
         return best_jobs(gains, np.nan_to_num(appraisal.costs), appraisal.lasts, limits, most)
 
     def spending(jobs: Mask) -> Floats:
         return np.where(jobs, appraisal.costs[:, :, None], 0).sum(axis=(0, 1))
 
     chosen, at_most = within(limits)
+    unlimited, _ = within(np.full(len(limits), np.inf), np.inf)
     spent, gain = spending(chosen), float(gains[chosen].sum())
     base, curve = limits if budgets else spent, []
     for scale in _CURVE if base.sum() > 0 else ():
@@ -134,7 +135,6 @@ def plan(
     n_years = len(limits)
     in_effect = appraisal.in_effect[:, :, :n_years]
     is_active = np.einsum("fry,ryt->frt", chosen, in_effect)
-    clashes = np.einsum("ft,ryt->fry", is_active.any(axis=1), in_effect)
     before = {name: _total(loss[:, :n_years]) for name, loss in appraisal.before.items()}
     after = {
         name: before[name] - np.nansum(loss[:, :, :n_years] * is_active, axis=(0, 1))
@@ -153,7 +153,7 @@ def plan(
         at_stake=float(before[by].sum()),
         gain=gain,
         at_most=max(at_most, gain),
-        is_exhausted=not (gains[~clashes] > 0).any(),
+        is_exhausted=bool(gain >= (1 - 1e-9) * gains[unlimited].sum()),
         years=[
             Year(
                 year + 1,

@@ -60,7 +60,8 @@ class WordedPlan:
             f"plan's years, {share(made.removed / (made.at_stake or 1))} of what is expected."
         ]
         if worth is not None and made.visits:
-            said.append(f"Net present value, over the work's life: {self._money(amount, worth)}.")
+            value = f"After its cost, its net present value is {self._money(amount, worth)}."
+            said.append(f"The work goes on saving for as long as it lasts. {value}")
         if n_losing := sum((visit.net_present_value or 0) < 0 for visit in made.visits):
             said.append(f"Jobs that cost more than they save: {n_losing:,}. Plan by cost for none.")
         if made.budget_left is not None:

@@ -64,6 +64,9 @@ def test_plan_equals_a_sort_when_there_is_one_remedy(command, backfilled):
         backfilled,
         """SELECT feeder_id, 500 * expected_faults FROM gridjob.feeder_cause
            WHERE as_of = '2024-09-30' AND horizon_days = 365 AND cause_group = 'trees'
+             AND feeder_id IN (SELECT feeder_id FROM grid.feeder WHERE overhead_share > 0)
+             AND feeder_id NOT IN (SELECT feeder_id FROM grid.maintenance
+                                   WHERE kind = 'tree trimming' AND performed_at > '2023-09-30')
            ORDER BY 2 DESC LIMIT 3""",
     )
     assert [visit["feeder_id"] for visit in made["visits"]] == [row[0] for row in expected]

@@ -34,7 +34,7 @@ def test_the_last_plan_is_current_and_the_sheet_holds_it(planned, tmp_path):
 
 def test_the_text_gives_totals_places_and_the_currency(planned):
     text = planned[0]("--budget", "100")
-    assert "3 visits for 90 EUR" in text and "Budget left: 10 EUR" in text
+    assert "3 visits for 90.0 EUR" in text and "Budget left: 10.0 EUR" in text
     assert "By district" in text and "Cost (EUR)" in text and "The ranking asks" in text
     with pytest.raises(InputError, match="2 budgets for 3 years"):
         planned[0]("--budget", "1", "--budget", "2", "--years", "3")

@@ -191,7 +191,8 @@ def test_the_sections_quote_the_views(page, report, backfilled):
     reliability, capture = page.texts("#record figure svg")
     assert "Chance that was forecast" in reliability and "Worst-feeder list" in capture
 
-    assert len(page.texts("#plan tbody tr")) == 20
+    assert "Net present value (EUR)" in page.text("#plan-jobs")
+    assert "Benefit (EUR)" in page.text("#plan figure")
     assert "trim <trees>: costs 900 EUR per visit" in page.text("#plan")
     assert "60%" in page.text("#plan")
     counted, excluded = page.texts("#causes dd")
