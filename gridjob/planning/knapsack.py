@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import LinearConstraint, linprog, milp
@@ -80,7 +81,7 @@ def _no_output() -> Iterator[None]:
     """HiGHS prints some debugging lines whatever its options say, which would spoil --json."""
     stdout = os.dup(1)
     try:
-        with open(os.devnull, "wb") as nowhere:
+        with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), 1)
         yield
     finally:
