@@ -40,6 +40,8 @@ def test_a_released_database_and_its_model(server, dump):
     for name, rows in before.items():
         columns = ", ".join(f'"{field}"' for field in rows[0]._fields) if rows else "*"
         after = query(database, f"SELECT {columns} FROM gridjob.{name}")
+        if name == "flag_meaning":  # a release may add flags, but drops none
+            after = [row for row in after if row.flag in {old.flag for old in rows}]
         assert sorted(map(spelled, after)) == sorted(map(spelled, rows)), name
 
     stored = query(database, "SELECT * FROM gridjob.current_risk ORDER BY feeder_id, horizon_days")
