@@ -20,6 +20,7 @@ from gridjob.runtime.logs import describe_failure
 from gridjob.settings import Settings
 from gridjob.slots import by_period, cutoff_of, latest_due, missing_slots, slots_between
 from gridjob.states.health import coverages
+from gridjob.states.reliability import yearly_indices
 from gridjob.steps import score, train
 from gridjob.steps.evaluate import evaluate
 from gridjob.store import feeds, ledger, models, runs
@@ -210,7 +211,7 @@ def require_feeders(connection: Connection, settings: Settings) -> None:
 def _refresh_views(job: Job) -> None:
     """What the views show of the inputs and the costs follows every run, not only every slot."""
     with job.database.transaction() as connection:
-        refresh_copies(connection, job.settings, datetime.now(UTC))
+        refresh_copies(connection, job.settings, datetime.now(UTC), yearly_indices)
         save_costs(connection, job.settings.planning)
 
 

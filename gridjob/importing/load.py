@@ -74,6 +74,8 @@ def import_paths(
     # Feeders that come from a source of faults are inferred when it is read.
     infers = not (has_list or settings.sources.fault) or any(f.format.add_feeders for f in files)
 
+    from gridjob.states.reliability import yearly_indices  # loads numba
+
     with tempfile.TemporaryDirectory(prefix="gridjob-import-") as scratch:
         # Outside any transaction, which a server might end for being idle.
         reader = FileReader(settings, Path(scratch), feeder_columns)
@@ -95,7 +97,7 @@ def import_paths(
             if infers:
                 feeds = [t for t in (*FEEDS, INSPECTION) if t.name in rows and _names_feeders(t)]
                 imported.inferred_feeders = loading_feeders.infer(connection, feeds)
-            refresh_copies(connection, settings, datetime.now(UTC))
+            refresh_copies(connection, settings, datetime.now(UTC), yearly_indices)
             if FAULT.name in rows:
                 _describe_faults(connection, settings.faults, imported)
             if options.rejects:

@@ -14,6 +14,7 @@ from gridjob.importing.load import import_paths
 from gridjob.reports.newest_slot import read_newest_slot
 from gridjob.reports.work_sheet import write_sheet
 from gridjob.settings.planning import Planning
+from gridjob.states.reliability import yearly_indices
 from gridjob.store.inputs.copies import refresh_copies
 from gridjob.store.planning.work import current_list
 from tests.conftest import query
@@ -79,7 +80,7 @@ def test_find_rates_and_late_reports(published, grid_settings):
     query(published, insert, [low.feeder_id, top.as_of, "Clear"])
     query(published, insert, [old.feeder_id, datetime(2024, 1, 1, tzinfo=UTC), "clear"])
     with published.transaction() as connection:
-        refresh_copies(connection, grid_settings, datetime.now(UTC))
+        refresh_copies(connection, grid_settings, datetime.now(UTC), yearly_indices)
 
     assert query(published, LIST)[0].feeder_id == old.feeder_id
     rates = query(published, "SELECT * FROM gridjob.find_rate ORDER BY visits")

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from gridjob.settings import Settings
+from gridjob.states.reliability import yearly_indices
 from gridjob.store.inputs.copies import refresh_copies
 from tests.conftest import query
 from tests.jobs.conftest import wait_until
@@ -11,7 +12,7 @@ NOW = datetime(2024, 6, 1, tzinfo=UTC)
 
 def refresh(database, now=NOW, **settings):
     with database.transaction() as connection:
-        return refresh_copies(connection, Settings(**settings), now)
+        return refresh_copies(connection, Settings(**settings), now, yearly_indices)
 
 
 def test_the_copies_follow_the_inputs(database):
@@ -51,5 +52,5 @@ def test_a_refresh_waits_for_an_import_that_adds_a_column_without_deadlocking(da
         importing.execute("ALTER TABLE grid.fault ADD voltage float8")
         waiting = pool.submit(refresh, database)
         wait_until(lambda: query(database, "SELECT pid FROM pg_locks WHERE NOT granted"))
-        assert refresh_copies(importing, Settings(), NOW)
+        assert refresh_copies(importing, Settings(), NOW, yearly_indices)
     assert waiting.result() is False

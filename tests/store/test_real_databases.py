@@ -10,6 +10,7 @@ from gridjob.errors import InputError
 from gridjob.importing.onboarding.from_database import propose_sources
 from gridjob.inputs import ALARM, FAULT, FEEDER, WEATHER
 from gridjob.settings import Settings
+from gridjob.states.reliability import yearly_indices
 from gridjob.store.database import Database, is_passing, value
 from gridjob.store.inputs.copies import refresh_copies
 from gridjob.store.inputs.records import read_rows
@@ -191,5 +192,5 @@ def test_text_that_is_not_utf8_is_read_once_its_encoding_is_named(unencoded):
 def test_a_longitude_over_180_keeps_its_position(database):
     query(database, "INSERT INTO grid.feeder (feeder_id, longitude) VALUES ('a', 243), ('b', 180)")
     with database.transaction() as connection:
-        refresh_copies(connection, Settings(), AS_OF)
+        refresh_copies(connection, Settings(), AS_OF, yearly_indices)
     assert query(database, "SELECT longitude FROM gridjob.feeder ORDER BY 1") == [(-117,), (180,)]

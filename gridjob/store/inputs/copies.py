@@ -1,5 +1,6 @@
 """Copies of the few inputs that result views join, since the inputs may live anywhere."""
 
+from collections.abc import Callable
 from datetime import datetime
 
 import polars as pl
@@ -29,6 +30,9 @@ from gridjob.store.inputs.records import read_feeders, read_rows
 from gridjob.store.inputs.sources import InputReader, Rows, open_inputs
 from gridjob.store.inputs.tables import SQL_TYPES
 from gridjob.store.reliability import INDEX
+
+# The caller brings it, as it needs numba and the store loads none.
+IndicesOf = Callable[[Records, Settings], pl.DataFrame | None]
 
 _COPIED = (FEEDER, ASSET_CHANGE, FAULT, MAINTENANCE, INSPECTION, SUCCESSION)
 
@@ -125,7 +129,9 @@ VIEWS = (
 )
 
 
-def refresh_copies(connection: Connection, settings: Settings, now: datetime) -> bool:
+def refresh_copies(
+    connection: Connection, settings: Settings, now: datetime, indices_of: IndicesOf
+) -> bool:
     """Bring the copies up to `now`, in the caller's transaction. False if they already were."""
     with open_inputs(connection, settings) as inputs:
         # The tables' locks come first, as in an import that adds columns, or the two deadlock.
@@ -142,7 +148,7 @@ def refresh_copies(connection: Connection, settings: Settings, now: datetime) ->
         digest = " ".join([*rules, *(rows.digest() for rows in copied)])
         if connection.core.scalar(_DIGEST.select()) == digest:
             return False
-        _write_copies(connection, inputs, now)
+        _write_copies(connection, inputs, now, indices_of)
     _replace(connection, _DIGEST, pl.DataFrame({"digest": [digest]}))
     return True
 
@@ -155,9 +161,9 @@ def _momentary(inputs: InputReader, now: datetime) -> Rows:
     )
 
 
-def _write_copies(connection: Connection, inputs: InputReader, now: datetime) -> None:
-    from gridjob.states.reliability import yearly_indices  # loads numba
-
+def _write_copies(
+    connection: Connection, inputs: InputReader, now: datetime, indices_of: IndicesOf
+) -> None:
     tables = read_feeders(inputs, now) | {FAULT.name: read_rows(inputs.rows(FAULT, now))}
     for table in (MAINTENANCE, INSPECTION, SUCCESSION):
         tables[table.name] = read_rows(inputs.rows(table, now).only(list(table.columns)))
@@ -172,7 +178,7 @@ def _write_copies(connection: Connection, inputs: InputReader, now: datetime) ->
     _replace(connection, _FEEDERS, feeders)
     _replace(connection, PLAN_COLUMNS, plan_labels(tables[FEEDER.name], inputs.settings))
     _replace(connection, _FAULTS, merged_faults(records, inputs.settings))
-    if (indices := yearly_indices(records, inputs.settings)) is None:
+    if (indices := indices_of(records, inputs.settings)) is None:
         connection.core.execute(INDEX.delete())
     else:
         _replace(connection, INDEX, indices)
