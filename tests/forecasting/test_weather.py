@@ -141,10 +141,9 @@ def test_reasons_name_the_weather_and_add_up(model, tables):
     np.testing.assert_allclose(parts.sum(axis=1), np.log(expected / expected.mean()), atol=1e-9)
     said = explanations(model, records, state, forecasts, SETTINGS)
     named = pl.col("template").str.starts_with(f"wind of %1$s is forecast for {day(NOW).date()}")
-    has_it = said["feeder_outlook"]["phrases"].list.contains(
-        said["slot_phrase"].filter(named)[0, 0]
-    )
-    assert has_it.to_list() == (AREA == 0).tolist()
+    codes = set(said["slot_phrase"].filter(named)["phrase"])
+    has_it = [bool(codes & set(own)) for own in said["feeder_outlook"]["phrases"]]
+    assert has_it == (AREA == 0).tolist()
 
 
 def test_a_model_without_a_hazard_ignores_forecasts(model, tables):
