@@ -10,9 +10,10 @@ from gridjob.cli.context import Config, Json, open_job
 from gridjob.cli.planning import District, Limit, newest, print_json, require
 from gridjob.cli.planning_text import print_filled
 from gridjob.errors import JobError
+from gridjob.reports.crews import found
 from gridjob.reports.newest_slot import USUAL_DAYS, NewestSlot
 from gridjob.store.planning.work import current_list, find_rates
-from gridjob.wording import amount, counted, day, day_and_time, share
+from gridjob.wording import amount, counted, day, day_and_time
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +72,4 @@ def _print_list(slot: NewestSlot, rows: list[Any], rates: list[Any]) -> None:
         ],
     )
     if rates:
-        found = {r.visits: f"{r.n_found:,} of {r.n_visits:,} ({share(r.find_rate)})" for r in rates}
-        listed, other = (found.get(name, "none made") for name in ("from the list", "other"))
-        print(f"\nVisits that found a defect. From the list: {listed}. Others: {other}.")
+        print(f"\n{found(rates)}")

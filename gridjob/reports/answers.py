@@ -1,17 +1,17 @@
-"""The first screen, in words: how fresh, how trustworthy, and what to do."""
+"""The first screen, in words: is it current, can it be trusted, and is a bad day coming."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date
 from typing import Any, Literal
 
 from gridjob import wording
-from gridjob.reports import labels
+from gridjob.reports import labels, outlook
 from gridjob.reports.newest_slot import NewestSlot
 
 Tone = Literal["good", "unsure", "caution", "bad", "plain"]
 
-SHORTLIST = 20
+SHORTLIST, CREW_LIST = 20, 10
 UNCHECKED = "Past forecasts have not been checked against faults yet."
 _NOT_YET: tuple[Tone, str] = ("unsure", "Too early to tell")
 _VERDICTS: Mapping[str, tuple[Tone, str]] = {
@@ -42,12 +42,10 @@ def is_amiss(row: Any) -> bool:
     return is_judged(row) and _VERDICTS[row.verdict_code][0] in ("caution", "bad")
 
 
-def freshness(slot: NewestSlot, health: Sequence[Any], days: int) -> Answer:
+def freshness(slot: NewestSlot, health: Sequence[Any]) -> Answer:
     zone = slot.settings.zone
-    as_of, ends = slot.as_of, slot.as_of + timedelta(days=days)
     sentences = [
-        f"Made from the records up to {wording.day_and_time(as_of, zone)}.",
-        f"It {'ran' if ends < slot.read_at else 'runs'} to {wording.day(ends, zone)}.",
+        f"Made from the records up to {wording.day_and_time(slot.as_of, zone)}.",
         f"The next forecast {'was' if slot.is_stale else 'is'} due by "
         f"{wording.day(slot.stale_at, zone)}.",
     ]
@@ -63,8 +61,7 @@ def freshness(slot: NewestSlot, health: Sequence[Any], days: int) -> Answer:
     arriving = {row.subject for row in health if row.item == "feed" and row.is_healthy}
     arriving -= set(slot.settings.operations.retired_feeds)
     if arriving and not silent and not slot.is_stale:
-        names = [name.lower() for feed, name in labels.FEEDS.items() if feed in arriving]
-        sentences.append(f"Records are arriving: {', '.join(names)}.")
+        sentences.append("No feed is silent.")
     if slot.settings_changed:
         sentences.append("The settings have changed since it was made.")
     failing = any(
@@ -116,12 +113,19 @@ def _record(published: Any, history: Any, n_live: int) -> Answer:
     caught = f"The top 20% of the ranking held {held} of the faulted feeders"
     if is_judged(history):
         caught += f"; a worst-feeder list held {wording.share(history.capture_20)}"
-    basis = f"Checked on {published.n_forecasts:,} past forecasts"
+    basis = f"Checked against {wording.counted(published.n_fault_days, 'fault')}"
     if n_live < published.n_forecasts:
-        basis += f", {'some' if n_live else 'all'} of them replayed afterwards"
+        basis += f", with {'some' if n_live else 'all'} forecasts replayed afterwards"
     return Answer(
         *_VERDICTS[published.verdict_code], [published.verdict, f"{caught}.", f"{basis}."]
     )
+
+
+def replayed(n_forecasts: int, n_live: int) -> str:
+    if n_live >= n_forecasts:
+        return "All were published at the time."
+    which = f"{n_forecasts - n_live:,} of the forecasts" if n_live else "All the forecasts"
+    return f"{which} were replayed: worked out afterwards from the records of their dates."
 
 
 def against_history(published: Any) -> str:
@@ -135,27 +139,38 @@ def against_history(published: Any) -> str:
     return "Not clearly: any difference in accuracy from the list could be luck."
 
 
-def advice(ranking: Sequence[Any], trusted: Answer, *, is_stale: bool) -> Answer:
-    """`ranking` is one horizon's."""
+def week_ahead(days: Sequence[Any], today: date, *, is_stale: bool) -> Answer:
+    """For the slot's rows of daily_outlook. Days that have passed are not coming."""
+    if not days:
+        return Answer("unsure", "Not known", ["This forecast has no daily outlook."])
+    ahead = [row for row in days if row.day >= today]
+    if is_stale or not ahead:
+        return Answer("unsure", "Not known now", [f"This outlook was for {outlook.span(days)}."])
+    grid, bad = [row for row in ahead if row.district is None], outlook.bad_days(ahead)
+    if bad:
+        worst = max(bad, key=lambda row: row.expected_faults - row.usual_faults)
+        more = f", and {wording.counted(len(bad) - 1, 'other day')}" if len(bad) > 1 else ""
+        headline = f"Yes: {outlook.day_name(worst.day)}{more}"
+        return Answer("caution", headline, [outlook.warning(worst)])
+    expected = wording.amount(sum(row.expected_faults for row in grid))
+    usual = wording.amount(sum(row.usual_faults for row in grid))
+    total = f"{outlook.span(grid)}: {expected} faults expected in the whole grid. Usual is {usual}."
+    note = outlook.weather_note(grid)
+    sentences = [total, note] if note else [total]
+    if not any(row.has_weather_forecast for row in grid):
+        return Answer("unsure", "Cannot tell", sentences)
+    return Answer("good", "None is forecast", sentences)
+
+
+def crew_warning(ranking: Sequence[Any], trusted: Answer, *, is_stale: bool) -> str | None:
+    """Why not to follow the work list as it stands. `ranking` is one horizon's."""
     if is_flat(ranking):
-        return Answer(
-            "unsure",
-            "No feeder stands out",
-            ["Every feeder has the same chance, so the order of the ranking means nothing."],
-        )
-    top = ranking[: min(SHORTLIST, max(1, len(ranking) // 5))]
-    expected = sum(row.expected_faults for row in ranking)
-    held = (
-        f"{'The first feeder is' if len(top) == 1 else f'The first {len(top)} are'} "
-        f"{wording.share(len(top) / len(ranking))} of the grid, with "
-        f"{wording.share(sum(row.expected_faults for row in top) / expected)} "
-        f"of its {wording.amount(expected)} expected faults."
-    )
+        return "No feeder stands out: all have the same chance, so the ranking means nothing."
     if is_stale:
-        return Answer("caution", "Get a newer forecast first", [held])
+        return "Get a newer forecast before sending crews: this list is out of date."
     if trusted.tone == "bad":
-        return Answer("caution", "Do not plan from this alone", [held])
-    return Answer("plain", "Look at these feeders first", [held])
+        return "Do not plan from this list alone: the forecast behind it has not held up."
+    return None
 
 
 def is_flat(ranking: Sequence[Any]) -> bool:

@@ -8,8 +8,16 @@ from typing import Any
 import polars as pl
 
 from gridjob.inputs import ALARM, FAULT, MAINTENANCE
+from gridjob.reports.answers import CREW_LIST, is_flat
+from gridjob.reports.crews import worth_a_visit
 from gridjob.reports.investment import WordedPlan, standing_plan
-from gridjob.reports.newest_slot import PLANNING_DAYS, NewestSlot, read_newest_slot, read_ranking
+from gridjob.reports.newest_slot import (
+    PLANNING_DAYS,
+    USUAL_DAYS,
+    NewestSlot,
+    read_newest_slot,
+    read_ranking,
+)
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
 from gridjob.states.features import is_counted
@@ -19,6 +27,7 @@ from gridjob.store.database import Connection
 from gridjob.store.feeds import read_for_health
 from gridjob.store.inputs.records import read_rows
 from gridjob.store.inputs.sources import open_inputs
+from gridjob.store.planning.work import current_list, find_rates
 from gridjob.store.report_rows import Tables
 
 # A feeder's past takes ten times the room of its place in the ranking, and the file is mailed.
@@ -29,6 +38,9 @@ MOST_DETAILED = 1200
 class Contents:
     slot: NewestSlot
     ranking: list[Any]
+    work_list: list[Any]
+    visits: list[Any]  # its rows that head the grid's list or a district's
+    find_rates: list[Any]
     health: list[Any]
     grid: Tables
     detailed: list[str]  # the ids of the feeders that `feeders` and `weekly` cover
@@ -46,7 +58,10 @@ def read_contents(connection: Connection, settings: Settings) -> Contents:
     as_of = slot.as_of
     ranking = read_ranking(connection, slot)
     plan_horizon = slot.nearest_horizon(PLANNING_DAYS)
-    detailed = most_relevant(ranking)
+    usual = [row for row in ranking if row.horizon_days == slot.nearest_horizon(USUAL_DAYS)]
+    work_list = current_list(connection, settings.planning, len(usual), None)
+    visits = worth_a_visit(work_list, CREW_LIST, is_flat=is_flat(usual))
+    detailed = most_relevant(ranking, [row.feeder_id for row in visits])
     feeders = report_rows.feeder_rows(connection, as_of, detailed)
     weekly = {FAULT.name: feeders.pop("weekly_faults")}
     covered, causes = {}, None
@@ -61,6 +76,9 @@ def read_contents(connection: Connection, settings: Settings) -> Contents:
     return Contents(
         slot,
         ranking,
+        work_list,
+        visits,
+        find_rates(connection),
         results.health(connection),
         report_rows.grid_rows(connection, as_of, slot.model_id),
         detailed,
@@ -73,12 +91,12 @@ def read_contents(connection: Connection, settings: Settings) -> Contents:
     )
 
 
-def most_relevant(ranking: Sequence[Any]) -> list[str]:
-    """The feeders that head a list: the grid's or a district's, by chance or by loss."""
+def most_relevant(ranking: Sequence[Any], to_visit: Sequence[str] = ()) -> list[str]:
+    """The feeders that head a list: the grid's or a district's, by chance, loss or work."""
     by_horizon = defaultdict(list)
     for row in ranking:
         by_horizon[row.horizon_days].append(row)
-    best: dict[str, float] = {}
+    best: dict[str, float] = {feeder_id: place for place, feeder_id in enumerate(to_visit, 1)}
     for rows in by_horizon.values():
         n_districts = len({row.district for row in rows})
         for measure in ("probability", "expected_customer_minutes", "expected_cost"):

@@ -53,17 +53,17 @@ class HorizonSummary:
 
     @cached_property
     def freshness(self) -> answers.Answer:
-        return answers.freshness(self.contents.slot, self.contents.health, self.days)
+        return answers.freshness(self.contents.slot, self.contents.health)
+
+    @property
+    def n_live(self) -> int:
+        """How many of the judged forecasts were published at the time."""
+        live = self.segments.get("live")
+        return live.n_forecasts if live else 0
 
     @cached_property
     def trust(self) -> answers.Answer:
-        live = self.segments.get("live")
-        return answers.trust(
-            self.models, live.n_forecasts if live else 0, self.flags, len(self.ranking)
-        )
-
-    def advice(self, is_stale: bool) -> answers.Answer:
-        return answers.advice(self.ranking, self.trust, is_stale=is_stale)
+        return answers.trust(self.models, self.n_live, self.flags, len(self.ranking))
 
     @cached_property
     def flags(self) -> dict[str, int]:

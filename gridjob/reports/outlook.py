@@ -1,9 +1,10 @@
 """The daily outlook in words, for the command and the report alike."""
 
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, datetime, time, timedelta
 from itertools import groupby
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from gridjob.reports.labels import likely
 from gridjob.wording import amount
@@ -11,6 +12,15 @@ from gridjob.wording import amount
 
 def day_name(day: date) -> str:
     return f"{day:%a} {day.day} {day:%b}"
+
+
+def span(rows: Sequence[Any]) -> str:
+    first, last = min(row.day for row in rows), max(row.day for row in rows)
+    return day_name(first) if first == last else f"{day_name(first)} to {day_name(last)}"
+
+
+def ends_at(rows: Sequence[Any], zone: ZoneInfo) -> datetime:
+    return datetime.combine(max(row.day for row in rows) + timedelta(days=1), time(), zone)
 
 
 def area_name(district: str | None) -> str:

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from gridjob import wording
 from gridjob.forecasting.flags import MEANINGS
-from gridjob.reports import answers, labels, outlook, payload, plots
+from gridjob.reports import answers, crews, labels, outlook, payload, plots
 from gridjob.reports.contents import Contents, read_contents
 from gridjob.reports.files import replacing
 from gridjob.reports.horizons import HorizonSummary
@@ -22,8 +22,8 @@ from gridjob.settings import Settings
 from gridjob.store.database import Database
 from gridjob.store.outlook import BAD_DAY
 
-_STYLES = ("page", "tables", "detail", "print")
-_SCRIPTS = ("data", "elements", "ranking", "map", "timeline", "detail", "start")
+_STYLES = ("page", "tables", "crews", "detail", "print")
+_SCRIPTS = ("data", "elements", "ranking", "crews", "map", "timeline", "detail", "start")
 _FILTERS = ("amount", "chance", "counted", "price", "rate", "sentence", "share", "whole")
 
 
@@ -58,6 +58,7 @@ def render(contents: Contents) -> str:
         "summaries": summaries,
         "main": summaries[slot.horizons.index(slot.nearest_horizon(USUAL_DAYS))],
         "answers": answers,
+        "crews": crews,
         "payload": payload,
         "wording": wording,
         "labels": labels,

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from gridjob import wording
 from gridjob.forecasting.flags import MEANINGS
-from gridjob.reports import labels
+from gridjob.reports import crews, labels
 from gridjob.reports.contents import Contents
 from gridjob.reports.details import detail_tables
 from gridjob.reports.horizons import HorizonSummary
@@ -28,6 +28,19 @@ def feeder_record(row: Any) -> Record:
         "latitude": _known(round, row.latitude, 4),
         "longitude": _known(round, row.longitude, 4),
     }
+
+
+def _feeder_records(contents: Contents, fleet: Sequence[Any]) -> Iterable[Record]:
+    """Each with its place on the work list, if the slot has one."""
+    work = {row.feeder_id: row for row in contents.work_list}
+    listed = {row.feeder_id for row in contents.visits}
+    in_full, zone = listed | set(contents.detailed), contents.slot.settings.zone
+    for row in fleet:
+        record = feeder_record(row)
+        if visit := work.get(row.feeder_id):
+            record["listed"] = int(row.feeder_id in listed)
+            record |= crews.visit_record(visit, zone, in_full=row.feeder_id in in_full)
+        yield record
 
 
 def forecast_record(summary: HorizonSummary, row: Any) -> Record:
@@ -83,7 +96,7 @@ def payload(contents: Contents, summaries: Sequence[HorizonSummary]) -> Markup:
             }
             for flag in flags
         ],
-        "feeders": _packed(map(feeder_record, fleet)),
+        "feeders": _packed(_feeder_records(contents, fleet)),
         "forecasts": _packed(forecasts),
         "timeline": timeline.frame(),
         "details": {
@@ -97,11 +110,9 @@ def payload(contents: Contents, summaries: Sequence[HorizonSummary]) -> Markup:
 
 def _packed(records: Iterable[Record]) -> Record:
     """By column, and with repeated texts held once."""
-    columns: dict[str, list[Any]] = {}
-    for record in records:
-        for name, value in record.items():
-            columns.setdefault(name, []).append(value)
-    return {name: _coded(values) for name, values in columns.items()}
+    rows = list(records)
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: _coded([row.get(name) for row in rows]) for name in names}
 
 
 def _coded(values: list[Any]) -> Any:

@@ -110,13 +110,13 @@ def test_the_command_and_the_report_warn_of_a_bad_day(
     def command(*options):
         return CliRunner().invoke(app, ["outlook", *options], catch_exceptions=False).stdout
 
-    def first_section(change):
+    def warns(change):
         query(database, change)
         write_report(database, grid_settings, path)
-        return path.read_text().split('<section id="')[1].split('"')[0]
+        return "A bad day is forecast" in path.read_text()
 
-    assert first_section(CALM) == "summary" and "bad day" not in command()
-    assert first_section(GALE) == "outlook"
+    assert not warns(CALM) and "bad day" not in command()
+    assert warns(GALE)
     assert "Wed 2 Oct: 40.0 faults expected in the whole grid" in path.read_text()
     assert [line[:9] for line in command().splitlines() if line.endswith("bad day")] == [
         "Wed 2 Oct"

@@ -40,7 +40,12 @@ def test_a_reliability_diagram_needs_no_interval_and_no_fault():
 
 def record(code, **changes):
     fields = {"verdict_code": code, "verdict": "Verdict.", "warning": None, "capture_20": 0.45}
-    fields |= {"n_forecasts": 9000, "skill_vs_history_low": -0.01, "skill_vs_history_high": 0.02}
+    fields |= {
+        "n_forecasts": 9000,
+        "n_fault_days": 275,
+        "skill_vs_history_low": -0.01,
+        "skill_vs_history_high": 0.02,
+    }
     return SimpleNamespace(**fields | changes)
 
 
@@ -77,14 +82,13 @@ def test_it_beats_the_list_only_beyond_luck(published, opening):
 
 
 def test_no_crew_is_pointed_at_a_ranking_that_means_nothing():
-    def advice(probabilities, tone):
-        ranking = [SimpleNamespace(probability=p, expected_faults=p) for p in probabilities]
-        trusted = answers.Answer(tone, "", [])
-        return answers.advice(ranking, trusted, is_stale=False).headline
+    def warning(probabilities, tone):
+        ranking = [SimpleNamespace(probability=p) for p in probabilities]
+        return answers.crew_warning(ranking, answers.Answer(tone, "", []), is_stale=False)
 
-    assert advice([0.2, 0.1], "good") == "Look at these feeders first"
-    assert advice([0.2, 0.1], "bad") == "Do not plan from this alone"
-    assert advice([0.1, 0.1], "good") == "No feeder stands out"
+    assert warning([0.2, 0.1], "good") is None
+    assert warning([0.2, 0.1], "bad").startswith("Do not plan from this list alone")
+    assert warning([0.1, 0.1], "good").startswith("No feeder stands out")
 
 
 def test_detail_goes_to_the_top_of_a_quiet_district_and_to_costly_feeders_too():
