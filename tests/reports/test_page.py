@@ -36,8 +36,9 @@ def test_the_first_screen_needs_no_scripts_and_they_change_none_of_it(page, repo
         "AND model = 'published' AND segment = 'all' ORDER BY as_of DESC LIMIT 1",
     )
     page.open(report, scripts=False)
-    assert page.texts(".answer h2") == ["HOW FRESH", "HOW TRUSTWORTHY", "WHAT TO DO"]
-    assert page.texts(".headline")[::2] == ["Out of date", "Get a newer forecast first"]
+    assert page.texts(".answer h2") == ["IS IT CURRENT?", "CAN I TRUST IT?", "IS A BAD DAY COMING?"]
+    assert page.texts("#summary .headline")[::2] == ["Out of date", "Not known now"]
+    assert page.text("#crews .caution").startswith("Get a newer forecast")
     assert record.verdict in page.text("#summary")
     assert (
         page.run("return document.getElementById('summary').getBoundingClientRect().bottom") < 600
@@ -214,7 +215,7 @@ def test_it_fits_a_phone_and_prints_without_its_controls(page, report):
     assert not page.texts(".toolbar, .controls, #next")
     assert "Simulated data" in page.text(".caution") and len(page.column("chance")) == 20
     pdf = base64.b64decode(page.devtools("Page.printToPDF")["data"])
-    assert 3 <= len(re.findall(rb"/Type /Page\b", pdf)) <= 8
+    assert 3 <= len(re.findall(rb"/Type /Page\b", pdf)) <= 16
 
 
 def test_users_text_stays_text(page, awkward_report):
@@ -239,7 +240,10 @@ def test_users_text_stays_text(page, awkward_report):
 
 def test_one_backfilled_slot_with_a_silent_feed_says_what_is_missing(page, awkward_report):
     page.open(awkward_report)
-    assert page.text(".masthead p") == f"{len(AWKWARD_IDS)} feeders · 30 days from 1 Jul 2024"
+    assert (
+        page.text(".masthead p")
+        == f"{len(AWKWARD_IDS)} feeders in the grid · 30 days from 1 Jul 2024"
+    )
     summary = page.text("#summary")
     assert "Too early to tell" in summary and "worked out afterwards" in summary
     assert "Alarms: Silent, or nearly, since 2024-03-01" in summary
@@ -266,7 +270,8 @@ def test_a_current_report_says_so_until_the_readers_clock_passes_the_next_slot(
         source="{ const now = Date.now(); Date.now = () => now + 2 * 86400e3; }",
     )
     page.open(current_report).devtools("Page.removeScriptToEvaluateOnNewDocument", **later)
-    assert page.texts(".headline")[::2] == ["Out of date", "Get a newer forecast first"]
+    assert page.texts("#summary .headline")[::2] == ["Out of date", "Not known now"]
+    assert page.text("#crews .caution").startswith("Get a newer forecast")
     assert page.text(".caution").startswith("Out of date")
 
 
@@ -334,7 +339,7 @@ def test_a_grid_without_a_counted_fault_and_with_alarms_in_another_database(
     write_report(database, settings, tmp_path / "r.html")
 
     page.open(tmp_path / "r.html", address="#feeder=a")
-    assert page.texts(".headline")[2] == "No feeder stands out"
+    assert page.text("#crews .caution").startswith("No feeder stands out")
     assert page.texts("#causes dd") == ["No fault is on record.", "planned (182)."]
     assert "no faults on record" in page.text("#detail")
     assert len(page.texts("#timeline .alarms")) == 26

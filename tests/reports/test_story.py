@@ -7,18 +7,18 @@ from urllib.parse import quote
 import pytest
 
 from gridjob.reports import answers, crews
-from gridjob.reports.page import write_report
+from gridjob.store.planning.work import current_list
 from tests.conftest import query
+from tests.reports.conftest import PLANNING
 
-TO_VISIT = "SELECT * FROM gridjob.work_list WHERE basis <> 'held' ORDER BY rank"
 NEWEST = "as_of = (SELECT as_of FROM gridjob.newest_slot)"
 
 
 @pytest.fixture(scope="module")
-def report(backfilled, grid_settings, tmp_path_factory):
-    path = tmp_path_factory.mktemp("report") / "report.html"
-    write_report(backfilled, grid_settings, path)
-    return path
+def work_list(backfilled):
+    """As `gridjob work` prints it, at the report's costs."""
+    with backfilled.snapshot() as connection:
+        return current_list(connection, PLANNING, 1000, None)
 
 
 def listed(page):
@@ -27,13 +27,13 @@ def listed(page):
 
 
 def actions(rows):
-    return [(row.feeder_id, row.action) for row in rows][: answers.CREW_LIST]
+    return [(row.feeder_id, row.action) for row in rows if row.basis != "held"][: answers.CREW_LIST]
 
 
 @pytest.mark.parametrize("scripts", [False, True])
-def test_the_first_screen_names_only_the_work_list(page, report, backfilled, scripts):
+def test_the_first_screen_names_only_the_work_list(page, report, backfilled, work_list, scripts):
     page.open(report, scripts=scripts)
-    assert listed(page) == actions(query(backfilled, TO_VISIT))
+    assert listed(page) == actions(work_list)
     assert not page.texts("#summary .feeder")
     first_row = "document.querySelector('#crews-table tbody tr').getBoundingClientRect()"
     assert page.run(f"return {first_row}.bottom") < 768
@@ -43,22 +43,19 @@ def test_the_first_screen_names_only_the_work_list(page, report, backfilled, scr
     assert ("not known" in said) == (not rates)
 
 
-def test_a_sheet_has_its_action_and_no_figure_of_its_pattern(page, report, backfilled):
-    rows = query(
-        backfilled,
-        f"""SELECT w.*, p.name AS pattern, p.description FROM gridjob.work_list w
-            JOIN gridjob.feeder_pattern p USING (feeder_id, as_of) WHERE {NEWEST} ORDER BY rank""",
+def test_a_sheet_has_its_action_and_no_figure_of_its_pattern(page, report, backfilled, work_list):
+    names = dict(
+        query(backfilled, f"SELECT feeder_id, name FROM gridjob.feeder_pattern WHERE {NEWEST}")
     )
-    for row in (rows[0], rows[-1]):
+    for row in (work_list[0], work_list[-1]):
         page.open(report, address=f"#feeder={quote(row.feeder_id)}")
         said = page.text("#detail-action")
         assert row.action in said and row.reason[1:] in said and f"No. {row.rank} of" in said
-        pattern = page.text("#detail [data-field=pattern]")
-        assert row.pattern in pattern and not any(map(str.isdigit, pattern))
+        assert page.text("#detail [data-field=pattern]") == names[row.feeder_id]
 
 
-def test_a_district_prints_its_own_lists_under_true_headings(page, report, backfilled):
-    rows = query(backfilled, TO_VISIT)
+def test_a_district_prints_its_own_lists_under_true_headings(page, report, backfilled, work_list):
+    rows = work_list
     district = next(row.district for row in rows if row.district != rows[0].district)
     page.open(report).choose("#crews-district", district)
     page.choose("#order", "By customer-minutes")

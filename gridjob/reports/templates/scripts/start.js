@@ -23,8 +23,10 @@ function startHorizons() {
 
 /** A mailed report is read later than it was written, so the reader's clock has the last word. */
 function showAge() {
-  const age = Date.now() > Date.parse(DATA.stale_at) ? "expired" : "as-written";
-  for (const part of everywhere("[data-age]")) part.hidden = part.dataset.age !== age;
+  for (const part of everywhere("[data-age]")) {
+    const age = Date.now() > Date.parse(part.dataset.until ?? DATA.stale_at) ? "expired" : "as-written";
+    part.hidden = part.dataset.age !== age;
+  }
 }
 
 function startClock() {
@@ -47,6 +49,7 @@ startHorizons();
 watch(["horizon"], measureToolbar);
 addEventListener("resize", measureToolbar);
 startRanking();
+startCrews();
 startMap();
 startDetail();
 startAddress();
