@@ -69,7 +69,7 @@ class WordedPlan:
         if made.is_exhausted:
             said.append(f"No further work {'pays' if made.by == COST else 'would remove any'}.")
         else:
-            said.append("More work is worth doing than fits the limits.")
+            said.append("Higher limits, in at least one year, would gain more.")
         if made.years[0].saifi_before is None:
             said.append("SAIFI and SAIDI need each feeder's customers, and faults' customers_out.")
         return said
