@@ -28,10 +28,12 @@ from gridjob.store.feeds import read_for_health
 from gridjob.store.inputs.records import read_rows
 from gridjob.store.inputs.sources import open_inputs
 from gridjob.store.planning.work import current_list, find_rates
+from gridjob.store.reliability import Indices, read_indices
 from gridjob.store.report_rows import Tables
 
 # A feeder's past takes ten times the room of its place in the ranking, and the file is mailed.
 MOST_DETAILED = 1200
+_WORST_SERVED = 10
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Contents:
     causes: pl.DataFrame | None  # cause, is_counted and n_rows, the commonest first
     plan_horizon: int
     plan: WordedPlan | str | None  # or why the remedies give none; None without remedies
+    indices: Indices
 
 
 def read_contents(connection: Connection, settings: Settings) -> Contents:
@@ -88,6 +91,7 @@ def read_contents(connection: Connection, settings: Settings) -> Contents:
         None if causes is None else _cause_counts(causes, slot.settings),
         plan_horizon,
         standing_plan(connection, slot),
+        read_indices(connection, _WORST_SERVED),
     )
 
 

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from gridjob import wording
 from gridjob.forecasting.flags import MEANINGS
-from gridjob.reports import answers, crews, labels, outlook, payload, plots
+from gridjob.reports import answers, crews, labels, outlook, payload, plots, reliability
 from gridjob.reports.contents import Contents, read_contents
 from gridjob.reports.files import replacing
 from gridjob.reports.horizons import HorizonSummary
@@ -62,6 +62,7 @@ def render(contents: Contents) -> str:
         "payload": payload,
         "wording": wording,
         "labels": labels,
+        "reliability": reliability,
         "outlook": outlook,
         "budget_curve": plots.budget_curve,
         "outlook_chart": plots.outlook_chart,

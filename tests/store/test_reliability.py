@@ -10,9 +10,11 @@ import pytest
 
 from gridjob.importing.files import ImportOptions
 from gridjob.importing.load import import_paths
+from gridjob.reports.page import write_report
 from gridjob.reports.reliability import forecast
 from gridjob.settings import Settings
 from gridjob.store.reliability import Indices
+from gridjob.wording import amount
 from tests.conftest import query
 from tests.store.test_copies import refresh
 
@@ -142,6 +144,12 @@ def test_a_split_log_gives_maifi_as_soon_as_it_is_imported(database, tmp_path):
         assert four(database, 2024) == [0.05, 3, 60, 0.3]
 
 
+def test_the_utilitys_own_tables_give_the_same(small):
+    query(small, "CREATE TABLE public.outage AS TABLE grid.fault; TRUNCATE grid.fault")
+    refresh(small, NOW, timezone="Europe/Rome", sources={"fault": {"table": "public.outage"}})
+    assert four(small, 2024) == [0.77, 67.7, 67_700 / 770, 0.3]
+
+
 def test_the_forecast_is_set_against_whole_years_of_the_same_causes():
     years = [
         SimpleNamespace(year=year, saidi=99, saidi_of_forecast_causes=40, is_partial=year == 2025)
@@ -151,6 +159,14 @@ def test_the_forecast_is_set_against_whole_years_of_the_same_causes():
     said = forecast(Indices(years, 2024, [], [], coming), UTC)
     assert said.startswith("Forecast SAIDI is 50.0 minutes a year, at the rate of the 73 days")
     assert said.endswith("SAIDI was 40.0 in 2024.")
+
+
+def test_the_report_shows_the_years_and_the_forecast(backfilled, grid_settings, tmp_path):
+    write_report(backfilled, grid_settings, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    section = page.split('<section id="indices">')[1].split("</section>")[0]
+    assert f">{amount(index(backfilled, 2024).saidi)}<" in section
+    assert "Forecast SAIDI is" in section and "worst-served" in section
 
 
 def test_the_command_names_the_worst_served_feeders(small, gridjob):
