@@ -23,7 +23,10 @@ from gridjob.store.database import Database
 from gridjob.store.outlook import BAD_DAY
 
 _STYLES = ("page", "tables", "crews", "detail", "print")
-_SCRIPTS = ("data", "elements", "ranking", "crews", "map", "timeline", "detail", "start")
+_SCRIPTS = (
+    *("data", "elements", "address", "ranking", "crews", "map", "map_controls"),
+    *("timeline", "detail", "start"),
+)
 _FILTERS = ("amount", "chance", "counted", "price", "rate", "sentence", "share", "whole")
 
 

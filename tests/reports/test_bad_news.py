@@ -21,7 +21,7 @@ def test_a_poor_verdict_is_on_the_first_screen_of_its_own_horizon(
     assert page.boxes("#summary .tone-bad")[0]["bottom"] < 768
     assert "No better than a guess." in page.text("#summary")
     assert "No better than a guess." in page.text("#record")
-    assert "Do not plan from this alone" in page.text("main")
+    assert "Do not plan from this list alone" in page.text("#crews")
     page.click("[data-choose='365']")
     assert "Has not helped" not in page.text("#summary")
 
