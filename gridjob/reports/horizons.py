@@ -13,7 +13,6 @@ from gridjob.reports.contents import Contents
 from gridjob.settings.planning import OTHER_CAUSES, UNKNOWN_CAUSES
 
 _MOST_RISERS = 10
-_VISITS = (10, 20, 50, 100, 200, 500, 1000)
 
 
 @dataclass(frozen=True)
@@ -101,12 +100,6 @@ class HorizonSummary:
             for row in reversed(self.rows("area_causes"))  # so that the largest is written last
             if row.area_kind == kind and row.cause_group not in (UNKNOWN_CAUSES, OTHER_CAUSES)
         }
-
-    def reach(self, measure: str) -> dict[int, float]:
-        """For some numbers of visits, the most of an expected loss that so many feeders hold."""
-        losses = sorted(filter(None, (getattr(row, measure) for row in self.ranking)), reverse=True)
-        visits = [n for n in _VISITS if n <= len(self.ranking) / 2] if losses else []
-        return {n: sum(losses[:n]) / sum(losses) for n in visits}
 
     def reliability_diagram(self) -> Markup | None:
         bins = [row for row in self.rows("bins") if row.n_forecasts >= plots.FEWEST_IN_BIN]

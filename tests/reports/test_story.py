@@ -88,6 +88,16 @@ def test_the_record_counts_faults_and_areas_carry_the_horizons_warning(page, rep
     assert "extrapolated" in page.text("#areas")
 
 
+def test_the_first_screen_gives_the_plans_first_year(page, report):
+    _, jobs, cost, *_ = page.open(report).rows("#plan tbody tr")[0]
+    assert f"{jobs} jobs, for {cost} EUR" in page.text("#next-year")
+
+
+def test_an_outlook_ends_before_a_current_report_does(page, current_report):
+    current, _, bad_day = page.open(current_report).texts("#summary .headline")
+    assert current.startswith("Current") and bad_day == "Not known now"
+
+
 def test_a_record_says_how_much_of_it_was_replayed():
     assert answers.replayed(900, 300).startswith("600 of the forecasts were replayed")
     assert answers.replayed(900, 900) == "All were published at the time."
