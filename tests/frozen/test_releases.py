@@ -14,6 +14,8 @@ from tests.frozen.freeze import FOLDER, LAST_RUN, SETTINGS, thawed
 
 DUMPS = sorted(FOLDER.glob("*.sql.xz"))
 NUMBERS = "probability", "p_occ", "p_gmm", "p_history", "p_boosted", "expected_faults"
+# Views whose other columns are not stored, but worked out by the running release's rule.
+DERIVED = {"feeder_per_km": "as_of, horizon_days, feeder_id, length_km"}
 
 
 def spelled(row):
@@ -34,7 +36,10 @@ def test_a_released_database_and_its_model(server, dump):
     job = Job(database := thawed(server, dump.name.removesuffix(".sql.xz")), SETTINGS)
     views = query(database, "SELECT viewname FROM pg_views WHERE schemaname = 'gridjob'")
     lasting = [name for (name,) in views if name != "health"]
-    before = {name: query(database, f"TABLE gridjob.{name}") for name in lasting}
+    before = {
+        name: query(database, f"SELECT {DERIVED.get(name, '*')} FROM gridjob.{name}")
+        for name in lasting
+    }
 
     migrate(database)
     for name, rows in before.items():
