@@ -105,7 +105,7 @@ FAULT = Feed(
     name="fault",
     file="faults",
     clock="occurred_at",
-    details={"restored_at": "time", "cause": "text", "customers_out": "number"},
+    details={"restored_at": "time", "cause": "text", "customers_out": "number", "event_id": "text"},
     events=Events(
         "fault",
         rates=(7, 30, 180, 730),

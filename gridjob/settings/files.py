@@ -48,6 +48,8 @@ class FileFormat(Section):
     decimal: DecimalMark | None = None
     timezone: ZoneName | None = None
     repeats: Repeats = "refuse"
+    replace: bool = False  # the stored rows of the period that the file covers
+    add: bool = False
     add_feeders: bool = False
     split: bool = False
     planned: dict[str, Texts] = Field(default_factory=dict)  # by column, the values that mark it

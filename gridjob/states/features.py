@@ -113,6 +113,7 @@ _NOT_FEATURES = {
     "recorded_at",
     "restored_at",
     "renewed_share",
+    "event_id",
 }
 _PLACES = ("substation", "district", "weather_area", "latitude", "longitude")
 _MOST_LEVELS = 40

@@ -28,7 +28,7 @@ def test_tables_keep_the_contract(grid):
     tables = grid.tables()
     for table in inputs.TABLES:
         frame = tables[table.name]
-        assert set(table.columns) - {"recorded_at"} <= set(frame.columns)
+        assert set(table.columns) - {"recorded_at", "event_id"} <= set(frame.columns)
         assert not frame.select(table.identity).is_duplicated().any()
         if table.owner == "feeder_id" and table.clock:
             rows, at = frame.join(grid.feeders, on="feeder_id"), pl.col(table.clock)
