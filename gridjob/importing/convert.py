@@ -172,7 +172,12 @@ class Conversion:
 
         is_weather = self.table in WEATHER_FEEDS and name in self.table.required
         is_read = times["clock"].is_not_null()
-        if is_weather and is_read.any() and not as_text(cells).str.contains(r":|\d[T ]\d").any():
+        clock, date_alone = times["clock"], self.problems.format.date_alone
+        if is_weather and date_alone:
+            is_end = isinstance(self.table, Feed) and name == self.table.period_end
+            if is_end and date_alone == "whole day" and (clock == clock.dt.truncate("1d")).all():
+                times = times.with_columns(clock.dt.offset_by("1d"))
+        elif is_weather and is_read.any() and not as_text(cells).str.contains(r":|\d[T ]\d").any():
             self.warning = self.warning or self._first(is_read, name, DATES_ALONE)
         first, last = moments(times, self.zone)
         if name in ENDS and self.problems.sheet.header.shares_date(name, ENDS[name]):

@@ -114,6 +114,9 @@ def _uses(path: Path, entries: tuple[FileEntry, ...], options: ImportOptions) ->
         like = [entry for entry in entries if entry.table == table.file]
         matching = [entry for entry in matching if entry in like] or like[:1]
     if matching:
+        matching = [entry for entry in matching if entry.use]
+        for entry in matching:
+            entry.require_answers(path.name, options.format)
         return [InputFile(path, TABLE_NAMES[e.table], options.over(e)) for e in matching]
     return [InputFile(path, table, options.over(FileFormat()))] if table else []
 

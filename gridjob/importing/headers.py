@@ -17,7 +17,8 @@ Row = Sequence[str | None]
 
 # What the rejects file adds, so that it can be corrected and imported as it is.
 REJECT_COLUMNS = ("gridjob_file", "gridjob_row", "gridjob_problem")
-# Ends the name of the column that holds the time of day to another column's date.
+# Ends the name of the column that holds the time of day to another column's date. An id's
+# second part has it too, its third part has it twice, and so on.
 TIME_OF_DAY = " GRIDJOB TIME"
 _RESERVED = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", "*")
 _LONGEST_NAME = 63  # bytes, in PostgreSQL
@@ -85,9 +86,9 @@ class Naming:
     def _mapping(self) -> dict[str, str]:
         """The header that the user gave for each of our names."""
         return {
-            self._known.get(letters(ours), own_name(ours)) + part: theirs
+            self._known.get(letters(ours), own_name(ours)) + TIME_OF_DAY * n: theirs
             for ours, headers in self.format.columns.items()
-            for part, theirs in zip(("", TIME_OF_DAY), headers, strict=False)
+            for n, theirs in enumerate(headers)
         }
 
     def find(self, rows: Sequence[Row], where: str) -> Header | None:
@@ -123,7 +124,7 @@ class Naming:
             if positions.setdefault(name, at) != at:
                 raise InputError(
                     f"{where}, row {row}: columns {positions[name] + 1} and {at + 1} are both "
-                    f"{name.removesuffix(TIME_OF_DAY)}. Rename or remove one."
+                    f"{name.partition(TIME_OF_DAY)[0]}. Rename or remove one."
                 )
         for at in (at for at in others if labels[at] not in REJECT_COLUMNS):
             name, copy = own_name(labels[at]), 1
@@ -150,7 +151,9 @@ class Naming:
     def require_mapped(self, header: Header, where: str) -> None:
         """A file may use our own name in place of the header that was given for it."""
         for ours, theirs in self._mapping.items():
-            whole = ours.removesuffix(TIME_OF_DAY)
+            whole = ours.partition(TIME_OF_DAY)[0]
+            if ours.count(TIME_OF_DAY) > 1 and self.table.columns.get(whole) != "text":
+                raise InputError(f"Give {whole} one header, or two for a date and a time of day.")
             as_ours = letters(header.labels.get(whole, "")) == letters(whole)
             if ours not in header.positions and not as_ours:
                 raise InputError(f"{where} has no column {theirs!r}, which is given for {whole}.")

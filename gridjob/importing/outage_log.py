@@ -65,7 +65,7 @@ class Splitting:
                 f"{where} cannot be split without each outage's length. Name its column, as in "
                 "--column restored_at=HEADER, or duration_min, duration_s or duration_h."
             )
-        names = {own_name(theirs[0]): ours for ours, theirs in format.columns.items()}
+        names = {own_name(theirs[0]): ours for ours, theirs in format.columns.items() if theirs}
         names |= {own_name(label): name for name, label in labels.items()} | {n: n for n in labels}
 
         def renamed(option: str, rule: Rule) -> Rule:

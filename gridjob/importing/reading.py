@@ -17,6 +17,7 @@ from gridjob.importing.delimited import read_delimited
 from gridjob.importing.file_order import Parts, stale_overwrite
 from gridjob.importing.files import UNREAD_ENDINGS, InputFile
 from gridjob.importing.headers import TIME_OF_DAY, HeaderFinder, Naming
+from gridjob.importing.ids import with_whole_ids
 from gridjob.importing.layout import layout_rows, layout_warning
 from gridjob.importing.numbers import MILES, in_kilometres, says_miles, without_unit
 from gridjob.importing.parquet import read_parquet
@@ -154,6 +155,7 @@ class FileReader:
             if len(layout := layout_rows(batch, table, sheet.header)):
                 passed_over.append(layout)
                 batch = batch.filter(~pl.col(ROW).is_in(layout.implode()))
+            batch = with_whole_ids(batch, table)
             for part in (name for name in batch.columns if name.endswith(TIME_OF_DAY)):
                 dates = batch[part.removesuffix(TIME_OF_DAY)]
                 if sheet.header.shares_date(dates.name, table.clock):
@@ -212,7 +214,7 @@ class FileReader:
                 self._deliver(table, in_kilometres(rows))
             else:
                 self._deliver(table, outage_log.with_ends(rows, zone) if is_log else rows)
-        if splitting and format.planned and not splitting.n_planned:
+        if splitting and any(format.planned.values()) and not splitting.n_planned:
             rule = {column: list(values) for column, values in format.planned.items()}
             self.warnings.append(
                 f"{sheet.path.name}: no row is planned work by the rule {rule}. Check its spelling."

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, RootModel
 
 from gridjob.inputs import ALL_TABLES
+from gridjob.settings.questions import Questioned
 from gridjob.settings.types import Section, ZoneName
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -33,18 +34,18 @@ TableName = Annotated[str, AfterValidator(_table_name)]
 Texts = Annotated[
     tuple[str, ...], BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)
 ]
-# One header, or two: a date and a time of day.
-Headers = Annotated[Texts, Field(min_length=1, max_length=2)]
 
 
 class FileFormat(Section):
     """What a file cannot say for itself."""
 
-    columns: dict[str, Headers] = Field(default_factory=dict)  # by our name
+    # By our name: one header, a date's and a time's, those of an id's parts, or none.
+    columns: dict[str, Texts] = Field(default_factory=dict)
     skip: Texts = ()
     sheet: str | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
     date_order: DateOrder | None = None
+    date_alone: Literal["whole day", "midnight"] | None = None  # where a time ends a period
     decimal: DecimalMark | None = None
     timezone: ZoneName | None = None
     repeats: Repeats = "refuse"
@@ -56,9 +57,10 @@ class FileFormat(Section):
     momentary: dict[str, Texts] = Field(default_factory=dict)
 
 
-class FileEntry(FileFormat):
+class FileEntry(FileFormat, Questioned):
     name: Annotated[str, Field(min_length=1)]  # may hold * and ?
     table: TableName
+    use: bool = True
 
 
 class Files(RootModel[tuple[FileEntry, ...]]):

@@ -5,12 +5,13 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, create_model, model_validator
 
 from gridjob.inputs import ALL_TABLES
+from gridjob.settings.questions import Questioned
 from gridjob.settings.types import Section, ZoneName
 
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 
 
-class Source(Section):
+class Source(Questioned):
     """A utility's own table, view or query, in place of a table in schema grid."""
 
     table: Text | None = None  # as SQL spells it
@@ -41,4 +42,8 @@ _BY_INPUT: dict[str, Any] = {table.name: (Source | None, None) for table in ALL_
 
 class Sources(create_model("Sources", __base__=Section, **_BY_INPUT)):  # type: ignore[misc]
     def of(self, table: str) -> Source | None:
-        return getattr(self, table)
+        """Raises InputError while a question about the source is open."""
+        source: Source | None = getattr(self, table)
+        if source:
+            source.require_answers(f"sources.{table}", {})
+        return source
