@@ -8,8 +8,10 @@ import typer
 
 from gridjob.cli.context import Config, open_job, option
 from gridjob.errors import InputError
+from gridjob.importing import summary
 from gridjob.importing.files import ImportOptions
 from gridjob.importing.load import Imported, import_paths
+from gridjob.inputs import FAULT
 from gridjob.wording import counted
 
 log = logging.getLogger(__name__)
@@ -92,6 +94,10 @@ def import_files(
     options = ImportOptions(table, rejects, format, corrections)
     imported = import_paths(job.database, job.settings, paths, options)
     print_imported(imported)
+    if FAULT.name in imported.changes:
+        outages = summary.stored_outages(job.database, job.settings)
+        lines = summary.understood(outages, job.settings, with_causes=False)
+        print("Now stored. Check it against what you know:", *lines, sep="\n  ")
     if imported.rejected:
         print(f"{counted(imported.rejected, 'bad row')} not loaded: see {rejects}.")
 

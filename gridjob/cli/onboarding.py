@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import shlex
+import tomllib
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,11 +16,13 @@ from gridjob.cli import importing
 from gridjob.cli.context import Config, Json, open_job
 from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
+from gridjob.importing import summary
 from gridjob.importing.files import ImportOptions
 from gridjob.importing.onboarding.findings import Checked
 from gridjob.importing.onboarding.from_database import propose_sources
 from gridjob.importing.onboarding.from_files import propose_files
 from gridjob.importing.onboarding.proposal import Proposal, printable
+from gridjob.settings import Settings
 from gridjob.settings.files import FileFormat
 from gridjob.store.database import Database
 from gridjob.wording import counted
@@ -73,10 +76,12 @@ def init(
         decimal=decimal,
     )
     steps = ["gridjob migrate", "gridjob check"]
+    source = None
     if database or url_variable or schema:
         if paths or table or format:
             raise InputError("Give either files and their options, or a database.")
-        proposal = _from_database(url_variable, schema, timezone)
+        source = _database(url_variable)
+        proposal = propose_sources(source, schema, url_variable, timezone)
     else:
         paths = paths or [Path()]
         proposal = propose_files(paths, ImportOptions(table, format=format), timezone)
@@ -94,10 +99,22 @@ def init(
         raise InputError(f"Cannot write {target}: {error.strerror}.") from None
     for line in (*proposal.found, *(f"To do: {point}" for point in proposal.open_points)):
         print(printable(line))
+    _print_understood(proposal, source)
     print(f"Wrote {target}. Read it and correct what is wrong, then run:", *steps, sep="\n  ")
 
 
-def _from_database(url_variable: str | None, schema: str | None, timezone: str | None) -> Proposal:
+def _print_understood(proposal: Proposal, source: Database | None) -> None:
+    settings = Settings.model_validate(tomllib.loads(proposal.text()))
+    if source:
+        title, outages = "Understood", summary.proposed_outages(source, settings)
+    else:
+        title = "Understood (of a large file, from its first rows)"
+        outages = summary.sampled_outages(proposal.samples)
+    if lines := list(summary.understood(outages, settings)):
+        print(f"{title}. Check it against what you know:", *lines, sep="\n  ")
+
+
+def _database(url_variable: str | None) -> Database:
     variable = url_variable or "GRIDJOB_DATABASE_URL"
     if not variable.isidentifier():
         raise InputError("--url-variable takes the name of an environment variable, not a URL.")
@@ -105,7 +122,7 @@ def _from_database(url_variable: str | None, schema: str | None, timezone: str |
         raise InputError(f"Set {variable} to the postgresql:// URL of the database to look at.")
     database = Database(url)
     log.info("Database: %s", database.address.public)
-    return propose_sources(database, schema, url_variable, timezone)
+    return database
 
 
 @commands.command()
@@ -142,7 +159,9 @@ def _print_checked(checked: Checked) -> None:
     for finding in checked.findings:
         print(f"{finding.level.capitalize()}, {finding.input}: {finding.message}")
     n_problems = sum(finding.level == "problem" for finding in checked.findings)
-    print(f"\n{counted(n_problems, 'problem') if n_problems else 'No problems'}.")
+    n_warnings = sum(finding.level == "warning" for finding in checked.findings)
+    to_read = f" Read the {counted(n_warnings, 'warning')} above." if n_warnings else ""
+    print(f"\n{counted(n_problems, 'problem') if n_problems else 'No problems'}.{to_read}")
     if backtest := checked.backtest:
         print(
             f"This backtest has {counted(backtest.faults_to_learn, 'fault')} to start learning "

@@ -6,7 +6,7 @@ from datetime import datetime
 import polars as pl
 
 from gridjob.importing.convert import DATES_ALONE, loosely
-from gridjob.importing.onboarding import feeds, leaks, values
+from gridjob.importing.onboarding import feeds, leaks, patterns, values
 from gridjob.importing.onboarding.findings import LEVELS, Checked, Finding, InputSummary, Level
 from gridjob.inputs import (
     ALL_FEEDS,
@@ -54,6 +54,7 @@ def check_inputs(database: Database, settings: Settings, now: datetime) -> Check
             covered = coverages(records, settings)
             checked.backtest = feeds.suggest_backtest(faults, covered[FAULT.name], settings)
             checked.findings += feeds.of_faults(faults, feeders, checked.backtest)
+            checked.findings += patterns.of_faults(faults, settings)
             checked.findings += leaks.in_feeders(feeders, faults, settings)
         for table in ALL_FEEDS:
             known = covered.get(table.name, Coverage(now))
@@ -80,7 +81,7 @@ def _check_feed(
         return
     first_row_at = value(rows.connection, end_of(rows, "ASC"))
     checked.inputs.append(feeds.summary(table, n_rows, len(owners), known, settings))
-    checked.findings += feeds.of_coverage(table, known, first_row_at, settings)
+    checked.findings += feeds.of_coverage(table, known, first_row_at, faults, settings)
     checked.findings += feeds.of_times(table, n_rows, profile.time_totals(rows, known.as_of))
     checked.findings += _of_owners(table, owners, feeders)
     for name in table.required if table in WEATHER_FEEDS else ():

@@ -8,6 +8,7 @@ import polars as pl
 
 from gridjob.evaluation.verdict import FEWEST_FAULT_DAYS
 from gridjob.importing.onboarding.findings import Backtest, Finding, InputSummary, Level
+from gridjob.importing.summary import after_strays
 from gridjob.inputs import FAULT, Feed, InputTable
 from gridjob.priors import ENOUGH_FAULTS, FEWEST_TO_LEARN
 from gridjob.settings import Settings
@@ -34,16 +35,26 @@ def summary(
 
 
 def of_coverage(
-    table: InputTable, known: Coverage, first_row_at: datetime, settings: Settings
+    table: InputTable,
+    known: Coverage,
+    first_row_at: datetime,
+    faults: pl.DataFrame,
+    settings: Settings,
 ) -> Iterator[Finding]:
     if known.begins is None:
         return
     if problem := known.problem(settings.zone):
         message = f"{problem} That time counts as unknown, and forecasts made in it are flagged."
         yield Finding("warning", "silent", table.name, message)
-    if first_row_at < known.begins - _STRAY:
-        message = f"Rows as early as {_day(first_row_at, settings)} lie long before "
-        yield Finding("warning", "stray_rows", table.name, message + "the rest. Check their year.")
+    begins = known.begins
+    if table is FAULT and len(faults):
+        begins = max(begins, after_strays(faults["occurred_at"]))
+    if first_row_at < begins - _STRAY:
+        message = (
+            f"Rows as early as {_day(first_row_at, settings)} lie long before the rest, which "
+            f"begin on {_day(begins, settings)}. Check their year, or leave them out."
+        )
+        yield Finding("warning", "stray_rows", table.name, message)
     if closed := [gap for gap in known.gaps if gap.end < known.as_of]:
         spans = [
             f"{_day(gap.start, settings)} to {_day(gap.end - _TICK, settings)}{gap.place}"
@@ -77,12 +88,18 @@ def of_times(table: Feed, n_rows: int, totals: Any) -> Iterator[Finding]:
 
 
 def suggest_backtest(faults: pl.DataFrame, known: Coverage, settings: Settings) -> Backtest | None:
-    """The later half of the records, up to two years."""
+    """The later half of the records, up to two years, once there is enough to learn from."""
     if faults.is_empty() or known.begins is None or known.last_row_at is None:
         return None
     end = known.last_row_at
-    start = end - min((end - known.begins) / 2, _LONGEST_BACKTEST)
-    times = faults.filter("starts_fault")["occurred_at"]
+    times = faults.filter("starts_fault")["occurred_at"].sort()
+    if len(times) <= FEWEST_TO_LEARN:
+        return None
+    begins = max(known.begins, after_strays(faults["occurred_at"]))
+    start = end - min((end - begins) / 2, _LONGEST_BACKTEST)
+    start = max(start, times[FEWEST_TO_LEARN - 1] + _DAY)
+    if start >= end:
+        return None
     before = int((times < start).sum())
     return Backtest(_day(start, settings), _day(end, settings), before, len(times) - before)
 
@@ -90,16 +107,14 @@ def suggest_backtest(faults: pl.DataFrame, known: Coverage, settings: Settings) 
 def of_faults(
     faults: pl.DataFrame, feeders: pl.DataFrame, backtest: Backtest | None
 ) -> Iterator[Finding]:
-    n = backtest.faults_to_learn + backtest.faults_to_judge if backtest else 0
+    n = int(faults["starts_fault"].sum())
     if n < FEWEST_TO_LEARN:
         message = f"Counted faults: {n}. No model is trained on fewer than {FEWEST_TO_LEARN}."
         yield Finding("problem", "too_few_to_learn", FAULT.name, message, count=n)
     elif n < ENOUGH_FAULTS:
         message = f"Counted faults: {n}. Below {ENOUGH_FAULTS}, forecasts are flagged little_data."
         yield Finding("warning", "few_to_learn", FAULT.name, message, count=n)
-    if not backtest:
-        return
-    if (n := backtest.faults_to_judge) < FEWEST_FAULT_DAYS:
+    if backtest and (n := backtest.faults_to_judge) < FEWEST_FAULT_DAYS:
         message = (
             f"Counted faults since {backtest.first_day}, where a backtest would start: {n}. "
             f"A verdict on calibration takes {FEWEST_FAULT_DAYS}."
