@@ -14,9 +14,10 @@ from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.problems import Problems, describe
 from gridjob.importing.sheet import MISFIT, ROW, as_text, is_missing
 from gridjob.importing.survey import Spelling
-from gridjob.importing.times import moments, read_times
+from gridjob.importing.times import in_doubtful_years, moments, read_times
 from gridjob.inputs import (
     ASSET_CHANGE,
+    FEEDER,
     INSPECTION,
     OUTCOMES,
     WEATHER_FEEDS,
@@ -42,12 +43,14 @@ DATES_ALONE = (
     "has no time of day, so it is read as the midnight that begins that date, which ends the day "
     "before. If it stands for the date itself, add one day."
 )
+_FOOTNOTE = r"^[*†‡]+\s*|\s*[*†‡¹²³⁰⁴-⁹]+$"
+_FEEDER_IDS = ("feeder_id", "predecessor_id")
 _SERIAL_DATE = r"^[1-7]\d{4}(?:[.,]\d+)?$"
 
 
 def loosely(ids: pl.Series) -> pl.Series:
     """Ids without what typing and spreadsheets change in them."""
-    spaced = ids.str.to_lowercase().str.replace_all(r"[\s_-]+", " ")
+    spaced = ids.str.replace_all(_FOOTNOTE, "").str.to_lowercase().str.replace_all(r"[\s_-]+", " ")
     return spaced.str.replace_all(r"^0+|\.0$", "")
 
 
@@ -69,7 +72,7 @@ class Conversion:
     feeder_columns: Mapping[str, ColumnType]
     problems: Problems
     needs_outcome: bool = False
-    warning: str | None = None
+    warnings: dict[str, str] = field(default_factory=dict)  # the first of each kind
     _read_once: set[tuple[tuple[object, ...], datetime]] = field(default_factory=set)
 
     def good_rows(self) -> Iterator[pl.DataFrame]:
@@ -79,6 +82,7 @@ class Conversion:
             self._flag(batch[MISFIT], None, _MISFIT)
             self._cells = batch = batch.filter(~self._bad)
             self._bad = batch[MISFIT]
+            self._cells = batch.with_columns(map(self._without_words, self.spelling.words))
             rows = batch.select(ROW)
             # In the table's order, so that an id and a start are there before what needs them.
             for name in dict.fromkeys([*self.table.columns, *self.kinds]):
@@ -94,6 +98,34 @@ class Conversion:
         if where.any():
             self.problems.add(self._cells[ROW].filter(where), column, what)
             self._bad |= where.fill_null(False)
+
+    def _without_words(self, name: str) -> pl.Series:
+        """With words such as "still out" as empty cells, where a cell may be empty."""
+        cells = self._cells[name]
+        # "All" is a share, and "failed" a test's result.
+        if name in (*self.table.required, "share", "renewed_share") or self.table is INSPECTION:
+            return cells
+        words = self.spelling.words[name].for_missing(name in (*ENDS, *DURATIONS))
+        if not words or cells.dtype != pl.String:
+            return cells
+        sheet = self.problems.sheet
+        counts = ", ".join(f"{word[:60]!r} ({n:,})" for word, n in words.items())
+        where = f"{sheet.path.name}, column {sheet.header.labels[name]!r}"
+        self.warnings[name] = f"{where}: read as empty: {counts}."
+        return cells.set(cells.is_in(list(words)), None)
+
+    def _without_footnotes(self, ids: pl.Series) -> pl.Series:
+        """ALDER 11* is ALDER 11, unless a feeder is known by that very id."""
+        bare = ids.str.replace_all(_FOOTNOTE, "")
+        is_marked = ((bare != ids) & (bare != "")).fill_null(False)
+        if self.feeders is not None:
+            is_marked &= ~ids.is_in(self.feeders.ids.implode()).fill_null(False)
+        what = (
+            "is read without its footnote mark, as are others like it. If it is a feeder of its "
+            "own, list it in feeders.csv."
+        )
+        self._warn(is_marked, ids.name, what)
+        return bare.zip_with(is_marked, ids)
 
     def _column(self, name: str, earlier: pl.DataFrame) -> pl.Series:
         cells = self._cells[name]
@@ -112,6 +144,8 @@ class Conversion:
         text = as_text(cells)
         if self.table is INSPECTION and name == "outcome":
             return self._outcomes(text)
+        if name in _FEEDER_IDS and self.table is not FEEDER:
+            text = self._without_footnotes(text)
         if name in self.table.required:
             self._flag(text.is_null(), name, "is empty. Fill it in, or remove the row.")
             self._check_ids(text)
@@ -163,6 +197,12 @@ class Conversion:
             self._flag(serial, name, what)
             what = "is not a date or time. Write it like 2024-03-31 or 2024-03-31 14:05."
             self._flag(times["unread"] & ~serial, name, what)
+        if name in self.table.columns and self.table not in (FEEDER, ASSET_CHANGE):
+            what = (
+                "has a two-digit year that would lie decades back or years ahead, and may be of "
+                "another calendar. Write the Western year in full, as in 2024-03-31."
+            )
+            self._flag(in_doubtful_years(times), name, what)
         if name in self.table.required:
             empty = times["clock"].is_null() & ~times["unread"]
             what = "gives no time. Fill it in, or remove the row."
@@ -178,7 +218,7 @@ class Conversion:
             if is_end and date_alone == "whole day" and (clock == clock.dt.truncate("1d")).all():
                 times = times.with_columns(clock.dt.offset_by("1d"))
         elif is_weather and is_read.any() and not as_text(cells).str.contains(r":|\d[T ]\d").any():
-            self.warning = self.warning or self._first(is_read, name, DATES_ALONE)
+            self._warn(is_read, name, DATES_ALONE)
         first, last = moments(times, self.zone)
         if name in ENDS and self.problems.sheet.header.shares_date(name, ENDS[name]):
             next_day = (last < earlier[ENDS[name]]).fill_null(False).cast(pl.Int64)
@@ -217,13 +257,16 @@ class Conversion:
         start = ENDS.get(name, self.table.clock if name == "recorded_at" else None)
         if start in earlier.columns:
             second = (first < earlier[start]).fill_null(False)
-        if not self.warning and (repeats & ~second).any():
-            what = (
-                "came twice, as clocks went back. Such times are read as the first of the two; "
-                "add the UTC offset to choose."
-            )
-            self.warning = self._first(repeats & ~second, name, what)
+        what = (
+            "came twice, as clocks went back. Such times are read as the first of the two; "
+            "add the UTC offset to choose."
+        )
+        self._warn(repeats & ~second, name, what)
         return second
+
+    def _warn(self, where: pl.Series, name: str, what: str) -> None:
+        if what not in self.warnings and where.any():
+            self.warnings[what] = self._first(where, name, what)
 
     def _first(self, where: pl.Series, name: str, what: str) -> str:
         row, value = self._cells.filter(where).select(ROW, name).row(0)
@@ -247,7 +290,7 @@ class Conversion:
                 self._flag(values * DURATIONS[name] > _LONGEST_OUTAGE, name, "is over ten years.")
             if name == "share":
                 self._flag(~values.is_between(0, 1, "right"), name, "is not above 0 and up to 1.")
-            if name in ("feeder_id", "predecessor_id") and self.feeders is not None:
+            if name in _FEEDER_IDS and self.feeders and not self.problems.format.add_feeders:
                 self._check_feeders(values, self.feeders)
 
     def _check_feeders(self, ids: pl.Series, known: KnownFeeders) -> None:
@@ -260,8 +303,8 @@ class Conversion:
             unknown & alike,
             ids.name,
             "is not a known feeder, though one differs from it only in leading zeros, letter "
-            "case or spacing. Spell it as before (in a spreadsheet, format the column as text), "
-            "or give --add-feeders if it is another feeder.",
+            "case, spacing or a footnote mark. Spell it as before (in a spreadsheet, format the "
+            "column as text), or give --add-feeders if it is another feeder.",
         )
         self._flag(
             unknown & ~alike & known.is_list,

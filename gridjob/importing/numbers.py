@@ -87,7 +87,7 @@ def in_kilometres(feeders: pl.DataFrame) -> pl.DataFrame:
 def read_clock_lengths(cells: pl.Series) -> pl.Series:
     """Seconds, where a length is written 1:30 (hours and minutes), 1:30:00 or 2d 01:30:00."""
     parts = cells.cast(pl.String).str.extract_groups(_CLOCK_LENGTH).struct.unnest()
-    # A workbook gives a length as a moment so long after the last day of 1899.
+    # Exports of workbooks give a length as a moment so long after the last day of 1899.
     workbook_days = pl.col("date").str.to_date("%F", strict=False) - date(1899, 12, 31)
     days = pl.coalesce(pl.col("days").cast(int), workbook_days.dt.total_days(), 0)
     minutes = (24 * days + pl.col("hours").cast(int)) * 60 + pl.col("minutes").cast(int)

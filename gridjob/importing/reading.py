@@ -22,7 +22,7 @@ from gridjob.importing.layout import layout_rows, layout_warning
 from gridjob.importing.numbers import MILES, in_kilometres, says_miles, without_unit
 from gridjob.importing.parquet import read_parquet
 from gridjob.importing.problems import Problems
-from gridjob.importing.sheet import FILE, MISFIT, ROW, Sheet, as_text, is_missing, tidy
+from gridjob.importing.sheet import FILE, MISFIT, ROW, Sheet, as_text, has_no_digit, tidy
 from gridjob.importing.spool import Spool
 from gridjob.importing.survey import OwnColumns, find_spelling
 from gridjob.importing.times import in_utc, join_date_and_time, says_utc
@@ -85,7 +85,7 @@ class FileReader:
         n_earlier = len(self.files)
         for file, sheet in sheets:
             with self._noting_failure(file.path):
-                self._convert(file, sheet, kinds, None if file.format.add_feeders else feeders)
+                self._convert(file, sheet, kinds, feeders)
         # Faults are read before alarms and maintenance, so all rows of those came from a log.
         parts = [
             (target, rows)
@@ -159,7 +159,7 @@ class FileReader:
             for part in (name for name in batch.columns if name.endswith(TIME_OF_DAY)):
                 dates = batch[part.removesuffix(TIME_OF_DAY)]
                 if sheet.header.shares_date(dates.name, table.clock):
-                    dates = as_text(dates).set(is_missing(as_text(batch[part])), None)
+                    dates = as_text(dates).set(has_no_digit(as_text(batch[part])), None)
                 batch = batch.with_columns(join_date_and_time(dates, batch[part])).drop(part)
             batch = batch.with_columns(
                 without_unit(column)
@@ -219,8 +219,7 @@ class FileReader:
             self.warnings.append(
                 f"{sheet.path.name}: no row is planned work by the rule {rule}. Check its spelling."
             )
-        if conversion.warning:
-            self.warnings.append(conversion.warning)
+        self.warnings += conversion.warnings.values()
 
     def _deliver(self, table: InputTable, rows: pl.DataFrame) -> None:
         columns, spools = sorted(rows.columns), self.good_rows[table.name]

@@ -56,6 +56,10 @@ def as_text(cells: pl.Series) -> pl.Series:
     return text.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
 
 
+def has_no_digit(text: pl.Series) -> pl.Series:
+    return ~text.str.contains(r"\pN").fill_null(False)
+
+
 def is_missing(text: pl.Series) -> pl.Series:
     """What people and programs write for a number or a time that is not there."""
     return text.str.contains(_MISSING).fill_null(True)

@@ -1,5 +1,7 @@
 """A first look at a whole file: what its columns hold, and how it spells dates and numbers."""
 
+import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -15,7 +17,7 @@ from gridjob.importing.numbers import (
     read_numbers,
 )
 from gridjob.importing.problems import describe
-from gridjob.importing.sheet import MISFIT, ROW, Sheet
+from gridjob.importing.sheet import MISFIT, ROW, Sheet, has_no_digit, is_missing
 from gridjob.importing.times import date_orders, read_times
 from gridjob.importing.workbook import WORKBOOKS
 from gridjob.inputs import ColumnType, InputTable
@@ -25,6 +27,9 @@ from gridjob.settings.files import DateOrder, DecimalMark, FileFormat
 # Above this share of numbers or dates, a column's other values are mistakes, not categories.
 _NEARLY_ALL = 0.9
 _COUNTS = ("customers", "customers_out")
+_MOST_WORDS = 5  # that one column has for a missing value
+# These stand for a value: letters typed for digits, a column too narrow, a momentary outage.
+_HIDES_A_VALUE = r"^[-+.,: ]*[OoIl][OoIl.,: ]*$|^#+$|(?i:moment|instant)"
 
 
 @dataclass
@@ -112,10 +117,39 @@ class OwnColumns:
         ]
 
 
+@dataclass
+class Words:
+    """A column's cells that have no digit, though it holds numbers or times."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    has_values: bool = False
+
+    def add(self, cells: pl.Series) -> None:
+        is_word = has_no_digit(cells)
+        self.has_values = self.has_values or not is_word.all()
+        if len(self.counts) < 100 and len(words := cells.filter(is_word).drop_nulls()):
+            self.counts.update(dict(words.filter(~is_missing(words)).value_counts(name="N").rows()))
+
+    def for_missing(self, is_often_open: bool) -> dict[str, int]:
+        """Those that mean "no value", in whatever language, each with its count.
+
+        A slip does not repeat, and a column with many different words is the wrong column.
+        """
+        if len({word.casefold() for word in self.counts}) > (_MOST_WORDS if self.has_values else 1):
+            return {}
+        return {
+            word: n
+            for word, n in sorted(self.counts.items())
+            if is_often_open or (n > 1 and self.has_values) or re.match(r"(?i)unk|\?+$", word)
+            if not re.search(_HIDES_A_VALUE, word)
+        }
+
+
 @dataclass(frozen=True)
 class Spelling:
     date_order: DateOrder | None
     decimal_marks: Mapping[str, DecimalMark | None]  # by column
+    words: Mapping[str, Words]
 
 
 def find_spelling(sheet: Sheet, kinds: Mapping[str, ColumnType], format: FileFormat) -> Spelling:
@@ -124,8 +158,11 @@ def find_spelling(sheet: Sheet, kinds: Mapping[str, ColumnType], format: FileFor
     marks: dict[str, set[DecimalMark]] = {name: set() for name in kinds if kinds[name] == "number"}
     counts: dict[str, set[DecimalMark]] = {name: set() for name in _COUNTS}
     times = [name for name in kinds if kinds[name] == "time"]
+    words: dict[str, Words] = defaultdict(Words)
     for batch in sheet.batches:
         for cells in batch.filter(~pl.col(MISFIT)).select(pl.col(pl.String)):
+            if cells.name in (*times, *marks):
+                words[cells.name].add(cells)
             if cells.name in times:
                 distinct = cells.unique()
                 orders |= date_orders(distinct)
@@ -145,10 +182,10 @@ def find_spelling(sheet: Sheet, kinds: Mapping[str, ColumnType], format: FileFor
         chosen = {
             name: given if given in (shown or {given}) else None for name, shown in marks.items()
         }
-    spelling = Spelling(format.date_order or (orders.pop() if len(orders) == 1 else None), chosen)
+    order = format.date_order or (orders.pop() if len(orders) == 1 else None)
     trust_points = sheet.point_is_decimal and "comma" not in (*in_file, given)
     _refuse_ambiguous_numbers(sheet, [name for name in chosen if not chosen[name]], trust_points)
-    return spelling
+    return Spelling(order, chosen, words)
 
 
 def _refuse_half_converted(sheet: Sheet, text: pl.Series) -> None:

@@ -17,14 +17,20 @@ _SPELLING = r"""(?x) ^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?
     (?<b>[0-9]{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? [-/.,\ ]+ (?<c>[0-9]{1,4})\.?
     (?: [t,:_\ ]+ (?<hour>[0-9]{1,2}) [:.] (?<minute>[0-5][0-9])
         (?: [:.] (?<second>[0-5][0-9]) (?:[.,] (?<fraction>[0-9]+))? )?
-        \ ? (?:(?<half>[ap])\.?m\.?)?
+        \ ? (?:(?<half>[ap])m)?
         \ ? (?<utc>z|utc|gmt)?
         (?: (?<sign>[+-]) (?<zone_hour>[01]?[0-9]) :? (?<zone_minute>[0-5][0-9])? )?
     )? $"""
 # Seconds or milliseconds from 2001 to 2030, which no other spelling resembles.
 _UNIX = r"^(1[0-8][0-9]{8}(?:[0-9]{3})?)$"
-_ENDS_IN_A_CLOCK = r"""(?ix) (?: \d [t,:_\s]+ \d\d? [:.] \d\d (?:[:.]\d\d (?:[.,]\d+)?)?
-    | \d \s? [ap]\.?m\.? | ^\d{8} [t\ ]? \d{6} ) $"""
+_ENDS_IN_A_CLOCK = (
+    r"""(?x) \d\.? [t,:_\ ]+ \d\d? [:.] \d\d (?:[:.]\d\d (?:[.,]\d+)?)? (?:\ [ap]m)? $"""
+)
+# The halves of the day, as the locales with a 12-hour clock write them.
+_HALVES = {
+    "am": r"a\.? ?m|vorm|π\.? ?μ|öö|ص|上午|午前|오전",
+    "pm": r"p\.? ?m|nachm|μ\.? ?μ|ös|م|下午|午後|오후",
+}
 _ZEROS = r"^00[-/.0: ]{6,}$"
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -32,6 +38,7 @@ _MONTH_NUMBERS = {
 }
 _NAIVE = pl.Datetime("us")
 _FIRST_YEAR, _LAST_YEAR = 1800, 2200
+_FIRST_LOGS = 1990
 _NEVER = 9999  # the year that databases give to an open end
 
 
@@ -48,7 +55,8 @@ def date_orders(text: pl.Series) -> set[DateOrder]:
 
 def join_date_and_time(dates: pl.Series, times: pl.Series) -> pl.Series:
     """One column of text from two. A workbook gives both as whole moments."""
-    day = as_text(dates).str.replace(r"(?i)[t ](?:0?0:00(?::00[.0]*)?|12:00(?::00)? ?am)$", "")
+    midnight = rf"(?i)[t ](?:0?0:00(?::00[.0]*)?|12:00(?::00)? ?(?:{_HALVES['am']})\.?)$"
+    day = as_text(dates).str.replace(midnight, "")
     time = (
         as_text(times)
         .str.replace(r"^(?:1899-12-3[01]|19[07]0-01-01)[T ]", "")
@@ -72,15 +80,38 @@ def in_utc(cells: pl.Series) -> pl.Series:
         return cells if only_dates else cells.dt.convert_time_zone("UTC")
     if cells.dtype != pl.String:
         return cells
-    return cells.str.replace(_ENDS_IN_A_CLOCK, "$0 Z")
+    distinct = cells.unique()
+    clocks = distinct.filter(plain_times(distinct).str.contains(_ENDS_IN_A_CLOCK))
+    return cells.replace(clocks, clocks + " Z")
+
+
+def plain_times(text: pl.Series) -> pl.Series:
+    """In lower case, with marks between the parts, and with am or pm after the clock."""
+    text = (
+        text.str.normalize("NFKC")
+        .str.to_lowercase()
+        .str.replace_all("[\u200e\u200f]", "")
+        .str.replace(r"^(\d+) ?[年년] ?(\d+) ?[月월] ?(\d+) ?[日일]", "$1-$2-$3 ")
+        .str.replace_all(r"\s+", " ")
+        .str.strip_chars_end()
+        .str.replace(r"^(\d{4})(\d\d)(\d\d)[t ]?(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6")
+        .str.replace(r"^(\d{4})(\d\d)(\d\d)( |$)", "$1-$2-$3$4")
+        .str.replace(r"^(\d\d)([a-z]{3})(\d{2,4})", "$1-$2-$3")
+        .str.replace(r"\b(\d\d?) ?h ?(\d\d)\b", "$1:$2")
+        .str.replace(r"(:\d\d) ?(?:h|hrs?|uhr)\b\.?", "$1")
+    )
+    for half, words in _HALVES.items():
+        text = text.str.replace(rf"(^| )(?:{words})\.? ?(\d\d?:[\d:]+)", f"${{1}}${{2}} {half}")
+        text = text.str.replace(rf"(\d) ?(?:{words})\.?($|[ +-]|z|utc|gmt)", f"$1 {half}$2")
+    return text.str.replace(r"( \d\d?) ([ap]m)\b", "$1:00 $2")
 
 
 def read_times(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> pl.DataFrame:
-    """For each cell: `clock`, `is_utc` (else it is local), `unread` and `ambiguous`."""
+    """For each cell: `clock`, `is_utc` (else it is local), `unread`, `ambiguous`, `short_year`."""
     if cells.dtype.is_temporal():
         is_utc = getattr(cells.dtype, "time_zone", None) is not None
         times = pl.DataFrame({"clock": cells.cast(_NAIVE)}).with_columns(
-            is_utc=is_utc, unread=False, ambiguous=False
+            is_utc=is_utc, unread=False, ambiguous=False, short_year=False
         )
     else:
         text = cells.cast(pl.String).rename("text")
@@ -93,9 +124,18 @@ def read_times(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> 
     plausible = year.is_between(_FIRST_YEAR, _LAST_YEAR)
     return times.select(
         pl.when(plausible).then("clock").alias("clock"),
-        pl.col("is_utc", "ambiguous").fill_null(False),
+        pl.col("is_utc", "ambiguous", "short_year").fill_null(False),
         (pl.col("unread") | ~(plausible | (year == _NEVER))).fill_null(False).alias("unread"),
     )
+
+
+def in_doubtful_years(times: pl.DataFrame) -> pl.Series:
+    """Which of read_times' rows have a two-digit year that no log of events is likely to reach.
+
+    67 is 2024 in Thailand, and 45 in the Islamic calendar.
+    """
+    is_recent = times["clock"].dt.year().is_between(_FIRST_LOGS, datetime.now(UTC).year + 1)
+    return times["short_year"] & ~is_recent
 
 
 def _read_iso(text: pl.Series) -> pl.DataFrame | None:
@@ -108,21 +148,13 @@ def _read_iso(text: pl.Series) -> pl.DataFrame | None:
         clock = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
         if not clock.has_nulls():
             return pl.DataFrame({"text": text, "clock": clock.cast(_NAIVE)}).with_columns(
-                is_utc=form.endswith("z"), unread=False, ambiguous=False
+                is_utc=form.endswith("z"), unread=False, ambiguous=False, short_year=False
             )
     return None
 
 
 def _read_spelled(text: pl.Series, order: DateOrder | None, zone: str) -> pl.DataFrame:
-    spelled = (
-        text.str.normalize("NFKC")
-        .str.to_lowercase()
-        .str.replace_all(r"\s+", " ")
-        .str.replace(r"^(\d{4})(\d\d)(\d\d)[t ]?(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6")
-        .str.replace(r"^(\d{4})(\d\d)(\d\d)( |$)", "$1-$2-$3$4")
-        .str.replace(r"^(\d\d)([a-z]{3})(\d{2,4})", "$1-$2-$3")
-        .str.replace(r"( \d\d?) ?([ap]m)\b", "$1:00 $2")
-    )
+    spelled = plain_times(text)
     for name, from_utc in _zone_names(zone).items():
         spelled = spelled.str.replace(rf" {name}$", from_utc)
     parts = spelled.str.extract_groups(_SPELLING).struct.unnest()
@@ -138,6 +170,7 @@ def _read_spelled(text: pl.Series, order: DateOrder | None, zone: str) -> pl.Dat
         | pl.col("sign").is_not_null()
         | since_1970.is_not_null(),
         ambiguous=ambiguous,
+        short_year=~pl.any_horizontal(pl.col("a", "c").str.contains("[0-9]{3}")),
     )
     return read.with_columns(
         unread=pl.col("clock").is_null() & ~is_missing(text) & ~text.str.contains(_ZEROS)

@@ -1,9 +1,11 @@
 """Reading Excel workbooks."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import IO, Literal
 from xml.etree import ElementTree
@@ -16,9 +18,11 @@ from gridjob.errors import InputError
 from gridjob.importing import limits
 from gridjob.importing.headers import Header, HeaderFinder, Row
 from gridjob.importing.numbers import unambiguous_text
+from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet, as_text
 
 WORKBOOKS = (".xlsx", ".xlsm")
+_LONGEST_LENGTH = timedelta(days=3653)
 
 
 def read_workbook(path: Path, finder: HeaderFinder, wanted: str | None) -> Sheet:
@@ -91,7 +95,7 @@ def _refuse_far_cells(sheet: IO[bytes], path: Path) -> None:
 
 
 def _cells(
-    book: fastexcel.ExcelReader, sheet: str, kind: Literal["string", "float", "boolean"]
+    book: fastexcel.ExcelReader, sheet: str, kind: Literal["string", "float", "boolean", "duration"]
 ) -> pl.DataFrame:
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
 
@@ -119,16 +123,43 @@ def _find_sheet(
     return found[0]
 
 
+def _shows_fractions(path: Path) -> bool:
+    """Whether any cell format has parts of a second. Else they are a serial number's rounding."""
+    with zipfile.ZipFile(path) as archive:
+        styles = (archive.read(name) for name in archive.namelist() if name.endswith("styles.xml"))
+        return any(re.search(rb'formatCode="[^"]*[sS]\]?\\?[.,]0', xml) for xml in styles)
+
+
+def _times_as_shown(words: pl.Series, serials: pl.Series, step: str, is_length: bool) -> pl.Series:
+    """Lengths and times of day come as moments after a first day, which is in 1899 or 1904."""
+    moment = pl.lit(words).str.to_datetime("%F %T%.f", time_unit="ms", strict=False)
+    since = serials.dt.total_milliseconds().cast(pl.Datetime("ms")).dt.round(step)
+    # Whole days alone may be dates, such as the 1900-01-01 of an open end.
+    is_length |= (since != since.dt.truncate("1d")).any()
+    longest = _LONGEST_LENGTH if is_length and (serials < _LONGEST_LENGTH).all() else timedelta(1)
+    hours = (since.dt.epoch("s") // 3600).cast(pl.String).str.zfill(2)
+    return pl.select(
+        pl.when(serials.is_between(timedelta(0), longest, "left"))
+        .then(hours + since.dt.to_string(":%M:%S%.f"))
+        .when(serials.is_not_null() & moment.is_not_null())
+        .then(moment.dt.round(step).dt.to_string("%F %T%.f"))
+        .otherwise(words)
+    ).to_series()
+
+
 def _read_sheet(
     path: Path, book: fastexcel.ExcelReader, sheet: str, text: pl.DataFrame, header: Header
 ) -> Sheet:
     # As text, numbers come rounded. As booleans, only the cells that hold numbers come at all.
     numbers, flags = _cells(book, sheet, "float"), _cells(book, sheet, "boolean")
+    serials, step = _cells(book, sheet, "duration"), "1ms" if _shows_fractions(path) else "1s"
     columns = {}
     for name, at in header.positions.items():
-        words, number, flag = (
-            cells.to_series(at)[header.row :] for cells in (text, numbers, flags)
+        words, number, flag, serial = (
+            cells.to_series(at)[header.row :] for cells in (text, numbers, flags, serials)
         )
+        if serial.count():
+            words = _times_as_shown(words, serial, step, name in DURATIONS)
         is_number = flag.is_not_null() & ~words.is_in(["true", "false"]).fill_null(False)
         if (is_number | words.is_null()).all():
             columns[name] = number
