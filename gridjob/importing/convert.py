@@ -17,6 +17,7 @@ from gridjob.importing.survey import Spelling
 from gridjob.importing.times import in_doubtful_years, moments, read_times
 from gridjob.inputs import (
     ASSET_CHANGE,
+    FAULT,
     FEEDER,
     INSPECTION,
     OUTCOMES,
@@ -146,6 +147,10 @@ class Conversion:
             return self._outcomes(text)
         if name in _FEEDER_IDS and self.table is not FEEDER:
             text = self._without_footnotes(text)
+        if name == "event_id" and self.table is FAULT:
+            # One stand-in, or one rounded number, would make many faults one.
+            text = text.set(is_missing(text), None).str.replace(r"^([0-9]+)\.0$", "$1")
+            self._check_ids(text)
         if name in self.table.required:
             self._flag(text.is_null(), name, "is empty. Fill it in, or remove the row.")
             self._check_ids(text)

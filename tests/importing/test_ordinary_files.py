@@ -112,3 +112,10 @@ def test_a_footnote_mark_makes_no_second_feeder_unless_one_is_listed(load, write
     load(write("faults.csv", "feeder_id,occurred_at\nB*,2024-03-01"), add_feeders=True)
     counts = load.rows("SELECT feeder_id, count(*) FROM grid.fault GROUP BY 1 ORDER BY 1")
     assert counts == [("A 1", 3), ("B*", 1)]
+
+
+def test_an_event_id_is_the_same_after_a_spreadsheet_or_is_refused(read, write):
+    rows = read(write("faults.csv", log("event_id", "4500017.0", "007", "n/a", "-")))
+    assert [row["event_id"] for row in rows] == ["4500017", "007", None, None]
+    with pytest.raises(InputError, match="rounded by a spreadsheet"):
+        read(write("faults.csv", log("event_id", "2.02403E+11")))
