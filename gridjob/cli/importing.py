@@ -67,6 +67,12 @@ def import_files(
     add_feeders: Annotated[
         bool, typer.Option("--add-feeders", help="Add unknown feeders instead of refusing them.")
     ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Withdraw stored rows that a file's period lacks.")
+    ] = False,
+    add: Annotated[
+        bool, typer.Option("--add", help="Keep stored rows that a file's period lacks.")
+    ] = False,
     corrections: Annotated[
         bool, typer.Option("--corrections", help="Feeder values that change were always so.")
     ] = False,
@@ -89,6 +95,8 @@ def import_files(
         planned=grouped("--planned", planned),
         momentary=grouped("--momentary", momentary),
         add_feeders=add_feeders,
+        replace=replace,
+        add=add,
     )
     job = open_job(config)
     options = ImportOptions(table, rejects, format, corrections)
@@ -124,6 +132,8 @@ def print_imported(imported: Imported) -> None:
             line += f", {changes.repeated:,} repeated"
         if changes.moved:
             line += f", {changes.moved:,} moved to another table"
+        if changes.removed:
+            line += f", {changes.removed:,} {'retired' if table == 'feeder' else 'taken out'}"
         print(line)
         if columns := imported.new_columns.get(table):
             print("  new columns:", ", ".join(f"{n!r} ({kind})" for n, kind in columns.items()))

@@ -41,6 +41,10 @@ class ImportOptions:
     def over(self, declared: FileFormat) -> FileFormat:
         """A file's format: what the command line gives wins over the settings."""
         keys = declared.model_dump(include=set(FileFormat.model_fields)) | dict(self.format)
+        if self.format.keys() & {"replace", "add"}:
+            keys |= {name: self.format.get(name, False) for name in ("replace", "add")}
+        if keys["replace"] and keys["add"]:
+            raise InputError("Give only one of --replace and --add, here or in [[files]].")
         keys["columns"] = {**declared.columns, **keys["columns"]}
         try:
             format = FileFormat.model_validate(keys)

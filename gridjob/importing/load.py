@@ -1,6 +1,7 @@
 """Importing files: everything or nothing, in one transaction."""
 
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,14 +12,16 @@ import polars as pl
 from gridjob.errors import InputError, JobError
 from gridjob.importing import outage_log
 from gridjob.importing.convert import KnownFeeders
+from gridjob.importing.corrections import Comparison
 from gridjob.importing.files import ImportOptions, InputFile, find_files
 from gridjob.importing.problems import refusal, write_rejects
 from gridjob.importing.reading import FileReader
-from gridjob.importing.repeats import WithoutRepeats, drop_repeats
-from gridjob.importing.sheet import as_text
+from gridjob.importing.repeats import WithoutRepeats, drop_reclassified_updates, drop_repeats
+from gridjob.importing.sheet import FILE, as_text
 from gridjob.inputs import (
     ALARM,
     ALL_TABLES,
+    EVENTS,
     FAULT,
     FEEDER,
     FEEDS,
@@ -31,11 +34,12 @@ from gridjob.store import loading
 from gridjob.store.database import Connection, Database, lock
 from gridjob.store.inputs.copies import refresh_copies
 from gridjob.store.inputs.sources import open_inputs
-from gridjob.store.loading import Changes
+from gridjob.store.loading import Changes, identities
 from gridjob.store.loading import feeders as loading_feeders
 from gridjob.store.loading import tables as loading_tables
 
 Columns = dict[str, dict[str, ColumnType]]  # by table
+_NO_OUTAGES = pl.DataFrame(schema=identities.SCHEMA).select("owner", "at")
 
 
 @dataclass
@@ -91,7 +95,11 @@ def import_paths(
             if FEEDER.name in rows:
                 loading_feeders.note_assets(connection)
             _add_columns(connection, stored, imported.new_columns)
-            _store(connection, rows, imported, split=any(file.format.split for file in files))
+            districts = loading_feeders.districts(connection)
+            comparison = Comparison(
+                connection, reader.files, Path(scratch), settings.timezone, districts
+            )
+            _store(comparison, rows, imported, split=any(file.format.split for file in files))
             if FEEDER.name in rows:
                 _date_changes(connection, rows[FEEDER.name], imported, options.corrections)
             if infers:
@@ -137,6 +145,8 @@ def read_files(
     for table in ALL_TABLES:
         if own := [file for file in files if file.table is table]:
             reader.read(table, own, stored[table.name], feeders if _names_feeders(table) else None)
+        if table is FAULT and any(file.format.split for file in own):
+            drop_reclassified_updates(reader.good_rows, reader.scratch)
         if table.name in reader.good_rows:
             rows[table.name] = [
                 drop_repeats(spool, table, reader.files, reader.scratch)
@@ -168,21 +178,65 @@ def _add_columns(connection: Connection, seen: Columns, new: Columns) -> None:
 
 
 def _store(
-    connection: Connection, rows: dict[str, list[WithoutRepeats]], imported: Imported, split: bool
+    comparison: Comparison, rows: dict[str, list[WithoutRepeats]], imported: Imported, split: bool
 ) -> None:
-    for table in ALL_TABLES:
-        if table.name not in rows:
-            continue
-        deliveries = rows[table.name]
+    connection = comparison.connection
+    outages = _outages(comparison, rows) if split else {}
+    delivered = {}
+    for table in (table for table in ALL_TABLES if table.name in rows):
+        given = rows[table.name]
         if table is FEEDER:
-            for batch in (batch for delivery in deliveries for batch in delivery):
-                loading_feeders.mark_listed(connection, batch)
-        changes = loading.merge(connection, table, deliveries)
-        changes.repeated += sum(delivery.n_repeats for delivery in deliveries)
+            changes = _store_feeders(comparison, given)
+            comparison.districts = loading_feeders.districts(connection)
+        else:
+            others = [own for name, own in outages.items() if name != table.name]
+            elsewhere = pl.concat([_NO_OUTAGES, *others]) if table.name in outages else _NO_OUTAGES
+            corrected = comparison.correct(table, given, elsewhere)
+            delivered[table.name] = corrected.deliveries
+            changes = loading.merge(
+                connection, table, corrected.deliveries, corrected.moved, corrected.removed
+            )
+            changes.repeated += corrected.n_repeats
+        changes.repeated += sum(part.n_repeats for part in given)
         imported.changes[table.name] = changes
+    comparison.refuse_questions()
     if split:
-        for name, moved in loading.remove_reclassified(connection, rows, outage_log.KINDS).items():
+        moves = loading.remove_reclassified(connection, delivered, outage_log.KINDS)
+        for name, moved in moves.items():
             imported.changes[name].moved = moved
+
+
+def _outages(
+    comparison: Comparison, rows: dict[str, list[WithoutRepeats]]
+) -> dict[str, pl.DataFrame]:
+    """By table, the feeder and time of each outage that the split logs hold."""
+    found: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    for place, alarms in enumerate(rows.get(ALARM.name, ())):
+        rows[ALARM.name][place], faults = comparison.without_cut_faults(alarms)
+        found[ALARM.name].append(faults)
+    logs = [number for number, file in enumerate(comparison.files) if file.format.split]
+    for table in EVENTS:
+        found[table.name] += [
+            batch.filter(pl.col(FILE).is_in(logs)).select(owner="feeder_id", at=table.clock)
+            for part in rows.get(table.name, ())
+            for batch in part.rows
+        ]
+    return {name: pl.concat([_NO_OUTAGES, *parts]) for name, parts in found.items()}
+
+
+def _store_feeders(comparison: Comparison, lists: list[WithoutRepeats]) -> Changes:
+    connection = comparison.connection
+    retired = comparison.missing_feeders(lists)
+    ids = [id for rows in lists for batch in rows for id in batch["feeder_id"]]
+    if len(back := loading_feeders.returns(connection, ids)):
+        loading.merge(connection, FEEDER, [[back]])
+    for batch in (batch for rows in lists for batch in rows):
+        loading_feeders.mark_listed(connection, batch)
+    changes = loading.merge(connection, FEEDER, lists)
+    if retired:
+        ends = loading_feeders.retirements(connection, retired)
+        changes.removed = loading.merge(connection, FEEDER, [[ends]]).updated
+    return changes
 
 
 def _date_changes(

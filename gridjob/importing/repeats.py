@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
@@ -9,16 +10,22 @@ import polars as pl
 from gridjob.importing.problems import Problems
 from gridjob.importing.sheet import FILE, ROW
 from gridjob.importing.spool import Spool
-from gridjob.inputs import FAULT, InputTable
+from gridjob.inputs import ALARM, FAULT, MAINTENANCE, InputTable
 
 _PLACE = pl.col(FILE).cast(pl.UInt64) * 2**32 + pl.col(ROW)
 CELLS_IN_MEMORY = 4_000_000
+_SHARED_KEY = (
+    "is also on another feeder, or at another time. Give --repeats last if the last row is the "
+    "correction. If they are separate faults, load the column under another name, as with "
+    "--column event=HEADER."
+)
 
 
 @dataclass(frozen=True)
 class WithoutRepeats:
     rows: Spool
     n_repeats: int
+    superseded: Spool  # by a later file
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return (batch.drop(FILE, ROW) for batch in self.rows)
@@ -28,9 +35,13 @@ def drop_repeats(
     rows: Spool, table: InputTable, files: Sequence[Problems], scratch: Path
 ) -> WithoutRepeats:
     """A later file corrects an earlier one. Within a file, its format says what to do."""
+    superseded, n_updates = Spool(scratch), 0
+    has_keys = table is FAULT and "event_id" in rows.columns
+    if has_keys and rows.n_rows:
+        rows, n_updates = _latest_updates(rows, files, scratch)
     repeated = _repeated_hashes(rows, table)
     if repeated.is_empty():
-        return WithoutRepeats(rows, 0)
+        return WithoutRepeats(rows, n_updates, superseded)
     # Rows that may be repeats are dealt into piles that each fit in memory.
     n_piles = 1 + 2 * len(repeated) * len(rows.columns) // CELLS_IN_MEMORY
     piles = [Spool(scratch) for _ in range(n_piles)]
@@ -47,13 +58,71 @@ def drop_repeats(
     for pile in (pile for pile in piles if pile.n_rows):
         suspects = pl.concat(pile)
         identity = [name for name in table.identity if name in suspects.columns]
+        identity += ["event_id"] * has_keys
         settled = []
         for (number,), own_rows in suspects.group_by(FILE, maintain_order=True):
-            good, bad = _settle(own_rows, identity, table, files[number])
+            # The steps of one outage may each have an id.
+            same = table.identity if has_keys and files[number].format.repeats == "combine" else ()
+            good, bad = _settle(own_rows, list(same) or identity, table, files[number])
             settled.append(good)
             n_bad += bad
-        kept.append(pl.concat(settled).sort(_PLACE).unique(identity, keep="last"))
-    return WithoutRepeats(kept, rows.n_rows - kept.n_rows - n_bad)
+        versions = pl.concat(settled).sort(_PLACE).unique([*identity, FILE], keep="last")
+        is_last = pl.col(FILE) == pl.max(FILE).over(identity)
+        kept.append(versions.filter(is_last))
+        superseded.append(versions.filter(~is_last))
+    return WithoutRepeats(kept, n_updates + rows.n_rows - kept.n_rows - n_bad, superseded)
+
+
+def drop_reclassified_updates(rows: dict[str, list[Spool]], scratch: Path) -> None:
+    """A ticket's open rows are no fault if the same log shows it to be momentary or planned."""
+    others = [
+        batch.select(FILE, "feeder_id", occurred_at=table.clock)
+        for table in (ALARM, MAINTENANCE)
+        for spool in rows.get(table.name, ())
+        for batch in spool
+    ]
+    for place, spool in enumerate(rows.get(FAULT.name, ())):
+        if others and {"event_id", "restored_at"} <= set(spool.columns) and spool.n_rows:
+            faults = pl.concat(spool)
+            is_open = pl.col("restored_at").is_null().all().over(FILE, "event_id")
+            closed = faults.filter(is_open).join(pl.concat(others), others[0].columns, "semi")
+            kept = rows[FAULT.name][place] = Spool(scratch)
+            kept.append(faults.join(closed, [FILE, "event_id"], "anti"))
+
+
+def _latest_updates(spool: Spool, files: Sequence[Problems], scratch: Path) -> tuple[Spool, int]:
+    """One row for each ticket of a file, with its latest values, and how many rows that spares."""
+    kept, n_spared = Spool(scratch), 0
+    for (number,), rows in pl.concat(spool).group_by(FILE, maintain_order=True):
+        file = files[number]
+        is_update = pl.col("event_id").is_not_null() & pl.col("event_id").is_duplicated()
+        is_update &= file.format.repeats != "combine"
+        kept.append(rows.filter(~is_update))
+        updates = rows.filter(is_update)
+        start = pl.col(FAULT.clock)
+        end = pl.col("restored_at") if "restored_at" in rows.columns else pl.when(False).then(start)
+        if file.format.repeats == "refuse":
+            # Only a row that is still open, before one that is closed, can name the wrong feeder.
+            is_final = end.is_not_null() | (
+                pl.col(ROW) > pl.col(ROW).filter(end.is_not_null()).max()
+            )
+            are_several = (
+                (pl.col("feeder_id").filter(is_final.fill_null(True)).n_unique() > 1)
+                | (start.max() - start.min() > timedelta(days=1))
+                | (start.max() > end.min()).fill_null(False)
+            )
+            several = updates.group_by("event_id").agg(is_so=are_several).filter("is_so")
+            file.add(updates.join(several, on="event_id", how="semi")[ROW], "event_id", _SHARED_KEY)
+            updates = updates.join(several, on="event_id", how="anti")
+        # Exports may list the newest update first, so times say more than the rows' order.
+        times = [name for name, kind in rows.schema.items() if kind.is_temporal()]
+        order = [pl.col(name) for name in times if name == "recorded_at"]
+        order += [end.is_not_null()] if "restored_at" in times else []
+        order += [pl.col(name) for name in times if name not in FAULT.columns]
+        latest = updates.sort(*order, ROW).group_by("event_id").agg(pl.all().drop_nulls().last())
+        kept.append(latest.select(rows.columns))
+        n_spared += len(updates) - len(latest)
+    return kept, n_spared
 
 
 def _hashes(batch: pl.DataFrame, table: InputTable) -> pl.Series:

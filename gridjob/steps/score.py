@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -19,6 +20,7 @@ from gridjob.states.state import State
 from gridjob.steps.train import Model, input_digests, open_model
 from gridjob.store.forecasts import SlotResult
 from gridjob.store.inputs.records import read_records
+from gridjob.store.inputs.withdrawn import next_withdrawal, with_withdrawn
 from gridjob.store.planning import earlier_model_id
 
 if TYPE_CHECKING:
@@ -48,7 +50,11 @@ class Period:
         settings, first = self._job.settings, self._slots.index(as_of)
         batch = self._slots[first : first + _SLOTS_PER_READ]
         with self._job.database.snapshot() as connection:
-            records = read_records(connection, max(batch), settings, times=batch)
+            overlay = None
+            if until := next_withdrawal(connection, as_of, settings):
+                batch = list(takewhile(lambda slot: as_of <= slot < until, batch))
+                overlay = with_withdrawn(as_of)
+            records = read_records(connection, max(batch), settings, times=batch, overlay=overlay)
         self._states = at_each(records, settings, batch, self.model.forecaster.features)
         return next(self._states)
 

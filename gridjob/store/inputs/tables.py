@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Double, Index, Table, Text, func
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Table, Text, false, func
 from sqlalchemy.dialects.postgresql import JSONB
 
 from gridjob.inputs import ALARM, ALL_TABLES, FEEDER, GRID_STATE
@@ -45,6 +45,7 @@ REPLACED_ROW = Table(
     required("old_row", JSONB),
     Column("loaded_at", TIMESTAMPTZ),
     required("replaced_at", TIMESTAMPTZ, server_default=func.now()),
+    required("is_withdrawn", Boolean, server_default=false()),
 )
 INFERRED_FEEDER = Table(
     "inferred_feeder",
@@ -56,9 +57,9 @@ INFERRED_FEEDER = Table(
 VIEWS = (
     View(
         "replaced_input",
-        "One row per version of an input row that a later import replaced.",
+        "One row per version of an input row that a later import replaced or withdrew.",
         """
-        SELECT input_table, owner_id, event_at, old_row, loaded_at, replaced_at
+        SELECT input_table, owner_id, event_at, old_row, loaded_at, replaced_at, is_withdrawn
         FROM gridjob_store.replaced_row
         """,
         {
@@ -68,6 +69,7 @@ VIEWS = (
             "old_row": "The whole row as it was.",
             "loaded_at": "When that version was imported; null if something else wrote it.",
             "replaced_at": "When the import that replaced it began.",
+            "is_withdrawn": "True if the row was taken out, and no other took its place.",
         },
     ),
 )

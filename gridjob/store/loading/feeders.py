@@ -1,6 +1,7 @@
 """What an import does to the list of feeders: inferring those that it lacks, and dating changes."""
 
 from collections.abc import Sequence
+from datetime import UTC
 
 import polars as pl
 import sqlalchemy as sa
@@ -10,9 +11,12 @@ from gridjob.inputs import FEEDER, UNDATED, InputTable
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
 from gridjob.store.definitions import metadata
+from gridjob.store.frames import TIME, read_frame
 from gridjob.store.inputs.records import read_rows
 from gridjob.store.inputs.sources import first_known, open_inputs
 from gridjob.store.inputs.tables import INFERRED_FEEDER, LOAD
+
+_DISTRICTS = {"owner": pl.String, "district": pl.String}
 
 
 def stored_ids(connection: Connection, settings: Settings | None = None) -> pl.Series:
@@ -38,6 +42,38 @@ def mark_listed(connection: Connection, feeders: pl.DataFrame) -> None:
         """,
         [feeders["feeder_id"].to_list()],
     )
+
+
+def returns(connection: Connection, ids: Sequence[str]) -> pl.DataFrame:
+    """Rows that bring back those of these feeders that an import retired."""
+    found = connection.execute(
+        "SELECT feeder_id FROM grid.feeder WHERE feeder_id = ANY(%s) "
+        "AND in_service_to IN (SELECT loaded_at FROM gridjob_store.load)",
+        [list(ids)],
+    )
+    back = pl.Series("feeder_id", [id for (id,) in found], pl.String)
+    return back.to_frame().with_columns(in_service_to=pl.lit(None, TIME))
+
+
+def districts(connection: Connection) -> pl.DataFrame:
+    return read_frame(connection, "SELECT feeder_id, district FROM grid.feeder", _DISTRICTS)
+
+
+def listed_in_service(connection: Connection) -> pl.DataFrame:
+    query = """
+        SELECT feeder_id, district FROM grid.feeder
+        WHERE coalesce(in_service_to > now(), true) AND NOT EXISTS (
+            SELECT FROM gridjob_store.inferred_feeder AS inferred
+            WHERE inferred.feeder_id = feeder.feeder_id
+        )
+    """
+    return read_frame(connection, query, _DISTRICTS)
+
+
+def retirements(connection: Connection, ids: Sequence[str]) -> pl.DataFrame:
+    """Rows that retire these feeders as of this import."""
+    now = value(connection, "SELECT now()").astimezone(UTC)
+    return pl.DataFrame({"feeder_id": ids}).with_columns(in_service_to=pl.lit(now, TIME))
 
 
 def infer(connection: Connection, feeds: Sequence[InputTable]) -> int:
