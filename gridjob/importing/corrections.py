@@ -107,7 +107,9 @@ class Comparison:
         first, last = spans.select(pl.min("first") - _DAY, pl.max("last") + _DAY).row(0)
         has_keys = table is FAULT and any("event_id" in part.rows.columns for part in given)
         stored = identities.read(self.connection, table, first, last, has_keys, MOST_COMPARED + 1)
-        if stored.is_empty() and spans[FILE].n_unique() == 1:
+        spans = spans.group_by(FILE).agg(pl.min("first"), pl.max("last")).sort("first")
+        overlap = (spans["first"] <= spans["last"].cum_max().shift()).any()
+        if stored.is_empty() and not (overlap or (has_keys and len(spans) > 1)):
             return None
         n_rows = max(len(stored), sum(part.rows.n_rows for part in given))
         if any(self.files[number].format.replace for number in spans[FILE].unique()):

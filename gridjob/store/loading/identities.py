@@ -9,7 +9,7 @@ from gridjob.inputs import FAULT, InputTable
 from gridjob.store.database import Connection
 from gridjob.store.frames import TIME, read_frame
 
-SCHEMA = {"owner": pl.String, "at": TIME, "kind": pl.String, "key": pl.String}
+SCHEMA = pl.Schema({"owner": pl.String, "at": TIME, "kind": pl.String, "key": pl.String})
 
 
 def of(table: InputTable, rows: pl.DataFrame, *others: str) -> pl.DataFrame:
