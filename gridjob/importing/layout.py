@@ -30,6 +30,9 @@ def layout_rows(batch: pl.DataFrame, table: InputTable, header: Header) -> pl.Se
     first, text = pl.coalesce(cells), pl.concat_str(cells, separator=" ", ignore_nulls=True)
     n_filled = pl.sum_horizontal(cell.is_not_null() for cell in cells)
     is_total = (first if table.clock else pl.coalesce(owner, first)).str.contains(_TOTAL)
+    # A subtotal stands under its group's name, as "Total feeder" does.
+    subtotals = [f"total {label.lower()}" for label in header.labels.values()]
+    is_total |= pl.any_horizontal(cell.str.to_lowercase().is_in(subtotals) for cell in cells)
     is_units = (
         (pl.col(ROW) == header.row + 1)
         & (owner.is_null() | owner.str.contains(_UNIT))

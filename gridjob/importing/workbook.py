@@ -17,6 +17,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 from gridjob.errors import InputError
 from gridjob.importing import limits
 from gridjob.importing.headers import Header, HeaderFinder, Row
+from gridjob.importing.merged_cells import merged_rows, spread
 from gridjob.importing.numbers import unambiguous_text
 from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet, as_text
@@ -167,7 +168,18 @@ def _read_sheet(
             columns[name] = unambiguous_text(number).zip_with(is_number, words)
         else:
             columns[name] = as_text(number).zip_with(is_number, words)
-    rows = pl.DataFrame(columns).with_row_index(ROW, header.row + 1)
+    rows = pl.DataFrame(columns)
+    if merged := merged_rows(path, sheet):
+        # Empty columns on the left are not read.
+        left = book.load_sheet(sheet, header_row=None, dtypes="string").selected_columns[0]
+        is_filled = pl.any_horizontal(pl.all().is_not_null())
+        rows = rows.with_columns(
+            pl.when(is_filled).then(spread(rows[name], merged[column], header.row)).alias(name)
+            for name, at in header.positions.items()
+            # Customers are added up, so a merged count must stand once.
+            if (column := left.absolute_index + at) in merged and name != "customers_out"
+        )
+    rows = rows.with_row_index(ROW, header.row + 1)
     rows = rows.with_columns(pl.lit(False).alias(MISFIT))
     return Sheet(
         path,
