@@ -116,3 +116,7 @@ FINDABLE_BY_CHANCE = 0.3  # of faults from weather and third parties, against ot
 DEFECT_ALARMS_A_DAY, SILENT_DEFECTS = (0.15, 0.4, 1.0), 0.25
 HARMLESS_TRAIN = 0.05  # the odds that a feeder is in a train of alarms with no defect behind it
 HOLD_BACK_DAYS, NEW_EVIDENCE_RATIO = 90, 2.0  # a visited feeder waits, unless its odds double
+
+# No days are free of risk. Those that a longer horizon adds hold at least this part of the feeder's
+# rate, or of the average feeder's if that is lower. More would overrule most longer models.
+LEAST_LATER_RISK = 0.5

@@ -18,7 +18,7 @@ from gridjob.forecasting.days_ahead import DaysAhead, WeatherFactor
 from gridjob.forecasting.design import Design
 from gridjob.forecasting.drift import Bands, stability
 from gridjob.forecasting.hazard import Hazard
-from gridjob.forecasting.horizon import HorizonModel, relative, scored
+from gridjob.forecasting.horizon import HorizonModel, beyond, relative, scored
 from gridjob.forecasting.level import FleetLevel, Level
 from gridjob.forecasting.link import Link, likely_range
 from gridjob.forecasting.members.base import Member, StateRows
@@ -119,10 +119,11 @@ class Forecaster:
         levels = workings.levels(horizons)
         frames = []
         shorter: dict[str, Floats] = {}
+        level_before = 0.0
         for days in sorted(horizons):
-            numbers = self._numbers(days, levels, workings)
-            # A longer horizon holds every fault of a shorter one.
-            shorter = {name: np.maximum(v, shorter.get(name, 0)) for name, v in numbers.items()}
+            numbers, level = self._numbers(days, levels, workings), levels[days].total
+            shorter = beyond(shorter, numbers, level_before, level) if shorter else numbers
+            level_before = level
             columns = {
                 "feeder_id": state.feeder_ids,
                 "horizon_days": days,

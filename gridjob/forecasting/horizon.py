@@ -6,11 +6,13 @@ import numpy as np
 
 from gridjob import priors
 from gridjob.forecasting.combination import Combination
+from gridjob.forecasting.link import HIGHEST
 from gridjob.forecasting.members.base import Member, StateRows
 from gridjob.forecasting.members.boosted import Boosted
 from gridjob.forecasting.members.regression import Regression
 from gridjob.forecasting.weather_effect import WeatherEffect
 from gridjob.learning.storage import storable
+from gridjob.priors import LEAST_LATER_RISK
 from gridjob.states.clock import Floats, Mask
 
 
@@ -58,3 +60,21 @@ def relative(log_risks: dict[str, Floats]) -> dict[str, Floats]:
     """Risks whose mean over the fleet is 1, so that expected faults add up to the fleet's level."""
     risks = {name: np.exp(np.maximum(s - s.max(), -30)) for name, s in log_risks.items()}
     return {name: risk / risk.mean() for name, risk in risks.items()}
+
+
+def beyond(
+    shorter: dict[str, Floats], longer: dict[str, Floats], level_before: float, level: float
+) -> dict[str, Floats]:
+    """A longer horizon's numbers, raised to hold a shorter one's and some risk in the days after.
+
+    Each horizon has its own model, and the shorter one may make more of an alarm train.
+    """
+    added_share = LEAST_LATER_RISK * max(1 - level_before / level, 0)
+    numbers = {}
+    for name, own in longer.items():
+        added, before = added_share * np.minimum(own, level), shorter[name]
+        if name.startswith("expected"):
+            numbers[name] = np.maximum(own, before + added)
+        else:
+            numbers[name] = np.maximum(own, np.minimum(1 - (1 - before) * np.exp(-added), HIGHEST))
+    return numbers

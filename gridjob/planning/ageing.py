@@ -69,7 +69,9 @@ def ageing(
     found = f"{rate:.1%} a year (95% range {low:.1%} to {high:.1%}), by {name}"
     if not low > 0:
         return Ageing(groups, 0, f"Assets do not age in this plan: no sure rise, at {found}.")
-    return Ageing(groups, rate, f"{subject} rise as old and new feeders differ: {found}.")
+    return Ageing(
+        groups, rate, f"{subject} rise with age, as between old and new feeders: {found}."
+    )
 
 
 def _year(labels: pl.Series) -> Floats:

@@ -83,7 +83,8 @@ def _where(remedy: Remedy, where: Suitability, overhead_columns: list[str]) -> I
         yield "It needs overhead line, and no column says which feeders have some: check each job."
     if where.kinds:
         n_lasting = (possible & (where.years_left > 0)).sum()
-        yield f"Work recorded as {listed(where.kinds, 8)} still lasts on {n_lasting:,}, which wait."
+        kinds = listed(where.kinds, 8)
+        yield f"Feeders that wait, because work recorded as {kinds} still lasts: {n_lasting:,}."
     else:
         yield "No recorded maintenance counts as this work; recorded_as can name its kinds."
 

@@ -29,7 +29,7 @@ def tables(indices: Indices) -> dict[str, Table]:
     found = {
         "By year": years,
         f"By district in {indices.year}": districts if len(districts) > 1 and is_sized else [],
-        f"The worst-served feeders in {indices.year}, major events aside": feeders,
+        f"The worst-served feeders in {indices.year}, ranked without major events": feeders,
     }
     return {title: _filled(rows) for title, rows in found.items() if rows}
 
