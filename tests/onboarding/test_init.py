@@ -168,4 +168,4 @@ def test_a_source_whose_times_are_named_utc_gets_that_zone(database):
 @pytest.mark.parametrize(("header", "asks"), [("Duration", True), ("Duration (min)", False)])
 def test_the_unit_of_a_duration_is_asked_for(tmp_path, header, asks):
     (tmp_path / "outages.csv").write_text(f"Feeder,Start,{header}\nA,2024-01-01 10:00,3")
-    assert ("names no unit" in "".join(propose(tmp_path).open_points)) == asks
+    assert ("which unit" in propose(tmp_path).text()) == asks

@@ -13,25 +13,24 @@ from gridjob.errors import InputError
 from gridjob.importing.crew_sheet import list_columns
 from gridjob.importing.files import ImportOptions, InputFile, data_files, named_table
 from gridjob.importing.headers import REJECT_COLUMNS, Header, Row, filled_cells, letters
-from gridjob.importing.numbers import decimal_marks, read_clock_lengths
+from gridjob.importing.numbers import decimal_marks
 from gridjob.importing.onboarding import vocabulary
 from gridjob.importing.onboarding.proposal import Proposal, SettingsEntry
+from gridjob.importing.onboarding.questions import LENGTHS, account_for_columns
+from gridjob.importing.onboarding.row_questions import classes, find_planned, find_repeats
+from gridjob.importing.onboarding.sample import MOSTLY, Ask, Choice, Sample, shape_of
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
-from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.reading import FileReader, open_sheet
 from gridjob.importing.sheet import FILE, MISFIT, ROW, as_text, is_missing, tidy
-from gridjob.importing.survey import ColumnProfile
-from gridjob.importing.times import date_orders, read_times
+from gridjob.importing.times import date_orders
 from gridjob.importing.workbook import WORKBOOKS, sheet_names
 from gridjob.inputs import ALL_TABLES, FAULT, INSPECTION, OUTCOMES, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.files import FileFormat
 from gridjob.states.features import as_labels
+from gridjob.wording import listed
 
 _BATCHES_TRIED = 5
-_MOST_CLASSES = 200
-_MOSTLY = 0.7  # of a sample's cells, which may include units and totals
-_LENGTHS = {"restored_at", *DURATIONS}
 _WHY = {
     "date_order": "dmy: day first; mdy: month first",
     "split": "five minutes or less is an alarm, planned work is maintenance, the rest are faults",
@@ -60,18 +59,35 @@ class _AnyHeader:
 @dataclass
 class _Entry:
     path: Path
-    table: InputTable
-    columns: Columns
-    keys: dict[str, Any]
-    open_point: str | None = None
+    sample: Sample
+
+    @property
+    def table(self) -> InputTable:
+        return self.sample.table
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        return self.sample.keys
+
+    @property
+    def columns(self) -> Columns:
+        """Those that the settings must name."""
+        return {
+            ours: theirs
+            for ours, theirs in self.sample.columns.items()
+            if [letters(ours)] != [letters(label) for label in theirs]
+        }
 
     @property
     def file(self) -> InputFile:
-        format = FileFormat.model_validate({**self.keys, "columns": self.columns})
+        keys = {key: value for key, value in self.keys.items() if key != "use"}
+        format = FileFormat.model_validate({**keys, "columns": self.columns})
         return InputFile(self.path, self.table, format)
 
 
-def propose_files(paths: Sequence[Path], options: ImportOptions, timezone: str | None) -> Proposal:
+def propose_files(
+    paths: Sequence[Path], options: ImportOptions, timezone: str | None, ask: Ask | None = None
+) -> Proposal:
     proposal = Proposal(timezone)
     entries: list[_Entry] = []
     for path in (file for given in paths for file in data_files(given)):
@@ -79,7 +95,7 @@ def propose_files(paths: Sequence[Path], options: ImportOptions, timezone: str |
             proposal.found.append(f"{path.name}: a work list, which needs no settings")
             continue
         try:
-            entries += _look_at(path, options)
+            entries += _look_at(path, options, timezone or "UTC", ask)
         except InputError as error:
             if path in paths or path.suffix.lower() != ".txt":  # mostly notes, in a folder
                 proposal.open_points.append(str(error))
@@ -88,29 +104,32 @@ def propose_files(paths: Sequence[Path], options: ImportOptions, timezone: str |
         raise InputError("\n".join(proposal.open_points) or nothing)
     _try_import(entries, proposal)
     for entry in entries:
-        sheet = f", sheet {entry.keys['sheet']}" if "sheet" in entry.keys else ""
-        proposal.found.append(f"{entry.path.name}{sheet}: {entry.table.file}")
-    proposal.open_points += [entry.open_point for entry in entries if entry.open_point]
+        if entry.keys.get("use", True):
+            proposal.found.append(entry.sample.account())
     proposal.sections = _sections(entries)
     return proposal
 
 
-def _look_at(path: Path, options: ImportOptions) -> list[_Entry]:
+def _look_at(path: Path, options: ImportOptions, zone: str, ask: Ask | None) -> list[_Entry]:
     """An entry for each sheet that holds an input. Raises InputError if none does."""
     given = options.over(FileFormat())
     sheets = sheet_names(path) if path.suffix.lower() in WORKBOOKS and not given.sheet else []
     entries, reasons = [], []
     for sheet in sheets if len(sheets) > 1 else [given.sheet]:
         try:
-            entries.append(_entry(path, given.model_copy(update={"sheet": sheet}), options.table))
+            format = given.model_copy(update={"sheet": sheet})
+            entries.append(_entry(path, format, options.table, zone, ask))
         except InputError as error:
             reasons.append(error)
     if not entries:
         raise reasons[0]
+    _question(entries)
     return entries
 
 
-def _entry(path: Path, given: FileFormat, table_name: str | None) -> _Entry:
+def _entry(
+    path: Path, given: FileFormat, table_name: str | None, zone: str, ask: Ask | None
+) -> _Entry:
     sheet = open_sheet(path, given, _AnyHeader())
     batch = next(map(tidy, sheet.batches), None)
     cells = {
@@ -119,7 +138,7 @@ def _entry(path: Path, given: FileFormat, table_name: str | None) -> _Entry:
     }
     if REJECT_COLUMNS[-1] in cells:
         raise InputError(f"{path.name} is not used: it lists an import's bad rows.")
-    shapes = {label: _shape(label, column) for label, column in cells.items()}
+    shapes = {label: shape_of(label, column) for label, column in cells.items()}
     table = (
         named_table(table_name)
         or (vocabulary.guess_table(given.sheet, shapes) if given.sheet else None)
@@ -130,30 +149,47 @@ def _entry(path: Path, given: FileFormat, table_name: str | None) -> _Entry:
     columns = vocabulary.guess_columns(table, shapes)
     if table is INSPECTION:
         columns = _with_outcome(columns, cells)
-    columns |= given.columns
+    spelled = {letters(label): label for label in cells}
+    for ours, theirs in given.columns.items():
+        columns[ours] = tuple(spelled.get(letters(label), label) for label in theirs)
     if missing := [name for name in table.required if name not in columns]:
         raise InputError(
             f"{path.name} is not used: it may hold {table.file}, but none of {list(cells)[:30]} "
             f"seems to be {missing[0]}. If one is, give --column {missing[0]}=HEADER."
         )
     keys = given.model_dump(exclude_defaults=True, exclude={"columns"})
+    for label in (n for theirs in columns.values() for n in theirs if n not in cells):
+        raise InputError(f"{path.name} has no column {label!r}.")
+    where = path.name + (f", sheet {given.sheet}" if given.sheet else "")
     keys = _spelling(cells, shapes) | keys
-    renamed = {
-        ours: theirs
-        for ours, theirs in columns.items()
-        if [letters(ours)] != [letters(label) for label in theirs]
-    }
-    # A file in gridjob's own form holds faults alone.
-    if table is FAULT and (renamed or path.stem.lower() != FAULT.file):
-        keys |= _splitting(cells, columns)
-    open_point = None
-    if table is FAULT and not _LENGTHS & columns.keys():
-        for label in (n for n in shapes if shapes[n] == "number" and vocabulary.tells_length(n)):
-            open_point = (
-                f"{path.name}: {label!r} names no unit, so brief outages would count as faults. "
-                "Give it for columns.duration_min, duration_h or duration_s, and set split = true."
+    entry = _Entry(path, Sample(where, table, cells, shapes, columns, keys, zone, ask))
+    entry.sample.given = {*given.columns, *(columns.keys() - entry.columns.keys())}
+    return entry
+
+
+def _question(entries: list[_Entry]) -> None:
+    """For the sheets of one file."""
+    for entry in entries:
+        sample = entry.sample
+        alike = (other.sample for other in entries if other.table is entry.table)
+        main = max(alike, key=lambda other: len(other.columns))
+        headers, usual = ({*map(letters, own.cells)} for own in (sample, main))
+        if main.columns.keys() - sample.columns.keys() or len(headers & usual) < len(headers) / 2:
+            text = (
+                f"Its columns ({listed(sample.cells, 12)}) are not those of sheet "
+                f"{main.keys['sheet']}. Does it hold {entry.table.file} too?"
             )
-    return _Entry(path, table, renamed, keys, open_point)
+            choices = [Choice("use", False, "leave it out"), Choice("use", True, "load it")]
+            sample.settle("use", text, choices)
+            if not sample.keys["use"] and not sample.questions:
+                continue
+        is_own_form = not entry.columns and entry.path.stem.lower() == entry.table.file
+        if is_own_form and entry.table is FAULT and not sample.unused("clock"):
+            sample.given |= {"restored_at"}
+        account_for_columns(sample)
+        if entry.table is FAULT:
+            _split(sample, is_own_form and not entry.columns)
+            find_repeats(sample)
 
 
 def _with_outcome(columns: Columns, cells: dict[str, pl.Series]) -> Columns:
@@ -161,30 +197,11 @@ def _with_outcome(columns: Columns, cells: dict[str, pl.Series]) -> Columns:
     others = {ours: theirs for ours, theirs in columns.items() if ours != "outcome"}
     for label, column in cells.items():
         words = as_labels(column.filter(~is_missing(as_text(column))))
-        if len(words) and words.is_in(OUTCOMES).sum() >= _MOSTLY * len(words):
+        if len(words) and words.is_in(OUTCOMES).sum() >= MOSTLY * len(words):
             others.setdefault("outcome", (label,))
     if "outcome" in columns and columns["outcome"] != others.get("outcome"):
         others["own_outcome"] = columns["outcome"]
     return others
-
-
-def _shape(label: str, cells: pl.Series) -> Shape:
-    text = as_text(cells).drop_nulls()
-    text = text.filter(~is_missing(text))
-    if text.is_empty():
-        return "empty"
-    is_clock = read_clock_lengths(text.str.replace(r"(?i) ?[ap]m$", "")).is_not_null()
-    if re.search(r"\btime\b", vocabulary.words(label)) and (text.str.len_bytes() == 4).any():
-        is_clock |= text.str.contains(r"^(?:[01]?\d|2[0-3])[0-5]\d$")
-    if is_clock.sum() >= _MOSTLY * len(text):
-        return "clock"
-    profile = ColumnProfile()
-    profile.add(cells)
-    is_stamp = text.str.contains(r"^(?:(?:19|20)\d{6}(?:\d{6})?|1\d{9}(?:\d{3})?)$").all()
-    if profile.times >= _MOSTLY * profile.values or (is_stamp and vocabulary.tells_time(label)):
-        clock = read_times(text, "dmy")["clock"].fill_null(read_times(text, "mdy")["clock"])
-        return "date" if (clock == clock.dt.truncate("1d")).all() else "moment"
-    return "number" if profile.numbers >= _MOSTLY * profile.values else "text"
 
 
 def _spelling(cells: dict[str, pl.Series], shapes: dict[str, Shape]) -> dict[str, Any]:
@@ -200,26 +217,19 @@ def _spelling(cells: dict[str, pl.Series], shapes: dict[str, Shape]) -> dict[str
     return keys | ({"decimal": "comma"} if marks == {"comma"} else {})
 
 
-def _splitting(cells: dict[str, pl.Series], columns: Columns) -> dict[str, Any]:
-    classes = {
-        label: values.to_list()
-        for label, column in cells.items()
-        if len(values := as_text(column).drop_nulls().unique().sort()) <= _MOST_CLASSES
+def _split(sample: Sample, is_own_form: bool) -> None:
+    """A file in gridjob's own form holds faults alone, unless a column of its own says not."""
+    find_planned(sample, causes_are_known=is_own_form)
+    has_lengths = any(sample.columns.get(name) for name in LENGTHS)
+    momentary = {
+        label: marks
+        for label, values in classes(sample).items()
+        if (marks := list(filter(vocabulary.is_momentary, values)))
     }
-    planned = {
-        label: vocabulary.planned_values(label, values, is_cause=columns.get("cause") == (label,))
-        for label, values in classes.items()
-    }
-    rules = {"planned": planned}
-    has_lengths = bool(_LENGTHS & columns.keys())
-    if not has_lengths:
-        rules["momentary"] = {
-            label: list(filter(vocabulary.is_momentary, values))
-            for label, values in classes.items()
-        }
-    found = {key: {k: v for k, v in rule.items() if v} for key, rule in rules.items()}
-    found = {key: rule for key, rule in found.items() if rule}
-    return {"split": True, **found} if has_lengths or found else {}
+    if momentary and not (has_lengths or is_own_form):
+        sample.keys["momentary"] = momentary
+    if (has_lengths and not is_own_form) or sample.keys.keys() & {"planned", "momentary"}:
+        sample.keys["split"] = True
 
 
 def _try_import(entries: list[_Entry], proposal: Proposal) -> None:
@@ -227,7 +237,9 @@ def _try_import(entries: list[_Entry], proposal: Proposal) -> None:
         settings = Settings(timezone=proposal.timezone or "UTC")
         reader = FileReader(settings, Path(scratch), most_batches=_BATCHES_TRIED)
         for table in ALL_TABLES:
-            if own := [entry for entry in entries if entry.table is table]:
+            if own := [
+                entry for entry in entries if entry.table is table and entry.keys.get("use", True)
+            ]:
                 reader.read(table, [entry.file for entry in own], table.columns, None)
         for table in ALL_TABLES:
             parts = [part for spool in reader.good_rows.get(table.name, ()) for part in spool]
@@ -239,7 +251,8 @@ def _try_import(entries: list[_Entry], proposal: Proposal) -> None:
             for number in rows.unique().filter(pl.struct(identity).is_duplicated())[FILE].unique():
                 path = reader.files[number].sheet.path
                 for entry in (entry for entry in entries if entry.path == path):
-                    entry.keys["repeats"] = "combine" if entry.table is FAULT else "last"
+                    if entry.table is table and table is not FAULT:
+                        entry.keys["repeats"] = "last"
         proposal.open_points += reader.unreadable
         proposal.open_points += [line for file in reader.files for line in file.lines(1)]
 
@@ -255,6 +268,7 @@ def _sections(entries: list[_Entry]) -> list[SettingsEntry]:
         by_pattern.setdefault((pattern, entry.keys.get("sheet")), []).append(entry)
     for (pattern, _), group in by_pattern.items():
         keys = {key: value for entry in group for key, value in entry.keys.items()}
+        asked = {q.name: q for entry in reversed(group) for q in entry.sample.questions}
         are_alike = all(
             (entry.table, entry.columns) == (group[0].table, group[0].columns)
             and entry.keys.items() <= keys.items()
@@ -262,11 +276,14 @@ def _sections(entries: list[_Entry]) -> list[SettingsEntry]:
         )
         for entry in group[:1] if are_alike else group:
             name, own_keys = (pattern, keys) if are_alike else (entry.path.name, entry.keys)
-            if own_keys or entry.columns or entry.path.stem.lower() != entry.table.file:
-                columns: dict[str, object] = {
-                    ours: theirs[0] if len(theirs) == 1 else theirs
-                    for ours, theirs in entry.columns.items()
-                }
+            questions = list(asked.values()) if are_alike else entry.sample.questions
+            if (
+                own_keys
+                or questions
+                or entry.columns
+                or entry.path.stem.lower() != entry.table.file
+            ):
+                columns: dict[str, object] = dict(entry.columns)
                 named = {"name": name, "table": entry.table.file, **own_keys}
-                sections.append(SettingsEntry("[[files]]", named, columns, _WHY))
+                sections.append(SettingsEntry("[[files]]", named, columns, _WHY, questions))
     return sections

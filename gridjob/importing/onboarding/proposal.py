@@ -10,6 +10,7 @@ from textwrap import wrap
 import polars as pl
 
 from gridjob.importing.onboarding import vocabulary
+from gridjob.importing.onboarding.sample import Choice, Question
 from gridjob.inputs import FAULT, INSPECTION, MAINTENANCE, TABLES, InputTable
 from gridjob.settings import FaultRules, Settings
 from gridjob.states.features import as_labels, learned_kinds
@@ -26,6 +27,30 @@ class SettingsEntry:
     keys: dict[str, object]
     columns: dict[str, object]
     why: dict[str, str] = field(default_factory=dict)  # by key
+    questions: list[Question] = field(default_factory=list)
+
+    def lines(self) -> Iterator[str]:
+        # Setting a key answers its question.
+        asked = {choice.key for question in self.questions for choice in question.choices}
+        yield f"\n{self.title}"
+        for name, value in self.keys.items():
+            yield from () if name in asked else _key(name, value, self.why.get(name))
+        for name, value in self.columns.items():
+            if f"columns.{name}" not in asked:
+                yield line_of(Choice(f"columns.{_bare(name)}", value))
+        for question in self.questions:
+            lines = list(map(line_of, question.choices))
+            yield ""
+            yield from _comment(f"TO DO: {question.text} Remove the # from one of these lines.")
+            yield from (f"# {line}" for line in lines)
+            yield f"to_do.{question.name} = {_value([printable(question.text), *lines])}"
+
+
+def line_of(choice: Choice) -> str:
+    """The line of the settings that makes a choice."""
+    is_one = isinstance(choice.value, tuple) and len(choice.value) == 1
+    note = f"  # {printable(choice.note)}" if choice.note else ""
+    return f"{choice.key} = {_value(choice.value[0] if is_one else choice.value)}{note}"
 
 
 @dataclass
@@ -35,6 +60,10 @@ class Proposal:
     found: list[str] = field(default_factory=list)  # what was taken for which input
     open_points: list[str] = field(default_factory=list)  # for the user to settle
     samples: dict[str, pl.DataFrame] = field(default_factory=dict)  # by table, under our names
+
+    @property
+    def questions(self) -> list[Question]:
+        return [question for section in self.sections for question in section.questions]
 
     def text(self) -> str:
         return "\n".join(self._lines()) + "\n"
@@ -49,11 +78,7 @@ class Proposal:
         yield from _key("score_every", "week", "hour, day, week, month or quarter")
         yield from _key("retrain_every", "quarter", "day, week, month, quarter or year")
         for section in self.sections:
-            yield f"\n{section.title}"
-            for name, value in section.keys.items():
-                yield from _key(name, value, section.why.get(name))
-            for name, value in section.columns.items():
-                yield f"columns.{_bare(name)} = {_value(value)}"
+            yield from section.lines()
         yield from self._faults()
         yield from self._maintenance()
         yield from self._features()

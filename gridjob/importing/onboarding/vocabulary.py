@@ -28,6 +28,7 @@ _KEY = "(id|no|nr|num|number|code|codice|key|ref)"
 _STARTS = r"occur|start|\boff\b|\bout\b|beg[ia]n|trip|inizio|inicio|debut"
 _ENDS = r"restor|\bend(ed|e)?\b|clear|\bfine?\b|^(\w+ )?(date|time|power) (on|in)$|^on (date|time)"
 _ESTIMATE = r"\best|\betr\b|\bert\b|expect|planned|target"
+_CUSTOMERS = "cust|consumer|client|kunden|^ci$"
 _DURATION = "dur|dauer|length"
 _LENGTH = r"^(?!.*(cust|cmi|said))(?=.*(dur|dauer|length|outage|^minutes|^hours|^seconds)).*"
 
@@ -48,7 +49,7 @@ _HEADERS: Mapping[str, tuple[str, ...]] = {
     "duration_h": (rf"{_LENGTH}\b(h|hrs?|hours?)\b",),
     "duration_s": (rf"{_LENGTH}\b(s|secs?|seconds)\b",),
     "cause": ("^cause( (desc|text|name|cat).*)?$", r"\bcaus[ea]|ursache", "reason|motivo"),
-    "customers_out": (r"^(?!.*(min|hour|hrs|served|total)).*(cust|consumer|client|kunden|^ci$)",),
+    "customers_out": (f"^(?!.*(min|hour|hrs|served|total)).*({_CUSTOMERS})",),
     "kind": ("(kind|type|category|activity|tipo)$",),
     "renewed_share": ("^(renewed|replaced) (share|fraction)$",),
     "name": (f"^({_FEEDER} )?name$",),
@@ -165,6 +166,26 @@ def tells_length(label: str) -> bool:
     return bool(re.search(_DURATION, words(label)))
 
 
+def tells_end(label: str) -> bool:
+    return bool(re.search(_HEADERS["restored_at"][0], words(label)))
+
+
+def unit_of_time(label: str) -> bool:
+    return bool(re.search(r"\b(min|mins|minut\w*|h|hrs?|hours|secs?|seconds|cmi)\b", words(label)))
+
+
+def tells_customers(label: str) -> bool:
+    return bool(re.search(rf"{_CUSTOMERS}|\bcm[il]\b", words(label)))
+
+
+def tells_substation(label: str) -> bool:
+    return bool(re.search(r"sub ?e?sta|station|cabina|umspann|^(sub|ss|primary)\b", words(label)))
+
+
+def tells_class(label: str) -> bool:
+    return bool(re.search("type|class|categ|kind|tipo|plan|sched|nature", words(label)))
+
+
 def _time_of(date: str, clocks: list[str], is_start: bool) -> str | None:
     def subject(label: str) -> list[str]:
         return re.sub(_WHEN, "", words(label)).split()
@@ -181,7 +202,7 @@ def planned_values(label: str, values: Iterable[str], *, is_cause: bool) -> list
         flags := [value for value in values if value.lower() in ("y", "yes", "true", "1", "x")]
     ):
         return sorted(flags)
-    if is_cause or re.search("type|class|categ|kind|tipo|plan|sched|nature", words(label)):
+    if is_cause or tells_class(label):
         return sorted(value for value in values if re.search(_PLANNED, words(value)))
     return []
 
