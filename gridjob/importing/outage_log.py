@@ -60,7 +60,8 @@ class Splitting:
     def of(cls, header: Header, format: FileFormat, zone: str, where: str) -> "Splitting":
         """The rules under our column names. Raises InputError if the log cannot be split."""
         labels = header.labels
-        if not ({"restored_at", *DURATIONS} & set(labels) or format.planned or format.momentary):
+        named = {*labels, *format.columns}  # the settings may say that there is no such column
+        if not ({"restored_at", *DURATIONS} & named or format.planned or format.momentary):
             raise InputError(
                 f"{where} cannot be split without each outage's length. Name its column, as in "
                 "--column restored_at=HEADER, or duration_min, duration_s or duration_h."

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, model_validator
 
 from gridjob.errors import InputError
 from gridjob.settings.types import Section
@@ -15,12 +15,14 @@ class Questioned(Section):
         default_factory=dict, exclude=True
     )
 
-    @model_validator(mode="after")
-    def _without_answered(self) -> Self:
-        given = {key: getattr(self, key) for key in self.model_fields_set}
-        for name in [name for name, lines in self.to_do.items() if _is_answered(lines, given)]:
-            del self.to_do[name]
-        return self
+    @model_validator(mode="wrap")
+    @classmethod
+    def _without_answered(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        entry = validate(given)
+        for name, lines in list(entry.to_do.items()):
+            if isinstance(given, Mapping) and _is_answered(lines, given):
+                del entry.to_do[name]
+        return entry
 
     def require_answers(self, entry: str, options: Mapping[str, Any]) -> None:
         """Raises InputError for the questions that `options` do not answer either."""

@@ -2,13 +2,18 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, create_model, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
 from gridjob.inputs import ALL_TABLES
 from gridjob.settings.questions import Questioned
 from gridjob.settings.types import Section, ZoneName
 
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+
+
+def _named(columns: object) -> object:
+    """[] answers a question with "none"."""
+    return {k: v for k, v in columns.items() if v != []} if isinstance(columns, dict) else columns
 
 
 class Source(Questioned):
@@ -18,9 +23,9 @@ class Source(Questioned):
     query: Text | None = None
     where: Text | None = None
     # Ours to theirs. Their order must not change the settings hash.
-    columns: Annotated[dict[Text, Text], AfterValidator(lambda c: dict(sorted(c.items())))] = Field(
-        default={}
-    )
+    columns: Annotated[
+        dict[Text, Text], BeforeValidator(_named), AfterValidator(lambda c: dict(sorted(c.items())))
+    ] = Field(default={})
     other_columns: bool = True
     timezone: ZoneName | None = None
     encoding: Text | None = None  # PostgreSQL's name for that of text in a SQL_ASCII database

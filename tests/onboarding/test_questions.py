@@ -1,5 +1,6 @@
 """What the values do not settle is asked, and nothing is read until it is answered."""
 
+import io
 import random
 import tomllib
 from datetime import UTC, datetime, timedelta
@@ -7,16 +8,28 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import xlsxwriter
 
+from gridjob.cli.asking import Asker
 from gridjob.errors import InputError
 from gridjob.importing.files import ImportOptions, find_files
+from gridjob.importing.load import import_paths
+from gridjob.importing.onboarding.from_database import propose_sources
 from gridjob.importing.onboarding.from_files import propose_files
+from gridjob.importing.onboarding.proposal import line_of
+from gridjob.inputs import ALARM, FAULT, WEATHER
 from gridjob.settings import Settings
+from gridjob.store.inputs.records import read_rows
+from gridjob.store.inputs.sources import open_inputs
+from tests.conftest import query
 
 
 def propose(folder, text=None, name="outages.csv", ask=None):
     if text:
         (folder / name).write_text(text)
     return propose_files([folder], ImportOptions(), "UTC", ask)
+
+
+def first_choice(question):
+    return question.choices[0]
 
 
 def asked(proposal):
@@ -26,7 +39,7 @@ def asked(proposal):
 def answered(proposal, *lines):
     text = proposal.text()
     for line in lines:
-        assert f"\n# {line}" in text
+        assert f"\n# {line}" in proposal.text()
         text = text.replace(f"\n# {line}", f"\n{line}")
     return Settings.model_validate(tomllib.loads(text))
 
@@ -69,7 +82,7 @@ def test_planned_work_shows_by_its_hours_in_any_language(tmp_path, header):
     assert line in str(refusal.value)
     (file,) = files(tmp_path, proposal, line)
     assert (file.format.planned, file.format.split) == ({header: ("Har",)}, True)
-    at_once = propose(tmp_path, ask=lambda question: question.choices[0])
+    at_once = propose(tmp_path, ask=first_choice)
     assert files(tmp_path, at_once) == [file]
 
 
@@ -143,3 +156,52 @@ def test_dates_alone_in_weather(tmp_path):
     proposal = propose(tmp_path, "Station,Date,Rain\nN,2024-05-01,3", "weather.csv")
     assert asked(proposal) == ["date_alone"]
     assert files(tmp_path, proposal, 'date_alone = "whole day"')
+
+
+def test_a_source_is_not_read_until_its_questions_are_answered(database):
+    query(
+        database,
+        """
+        CREATE TABLE public.outages (
+            substation text, feeder int, day date, dari time, sampai time, jenis text);
+        INSERT INTO public.outages VALUES
+            ('Elm', 1, '2024-05-01', '09:00', '12:00', 'P'),
+            ('Oak', 1, '2024-05-02', '10:00', '12:00', 'P'),
+            ('Elm', 1, '2024-05-03', '23:30', '00:30', 'G'),
+            ('Oak', 1, '2024-05-04', '03:00', '03:40', 'G'),
+            ('Oak', 1, '2024-05-05', '03:00', '03:01', 'G');
+        CREATE TABLE public.weather (station text, day date, rain real);
+        INSERT INTO public.weather VALUES ('N', '2024-05-01', 3);
+        """,
+    )
+
+    def rows(settings):
+        with database.snapshot() as connection, open_inputs(connection, settings) as inputs:
+            faults, alarms, weather = (read_rows(inputs.rows(t)) for t in (FAULT, ALARM, WEATHER))
+        minutes = (faults["restored_at"] - faults["occurred_at"]).dt.total_minutes()
+        found = sorted(zip(faults["feeder_id"], minutes, strict=True))
+        return found, alarms["feeder_id"].to_list(), weather["observed_at"].dt.day().to_list()
+
+    right = [("Elm 1", 60), ("Oak 1", 40)], ["Oak 1"], [2]
+    proposal = propose_sources(database, None, None, "UTC")
+    assert set(asked(proposal)) == {"feeder_id", "planned", "date_alone"}
+    with pytest.raises(InputError, match="remove the #"):
+        rows(answered(proposal))
+    assert rows(answered(proposal, *(line_of(q.choices[0]) for q in proposal.questions))) == right
+    assert rows(answered(propose_sources(database, None, None, "UTC", first_choice))) == right
+
+
+def test_the_terminal_asks_once_for_files_that_are_alike(tmp_path, monkeypatch, capsys):
+    for month in (1, 2):
+        text = f"Date,Feeder,Jam\n2024-0{month}-01,A,09:10"
+        (tmp_path / f"outages_{month}.csv").write_text(text)
+    monkeypatch.setattr("sys.stdin", io.StringIO("7\n1\n"))
+    proposal = propose(tmp_path, ask=Asker())
+    assert capsys.readouterr().out.count('1. columns.occurred_at = ["Date", "Jam"]') == 1
+    assert {f.format.columns["occurred_at"] for f in files(tmp_path, proposal)} == {("Date", "Jam")}
+
+
+def test_an_export_without_lengths_loads_once_that_is_said(tmp_path, database):
+    text = "Feeder,Start,Duration\nA,2024-05-01 09:00,3"
+    settings = answered(propose(tmp_path, text), "columns.duration_min = []")
+    assert import_paths(database, settings, [tmp_path]).changes["fault"].added == 1

@@ -1,6 +1,7 @@
 """Proposing [sources], from the names and types of a database's tables."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -8,12 +9,15 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.importing.onboarding import vocabulary
 from gridjob.importing.onboarding.proposal import Proposal, SettingsEntry
+from gridjob.importing.onboarding.questions import account_for_columns
+from gridjob.importing.onboarding.row_questions import find_planned
+from gridjob.importing.onboarding.sample import Ask, Choice, Sample, shape_of
 from gridjob.importing.onboarding.values import of_outcomes
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
 from gridjob.importing.outage_log import MOMENTARY_SECONDS
-from gridjob.importing.sheet import as_text
 from gridjob.importing.times import says_utc
-from gridjob.inputs import ALARM, ALL_TABLES, FAULT, INSPECTION, InputTable
+from gridjob.inputs import ALARM, ALL_TABLES, FAULT, INSPECTION, Feed, InputTable
+from gridjob.local_times import local_clock
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, Database, has_no_encoding
 from gridjob.store.inputs import catalogue
@@ -32,7 +36,11 @@ _SHAPES: Mapping[str, Shape] = {
 
 
 def propose_sources(
-    database: Database, schema: str | None, url_variable: str | None, timezone: str | None
+    database: Database,
+    schema: str | None,
+    url_variable: str | None,
+    timezone: str | None,
+    ask: Ask | None = None,
 ) -> Proposal:
     proposal = Proposal(timezone)
     with database.snapshot() as connection:
@@ -45,7 +53,7 @@ def propose_sources(
         for table in ALL_TABLES:
             if candidates := _candidates(table, relations):
                 (relation, columns), *others = candidates
-                _add_source(connection, proposal, table, relation, columns)
+                _add_source(connection, proposal, table, relation, columns, ask)
                 if others:
                     names = ", ".join(relation.sql_name for relation, _ in others[:5])
                     proposal.open_points.append(f"sources.{table.name} could also be {names}.")
@@ -82,58 +90,143 @@ def _add_source(
     table: InputTable,
     relation: Relation,
     columns: Columns,
+    ask: Ask | None,
 ) -> None:
-    keys: dict[str, Any] = {"table": relation.sql_name}
-    if any(len(theirs) > 1 for theirs in columns.values()):
-        keys = {"query": catalogue.with_times_joined(relation, columns)}
+    keys: dict[str, Any] = {}
     if any(map(says_utc, columns.get(table.clock or "", ()))):
         keys["timezone"] = "UTC"
     if has_no_encoding(connection):
         keys["encoding"] = "WIN1252"
-    named = {ours: theirs[0] if len(theirs) == 1 else ours for ours, theirs in columns.items()}
-    mapped: dict[str, object] = {o: t for o, t in named.items() if t.lower() != o}
-    # Their database has no schema grid to take the feeder list from.
-    no_feeders = {"feeder": {"query": "SELECT '' AS feeder_id"}}
-    sources = no_feeders | {table.name: keys | {"columns": mapped}}
-    settings = Settings.model_validate({"sources": sources})
-    with open_inputs(connection, settings) as inputs:
-        sample = first_rows(inputs.rows(table), _SAMPLE)
-    section = SettingsEntry(f"[sources.{table.name}]", keys, mapped)
-    proposal.samples[table.name] = sample
-    proposal.sections.append(section)
-    proposal.found.append(f"{relation.sql_name}: {table.file}")
-    if table is INSPECTION:
-        proposal.open_points += [finding.message for finding in of_outcomes(sample)]
+    zone = proposal.timezone or "UTC"
+
+    def read(source: dict[str, Any]) -> pl.DataFrame:
+        # Their database has no schema grid to take the feeder list from.
+        sources = {"feeder": {"query": "SELECT '' AS feeder_id"}, table.name: keys | source}
+        settings = Settings.model_validate({"timezone": zone, "sources": sources})
+        with open_inputs(connection, settings) as inputs:
+            return first_rows(inputs.rows(table), _SAMPLE)
+
+    firsts = {ours: theirs[0] for ours, theirs in columns.items()}
+    first_look = read({"table": relation.sql_name, "columns": firsts})
+    cells = {
+        label: local_clock(column, zone) if column.dtype == pl.Datetime else column
+        for column in first_look
+        if (label := firsts.get(column.name, column.name)) in relation.types
+    }
+    shapes = {label: _shape(relation.types[label], label, cells[label]) for label in cells}
+    sample = Sample(relation.sql_name, table, cells, shapes, columns, {}, zone, ask)
+    sample.given = {ours for ours, theirs in columns.items() if theirs == (ours,)}
+    account_for_columns(sample)
     if table is FAULT:
-        proposal.sections += _split(section, relation, named, sample)
+        find_planned(sample)
+
+    query = _Query(relation, sample)
+    questions = [replace(q, choices=list(map(query.choice, q.choices))) for q in sample.questions]
+    named = query.names()
+    mapped: dict[str, object] = {o: t for o, t in named.items() if t.lower() != o}
+    rows = proposal.samples[table.name] = read(query.place | {"columns": mapped})
+    section = SettingsEntry(f"[sources.{table.name}]", query.place | keys, mapped, {}, questions)
+    proposal.sections.append(section)
+    proposal.found.append(sample.account())
+    if table is INSPECTION:
+        proposal.open_points += [finding.message for finding in of_outcomes(rows)]
+    if table is FAULT:
+        _split(proposal, section, sample, named)
+
+
+def _shape(type: str, label: str, cells: pl.Series) -> Shape:
+    """By its type, unless it is text that holds clocks, or a timestamp that holds dates."""
+    shape, shown = _SHAPES.get(type, "text"), shape_of(label, cells)
+    is_hidden = (shape, shown) == ("text", "clock") or (type, shown) == ("timestamp", "date")
+    return shown if is_hidden or (shown, shape) == ("empty", "text") else shape
+
+
+class _Query:
+    """What a file's settings can say by themselves takes a column of a query in a source."""
+
+    def __init__(self, relation: Relation, sample: Sample) -> None:
+        self._relation, self._sample = relation, sample
+        self._added: dict[str, str] = {}
+        self._parts: set[str] = set()
+
+    @property
+    def place(self) -> dict[str, Any]:
+        if not self._added:
+            return {"table": self._relation.sql_name}
+        parts = () if self._sample.questions else self._parts
+        return {"query": catalogue.with_columns(self._relation, self._added, parts)}
+
+    def names(self) -> dict[str, str]:
+        columns = self._sample.columns.items()
+        named = {ours: self._name(ours, labels) for ours, labels in columns if labels}
+        if answer := self._sample.keys.get("date_alone"):
+            choice = self.choice(Choice("date_alone", answer))
+            named[choice.key.removeprefix("columns.")] = choice.value
+        return named
+
+    def choice(self, choice: Choice) -> Choice:
+        table = self._sample.table
+        if choice.key == "date_alone" and isinstance(table, Feed):
+            (name,) = (date,) = self._sample.columns[str(table.period_end)]
+            if choice.value == "whole day":
+                self._added[name := f"end of {date}"] = catalogue.next_day(date)
+            return Choice(f"columns.{table.period_end}", name, choice.note)
+        if (ours := choice.key.partition(".")[2]) and choice.value:
+            return replace(choice, value=self._name(ours, choice.value))
+        return choice
+
+    def _name(self, ours: str, labels: tuple[str, ...]) -> str:
+        if len(labels) == 1:
+            return labels[0]
+        name = " ".join(labels)
+        self._parts |= {*labels} - {*self._sample.columns.get("substation", ())}
+        if self._sample.table.columns[ours] == "text":
+            self._added[name] = catalogue.joined_id(labels)
+        else:
+            date, *start = self._sample.columns.get("occurred_at", ("",))
+            after = start[0] if ours == "restored_at" and start and date == labels[0] else None
+            self._added[name] = catalogue.joined_time(labels[0], labels[1], after)
+        return name
 
 
 def _split(
-    faults: SettingsEntry, relation: Relation, named: dict[str, str], sample: pl.DataFrame
-) -> list[SettingsEntry]:
-    """Keeps planned work and momentary outages out of the faults. Returns the latter as alarms."""
-    unplanned = [
-        catalogue.is_none_of(name, values, "encoding" in faults.keys)
-        for name in sample.columns
-        if relation.types.get(name) and name not in FAULT.columns
-        if (
-            values := vocabulary.planned_values(
-                name, as_text(sample[name]).drop_nulls().unique().to_list(), is_cause=False
+    proposal: Proposal, faults: SettingsEntry, sample: Sample, named: dict[str, str]
+) -> None:
+    """Keeps planned work and momentary outages out of the faults. The latter become alarms."""
+    asked = faults.questions
+
+    def choose_rows(entry: SettingsEntry, lengths: list[str], why: str) -> None:
+        def where(planned: Mapping[str, list[str]]) -> str:
+            is_bytes = "encoding" in faults.keys
+            unplanned = (catalogue.is_none_of(n, v, is_bytes) for n, v in planned.items() if v)
+            return " AND ".join([*lengths, *unplanned])
+
+        if condition := where(sample.keys.get("planned", {})):
+            entry.keys["where"], entry.why["where"] = condition, why
+        entry.questions = [
+            replace(
+                q, choices=[Choice("where", where(c.value) or "true", c.note) for c in q.choices]
             )
-        )
-    ]
-    seconds = (sample["restored_at"] - sample["occurred_at"]).dt.total_seconds()
-    has_dates = "date" in (relation.types.get(named.get(n, "")) for n in FAULT.columns)
-    alarms, sustained = [], []
-    if not has_dates and (seconds <= MOMENTARY_SECONDS).any():
-        brief = catalogue.lasts_up_to(named["occurred_at"], named["restored_at"], MOMENTARY_SECONDS)
-        sustained = [f"({brief}) IS NOT TRUE"]
-        keys = faults.keys | {"where": " AND ".join([brief, *unplanned]), "other_columns": False}
-        columns = {ours: theirs for ours, theirs in faults.columns.items() if ours in ALARM.columns}
-        alarms = [
-            SettingsEntry(f"[sources.{ALARM.name}]", keys, columns, {"where": "momentary outages"})
+            if q.name == "planned"
+            else q
+            for q in asked
+            if entry is faults or q.name in ("planned", *ALARM.columns)
         ]
-    if sustained or unplanned:
-        faults.keys["where"] = " AND ".join([*sustained, *unplanned])
-        faults.why["where"] = "sustained and unplanned"
-    return alarms
+
+    rows = proposal.samples[FAULT.name]
+    seconds = (rows["restored_at"] - rows["occurred_at"]).dt.total_seconds()
+    times = [named.get(name, "") for name in ("occurred_at", "restored_at")]
+    sustained = []
+    if "date" not in map(sample.shapes.get, times) and (seconds <= MOMENTARY_SECONDS).any():
+        brief = catalogue.lasts_up_to(times[0], times[1], MOMENTARY_SECONDS)
+        sustained = [f"({brief}) IS NOT TRUE"]
+        columns = {ours: theirs for ours, theirs in faults.columns.items() if ours in ALARM.columns}
+        keys = faults.keys | {"other_columns": False}
+        proposal.sections.append(SettingsEntry(f"[sources.{ALARM.name}]", keys, columns))
+        choose_rows(proposal.sections[-1], [brief], "momentary outages")
+        if any(question.name in ("occurred_at", "restored_at") for question in asked):
+            proposal.open_points.append(
+                f"Each `where` takes an outage to last from {times[0]!r} to {times[1]!r}. "
+                "If you choose other columns, name them there too."
+            )
+    choose_rows(faults, sustained, "sustained and unplanned")

@@ -16,7 +16,7 @@ from gridjob.importing.headers import REJECT_COLUMNS, Header, Row, filled_cells,
 from gridjob.importing.numbers import decimal_marks
 from gridjob.importing.onboarding import vocabulary
 from gridjob.importing.onboarding.proposal import Proposal, SettingsEntry
-from gridjob.importing.onboarding.questions import LENGTHS, account_for_columns
+from gridjob.importing.onboarding.questions import LENGTHS, account_for_columns, find_duration
 from gridjob.importing.onboarding.row_questions import classes, find_planned, find_repeats
 from gridjob.importing.onboarding.sample import MOSTLY, Ask, Choice, Sample, shape_of
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
@@ -188,6 +188,7 @@ def _question(entries: list[_Entry]) -> None:
             sample.given |= {"restored_at"}
         account_for_columns(sample)
         if entry.table is FAULT:
+            find_duration(sample)
             _split(sample, is_own_form and not entry.columns)
             find_repeats(sample)
 

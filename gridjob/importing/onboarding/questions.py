@@ -21,7 +21,8 @@ def account_for_columns(sample: Sample) -> None:
         _start(sample)
         _end(sample)
         _customers(sample)
-        _duration(sample)
+    elif sample.table.clock:
+        _time_of_day(sample, sample.table.clock)
     for feed in WEATHER_FEEDS:
         if sample.table is feed and "date_alone" not in sample.keys:
             _period_end(sample, str(feed.period_end))
@@ -76,6 +77,13 @@ def _free_times(sample: Sample) -> list[tuple[str, ...]]:
         before = [date for date in dates if labels.index(date) < labels.index(clock)]
         found.append(((before or dates[:1])[-1], clock))
     return found
+
+
+def _time_of_day(sample: Sample, ours: str) -> None:
+    date, *clock = sample.columns[ours]
+    if not clock and sample.shapes[date] == "date" and (clocks := sample.unused("clock")):
+        text = f"{date!r} has no time of day. Which columns give a row's time?"
+        _choose(sample, ours, text, [*((date, clock) for clock in clocks), (date,)])
 
 
 def _start(sample: Sample) -> None:
@@ -184,7 +192,7 @@ def _is_product(count: pl.Series, minutes: pl.Series, product: pl.Series) -> boo
     return len(rows) >= 3 and any(fits)
 
 
-def _duration(sample: Sample) -> None:
+def find_duration(sample: Sample) -> None:
     if any(sample.columns.get(name) for name in LENGTHS) or LENGTHS & sample.given:
         return
     numbers = sample.unused("number")

@@ -1,6 +1,6 @@
 """A utility's own tables, and pieces of SQL over them for the settings file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from psycopg import sql
@@ -39,13 +39,27 @@ def _quoted(name: str) -> str:
     return sql.Identifier(name).as_string()
 
 
-def with_times_joined(relation: Relation, columns: Mapping[str, Sequence[str]]) -> str:
-    """A query in which each pair of a date and a time is one column under our name."""
-    pairs = {ours: theirs for ours, theirs in columns.items() if len(theirs) > 1}
-    parts = {name for pair in pairs.values() for name in pair}
-    joined = [f"{' + '.join(map(_quoted, pair))} AS {ours}" for ours, pair in pairs.items()]
-    others = [_quoted(name) for name in relation.types if name not in parts]
+def with_columns(relation: Relation, added: Mapping[str, str], parts: Collection[str]) -> str:
+    """A query with further columns, given as SQL by name, in place of their parts."""
+    joined = [f"{value} AS {_quoted(name)}" for name, value in added.items()]
+    others = [_quoted(name) for name in relation.types if name not in (*parts, *added)]
     return f"SELECT {', '.join(joined + others)} FROM {relation.sql_name}"
+
+
+def joined_id(parts: Sequence[str]) -> str:
+    return " || ' ' || ".join(f"{_quoted(part)}::text" for part in parts)
+
+
+def joined_time(date: str, clock: str, not_before: str | None) -> str:
+    """A clock that is earlier than the one named `not_before` is past midnight."""
+    day, time = f"{_quoted(date)}::date", f"{_quoted(clock)}::time"
+    if not_before:
+        day += f" + ({time} < {_quoted(not_before)}::time)::int"
+    return f"{day} + {time}"
+
+
+def next_day(date: str) -> str:
+    return f"{_quoted(date)}::date + 1"
 
 
 def is_none_of(column: str, values: Sequence[str], is_bytes: bool) -> str:
