@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import shlex
+import sys
 import tomllib
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from typing import Annotated
 import typer
 
 from gridjob.cli import importing
+from gridjob.cli.asking import Asker
 from gridjob.cli.context import Config, Json, open_job
 from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
@@ -21,7 +23,7 @@ from gridjob.importing.files import ImportOptions
 from gridjob.importing.onboarding.findings import Checked
 from gridjob.importing.onboarding.from_database import propose_sources
 from gridjob.importing.onboarding.from_files import propose_files
-from gridjob.importing.onboarding.proposal import Proposal, printable
+from gridjob.importing.onboarding.proposal import Proposal, line_of, printable
 from gridjob.settings import Settings
 from gridjob.settings.files import FileFormat
 from gridjob.store.database import Database
@@ -77,14 +79,15 @@ def init(
     )
     steps = ["gridjob migrate", "gridjob check"]
     source = None
+    ask = Asker() if sys.stdin.isatty() and sys.stdout.isatty() else None
     if database or url_variable or schema:
         if paths or table or format:
             raise InputError("Give either files and their options, or a database.")
         source = _database(url_variable)
-        proposal = propose_sources(source, schema, url_variable, timezone)
+        proposal = propose_sources(source, schema, url_variable, timezone, ask)
     else:
         paths = paths or [Path()]
-        proposal = propose_files(paths, ImportOptions(table, format=format), timezone)
+        proposal = propose_files(paths, ImportOptions(table, format=format), timezone, ask)
         steps.insert(1, shlex.join(["gridjob", "import", *map(str, paths)]))
     if not timezone:
         point = "Set timezone before anything is loaded: times without an offset are read in it."
@@ -99,7 +102,13 @@ def init(
         raise InputError(f"Cannot write {target}: {error.strerror}.") from None
     for line in (*proposal.found, *(f"To do: {point}" for point in proposal.open_points)):
         print(printable(line))
-    _print_understood(proposal, source)
+    for question in proposal.questions:
+        lines = (question.text, *map(line_of, question.choices))
+        print("TO DO: " + "\n  ".join(map(printable, lines)))
+    if proposal.questions:
+        print("Until each TO DO in the settings is answered, its input is not read.")
+    else:
+        _print_understood(proposal, source)
     print(f"Wrote {target}. Read it and correct what is wrong, then run:", *steps, sep="\n  ")
 
 

@@ -86,6 +86,13 @@ def test_planned_work_shows_by_its_hours_in_any_language(tmp_path, header):
     assert files(tmp_path, at_once) == [file]
 
 
+def test_a_mark_of_two_values_is_asked_about_unless_it_describes_the_feeder(tmp_path):
+    marks = log(3, ",Laji", lambda draw, _: draw.choice([",S", ",V"]))
+    assert asked(propose(tmp_path, marks)) == ["planned"]
+    districts = log(3, ",Alue", lambda _, row: ",N" if row["feeder"] < 6 else ",S")
+    assert asked(propose(tmp_path, districts)) == []
+
+
 def test_customers_are_settled_by_customer_minutes_or_asked_for(tmp_path):
     def cells(draw, row):
         return f",{row['customers'] // 90},{row['customers']}"

@@ -26,9 +26,9 @@ def find_planned(sample: Sample, causes_are_known: bool = False) -> None:
     cause = sample.columns.get("cause", ())
     values = {n: own for n, own in classes(sample).items() if not (causes_are_known and n in cause)}
     rule = {
-        label: found
+        label: marks
         for label, own in values.items()
-        if (found := vocabulary.planned_values(label, own, is_cause=label in cause))
+        if (marks := vocabulary.planned_values(label, own, is_cause=label in cause))
     }
     if rule:
         sample.keys["planned"] = rule
@@ -75,7 +75,7 @@ def _suspects(
         daytime, usual = share(own["by_day"]), share(rows["by_day"])
         lead[value] = daytime - share(rest["by_day"])
         error = sqrt(usual * (1 - usual) * (1 / len(own) + 1 / len(rest)))
-        is_plain = is_type and len(own) > 1 and lead[value] >= 0.5
+        is_plain = is_few and len(own) > 1 + 2 * is_cause and lead[value] >= 0.5 + 0.25 * is_cause
         if daytime >= 0.75 and (is_plain or lead[value] > max(0.15, _BEYOND_CHANCE * error)):
             by_day.append(value)
         lengths, others = own["minutes"].drop_nulls(), rest["minutes"].drop_nulls()
@@ -83,10 +83,13 @@ def _suspects(
             is_longer = share(lengths > median(others)) > 0.5 + 1 / sqrt(len(lengths))
             is_odd |= is_longer and median(lengths) >= 2 * median(others)
     # With no hours to go by, any mark of two or three values may be the one.
-    is_blind = rows["by_day"].n_unique() == 1 and n_values <= 3
+    is_blind = not rows["by_day"].any() and n_values <= 3
+    # So may any of two values, unless it describes the feeder, as a district does.
+    varies = rows.n_unique(["feeder", "value"]) > 1.05 * rows["feeder"].n_unique()
+    is_flag = n_values == 2 and varies and not rule
     is_named = vocabulary.tells_class(label)
     options = [sorted(by_day)] if by_day else []
-    if is_type and (by_day or is_odd or is_named or (is_blind and not rows["by_day"].any())):
+    if is_type and (by_day or is_odd or is_named or is_blind or is_flag):
         options += [[v] for v in sorted(lead, key=lambda v: (-lead[v], v)) if [v] not in options]
     elif len(by_day) > 1:
         options += [[v] for v in sorted(by_day, key=lambda v: (-len(groups[v,]), v))[:3]]

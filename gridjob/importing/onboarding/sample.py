@@ -84,8 +84,8 @@ class Sample:
             clocks = self.cells[labels[1]]
             cells = join_date_and_time(cells, clocks).set(is_missing(as_text(clocks)), None)
         cells = cells if cells.dtype.is_temporal() else as_text(cells)
-        order = self.keys.get("date_order") or min(date_orders(as_text(cells)), default="dmy")
-        read = read_times(cells, order, self.zone)
+        order = self.keys.get("date_order") or next(iter(sorted(date_orders(as_text(cells)))), None)
+        read = read_times(cells, order or "dmy", self.zone)
         local = local_clock(read["clock"].dt.replace_time_zone("UTC"), self.zone)
         return local.zip_with(read["is_utc"], read["clock"])
 
@@ -96,7 +96,9 @@ class Sample:
 
     def minutes(self) -> pl.Series:
         """Each outage's length, where it is known."""
-        lengths = [pl.Series([None] * len(self.times(self.columns["occurred_at"])), dtype=float)]
+        lengths = [
+            pl.Series([None] * len(self.times(self.columns["occurred_at"])), dtype=pl.Float64)
+        ]
         for name, seconds in DURATIONS.items():
             for label in self.columns.get(name, ()):
                 lengths += [self.numbers(label) * seconds / 60]
