@@ -220,7 +220,7 @@ def _spelling(cells: dict[str, pl.Series], shapes: dict[str, Shape]) -> dict[str
 
 def _split(sample: Sample, is_own_form: bool) -> None:
     """A file in gridjob's own form holds faults alone, unless a column of its own says not."""
-    find_planned(sample, causes_are_known=is_own_form)
+    find_planned(sample, is_own_form)
     has_lengths = any(sample.columns.get(name) for name in LENGTHS)
     momentary = {
         label: marks

@@ -21,10 +21,10 @@ def classes(sample: Sample) -> dict[str, list[str]]:
     return {n: own.to_list() for n, own in values.items() if len(own) <= _MOST_CLASSES}
 
 
-def find_planned(sample: Sample, causes_are_known: bool = False) -> None:
+def find_planned(sample: Sample, is_own_form: bool = False) -> None:
     """Plain words settle it. Else planned work shows by its daytime starts, or by its length."""
     cause = sample.columns.get("cause", ())
-    values = {n: own for n, own in classes(sample).items() if not (causes_are_known and n in cause)}
+    values = {n: own for n, own in classes(sample).items() if not (is_own_form and n in cause)}
     rule = {
         label: marks
         for label, own in values.items()
@@ -51,7 +51,9 @@ def find_planned(sample: Sample, causes_are_known: bool = False) -> None:
     for label in values:
         if sample.shapes[label] == "text" or len(values[label]) <= _FEW_CLASSES:
             own_rows = rows.with_columns(value=sample.text(label)[rows["index"]])
-            weight, choices = _suspects(label, own_rows, rule, label in cause, is_marked)
+            weight, choices = _suspects(
+                label, own_rows, rule, label in cause, is_marked, is_own_form
+            )
             found += [(weight, label, choices)] if choices else []
     if found := sorted(found, key=lambda column: -column[0])[:_MOST_COLUMNS]:
         none = Choice("planned", rule or {found[0][1]: []}, "no others" if rule else "none is")
@@ -60,7 +62,12 @@ def find_planned(sample: Sample, causes_are_known: bool = False) -> None:
 
 
 def _suspects(
-    label: str, rows: pl.DataFrame, rule: dict[str, list[str]], is_cause: bool, is_marked: bool
+    label: str,
+    rows: pl.DataFrame,
+    rule: dict[str, list[str]],
+    is_cause: bool,
+    is_marked: bool,
+    is_own_form: bool,
 ) -> tuple[float, list[Choice]]:
     """How strongly a column suggests planned work, and the rules that it would give."""
     groups = rows.drop_nulls("value").partition_by("value", as_dict=True)
@@ -86,7 +93,7 @@ def _suspects(
     is_blind = not rows["by_day"].any() and n_values <= 3
     # So may any of two values, unless it describes the feeder, as a district does.
     varies = rows.n_unique(["feeder", "value"]) > 1.05 * rows["feeder"].n_unique()
-    is_flag = n_values == 2 and varies and not rule
+    is_flag = n_values == 2 and varies and not (rule or is_own_form)
     is_named = vocabulary.tells_class(label)
     options = [sorted(by_day)] if by_day else []
     if is_type and (by_day or is_odd or is_named or is_blind or is_flag):
