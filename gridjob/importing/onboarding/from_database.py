@@ -131,7 +131,7 @@ def _add_source(
     if table is INSPECTION:
         proposal.open_points += [finding.message for finding in of_outcomes(rows)]
     if table is FAULT:
-        _split(proposal, section, sample, named)
+        _split(proposal, section, sample, relation, named)
 
 
 def _shape(type: str, label: str, cells: pl.Series) -> Shape:
@@ -190,7 +190,11 @@ class _Query:
 
 
 def _split(
-    proposal: Proposal, faults: SettingsEntry, sample: Sample, named: dict[str, str]
+    proposal: Proposal,
+    faults: SettingsEntry,
+    sample: Sample,
+    relation: Relation,
+    named: dict[str, str],
 ) -> None:
     """Keeps planned work and momentary outages out of the faults. The latter become alarms."""
     asked = faults.questions
@@ -217,7 +221,8 @@ def _split(
     seconds = (rows["restored_at"] - rows["occurred_at"]).dt.total_seconds()
     times = [named.get(name, "") for name in ("occurred_at", "restored_at")]
     sustained = []
-    if "date" not in map(sample.shapes.get, times) and (seconds <= MOMENTARY_SECONDS).any():
+    has_dates = "date" in map(relation.types.get, times) or sample.shapes.get(times[1]) == "date"
+    if not has_dates and (seconds <= MOMENTARY_SECONDS).any():
         brief = catalogue.lasts_up_to(times[0], times[1], MOMENTARY_SECONDS)
         sustained = [f"({brief}) IS NOT TRUE"]
         columns = {ours: theirs for ours, theirs in faults.columns.items() if ours in ALARM.columns}
