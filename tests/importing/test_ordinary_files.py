@@ -2,10 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 
+import polars as pl
 import pytest
 import xlsxwriter
 
 from gridjob.errors import InputError
+from gridjob.importing.onboarding.sample import shape_of
 
 START = datetime(2024, 3, 13, 13, tzinfo=UTC)  # 14:00 in Rome
 MINUTES = {"columns": {"duration_min": ("length",)}}
@@ -119,3 +121,8 @@ def test_an_event_id_is_the_same_after_a_spreadsheet_or_is_refused(read, write):
     assert [row["event_id"] for row in rows] == ["4500017", "007", None, None]
     with pytest.raises(InputError, match="rounded by a spreadsheet"):
         read(write("faults.csv", log("event_id", "2.02403E+11")))
+
+
+@pytest.mark.parametrize("clock", ["2:00 p. m.", "午後2:00", "14h00"])
+def test_init_knows_the_clocks_that_import_reads(clock):
+    assert shape_of("off", pl.Series([clock])) == "clock"

@@ -13,7 +13,7 @@ from gridjob.importing.onboarding.vocabulary import Columns, Shape
 from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.sheet import as_text, is_missing
 from gridjob.importing.survey import ColumnProfile
-from gridjob.importing.times import date_orders, join_date_and_time, read_times
+from gridjob.importing.times import date_orders, join_date_and_time, plain_times, read_times
 from gridjob.inputs import InputTable
 from gridjob.local_times import local_clock
 from gridjob.wording import listed
@@ -131,7 +131,7 @@ def shape_of(label: str, cells: pl.Series) -> Shape:
     text = text.filter(~is_missing(text))
     if text.is_empty():
         return "empty"
-    is_clock = read_clock_lengths(text.str.replace(r"(?i) ?[ap]\.? ?m\.?$", "")).is_not_null()
+    is_clock = read_clock_lengths(plain_times(text).str.replace(r" [ap]m$", "")).is_not_null()
     if re.search(r"\btime\b", vocabulary.words(label)) and (text.str.len_bytes() == 4).any():
         is_clock |= text.str.contains(r"^(?:[01]?\d|2[0-3])[0-5]\d$")
     if is_clock.sum() >= MOSTLY * len(text):
