@@ -10,7 +10,7 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing import limits
-from gridjob.importing.matching import lacking, match, unit_of
+from gridjob.importing.matching import beside, lacking, match, moved_faults, unit_of
 from gridjob.importing.problems import Problems
 from gridjob.importing.repeats import WithoutRepeats
 from gridjob.importing.sheet import FILE, ROW
@@ -71,18 +71,25 @@ class Comparison:
             seen.append(new.select("id", pl.lit(number, pl.UInt32).alias(FILE), **{ROW: "row"}))
             if not file.format.add:
                 lacked, n_repeated = lacking(new, known, self.districts)
+                is_shifted = False
+                if table is FAULT:
+                    # A fault that has its own key is no other key's earlier version.
+                    free = known.filter(pl.col("key").is_null() | (new["key"].count() == 0))
+                    free = pl.concat([free, known.join(new, on="id", how="semi")]).unique("id")
+                    moved, is_shifted = moved_faults(new, free)
+                    lacked = pl.concat([lacked, moved]).unique("id")
                 lacked = lacked.join(elsewhere, on=["owner", "at"], how="anti")
                 if len(lacked):
-                    lacks.append((number, lacked, n_repeated))
+                    lacks.append((number, lacked, n_repeated, is_shifted))
             known = pl.concat([known.join(new, on="id", how="anti"), new[known.columns]])
 
         places = pl.concat(seen)
-        for number, lacked, n_repeated in lacks:
+        for number, lacked, n_repeated, is_shifted in lacks:
             file = self.files[number]
             lacked = lacked.join(places.filter(pl.col(FILE) > number), on="id", how="anti")
             if file.format.replace:
                 known = known.join(lacked, on="id", how="anti")
-            elif table in EVENTS and 0 < len(lacked) < n_repeated:
+            elif table in EVENTS and len(lacked) and (len(lacked) < n_repeated or is_shifted):
                 self._ask_about_rows(file, table, lacked.sort("at"), n_repeated)
 
         places = places.join(known, on="id")
@@ -201,9 +208,7 @@ def _as_known(table: InputTable, rows: pl.DataFrame, places: pl.DataFrame) -> pl
 
 def _with_withdrawal(removed: pl.DataFrame, known: pl.DataFrame, n_stored: int) -> pl.DataFrame:
     """A removed row was withdrawn, unless a new one looks like it with another time or feeder."""
-    added = known.filter(pl.col("id") >= n_stored).select("owner", "at", near=True).sort("at")
-    removed = removed.sort("at").join_asof(
-        added, on="at", by="owner", strategy="nearest", tolerance=_DAY, check_sortedness=False
-    )
-    is_moved = pl.col("near").is_not_null() | pl.col("at").is_in(added["at"].implode())
+    added = known.filter(pl.col("id") >= n_stored)
+    is_moved = pl.col("id").is_in(beside(removed, added, _DAY)["id"].implode())
+    is_moved |= pl.col("at").is_in(added["at"].implode())
     return removed.with_columns(is_withdrawn=pl.col("key").is_not_null() | ~is_moved)

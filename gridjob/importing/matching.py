@@ -99,6 +99,31 @@ def lacking(
     return pl.concat([lacked.join(new, on="owner", how="semi"), absent]).sort("at"), n_repeated
 
 
+def moved_faults(new: pl.DataFrame, known: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
+    """Known faults that a file gives at another time, even from just outside its period.
+
+    True if that goes for nearly all of the file, as under another time zone or with dates alone.
+    """
+    if not new.select(_AT.max() - _AT.min() > 7 * _DAY).item():  # a storm's next day looks so too
+        return known.clear(), False
+    added, others = new.join(known, on="id", how="anti"), known.join(new, on="id", how="anti")
+    moved = beside(others, added, _DAY)
+    n_moved = len(beside(added, others, _DAY))
+    if n_moved >= max(5, 0.8 * len(new), 0.8 * len(moved)):
+        return moved, True
+    is_repeat = 2 * len(added) < len(new)
+    return beside(others, added, timedelta(hours=3)) if is_repeat else known.clear(), False
+
+
+def beside(rows: pl.DataFrame, others: pl.DataFrame, within: timedelta) -> pl.DataFrame:
+    """The rows that have one of the others on their feeder, at about their time."""
+    times = others.select("owner", "at", near=True).sort("at")
+    found = rows.sort("at").join_asof(
+        times, on="at", by="owner", strategy="nearest", tolerance=within, check_sortedness=False
+    )
+    return found.filter("near").drop("near")
+
+
 def _start(new: pl.DataFrame, lacked: pl.DataFrame) -> pl.Expr:
     """Where a file's period begins. A few old rows, such as outages still open, come before it."""
     first = new["at"].sort().head(1 + len(new) // 5)

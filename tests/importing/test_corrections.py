@@ -160,3 +160,14 @@ def test_a_slot_sees_a_withdrawn_fault_from_its_import_to_its_withdrawal(load, e
     load(export(corrected()), replace=True)
     moments = between - timedelta(days=9), between, datetime.now(UTC)
     assert [n_seen(moment) for moment in moments] == [11, 12, 11]
+
+
+@pytest.mark.parametrize("moved", [range(12), [0], [11]], ids=["all", "first", "last"])
+def test_moved_faults_are_noticed_beyond_the_files_period(load, export, moved):
+    rows = outages()
+    load(export(rows))
+    for place in moved:
+        rows[place][2] += 2 * HOUR if 0 in moved else -2 * HOUR
+    assert f"lacks or moves {len(moved)} " in load.refused(export(rows))
+    load(export(rows), replace=True)
+    assert len(load.rows(FAULTS)) == 12

@@ -104,7 +104,7 @@ def _among(
     """A temporary table of these identities, and the condition that joins it as `new`."""
     held = sql.Identifier("pg_temp", f"{name}_{table.name}")
     kinds = {pl.String: "text", pl.Boolean: "boolean"}
-    rows = rows.drop("id", "near", strict=False)
+    rows = rows.drop("id")
     columns = (
         sql.Identifier(column) + sql.SQL(f" {kinds.get(type(kind), 'timestamptz')}")
         for column, kind in rows.schema.items()

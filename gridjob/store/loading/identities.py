@@ -1,6 +1,7 @@
 """Rows' identities under the same names for every table: owner, at, kind and key."""
 
 from datetime import datetime
+from typing import Any
 
 import polars as pl
 from psycopg import sql
@@ -9,7 +10,7 @@ from gridjob.inputs import FAULT, InputTable
 from gridjob.store.database import Connection
 from gridjob.store.frames import TIME, read_frame
 
-SCHEMA = pl.Schema({"owner": pl.String, "at": TIME, "kind": pl.String, "key": pl.String})
+SCHEMA: dict[str, Any] = {"owner": pl.String, "at": TIME, "kind": pl.String, "key": pl.String}
 
 
 def of(table: InputTable, rows: pl.DataFrame, *others: str) -> pl.DataFrame:
