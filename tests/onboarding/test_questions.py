@@ -212,3 +212,17 @@ def test_an_export_without_lengths_loads_once_that_is_said(tmp_path, database):
     text = "Feeder,Start,Duration\nA,2024-05-01 09:00,3"
     settings = answered(propose(tmp_path, text), "columns.duration_min = []")
     assert import_paths(database, settings, [tmp_path]).changes["fault"].added == 1
+
+
+def test_a_ticket_whose_start_was_revised(tmp_path):
+    rows = "T1,A,2024-05-01 09:00\nT1,A,2024-05-01 08:40\nT2,B,2024-05-03 12:00"
+    proposal = propose(tmp_path, f"Ref,Feeder,Start\n{rows}")
+    assert asked(proposal) == ["event_id"]
+    assert files(tmp_path, proposal, 'columns.event_id = "Ref"')
+
+
+def test_naming_a_column_does_not_hide_its_other_part(tmp_path):
+    rows = (f"{place},1,2024-05-01 09:00,2024-05-02,10:00" for place in ("Elm", "Oak"))
+    (tmp_path / "outages.csv").write_text("\n".join(["Substation,Feeder ID,Start,Tgl,Jam", *rows]))
+    options = ImportOptions(format={"columns": {"restored_at": ["Tgl"]}})
+    assert asked(propose_files([tmp_path], options, "UTC")) == ["feeder_id", "restored_at"]

@@ -15,7 +15,7 @@ _NEARLY_ALL = 0.95
 def account_for_columns(sample: Sample) -> None:
     if not len(next(iter(sample.cells.values()))):
         return
-    if "feeder_id" in sample.columns.keys() - sample.given:
+    if len(sample.columns.get("feeder_id", ())) == 1:
         _feeder(sample)
     if sample.table is FAULT:
         _start(sample)
@@ -55,6 +55,7 @@ def _feeder(sample: Sample) -> None:
             by_chance = rows.with_columns(pl.col("place").shuffle(0)).n_unique()
             is_likely = (
                 are_short
+                and sample.table is FAULT
                 and sample.shapes[label] == "text"
                 and n_shared > 0.3 * n_ids
                 and 2 * n_places <= len(pairs) <= MOSTLY * len(rows)
@@ -112,15 +113,18 @@ def _start(sample: Sample) -> None:
 
 
 def _end(sample: Sample) -> None:
-    if LENGTHS & sample.given or DURATIONS.keys() & sample.columns.keys():
-        return
     end = sample.columns.get("restored_at", ())
+    is_date = len(end) == 1 and sample.shapes[end[0]] == "date"
+    is_given = "restored_at" in sample.given and not (is_date and sample.unused("clock"))
+    # An end that has no time of day would win over the length.
+    if is_given or (DURATIONS.keys() & sample.columns.keys() and not is_date):
+        return
     later = [
         labels
         for labels in _free_times(sample)
         if share(sample.minutes_until(labels) >= 0) >= MOSTLY
     ]
-    if len(end) == 1 and sample.shapes[end[0]] == "date":
+    if is_date:
         later = [*((*end, clock) for clock in sample.unused("clock")), *later]
     elif end:
         later = [
@@ -167,6 +171,7 @@ def _customers(sample: Sample) -> None:
         label
         for label in whole
         if label not in (*guessed, *(product for _, product in products))
+        if share(numbers[label] == minutes) < MOSTLY
         if not vocabulary.tells_length(label) and not vocabulary.unit_of_time(label)
     ]
     others = list(_amounts(sample, free))

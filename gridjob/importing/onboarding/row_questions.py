@@ -127,6 +127,8 @@ def find_repeats(sample: Sample) -> None:
     rows = rows.drop_nulls(["feeder", "start"]).unique("whole", maintain_order=True)
     outage = pl.struct("feeder", "start")
     repeated = rows.filter(outage.is_duplicated())
+    if "event_id" not in sample.columns:
+        _ask_of_tickets(sample, rows)
     if repeated.is_empty():
         return
     n_outages = rows.n_unique(["feeder", "start"])
@@ -141,12 +143,9 @@ def find_repeats(sample: Sample) -> None:
         is_restated=pl.col("customers").n_unique() == 1,
         was_open=pl.col("minutes").has_nulls() & (pl.col("minutes").count() > 0),
         is_stepped=pl.col("minutes").drop_nulls().n_unique() > 1,
-        is_in_order=pl.col("minutes").last().is_not_null(),
     )
-    is_updated = share(each["was_open"]) > 0.5 and each.filter("was_open")["is_in_order"].all()
-    if tickets and is_updated and not each["is_stepped"].any():
-        if len(tickets) == 1 and "event_id" in sample.table.columns:
-            sample.columns.setdefault("event_id", (tickets[0],))
+    if tickets and share(each["was_open"]) > 0.5 and not each["is_stepped"].any():
+        sample.columns.setdefault("event_id", (tickets[0],))
         sample.keys["repeats"] = "last"
         return
     has_clock = len(start) > 1 or sample.shapes[start[0]] != "date"
@@ -165,3 +164,23 @@ def find_repeats(sample: Sample) -> None:
         Choice("repeats", "refuse", "mistakes: list them"),
     ]
     sample.settle("repeats", text, choices)
+
+
+def _ask_of_tickets(sample: Sample, rows: pl.DataFrame) -> None:
+    """A value that returns only on one feeder within a day is a ticket whose start was revised."""
+    choices = []
+    for label in sample.unused("text", "number"):
+        own = rows.with_columns(ticket=sample.text(label)[rows["index"]]).drop_nulls("ticket")
+        each = own.group_by("ticket").agg(
+            hours=(pl.max("start") - pl.min("start")).dt.total_seconds() / 3600,
+            n_feeders=pl.n_unique("feeder"),
+        )
+        moved = each.filter(pl.col("hours") > 0)
+        is_key = len(own) == len(rows) and len(each) > 1 and (each["n_feeders"] == 1).all()
+        if is_key and share(moved["hours"] < 24) >= 0.9:
+            note = f"{len(moved):,} of {len(each):,} values do, such as {moved['ticket'].min()!s}"
+            choices.append(Choice("columns.event_id", (label,), note))
+    if choices:
+        text = "Some rows share a key, but not their start. Are they updates of one ticket?"
+        none = Choice("columns.event_id", (), "no, each is an outage of its own")
+        sample.settle("event_id", text, [*choices[:_MOST_COLUMNS], none])
