@@ -127,6 +127,8 @@ def real(_options):
         return
     for window in sorted(Path(os.environ["GRIDJOB_REAL_DATA"]).glob("*/window.txt")):
         folder, days = window.parent, window.read_text().split()
+        if (folder / "weather_forecasts.csv").exists():
+            continue  # benchmarks.weather sets these beside a rival that reads the forecasts
         (ours, weights), theirs = backfilled(folder, *days), rivals(folder, *days)
         table = theirs.join(ours, KEYS, validate="1:1")
         assert table.height == theirs.height == ours.height
