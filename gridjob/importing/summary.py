@@ -20,6 +20,7 @@ from gridjob.wording import counted, rough, share, whole
 _YEAR = timedelta(days=365.25)
 _FEWEST_DAYS_FOR_RATE = 28
 _CAUSES_SHOWN = 5
+_FEW_STRAYS = 10
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ def proposed_outages(database: Database, settings: Settings) -> Outages:
 def after_strays(times: pl.Series) -> datetime:
     """Where a log really begins: an export may also list a few much older rows."""
     at: list[datetime] = times.sort().to_list()
-    for n in range(len(at) // 5, 0, -1):
+    most = min(len(at) // 5, _FEW_STRAYS + len(at) // 50)
+    for n in range(most, 0, -1):
         lead, usual = at[n] - at[0], (at[-1] - at[n]) / (len(at) - n)
         if lead > max(_YEAR, 10 * n * usual) and at[n] - at[n - 1] > _YEAR / 4:
             return at[n]

@@ -15,6 +15,11 @@ _NEARLY_ALL = 0.95
 def account_for_columns(sample: Sample) -> None:
     if not len(next(iter(sample.cells.values()))):
         return
+    if sample.table is FAULT:
+        # A report's totals have no date, and would hide that a column has few values.
+        is_dated = sample.cells[sample.columns["occurred_at"][0]].is_not_null()
+        if is_dated.any():
+            sample.cells = {label: cells.filter(is_dated) for label, cells in sample.cells.items()}
     if len(sample.columns.get("feeder_id", ())) == 1:
         _feeder(sample)
     if sample.table is FAULT:
@@ -127,11 +132,10 @@ def _end(sample: Sample) -> None:
     if is_date:
         later = [*((*end, clock) for clock in sample.unused("clock")), *later]
     elif end:
-        later = [
-            labels
-            for labels in later
-            if vocabulary.tells_end(labels[-1]) and share(sample.minutes_until(labels, end) != 0)
-        ]
+        later = [labels for labels in later if share(sample.minutes_until(labels, end) != 0)]
+        named = [labels for labels in later if vocabulary.tells_end(labels[-1])]
+        # Once the guess is in doubt, the right column may have any name.
+        later = named and [*named, *later]
     if later:
         text = "Which columns say when the last customer was back on?"
         _choose(sample, "restored_at", text, [*later, end])

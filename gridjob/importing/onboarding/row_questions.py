@@ -43,13 +43,16 @@ def find_planned(sample: Sample, is_own_form: bool = False) -> None:
     ).with_row_index()
     for label, own in rule.items():
         rows = rows.filter(~sample.text(label)[rows["index"]].is_in(own).fill_null(False))
-    rows = rows.filter(pl.col("minutes").fill_null(60) * 60 > MOMENTARY_SECONDS)
+    # While the unit is an open question, lengths can only be compared with each other.
+    has_unit = all(question.name != "duration" for question in sample.questions)
+    rows = rows.with_columns(in_unit=pl.when(has_unit).then("minutes"))
+    rows = rows.filter(pl.col("in_unit").fill_null(60) * 60 > MOMENTARY_SECONDS)
     rows = rows.drop_nulls("start").unique(["feeder", "start"], keep="last")
     # A rule that only a cause gives, for a few rows, may not be the log's own mark.
     is_marked = bool(rule.keys() - set(cause))
     found = []
     for label in values:
-        if sample.shapes[label] == "text" or len(values[label]) <= _FEW_CLASSES:
+        if sample.shapes[label] == "text" or label in cause or len(values[label]) <= _FEW_CLASSES:
             own_rows = rows.with_columns(value=sample.text(label)[rows["index"]])
             weight, choices = _suspects(
                 label, own_rows, rule, label in cause, is_marked, is_own_form
@@ -100,13 +103,17 @@ def _suspects(
         options += [[v] for v in sorted(lead, key=lambda v: (-lead[v], v)) if [v] not in options]
     elif len(by_day) > 1:
         options += [[v] for v in sorted(by_day, key=lambda v: (-len(groups[v,]), v))[:3]]
+    elif is_cause and not (rule or rows["by_day"].any()) and all(v.isdigit() for v in lead):
+        # Neither words nor hours tell what the codes mean. Planned work is often the longest.
+        longest = sorted(lead, key=lambda v: (-median(groups[v,]["minutes"]), v))
+        options += [[v] for v in longest[:5]] if len(longest) > _FEW_CLASSES else []
     choices = []
     for marks in options:
         own = rows.filter(pl.col("value").is_in(marks))
         note = f"{len(own):,} of {len(rows):,} rows"
         if rows["by_day"].any():
             note += f", {share(own['by_day']):.0%} begin from 07:00 to 17:00"
-        if own["minutes"].count():
+        if own["in_unit"].count():
             note += f", usually {median(own['minutes']):,.0f} minutes"
         choices.append(Choice("planned", rule | {label: [*rule.get(label, ()), *marks]}, note))
     return max(lead.values(), default=0) + bool(by_day) + is_named * is_few, choices

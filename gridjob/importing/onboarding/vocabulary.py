@@ -26,7 +26,10 @@ Columns = dict[str, tuple[str, ...]]  # by our name, one header or a date's and 
 _FEEDER = "(feeder|circuit[o]?|ckt|cct|fdr|line[a]?|ligne|depart|abgang|leitung|alimenta(dor|tore))"
 _KEY = "(id|no|nr|num|number|code|codice|key|ref)"
 _STARTS = r"occur|start|\boff\b|\bout\b|beg[ia]n|trip|inizio|inicio|debut"
-_ENDS = r"restor|\bend(ed|e)?\b|clear|\bfine?\b|^(\w+ )?(date|time|power) (on|in)$|^on (date|time)"
+_ENDS = (
+    r"restor|\bre ?energi|\bend(ed|e)?\b|clear|\bfine?\b"
+    r"|^(\w+ )?(date|time|power) (on|in)$|^on (date|time)"
+)
 _ESTIMATE = r"\best|\betr\b|\bert\b|expect|planned|target"
 _CUSTOMERS = "cust|consumer|client|kunden|^ci$"
 _DURATION = "dur|dauer|length"
