@@ -41,7 +41,7 @@ def of_faults(faults: pl.DataFrame, settings: Settings) -> Iterator[Finding]:
 
     # Dates that were read as UTC have one time of day there, but two where clocks change.
     midnight = (at.time() == time()) | (pl.col("occurred_at").dt.time() == time())
-    commonest = faults["at"].dt.time().mode().min()
+    commonest = faults["at"].dt.time().mode().sort()[0]
     has_times = False
     if n_days >= _FEWEST_AT_MIDNIGHT and part(midnight) > 0.5:
         what = "begin at midnight, so a feeder's faults of one day count as one. If the log has "
