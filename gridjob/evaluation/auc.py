@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gridjob.states.clock import Floats, Ints, Mask
+from gridjob.arrays import Floats, Ints, Mask
 
 
 def auc_of_counts(forecasts: Floats | Ints, faults: Floats | Ints) -> Floats:

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from gridjob import priors
+from gridjob.arrays import Floats, Mask
 from gridjob.evaluation.auc import auc
 from gridjob.evaluation.verdict import FEWEST_FAULT_DAYS, Row
-from gridjob.states.clock import Floats, Mask
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 

@@ -6,9 +6,9 @@ Feeders share storms and neighbouring slots share faults, so only blocks of time
 import numpy as np
 from scipy.special import stdtrit
 
+from gridjob.arrays import Floats, Mask
 from gridjob.evaluation import sums
 from gridjob.evaluation.auc import auc_of_counts
-from gridjob.states.clock import Floats, Mask
 
 MOST_BLOCKS = 16
 _BIN_CELLS = sums.CELL_STARTS.searchsorted(sums.BIN_EDGES[:-1])

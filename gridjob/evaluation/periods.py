@@ -10,9 +10,10 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Ints
 from gridjob.evaluation.record import Closed, TrackRecord, digest, hashes, sum_before
 from gridjob.evaluation.sums import Sums, sum_slots
-from gridjob.states.clock import LATEST, Ints, column_ticks
+from gridjob.states.clock import LATEST, column_ticks
 
 # Up to so many forecasts for a horizon, every score is kept for the AUC.
 EXACT_UP_TO = 200_000

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Ints, Mask
 from gridjob.evaluation import segments
 from gridjob.evaluation.sums import report_rows
 from gridjob.evaluation.work import nearest_work, preventive
@@ -15,7 +16,7 @@ from gridjob.inputs import FAULT
 from gridjob.local_times import local_clock
 from gridjob.settings import Settings
 from gridjob.states.activity import districts
-from gridjob.states.clock import DAY, LATEST, Ints, Mask, column_ticks, local_days, ticks
+from gridjob.states.clock import DAY, LATEST, column_ticks, local_days, ticks
 from gridjob.states.faults import counted_faults
 from gridjob.states.knowledge import known_from
 from gridjob.states.outcomes import outcomes

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.evaluation.auc import auc, auc_of_counts
 from gridjob.evaluation.leaks import leak_warning
 from gridjob.evaluation.metrics import MOST_BLOCKS, block_count, measure
@@ -15,7 +16,7 @@ from gridjob.evaluation.segments import ALL, NO_WORK, ORDINARY, RECENT
 from gridjob.evaluation.sums import FORECASTS, IN_DETAIL, MODELS, WIDTH, Row, Sums
 from gridjob.evaluation.verdict import verdict
 from gridjob.evaluation.work import nearest_work
-from gridjob.states.clock import DAY, LATEST, Floats, Ints, Mask, column_ticks
+from gridjob.states.clock import DAY, LATEST, column_ticks
 
 _COUNTS = ("n_forecasts", "n_faults", "n_blocks", "bin_forecasts", "bin_faults")
 _DESCRIPTION: dict[str, Any] = {

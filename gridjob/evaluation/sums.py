@@ -11,9 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import logit
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.evaluation.segments import ALL, ORDINARY
 from gridjob.members import MEMBER_COLUMNS
-from gridjob.states.clock import Floats, Ints, Mask
 
 MODELS = {
     "published": "probability",

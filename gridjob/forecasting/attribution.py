@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from gridjob.states.clock import Floats, Ints
+from gridjob.arrays import Floats, Ints
 from gridjob.states.fleet import Values
 
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(12)

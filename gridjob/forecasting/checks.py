@@ -3,11 +3,11 @@
 import numpy as np
 
 from gridjob import priors
+from gridjob.arrays import Floats, Mask
 from gridjob.evaluation.auc import auc
 from gridjob.forecasting.combination import Combination
 from gridjob.forecasting.link import log_loss
 from gridjob.forecasting.poisson import Counts
-from gridjob.states.clock import Floats, Mask
 
 
 def beats_history(scores: dict[str, Floats], usual: dict[str, float], counts: Counts) -> bool:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.season import days_apart, waves
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.daily_weather import (
     DAYS_AHEAD,
     HIGHEST,

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from gridjob import priors
+from gridjob.arrays import Floats, Mask
 from gridjob.forecasting.link import Link
 from gridjob.forecasting.members import PER_HORIZON
 from gridjob.forecasting.poisson import Counts, fit_coefficients
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Mask
 
 PUBLISHED = "published"
 _LEAST_SLOPE, _NEAREST = 0.01, 0.02

@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.combination import Curve
 from gridjob.forecasting.poisson import Counts
 from gridjob.learning.gmm import GMMClassifier
 from gridjob.learning.occ import FORECAST_SETTINGS, OCCClassifier
 from gridjob.learning.space import FeatureSpace
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Ints, Mask
 
 # A storm's days, and its areas, must share a fold. So folds take turns by half months.
 _N_FOLDS, _PARTS_OF_YEAR = 3, 24

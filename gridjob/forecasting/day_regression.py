@@ -8,10 +8,10 @@ from scipy.linalg import cho_solve, cholesky
 from scipy.ndimage import gaussian_filter1d
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.season import waves
 from gridjob.learning.newton import fit_bounded
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Ints, Mask
 
 _DRIFT_DAYS = 60
 _N_CALENDAR = 7

@@ -2,8 +2,8 @@
 
 from typing import Protocol, Self
 
+from gridjob.arrays import Floats
 from gridjob.forecasting.conditions import GMMConditions, OCCConditions
-from gridjob.states.clock import Floats
 
 
 class DayScorer(Protocol):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.climate import Signs
 from gridjob.forecasting.level import Level
-from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.daily_weather import DAYS_AHEAD
 
 _MOST_LOG_TILT = 2.0

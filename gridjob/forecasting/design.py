@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.learning.storage import storable
-from gridjob.states.clock import YEAR_DAYS, Floats, Ints, Mask
+from gridjob.states.clock import YEAR_DAYS
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Floats
 from gridjob.forecasting.panel import Panel
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting import flags
 from gridjob.forecasting.attribution import against_the_fleet, summing_to
 from gridjob.forecasting.combination import PUBLISHED, Combination
@@ -35,7 +36,7 @@ from gridjob.members import MEMBER_COLUMNS
 from gridjob.settings import Settings
 from gridjob.states.after_work import EFFECTS, Effect
 from gridjob.states.build import build_states
-from gridjob.states.clock import DAY, YEAR_DAYS, Floats, Ints, Mask, ticks
+from gridjob.states.clock import DAY, YEAR_DAYS, ticks
 from gridjob.states.daily_weather import DAYS_AHEAD
 from gridjob.states.features import Feature
 from gridjob.states.records import Records

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints
 from gridjob.forecasting.climate import DAYS_BEHIND, Climate
 from gridjob.forecasting.day_regression import DayRegression
 from gridjob.forecasting.day_scores import DayScorer
@@ -14,7 +15,7 @@ from gridjob.forecasting.days_ahead import DaysAhead
 from gridjob.forecasting.season import day_of_year, waves
 from gridjob.forecasting.sensitivity import Sensitivity
 from gridjob.learning.storage import storable
-from gridjob.states.clock import DAY, Floats, Ints, ticks
+from gridjob.states.clock import DAY, ticks
 from gridjob.states.daily_weather import DAYS_AHEAD
 from gridjob.states.fleet import Values
 from gridjob.states.state import FleetRecord, State

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import kl_div
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints
 from gridjob.forecasting.climate import Climate
 from gridjob.forecasting.day_regression import AreaDays, DayRegression, fit_poisson
 from gridjob.forecasting.day_scores import DAY_SCORERS, DayScorer
@@ -21,7 +22,7 @@ from gridjob.forecasting.hazard import (
 from gridjob.forecasting.season import day_of_year, days_apart
 from gridjob.forecasting.sensitivity import FeederFaults, Sensitivity
 from gridjob.settings import Settings
-from gridjob.states.clock import Floats, Ints, local_days
+from gridjob.states.clock import local_days
 from gridjob.states.daily_weather import weather_history
 from gridjob.states.faults import counted_faults
 from gridjob.states.fleet import Values, places

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridjob import priors
+from gridjob.arrays import Floats, Mask
 from gridjob.forecasting.combination import Combination
 from gridjob.forecasting.link import HIGHEST
 from gridjob.forecasting.members.base import Member, StateRows
@@ -13,7 +14,6 @@ from gridjob.forecasting.members.regression import Regression
 from gridjob.forecasting.weather_effect import WeatherEffect
 from gridjob.learning.storage import storable
 from gridjob.priors import LEAST_LATER_RISK
-from gridjob.states.clock import Floats, Mask
 
 
 @storable("horizon_model", "members combination weather passed_check")

@@ -14,8 +14,9 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.special import softmax
 
 from gridjob import priors
+from gridjob.arrays import Floats
 from gridjob.learning.storage import storable
-from gridjob.states.clock import YEAR_DAYS, Floats
+from gridjob.states.clock import YEAR_DAYS
 from gridjob.states.state import FleetRecord
 
 _HARMONICS = np.array([0.6, 0.25, 0.1, 0.05])  # shares of the season's variance

@@ -7,9 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import gammaincinv
 
 from gridjob import priors
+from gridjob.arrays import Floats, Mask
 from gridjob.forecasting.poisson import Counts
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Mask
 
 # Both ends survive float32.
 LOWEST, HIGHEST = 1e-7, 1 - 1e-6

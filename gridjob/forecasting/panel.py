@@ -10,11 +10,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.poisson import Counts
 from gridjob.settings import Settings
 from gridjob.states.after_work import EFFECTS, Changed, Effect
 from gridjob.states.build import SEQUENCE_LENGTH, build_states
-from gridjob.states.clock import DAY, Floats, Ints, Mask, local_days, ticks
+from gridjob.states.clock import DAY, local_days, ticks
 from gridjob.states.coverage import Coverage
 from gridjob.states.fleet import Values
 from gridjob.states.lookback import training_step, training_times

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.panel import Panel
 from gridjob.inputs import ALARM, FAULT, MAINTENANCE
-from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.features import ON_RECORD, Feature, spelled_levels
 from gridjob.states.fleet import Values
 from gridjob.units import name_and_unit, with_unit

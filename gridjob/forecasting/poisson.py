@@ -7,9 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from gridjob.arrays import Floats, Ints
 from gridjob.learning.kernels import chunks
 from gridjob.learning.newton import fit_bounded
-from gridjob.states.clock import Floats, Ints
 
 _BLOCK_ROWS = 2048
 

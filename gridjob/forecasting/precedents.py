@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Ints
 from gridjob.forecasting.panel import Panel
 from gridjob.learning.kernels import chunks
 from gridjob.learning.medoids import k_medoids
 from gridjob.learning.occ import OCCClassifier
 from gridjob.learning.space import Encoded
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Ints
 from gridjob.states.fleet import Values
 
 PATTERNS: dict[str, Any] = {"feeder_id": pl.String, "pattern_id": pl.Int32}

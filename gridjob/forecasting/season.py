@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gridjob.states.clock import YEAR_DAYS, Floats, Ints
+from gridjob.arrays import Floats, Ints
+from gridjob.states.clock import YEAR_DAYS
 
 
 def waves(days: Floats | Ints) -> Floats:

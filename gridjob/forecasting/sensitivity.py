@@ -11,9 +11,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints
 from gridjob.forecasting.day_regression import AreaDays
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Ints
 from gridjob.states.fleet import Values, places
 from gridjob.states.state import State
 

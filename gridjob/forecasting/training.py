@@ -9,6 +9,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from gridjob import priors
+from gridjob.arrays import Floats, Mask
 from gridjob.evaluation.leaks import suspected_leaks
 from gridjob.forecasting.card import model_card
 from gridjob.forecasting.checks import beats_history, held_out_metrics
@@ -31,7 +32,6 @@ from gridjob.forecasting.work_effects import WorkEffects
 from gridjob.learning.blas import one_blas_thread
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
-from gridjob.states.clock import Floats, Mask
 from gridjob.states.features import plan_features
 from gridjob.states.fleet import Values
 from gridjob.states.lookback import training_horizons

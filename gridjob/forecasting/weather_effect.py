@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gridjob.arrays import Floats
 from gridjob.forecasting.season import waves
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats
 
 _MOST_SPREADS = 3.0
 

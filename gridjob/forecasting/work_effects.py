@@ -12,11 +12,12 @@ import numpy as np
 from scipy.special import softmax
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints
 from gridjob.forecasting.combination import PUBLISHED
 from gridjob.forecasting.panel import Covariates, Panel
 from gridjob.learning.storage import storable
 from gridjob.states.after_work import EFFECTS, Effect
-from gridjob.states.clock import YEAR_DAYS, Floats, Ints
+from gridjob.states.clock import YEAR_DAYS
 from gridjob.states.state import State
 
 LogRisks = dict[str, Floats]  # each member's, and the published one

@@ -13,12 +13,11 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from gridjob.arrays import Floats
 from gridjob.learning.blas import one_blas_thread
 from gridjob.learning.columns import DataError
 from gridjob.learning.newton import fit_bounded
 from gridjob.learning.storage import storable
-
-Floats = NDArray[np.float64]
 
 # Log-odds per standard deviation of the score: too little to matter, enough to keep the order.
 LEAST_SLOPE = 1e-4

@@ -3,13 +3,11 @@
 import warnings
 from collections.abc import Callable
 
-import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 from sklearn.exceptions import ConvergenceWarning
 
-Floats = NDArray[np.float64]
+from gridjob.arrays import Floats
 
 
 def fit_bounded(

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from scipy.optimize import minimize
 
+from gridjob.arrays import Floats, Mask
 from gridjob.planning.past import cause_places
 from gridjob.planning.suitability import YEAR
 from gridjob.settings.planning import Planning
 from gridjob.settings.remedies import BUILT
-from gridjob.states.clock import Floats, Mask
 
 _WEARS = "equipment"
 _FEWEST_FEEDERS, _FEWEST_FAULTS = 20, 50

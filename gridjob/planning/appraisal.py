@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Floats
 from gridjob.planning.ageing import ageing
 from gridjob.planning.suitability import YEAR, buried, suitability
 from gridjob.settings.planning import Planning
 from gridjob.settings.remedies import Remedy
-from gridjob.states.clock import Floats
 
 FAULTS, CUSTOMERS, MINUTES, COST = (
     "expected_faults",

@@ -6,9 +6,10 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Ints
 from gridjob.inputs import ALARM, FAULT, FEEDER
 from gridjob.settings import Settings
-from gridjob.states.clock import DAY, Ints, column_ticks, ticks
+from gridjob.states.clock import DAY, column_ticks, ticks
 from gridjob.states.fleet import places
 from gridjob.states.health import coverage
 from gridjob.states.outcomes import Labels

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import expit, logsumexp
 
 from gridjob import priors
+from gridjob.arrays import Floats
 from gridjob.inputs import ALARM
 from gridjob.planning.past import FaultRecord
-from gridjob.states.clock import DAY, Floats, column_ticks, ticks
+from gridjob.states.clock import DAY, column_ticks, ticks
 from gridjob.states.fleet import places
 from gridjob.states.records import Records
 from gridjob.states.state import State

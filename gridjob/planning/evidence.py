@@ -7,11 +7,12 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import ALARM, DEFECT, FAULT, FEED_NAMED, MAINTENANCE
 from gridjob.planning.past import Areas, FaultRecord
 from gridjob.settings import Settings
 from gridjob.states.after_work import Effect
-from gridjob.states.clock import DAY, Floats, Ints, Mask, column_ticks, ticks
+from gridjob.states.clock import DAY, column_ticks, ticks
 from gridjob.states.condition import Condition
 from gridjob.states.features import LOG_START_DAYS, Feature, as_labels, spelled_levels
 from gridjob.states.fleet import column_of, places

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gridjob.arrays import Floats, Mask
 from gridjob.planning.past import FaultRecord
 from gridjob.planning.shrinkage import shrunk_means
 from gridjob.priors import FEWEST_FOR_IMPACT, IMPACT_CAP_QUANTILE
-from gridjob.states.clock import Floats, Mask
 
 # Why a loss is unknown. The view current_priority puts these codes into words.
 NO_CUSTOMERS_OUT, NO_SIZE, NO_DURATIONS = 1, 2, 3

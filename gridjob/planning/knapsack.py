@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import LinearConstraint, linprog, milp
 from scipy.sparse import csc_array, vstack
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.errors import JobError
-from gridjob.states.clock import Floats, Ints, Mask
 
 _CLOSE_CALLS = 100  # jobs on either side of the margin that are left to the exact solver
 _SOLVER = {"mip_rel_gap": 1e-4, "node_limit": 200}

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gridjob.arrays import Floats
 from gridjob.forecasting.forecaster import Daily
 from gridjob.planning.past import Areas, FaultRecord
 from gridjob.planning.ranges import AreaRanges, fault_range, range_chance
 from gridjob.settings import Settings
 from gridjob.slots import day_start
-from gridjob.states.clock import Floats
 from gridjob.states.state import State
 
 

@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Floats, Ints
 from gridjob.settings import Settings
 from gridjob.settings.planning import OTHER_CAUSES, UNKNOWN_CAUSES, Planning
-from gridjob.states.clock import DAY, Floats, Ints, column_ticks, ticks
+from gridjob.states.clock import DAY, column_ticks, ticks
 from gridjob.states.faults import merged_faults
 from gridjob.states.fleet import places
 from gridjob.states.records import Records

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gridjob.arrays import Floats, Mask
 from gridjob.errors import InputError
 from gridjob.planning.appraisal import COST, CUSTOMERS, FAULTS, MINUTES, Appraisal, Grid
 from gridjob.planning.assumptions import assumptions
 from gridjob.planning.knapsack import best_jobs
 from gridjob.settings.planning import MOST_YEARS, Planning
-from gridjob.states.clock import Floats, Mask
 
 _CURVE = (0.25, 0.5, 1, 2)  # times the budget
 _EXAMPLE = """

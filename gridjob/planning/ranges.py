@@ -10,9 +10,9 @@ from functools import cache
 import numpy as np
 from scipy.stats import nbinom
 
+from gridjob.arrays import Floats, Ints
 from gridjob.planning.past import FaultRecord
 from gridjob.priors import PRIOR_PAIRS
-from gridjob.states.clock import Floats, Ints
 
 _TAIL = 0.05
 _LONGEST_WINDOW = 28  # days; longer spells are part of the fleet's level

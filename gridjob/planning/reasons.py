@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.days_ahead import DaysAhead
 from gridjob.planning.evidence import UNSUPPORTED, Evidence, EvidenceFinder
 from gridjob.planning.weather import about_weather
-from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.state import State
 from gridjob.states.topics import FACTORS, LOCATION, SIZE, Topic, record_of, topics_of
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from gridjob.arrays import Floats, Ints
 from gridjob.planning.past import FaultRecord
 from gridjob.priors import FEWEST_FOR_STRENGTH, LEAST_STRENGTH, MOST_STRENGTH, USUAL_STRENGTH
-from gridjob.states.clock import Floats, Ints
 
 
 def shrunk_means(past: FaultRecord, feeder: Ints, amounts: Floats) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gridjob.arrays import Floats
 from gridjob.forecasting.days_ahead import DaysAhead
 from gridjob.forecasting.forecaster import Daily
 from gridjob.planning.evidence import EvidenceFinder
@@ -14,7 +15,6 @@ from gridjob.planning.ranges import AreaRanges, clumping, fault_range
 from gridjob.planning.reasons import reasons
 from gridjob.planning.shrinkage import cause_shares
 from gridjob.settings import Settings
-from gridjob.states.clock import Floats
 from gridjob.states.records import Records
 from gridjob.states.state import State
 

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Floats, Mask
 from gridjob.errors import InputError
 from gridjob.settings.remedies import CONSTRUCTION, OVERHEAD, UNDERGROUND, Range, Remedy
-from gridjob.states.clock import Floats, Mask
 from gridjob.states.features import as_labels
 
 YEAR = timedelta(days=365.25)

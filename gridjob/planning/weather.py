@@ -4,9 +4,9 @@ from datetime import date, timedelta
 
 import numpy as np
 
+from gridjob.arrays import Floats, Mask
 from gridjob.forecasting.days_ahead import DaysAhead
 from gridjob.planning.evidence import Evidence, plain
-from gridjob.states.clock import Floats, Mask
 from gridjob.units import name_and_unit, with_unit
 
 _BAD_DAY = 1.5  # times the usual faults

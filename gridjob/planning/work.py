@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from gridjob import priors
+from gridjob.arrays import Floats
 from gridjob.inputs import ALARM
 from gridjob.planning.defects import alarm_trains, defect_chance
 from gridjob.planning.impact import usual_impact
@@ -14,7 +15,7 @@ from gridjob.planning.past import FaultRecord
 from gridjob.planning.shrinkage import cause_shares
 from gridjob.settings import Settings
 from gridjob.settings.planning import OTHER_CAUSES, UNKNOWN_CAUSES, Planning
-from gridjob.states.clock import DAY, Floats, column_ticks, ticks
+from gridjob.states.clock import DAY, column_ticks, ticks
 from gridjob.states.records import Records
 from gridjob.states.state import State
 from gridjob.states.visits import last_visits

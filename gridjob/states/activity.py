@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from gridjob.arrays import Ints
 from gridjob.inputs import ASSET_CHANGE, FEEDER, READINGS, Feed
 from gridjob.settings import Settings
 from gridjob.states.assets import AssetHistory
-from gridjob.states.clock import EARLIEST, Ints
+from gridjob.states.clock import EARLIEST
 from gridjob.states.knowledge import known_from
 
 # Of one feeder's rows on one day. A chattering relay says nothing about its district.

@@ -11,8 +11,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import FAULT, FEED_NAMED, FEEDER, INSPECTION
-from gridjob.states.clock import DAY, EARLIEST, Floats, Ints, Mask
+from gridjob.states.clock import DAY, EARLIEST
 from gridjob.states.condition import Condition
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridjob import priors
+from gridjob.arrays import Ints, Mask
 from gridjob.inputs import (
     ALARM,
     ALL_FEEDS,
@@ -22,7 +23,7 @@ from gridjob.inputs import (
 from gridjob.settings import Settings
 from gridjob.states import rates
 from gridjob.states.after_work import AfterWork
-from gridjob.states.clock import DAY, Ints, Mask, ticks
+from gridjob.states.clock import DAY, ticks
 from gridjob.states.condition import Condition
 from gridjob.states.daily_weather import DailyWeather, Weather
 from gridjob.states.faults import FaultLog

@@ -2,16 +2,11 @@
 
 from datetime import UTC, date, datetime, timedelta
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from gridjob.arrays import Ints
 from gridjob.local_times import local_clock
 from gridjob.settings import Settings
-
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 DAY = 86_400_000_000
 YEAR_DAYS = 365.25

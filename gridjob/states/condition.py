@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import CLEAR, DEFECT, INSPECTION, REPAIRED
 from gridjob.settings import Settings
-from gridjob.states.clock import DAY, Floats, Ints, Mask, column_ticks, ticks
+from gridjob.states.clock import DAY, column_ticks, ticks
 from gridjob.states.features import Feature, as_labels, as_numbers
 from gridjob.states.fleet import column_of, places
 from gridjob.states.knowledge import known_from

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gridjob.states.clock import DAY, Floats, Ints, Mask, ticks
+from gridjob.arrays import Floats, Ints, Mask
+from gridjob.states.clock import DAY, ticks
 
 Span = tuple[datetime, datetime]
 Kind = Literal["declared", "silent", "no_cause", "jump"]

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from gridjob.states.clock import Floats
+from gridjob.arrays import Floats
 
 # The test weighs the usual rate against this multiple of it.
 FALL, JUMP = 0.04, 6.0

@@ -12,10 +12,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import WEATHER, WEATHER_FORECAST, Feed
 from gridjob.local_times import local_clock
 from gridjob.settings import Settings
-from gridjob.states.clock import TICK, Floats, Ints, Mask, day_number, local_days
+from gridjob.states.clock import TICK, day_number, local_days
 from gridjob.states.features import is_wanted
 from gridjob.states.fleet import Values, places
 from gridjob.states.knowledge import known_at

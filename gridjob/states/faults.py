@@ -7,18 +7,10 @@ import numpy as np
 import polars as pl
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.settings import Settings
-from gridjob.states.clock import (
-    LATEST,
-    Floats,
-    Ints,
-    Mask,
-    column_ticks,
-    day_number,
-    local_days,
-    ticks,
-)
+from gridjob.states.clock import LATEST, column_ticks, day_number, local_days, ticks
 from gridjob.states.features import is_counted
 from gridjob.states.fleet import places
 from gridjob.states.knowledge import known_from

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gridjob.arrays import Ints, Mask
 from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.assets import AssetHistory
-from gridjob.states.clock import DAY, LATEST, YEAR_DAYS, Ints, Mask, column_ticks, ticks
+from gridjob.states.clock import DAY, LATEST, YEAR_DAYS, column_ticks, ticks
 from gridjob.states.features import Feature, as_labels, as_numbers
 from gridjob.states.lineage import Lineage
 from gridjob.states.records import Records

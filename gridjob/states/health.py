@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import (
     ALARM,
     ALL_FEEDS,
@@ -24,7 +25,7 @@ from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.activity import activity, activity_known_from, districts
 from gridjob.states.assets import AssetHistory
-from gridjob.states.clock import DAY, LATEST, TICK, Floats, Ints, Mask, column_ticks, moment, ticks
+from gridjob.states.clock import DAY, LATEST, TICK, column_ticks, moment, ticks
 from gridjob.states.coverage import Coverage, Gap, Kind
 from gridjob.states.cusum import FALL, JUMP, stretches
 from gridjob.states.features import is_counted

@@ -6,9 +6,10 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Ints
 from gridjob.inputs import FEEDER, INSPECTION, Feed, InputTable
 from gridjob.settings import Settings
-from gridjob.states.clock import TICK, Ints, column_ticks, ticks
+from gridjob.states.clock import TICK, column_ticks, ticks
 
 
 def delays(table: InputTable, settings: Settings) -> dict[str, timedelta]:

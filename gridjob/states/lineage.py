@@ -6,10 +6,11 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Ints, Mask
 from gridjob.errors import InputError
 from gridjob.inputs import SUCCESSION
 from gridjob.settings import Settings
-from gridjob.states.clock import EARLIEST, LATEST, Ints, Mask
+from gridjob.states.clock import EARLIEST, LATEST
 from gridjob.states.knowledge import known_from
 
 # An origin's events before a time, and when that claim on them became known.

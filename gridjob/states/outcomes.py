@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.settings import Settings
-from gridjob.states.clock import DAY, LATEST, Floats, Ints, Mask, column_ticks
+from gridjob.states.clock import DAY, LATEST, column_ticks
 from gridjob.states.faults import counted_faults
 from gridjob.states.fleet import places
 from gridjob.states.health import coverage

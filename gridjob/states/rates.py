@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.priors import OWN_EVENTS, PEER_EVENTS
-from gridjob.states.clock import DAY, Floats, Ints, Mask
+from gridjob.states.clock import DAY
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet
 from gridjob.states.timeline import Timeline

@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 
 from gridjob import priors
+from gridjob.arrays import Floats
 from gridjob.inputs import ALARM, ASSET_CHANGE, FAULT, FEEDER
 from gridjob.local_times import local_clock
 from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.assets import AssetHistory
-from gridjob.states.clock import DAY, Floats, ticks
+from gridjob.states.clock import DAY, ticks
 from gridjob.states.coverage import Coverage
 from gridjob.states.faults import interruptions, major_day_threshold
 from gridjob.states.features import as_numbers, is_counted

@@ -6,8 +6,8 @@ from datetime import datetime
 
 import polars as pl
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.states.after_work import AfterWork
-from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.coverage import Coverage
 from gridjob.states.daily_weather import Weather
 from gridjob.states.features import Feature

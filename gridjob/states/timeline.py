@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import Feed
 from gridjob.settings import Settings
-from gridjob.states.clock import DAY, Floats, Ints, Mask, column_ticks
+from gridjob.states.clock import DAY, column_ticks
 from gridjob.states.features import as_labels
 from gridjob.states.fleet import Fleet, column_of, places
 from gridjob.states.knowledge import known_from

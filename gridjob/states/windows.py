@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import READING_WINDOWS
-from gridjob.states.clock import DAY, EARLIEST, Floats, Ints, Mask
+from gridjob.states.clock import DAY, EARLIEST
 from gridjob.states.coverage import Coverage
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values, column_of, encoded, places

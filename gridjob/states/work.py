@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from gridjob import priors
+from gridjob.arrays import Ints, Mask
 from gridjob.inputs import ASSET_CHANGE, CLEAR, DEFECT, FEEDER, INSPECTION, MAINTENANCE, REPAIRED
 from gridjob.local_times import local_clock, moments_of
 from gridjob.settings import Settings
 from gridjob.states.assets import AssetHistory
-from gridjob.states.clock import DAY, EARLIEST, LATEST, Ints, Mask, column_ticks, ticks
+from gridjob.states.clock import DAY, EARLIEST, LATEST, column_ticks, ticks
 from gridjob.states.features import as_labels
 from gridjob.states.fleet import places
 from gridjob.states.knowledge import known_from

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.design import Design
 from gridjob.forecasting.panel import Covariates, Panel
 from gridjob.forecasting.poisson import Counts
-from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 

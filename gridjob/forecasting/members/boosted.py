@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints
 from gridjob.forecasting.attribution import by_feature, following
 from gridjob.forecasting.members.base import FitTask, StateRows
 from gridjob.forecasting.members.history import History
@@ -13,7 +14,6 @@ from gridjob.forecasting.members.regression import Regression, Roles
 from gridjob.forecasting.members.trees import Trees
 from gridjob.forecasting.poisson import Counts
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Ints
 from gridjob.states.fleet import Values
 
 _STEPS_PER_SPREAD, _TREE_COLUMNS = 4, 16

@@ -2,11 +2,11 @@
 
 import polars as pl
 
+from gridjob.arrays import Mask
 from gridjob.forecasting.members.view import StateClassifier
 from gridjob.learning.gmm import GMMClassifier
 from gridjob.learning.space import FeatureSpace
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Mask
 
 
 @storable("gmm_member", "view classifier")

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from gridjob import priors
+from gridjob.arrays import Floats
 from gridjob.forecasting.attribution import following
 from gridjob.forecasting.members.base import FitTask, StateRows
 from gridjob.forecasting.panel import Covariates
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.poisson import Counts
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.fleet import Values
 
 # A column, and a knot: 0 keeps all of the column, and any other only what lies beyond it.

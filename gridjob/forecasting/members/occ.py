@@ -2,12 +2,12 @@
 
 import polars as pl
 
+from gridjob.arrays import Mask
 from gridjob.forecasting.members.base import StateRows
 from gridjob.forecasting.members.view import StateClassifier
 from gridjob.learning.occ import FORECAST_SETTINGS, OCCClassifier
 from gridjob.learning.space import Encoded, FeatureSpace
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Mask
 
 
 @storable("occ_member", "view classifier")

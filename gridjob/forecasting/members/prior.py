@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gridjob import priors
-from gridjob.states.clock import Floats
+from gridjob.arrays import Floats
 
 
 class Prior(NamedTuple):

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gridjob import priors
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.attribution import by_feature, following, summing_to
 from gridjob.forecasting.members.base import StateRows
 from gridjob.forecasting.members.history import History
@@ -19,7 +20,6 @@ from gridjob.forecasting.members.prior import Prior
 from gridjob.forecasting.panel import Covariates
 from gridjob.forecasting.poisson import Counts
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Ints, Mask
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from gridjob.arrays import Floats, Ints
 from gridjob.forecasting.poisson import Counts
 from gridjob.learning.storage import storable
-from gridjob.states.clock import Floats, Ints
 from gridjob.states.fleet import Values
 
 _SETTINGS = {

@@ -7,13 +7,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.attribution import by_feature, traced
 from gridjob.forecasting.members.base import FitTask, StateRows
 from gridjob.forecasting.members.history import History
 from gridjob.forecasting.panel import Panel
 from gridjob.learning.space import FeatureSpace
 from gridjob.learning.storage import storable
-from gridjob.states.clock import YEAR_DAYS, Floats, Ints, Mask
+from gridjob.states.clock import YEAR_DAYS
 from gridjob.states.fleet import Values
 
 _ROWS_OF_EACH_CLASS, _FEWEST_OF_EACH_CLASS = 2000, 10
