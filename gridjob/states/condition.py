@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import CLEAR, DEFECT, INSPECTION, REPAIRED
 from gridjob.settings import Settings
-from gridjob.states.clock import DAY, column_ticks, ticks
+from gridjob.states.clock import DAY, column_ticks
 from gridjob.states.features import Feature, as_labels, as_numbers
 from gridjob.states.fleet import column_of, places
 from gridjob.states.knowledge import known_from
@@ -71,6 +71,10 @@ class Condition:
         return np.array([*words, ""])[self._standing(feature, now)]
 
     def open_defects(self, now: int) -> pl.DataFrame:
+        """feeder_id, inspected_at, kind and notes of each defect not yet mended, oldest first.
+
+        A later clear inspection closes none: it may have looked elsewhere.
+        """
         unmended = self._unmended(now, np.full(len(self.ids), now + 1))
         rows = np.flatnonzero((self._outcomes == DEFECT) & unmended)
         notes = column_of(self._rows, "notes").cast(pl.String).alias("notes")
@@ -110,11 +114,3 @@ class Condition:
             is_of_kind = self._kinds.eq_missing(feature.value).to_numpy()
             self._readings[feature] = np.where(is_of_kind, read.cast(pl.Float64).to_numpy(), np.nan)
         return self._readings[feature]
-
-
-def open_defects(records: Records, settings: Settings) -> pl.DataFrame:
-    """feeder_id, inspected_at, kind and notes of each defect not yet mended, oldest first.
-
-    A later clear inspection closes none: it may have looked elsewhere.
-    """
-    return Condition(records, settings).open_defects(ticks(records.as_of))

@@ -8,7 +8,7 @@ from gridjob.planning.evidence import EvidenceFinder
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
 from gridjob.states.clock import ticks
-from gridjob.states.condition import open_defects
+from gridjob.states.condition import Condition
 from gridjob.states.features import plan_features
 from gridjob.states.topics import topics_of
 from gridjob.states.work import Work
@@ -67,7 +67,8 @@ def test_what_ends_a_result(tables):
 
 
 def test_a_defect_is_open_until_it_is_mended(tables):
-    found = open_defects(records_at(tables, day(400), SETTINGS), SETTINGS)
+    condition = Condition(records_at(tables, day(400), SETTINGS), SETTINGS)
+    found = condition.open_defects(ticks(day(400)))
     assert set(found["feeder_id"]) == set(ids({*range(25), 26} - {3, 4, 5}))
 
 
