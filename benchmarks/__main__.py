@@ -18,7 +18,7 @@ NAMES = (
         "importing",
         "states",
     ),
-    *("running", "planning", "report", "scale", "soak"),
+    *("backtest", "running", "planning", "report", "scale", "soak"),
 )
 
 failed = []
