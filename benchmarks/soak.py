@@ -33,6 +33,8 @@ INCIDENTAL = "ARRAY['run_id', 'model_id', 'published_at', 'evaluated_at', 'is_li
 COMPARED = {
     "forecast_revision": "true",
     "forecast_reason": "true",
+    "daily_outlook": "true",
+    "work_list": "true",
     # A slot that was caught up after the next fell due is not live.
     "calibration_report": "segment NOT IN ('live', 'backfilled')",
     "reliability_bin": "segment NOT IN ('live', 'backfilled')",

@@ -1,27 +1,20 @@
 """A released database's track record comes through the upgrade, and through the runs after it."""
 
-import lzma
-import subprocess
-
 import pytest
 
-from gridjob.runtime.cluster import find_binaries
 from gridjob.runtime.job import Job
 from gridjob.settings import Forecast
 from gridjob.steps.evaluate import evaluate
 from gridjob.store.migrate import migrate
 from tests.conftest import query
-from tests.frozen.freeze import FOLDER, SETTINGS
+from tests.frozen.freeze import SETTINGS, thawed
 
 KEYS = "as_of, horizon_days, model, segment"
 
 
 @pytest.mark.parametrize("deleted", [0, 20])
 def test_evaluations_are_redone_to_the_same_figures(server, deleted):
-    database = server.new_database()
-    psql = [find_binaries() / "psql", "-Xq1", "-v", "ON_ERROR_STOP=1", "-f", "-"]
-    dump = lzma.decompress((FOLDER / "0.1.0.sql.xz").read_bytes())
-    subprocess.run([*psql, database.address.url], input=dump, check=True, capture_output=True)
+    database = thawed(server, "0.1.0")
     # Of a feeder deleted before the first run, the old version had kept no columns of your own.
     rows = (
         "segment = 'all' OR segment LIKE 'district=%'" if deleted else "segment <> 'without_work'"
