@@ -189,7 +189,7 @@ def publish_slot(
             period.model = train.stand_in(job, cutoff_of(as_of, job.settings), run_id)
         records, state = period.read(as_of)
         result = score.compute_slot(records, state, job.settings, period.model)
-        result = score.with_earlier_model(job, records, result)
+        result = score.with_earlier_model(job, state, result)
         with job.database.transaction() as connection:
             revision = publish(
                 connection, result, job.settings, run_id, is_live=is_live, restate=restate

@@ -14,13 +14,12 @@ from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.poisson import Counts
 from gridjob.settings import Settings
 from gridjob.states.after_work import EFFECTS, Changed, Effect
-from gridjob.states.build import SEQUENCE_LENGTH, build_states
+from gridjob.states.build import SEQUENCE_LENGTH, States
 from gridjob.states.clock import DAY, local_days, ticks
 from gridjob.states.coverage import Coverage
 from gridjob.states.fleet import Values
 from gridjob.states.lookback import training_step, training_times
 from gridjob.states.outcomes import Labels
-from gridjob.states.records import Records
 from gridjob.states.state import State
 from gridjob.states.work import RECENT
 
@@ -126,10 +125,9 @@ class Panel:
         return float(self.weight[rows] @ self.outcomes[days].damped[rows] / overlap)
 
 
-def build_panel(
-    records: Records, settings: Settings, now: State, horizons: list[int]
-) -> Panel | None:
+def build_panel(states: States, now: State, horizons: list[int]) -> Panel | None:
     """None if no horizon has closed. `now` is the state at the cut-off."""
+    records, settings = states.records, states.settings
     step = training_step(settings)
     feed = now.coverage["fault"]
     times = _training_times(feed, settings, horizons[0])
@@ -152,7 +150,7 @@ def build_panel(
     worked: list[Worked] = []
     # Recent work teaches nothing, or recording it could raise a forecast through the new model.
     settled = ticks(records.as_of) - RECENT
-    for state in build_states(records, settings, times, now.features):
+    for state in map(states.at, times):
         start = ticks(state.as_of)
         ahead = [labels.ahead(state.places, start, days) for days in horizons]
         following = [

@@ -31,10 +31,10 @@ from gridjob.forecasting.precedents import Precedents, before_latest_faults
 from gridjob.forecasting.work_effects import WorkEffects
 from gridjob.learning.blas import one_blas_thread
 from gridjob.settings import Settings
-from gridjob.states.build import build_states
+from gridjob.states.build import States
 from gridjob.states.features import plan_features
 from gridjob.states.fleet import Values
-from gridjob.states.lookback import training_horizons
+from gridjob.states.lookback import training_horizons, training_times
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
@@ -54,8 +54,10 @@ class _Split(NamedTuple):
 @one_blas_thread()
 def train(records: Records, settings: Settings) -> Forecaster:
     """The model for `records.as_of`. With too little to learn from, it is a flagged fallback."""
-    forecaster, now = _untrained(records, settings)
-    panel = build_panel(records, settings, now, training_horizons(settings))
+    features = plan_features(records, settings)
+    states = States(records, settings, features, training_times(records.as_of, settings)[0])
+    now = states.at(records.as_of)
+    forecaster, panel = _untrained(now), build_panel(states, now, training_horizons(settings))
     reports: Reports = {}
     patterns: list[dict[str, Any]] = []
     if panel and (splits := {d: split for d in panel.closed if (split := _split(panel, d))}):
@@ -71,7 +73,9 @@ def train(records: Records, settings: Settings) -> Forecaster:
 @one_blas_thread()
 def history_alone(records: Records, settings: Settings) -> Forecaster:
     """The flagged fallback, for when training fails. It takes no more memory than scoring does."""
-    forecaster, now = _untrained(records, settings)
+    features = plan_features(records, settings)
+    now = States(records, settings, features, records.as_of).at(records.as_of)
+    forecaster = _untrained(now)
     card = model_card(forecaster, now, None, {}, settings)
     for horizon in card["horizons"].values():
         horizon["why_not"] = "Training failed, and there was no earlier model."
@@ -89,17 +93,14 @@ def with_hazard(
     return replace(forecaster, hazard=hazard, cleaned_level=FleetLevel.fit(hazard.cleaned(now)))
 
 
-def _untrained(records: Records, settings: Settings) -> tuple[Forecaster, State]:
-    features = plan_features(records, settings)
-    (now,) = build_states(records, settings, [records.as_of], features)
-    forecaster = Forecaster(
-        features=features,
+def _untrained(now: State) -> Forecaster:
+    return Forecaster(
+        features=now.features,
         level=FleetLevel.fit(now.fleet),
-        history=History.untrained(features, Covariates.of(now, np.arange(len(now.places)))),
+        history=History.untrained(now.features, Covariates.of(now, np.arange(len(now.places)))),
         n_faults=now.fleet.n_faults,
         work={},
     )
-    return forecaster, now
 
 
 def _split(panel: Panel, days: int) -> _Split | None:

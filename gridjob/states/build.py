@@ -1,9 +1,11 @@
 """The one way that states are built, for training, scoring and backfill alike."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from datetime import datetime, timedelta
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from gridjob import priors
@@ -19,6 +21,7 @@ from gridjob.inputs import (
     INSPECTION,
     MAINTENANCE,
     WEATHER_FORECAST,
+    Feed,
 )
 from gridjob.settings import Settings
 from gridjob.states import rates
@@ -43,26 +46,18 @@ _FAULT_DAYS = 10 * priors.HISTORY_HALF_LIFE_DAYS
 def build_states(
     records: Records, settings: Settings, times: Sequence[datetime], features: tuple[Feature, ...]
 ) -> Iterator[State]:
-    """The state at each time, none later than `records.as_of`, from the rows known at that time.
-
-    States come one at a time, so that a caller may keep only a sample of each.
-    """
-    if not times:
-        return
-    for time in times:
-        records.require(time)
-    prepared = _Prepared(records, settings, min(times), features)
-    for time in times:
-        yield _Moment(prepared, time).state()
+    """The state at each time. They come one at a time, so that a caller may keep a sample."""
+    if times:
+        yield from map(States(records, settings, features, min(times)).at, times)
 
 
-class _Prepared:
-    """The records as arrays, for all the states from `first` on."""
+class States:
+    """The records as arrays, prepared once and asked for the state at any times from `first` on."""
 
     def __init__(
-        self, records: Records, settings: Settings, first: datetime, features: tuple[Feature, ...]
+        self, records: Records, settings: Settings, features: tuple[Feature, ...], first: datetime
     ) -> None:
-        self.settings, self.features = settings, features
+        self.records, self.settings, self.first = records, settings, first
         self.faults = FaultLog(records, settings)
         self.health = {feed.name: Health(records, feed, settings) for feed in ALL_FEEDS}
         self.weather = DailyWeather(records, settings)
@@ -79,6 +74,25 @@ class _Prepared:
         self.fault_in_service = (fleet.since[feeder] <= at) & (at < fleet.until[feeder])
 
         self.condition = Condition(records, settings)
+        self._timelines: dict[tuple[str, int], tuple[Timeline, pl.DataFrame | None]] = {}
+        self._prepare(features)
+
+    def at(self, as_of: datetime) -> State:
+        """From the rows known at that time, which is no later than the records' own."""
+        self.records.require(as_of)
+        if as_of < self.first:
+            raise ValueError(f"These states, from {self.first} on, do not reach back to {as_of}.")
+        return _Moment(self, as_of).state()
+
+    def with_features(self, features: tuple[Feature, ...]) -> "States":
+        """For another model. What does not depend on the features is shared."""
+        other = copy(self)
+        if features != self.features:
+            other._prepare(features)
+        return other
+
+    def _prepare(self, features: tuple[Feature, ...]) -> None:
+        self.features = features
         # Models of release 0.1.0 read maintenance without a lag.
         self.lags = {feed.name: 0 for feed in FEEDS} | {MAINTENANCE.name: priors.RECENT_WORK_DAYS}
         self.lags |= {feature.table: feature.lag for feature in features}
@@ -88,24 +102,30 @@ class _Prepared:
             own = [feature for feature in features if feature.table == feed.name]
             if not own and feed != FAULT:
                 continue
-            rows = self.faults.table if feed == FAULT else records.tables[feed.name]
-            totals = records.totals.get(feed.name)
-            needed = rows[feed.clock] >= first - feed.lookback
-            # Unless most rows go, the copy would cost more than it saves.
-            if feed != FAULT and needed.sum() < len(rows) / 2:
-                rows = rows.filter(needed)
-                totals = None if totals is None else totals.filter(needed)
-            timeline = Timeline(feed, rows, fleet, settings, self.lags[feed.name])
-            self.windows[feed.name] = Windows(timeline, totals, own, fleet)
+            if (key := (feed.name, self.lags[feed.name])) not in self._timelines:
+                self._timelines[key] = self._timeline(feed)
+            timeline, totals = self._timelines[key]
+            self.windows[feed.name] = Windows(timeline, totals, own, self.fleet)
             if feed.events:
                 always = [priors.HISTORY_HALF_LIFE_DAYS] if feed == FAULT else []
-                self.event_days[feed.name] = rates.EventDays(timeline, own, fleet, always)
+                self.event_days[feed.name] = rates.EventDays(timeline, own, self.fleet, always)
+
+    def _timeline(self, feed: Feed) -> tuple[Timeline, pl.DataFrame | None]:
+        """With the totals beside its table's rows, if it has any."""
+        rows = self.faults.table if feed == FAULT else self.records.tables[feed.name]
+        totals = self.records.totals.get(feed.name)
+        needed = rows[feed.clock] >= self.first - feed.lookback
+        # Unless most rows go, the copy would cost more than it saves.
+        if feed != FAULT and needed.sum() < len(rows) / 2:
+            rows = rows.filter(needed)
+            totals = None if totals is None else totals.filter(needed)
+        return Timeline(feed, rows, self.fleet, self.settings, self.lags[feed.name]), totals
 
 
 class _Moment:
     """What was known at one time. Its days run from `first`, counted on the fleet's calendar."""
 
-    def __init__(self, prepared: _Prepared, as_of: datetime) -> None:
+    def __init__(self, prepared: States, as_of: datetime) -> None:
         self.prepared, self.as_of = prepared, as_of
         self.now, self.fleet = now, fleet = ticks(as_of), prepared.fleet
         fleet.turn_to(now)
@@ -162,6 +182,7 @@ class _Moment:
                         column[feeders] = np.nan
         seen, expected = self.decayed[FAULT.name].of(priors.HISTORY_HALF_LIFE_DAYS)
         values = values.T[rows]
+        prepared, as_of = self.prepared, self.as_of
         return State(
             as_of=self.as_of,
             feeder_ids=fleet.ids.gather(rows),
@@ -184,6 +205,7 @@ class _Moment:
                 fleet.table[WEATHER_FORECAST.owner].gather(rows),
                 self.stale[WEATHER_FORECAST.name][rows],
             ),
+            with_features=lambda others: prepared.with_features(others).at(as_of),
         )
 
     def _after_work(self, values: Values) -> AfterWork:

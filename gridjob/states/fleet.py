@@ -39,7 +39,7 @@ class Fleet:
         started = np.sort(self.since).searchsorted(self.midnights[:-1], side="right")
         retired = np.sort(np.maximum(self.since, self.until))
         self.n_in_service = started - retired.searchsorted(self.midnights[:-1], side="right")
-        self._columns: dict[tuple[str | None, str], NDArray[np.generic]] = {}
+        self._columns: dict[tuple[str | None, Feature | None], NDArray[np.generic]] = {}
 
     def turn_to(self, now: int) -> None:
         """Make `table`, and all that is read from it, what was known at `now`."""
@@ -59,14 +59,14 @@ class Fleet:
 
     def groups(self, column: str) -> Ints:
         """Each feeder's group by this column, counted from 1. 0 is no group."""
-        key = column, "groups"
+        key = column, None
         if key not in self._columns:
             ranks = as_labels(column_of(self.table, column)).rank("dense").fill_null(0)
             self._columns[key] = ranks.to_numpy().astype(np.int64)
         return self._columns[key]  # type: ignore[return-value]
 
     def values(self, feature: Feature, now: int) -> Values:
-        key = feature.column, feature.name
+        key = feature.column, feature
         if key not in self._columns:
             column = column_of(self.table, feature.column)
             if feature.measure != "years":

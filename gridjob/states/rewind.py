@@ -23,7 +23,7 @@ from gridjob.states.assets import assets_at
 from gridjob.states.build import build_states
 from gridjob.states.clock import day_number, ticks
 from gridjob.states.features import Feature
-from gridjob.states.knowledge import known_at, known_from, without_later_times
+from gridjob.states.knowledge import known_at, without_later_times
 from gridjob.states.records import Records, reading_keys
 from gridjob.states.state import State
 
@@ -32,10 +32,22 @@ def at_each(
     records: Records, settings: Settings, times: Sequence[datetime], features: tuple[Feature, ...]
 ) -> Iterator[tuple[Records, State]]:
     """The records and the state at each time."""
-    since = known_from(FEEDER, records.tables[FEEDER.name].sort("feeder_id"), settings)
     for state in build_states(records, settings, times, features):
-        places = np.cumsum(since <= ticks(state.as_of))[state.places] - 1
-        yield rewound(records, state.as_of, settings), replace(state, places=places)
+        yield rewound_with(records, state, settings)
+
+
+def rewound_with(records: Records, state: State, settings: Settings) -> tuple[Records, State]:
+    """The records at the time of one of their states, and that state placed among its feeders."""
+    feeders = records.tables[FEEDER.name].select("feeder_id", "in_service_from").sort("feeder_id")
+    is_listed = known_at(FEEDER, feeders, state.as_of, settings)
+    if not is_listed.all():
+        coverage = {
+            name: replace(own, areas=own.areas.filter(is_listed))
+            for name, own in state.coverage.items()
+        }
+        places = np.cumsum(is_listed.to_numpy())[state.places] - 1
+        state = replace(state, places=places, coverage=coverage)
+    return rewound(records, state.as_of, settings), state
 
 
 def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:

@@ -50,3 +50,4 @@ class State:
     alarm_ages: Callable[[Ints], Values] | None
     after_work: AfterWork
     weather: Weather
+    with_features: Callable[[tuple[Feature, ...]], "State"]  # the same moment, for another model

@@ -120,14 +120,16 @@ def explanations(
     return tables | with_precedents(tables["feeder_outlook"], patterns, similar)
 
 
-def with_earlier_model(job: Job, records: Records, result: SlotResult) -> SlotResult:
+def with_earlier_model(job: Job, state: State, result: SlotResult) -> SlotResult:
     """Adds the previous slot's model's view of these records: it tells data from retraining."""
     try:
         with job.database.snapshot() as connection:
             model_id = earlier_model_id(connection, result.as_of, result.model_id, job.settings)
         if not model_id:
             return result
-        forecasts = open_model(job, model_id, "own").forecaster.forecast(records, job.settings)
+        earlier = open_model(job, model_id, "own").forecaster
+        horizons = job.settings.forecast.horizons_days
+        forecasts = earlier.predict(state.with_features(earlier.features), horizons)
     except psycopg.Error:
         raise
     except Exception as error:  # a model that no longer works must not block every later slot

@@ -9,7 +9,7 @@ import pytest
 from gridjob.forecasting.forecaster import Forecaster
 from gridjob.forecasting.panel import build_panel
 from gridjob.settings import Settings
-from gridjob.states.build import build_states
+from gridjob.states.build import States, build_states
 from gridjob.states.features import plan_features
 from gridjob.states.work import Work
 from tests.forecasting.plain_grid import drawn, events, forecast, ids, times, trained, uneven
@@ -213,8 +213,9 @@ def test_effects_are_learned_where_the_records_allow(fitted):
 def test_findings_teach_risk_but_are_no_faults(tables):
     def outcomes(rows):
         records = records_at(rows, day(NOW), SETTINGS)
-        (now,) = build_states(records, SETTINGS, [day(NOW)], plan_features(records, SETTINGS))
-        return build_panel(records, SETTINGS, now, [30]).outcomes[30], now.fleet.n_faults
+        states = States(records, SETTINGS, plan_features(records, SETTINGS), day(0))
+        now = states.at(day(NOW))
+        return build_panel(states, now, [30]).outcomes[30], now.fleet.n_faults
 
     found = adding(tables, inspection=inspections(range(10), 400, "defect"))
     (plain, n_plain), (taught, n_taught) = outcomes(tables), outcomes(found)
