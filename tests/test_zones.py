@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from psycopg import sql
 
-from gridjob.importing.times import moments, read_times
+from gridjob.importing.cells.times import moments, read_times
 from gridjob.inputs import FAULT
 from gridjob.settings import Settings
 from gridjob.slots import latest_due, slots_between

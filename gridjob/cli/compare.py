@@ -13,8 +13,8 @@ import typer
 
 from gridjob.cli.context import Cluster, Config, Json, Workers, open_job, option
 from gridjob.cli.importing import DateOrder, Decimal, Encoding, Sheet, given
+from gridjob.cli.output import print_table
 from gridjob.cli.progress import progress_bar
-from gridjob.cli.tables import print_table
 from gridjob.comparison.sample import CAUTION
 from gridjob.errors import InputError
 from gridjob.importing.files import ImportOptions

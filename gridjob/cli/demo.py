@@ -13,8 +13,8 @@ from typing import Annotated
 import typer
 
 from gridjob import simulation
+from gridjob.cli.output import print_table
 from gridjob.cli.progress import progress_bar
-from gridjob.cli.tables import print_table
 from gridjob.errors import InputError, JobError
 from gridjob.importing.load import import_paths
 from gridjob.runtime.cluster import PrivateCluster, find_binaries

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from gridjob.cli.context import Config, Json, day_option, open_job, working
-from gridjob.cli.tables import print_table
+from gridjob.cli.output import print_table
 from gridjob.errors import InputError
 from gridjob.members import MEMBERS
 from gridjob.runtime.job import Job

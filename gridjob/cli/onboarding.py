@@ -16,11 +16,11 @@ import typer
 from gridjob.cli import importing
 from gridjob.cli.asking import Asker
 from gridjob.cli.context import Config, Json, open_job
-from gridjob.cli.tables import print_table
+from gridjob.cli.output import print_table
 from gridjob.errors import InputError
 from gridjob.importing import summary
+from gridjob.importing.checking.findings import Checked
 from gridjob.importing.files import ImportOptions
-from gridjob.importing.onboarding.findings import Checked
 from gridjob.importing.onboarding.from_database import propose_sources
 from gridjob.importing.onboarding.from_files import propose_files
 from gridjob.importing.onboarding.proposal import Proposal, line_of, printable
@@ -137,7 +137,7 @@ def _database(url_variable: str | None) -> Database:
 @commands.command()
 def check(as_json: Json = False, config: Config = None) -> None:
     """Check the inputs for what would mislead a forecast. Exits 1 if there is a problem."""
-    from gridjob.importing.onboarding.check import check_inputs
+    from gridjob.importing.checking.check import check_inputs
 
     job = open_job(config)
     checked = check_inputs(job.database, job.settings, datetime.now(UTC))

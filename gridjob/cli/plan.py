@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gridjob.cli.context import Config, Json, open_job, option
+from gridjob.cli.output import print_table
 from gridjob.cli.planning import COLUMNS, District, Loss, Substation, newest, print_json, require
-from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
 from gridjob.reports.newest_slot import PLANNING_DAYS
 from gridjob.settings.planning import MOST_YEARS

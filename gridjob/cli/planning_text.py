@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gridjob.cli.tables import print_table
+from gridjob.cli.output import print_table
 from gridjob.reports.feeder_summary import summarise
 from gridjob.reports.labels import MEASURES
 from gridjob.reports.newest_slot import NewestSlot

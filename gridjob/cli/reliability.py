@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from gridjob.cli.context import Config, Json, open_job
+from gridjob.cli.output import print_table
 from gridjob.cli.planning import District, Limit, print_json
-from gridjob.cli.tables import print_table
 from gridjob.errors import InputError
 from gridjob.reports import reliability as words
 from gridjob.store.planning import feeder_names

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from gridjob.cli.context import Config, Json, open_job
-from gridjob.cli.tables import print_table
+from gridjob.cli.output import print_table
 from gridjob.errors import InputError
 from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure

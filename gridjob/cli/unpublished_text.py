@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from gridjob.cli.output import print_table
 from gridjob.cli.planning_text import print_filled, print_reasons
-from gridjob.cli.tables import print_table
 from gridjob.reports.newest_slot import NewestSlot
 from gridjob.wording import (
     UNKNOWN,

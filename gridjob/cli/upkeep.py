@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gridjob.cli.context import Config, DryRun, day_option, open_job
-from gridjob.cli.tables import print_table
+from gridjob.cli.output import print_table
 from gridjob.slots import day_start
 from gridjob.store import prune as pruning
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
+from gridjob.importing.cells.numbers import decimal_marks, is_ambiguous, read_numbers
+from gridjob.importing.cells.times import moments, read_times
 from gridjob.importing.headers import letters
-from gridjob.importing.numbers import decimal_marks, is_ambiguous, read_numbers
 from gridjob.importing.sheet import as_text
-from gridjob.importing.times import moments, read_times
 from gridjob.inputs import UNDATED, ColumnType
 from gridjob.settings.files import FileFormat
 

@@ -9,12 +9,12 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.importing import limits
 from gridjob.importing.asset_changes import typed_changes
-from gridjob.importing.numbers import MILES, read_clock_lengths, read_numbers
+from gridjob.importing.cells.numbers import MILES, read_clock_lengths, read_numbers
+from gridjob.importing.cells.spelling import Spelling
+from gridjob.importing.cells.times import in_doubtful_years, moments, read_times
 from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.problems import Problems, describe
 from gridjob.importing.sheet import MISFIT, ROW, as_text, is_missing
-from gridjob.importing.survey import Spelling
-from gridjob.importing.times import in_doubtful_years, moments, read_times
 from gridjob.inputs import (
     ASSET_CHANGE,
     FAULT,

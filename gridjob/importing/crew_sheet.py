@@ -8,10 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.importing.delimited import read_delimited
+from gridjob.importing.formats.delimited import read_delimited
+from gridjob.importing.formats.workbook import WORKBOOKS, read_workbook
 from gridjob.importing.headers import Header, Naming, Row, letters
 from gridjob.importing.sheet import MISFIT, ROW, as_text, is_missing
-from gridjob.importing.workbook import WORKBOOKS, read_workbook
 from gridjob.inputs import INSPECTION, SHEET_CREW_COLUMNS, SHEET_LIST_COLUMNS
 from gridjob.settings.files import FileFormat
 from gridjob.wording import listed

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from gridjob.errors import InputError
 from gridjob.importing.crew_sheet import list_columns
-from gridjob.importing.workbook import WORKBOOKS
+from gridjob.importing.formats.workbook import WORKBOOKS
 from gridjob.inputs import ALL_TABLES, FAULT, INSPECTION, InputTable
 from gridjob.settings.files import TABLE_NAMES, FileEntry, FileFormat, Files
 

@@ -9,12 +9,12 @@ from typing import Any
 import polars as pl
 
 from gridjob.errors import InputError
+from gridjob.importing.cells.numbers import read_numbers
+from gridjob.importing.cells.spelling import ColumnProfile, find_spelling
+from gridjob.importing.cells.times import read_times
 from gridjob.importing.headers import letters
-from gridjob.importing.numbers import read_numbers
 from gridjob.importing.problems import describe
 from gridjob.importing.sheet import MISFIT, ROW, Sheet, as_text, is_missing
-from gridjob.importing.survey import ColumnProfile, find_spelling
-from gridjob.importing.times import read_times
 from gridjob.inputs import ColumnType
 from gridjob.settings.files import FileFormat
 from gridjob.wording import listed

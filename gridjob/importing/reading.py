@@ -11,22 +11,22 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing import limits, outage_log
+from gridjob.importing.cells.numbers import MILES, in_kilometres, says_miles, without_unit
+from gridjob.importing.cells.spelling import OwnColumns, find_spelling
+from gridjob.importing.cells.times import in_utc, join_date_and_time, says_utc
 from gridjob.importing.convert import Conversion, KnownFeeders
 from gridjob.importing.crew_sheet import filled_rows, future_visits
-from gridjob.importing.delimited import read_delimited
 from gridjob.importing.file_order import Parts, stale_overwrite
 from gridjob.importing.files import UNREAD_ENDINGS, InputFile
+from gridjob.importing.formats.delimited import read_delimited
+from gridjob.importing.formats.parquet import read_parquet
+from gridjob.importing.formats.workbook import WORKBOOKS, read_workbook
 from gridjob.importing.headers import TIME_OF_DAY, HeaderFinder, Naming
 from gridjob.importing.ids import with_whole_ids
 from gridjob.importing.layout import layout_rows, layout_warning
-from gridjob.importing.numbers import MILES, in_kilometres, says_miles, without_unit
-from gridjob.importing.parquet import read_parquet
 from gridjob.importing.problems import Problems
 from gridjob.importing.sheet import FILE, MISFIT, ROW, Sheet, as_text, has_no_digit, tidy
 from gridjob.importing.spool import Spool
-from gridjob.importing.survey import OwnColumns, find_spelling
-from gridjob.importing.times import in_utc, join_date_and_time, says_utc
-from gridjob.importing.workbook import WORKBOOKS, read_workbook
 from gridjob.inputs import ALARM, FAULT, FEEDER, MAINTENANCE, ColumnType, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.files import FileFormat

@@ -10,8 +10,8 @@ from scipy.optimize import minimize
 from gridjob.arrays import Floats, Mask
 from gridjob.planning.past import cause_places
 from gridjob.planning.suitability import YEAR
+from gridjob.settings.plan_columns import BUILT
 from gridjob.settings.planning import Planning
-from gridjob.settings.remedies import BUILT
 
 _WEARS = "equipment"
 _FEWEST_FEEDERS, _FEWEST_FAULTS = 20, 50

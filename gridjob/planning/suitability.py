@@ -9,7 +9,8 @@ import polars as pl
 
 from gridjob.arrays import Floats, Mask
 from gridjob.errors import InputError
-from gridjob.settings.remedies import CONSTRUCTION, OVERHEAD, UNDERGROUND, Range, Remedy
+from gridjob.settings.plan_columns import CONSTRUCTION, OVERHEAD, UNDERGROUND
+from gridjob.settings.remedies import Range, Remedy
 from gridjob.states.features import as_labels
 
 YEAR = timedelta(days=365.25)

@@ -1,7 +1,5 @@
-"""The kinds of work that a plan chooses among, and the feeder columns that it reads."""
+"""The kinds of work that a plan chooses among."""
 
-import re
-from collections.abc import Iterable
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -12,19 +10,6 @@ Money = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Word = Annotated[Cause, Field(pattern=r"\w")]
 Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
-
-_PART = r"(share|fraction|ratio|pct|percent|percentage|%|km|m|mi|miles|length|lines?|is|has|of)"
-_NAMED = r"({part}[\W_]*)*({words})([\W_]*{part})*\W*"
-OVERHEAD = re.compile(_NAMED.format(part=_PART, words="overhead|oh|ohl|aerial"))
-UNDERGROUND = re.compile(_NAMED.format(part=_PART, words="underground|ug|cabled?"))
-CONSTRUCTION = re.compile(
-    r"construction([\W_]?type)?|((line|feeder|circuit|network|asset)[\W_]?)?(type|kind)|oh[\W_]?ug"
-)
-BUILT = re.compile(
-    r"year|vintage|((year|date)[\W_]?(of[\W_]?)?)?"
-    r"(install(ed|ation)?|buil[dt]|laid|commission(ed|ing)?|constructed)([\W_]?(year|date|at|on))?"
-    r"|construction[\W_]?(year|date)"
-)
 
 
 class Range(Section):
@@ -67,14 +52,3 @@ class Remedy(Section):
                 f"the remedy {self.name!r} needs removes, cuts_customers or cuts_minutes"
             )
         return self
-
-
-def plan_columns(columns: Iterable[str], remedies: Iterable[Remedy]) -> list[str]:
-    """Those of the feeders' columns that a plan reads."""
-    named = {"feeder_id", "in_service_from", *(name for r in remedies for name in r.suits)}
-    patterns = OVERHEAD, UNDERGROUND, CONSTRUCTION, BUILT
-    return [
-        name
-        for name in columns
-        if name.lower() in named or any(known.fullmatch(name.lower()) for known in patterns)
-    ]

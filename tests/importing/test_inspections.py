@@ -9,8 +9,8 @@ import xlsxwriter
 from alembic import command
 
 from gridjob.errors import JobError
+from gridjob.importing.checking.check import check_inputs
 from gridjob.importing.files import ImportOptions, find_files
-from gridjob.importing.onboarding.check import check_inputs
 from gridjob.importing.onboarding.from_database import propose_sources
 from gridjob.importing.onboarding.from_files import propose_files
 from gridjob.inputs import INSPECTION, MAINTENANCE

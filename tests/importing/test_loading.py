@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from gridjob.importing import delimited, repeats
+from gridjob.importing import repeats
+from gridjob.importing.formats import delimited
 from gridjob.inputs import TABLES
 from gridjob.settings import Settings, load_settings
 from gridjob.store.loading import Changes

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gridjob.errors import InputError
-from gridjob.importing import delimited
+from gridjob.importing.formats import delimited
 from gridjob.settings import Settings
 
 

@@ -1,6 +1,6 @@
 """Forecasts, `status` and `check` agree about a feed that has failed in one district."""
 
-from gridjob.importing.onboarding.check import check_inputs
+from gridjob.importing.checking.check import check_inputs
 from gridjob.pipeline import run
 from tests.jobs.test_bad_data import NOW, published
 

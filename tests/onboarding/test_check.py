@@ -6,8 +6,8 @@ from datetime import UTC, date, datetime
 import polars as pl
 import pytest
 
-from gridjob.importing.onboarding import values
-from gridjob.importing.onboarding.check import check_inputs
+from gridjob.importing.checking import values
+from gridjob.importing.checking.check import check_inputs
 from gridjob.inputs import GRID_STATE
 from gridjob.settings import DeclaredGap, Features
 from tests.conftest import query

@@ -7,9 +7,9 @@ import pytest
 import xlsxwriter
 
 from gridjob.errors import InputError
+from gridjob.importing.checking.check import check_inputs
 from gridjob.importing.files import ImportOptions
 from gridjob.importing.load import import_paths
-from gridjob.importing.onboarding.check import check_inputs
 from gridjob.importing.onboarding.from_database import propose_sources
 from gridjob.importing.onboarding.from_files import propose_files
 from gridjob.inputs import ALARM, FAULT, FEEDER

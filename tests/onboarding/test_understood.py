@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gridjob.importing.onboarding import patterns
-from gridjob.importing.onboarding.check import check_inputs
+from gridjob.importing.checking import patterns
+from gridjob.importing.checking.check import check_inputs
 from gridjob.settings import Settings
 from tests.conftest import query
 

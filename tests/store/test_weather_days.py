@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from gridjob.importing.checking.check import check_inputs
 from gridjob.importing.load import import_paths
-from gridjob.importing.onboarding.check import check_inputs
 from gridjob.importing.onboarding.vocabulary import guess_columns, guess_table
 from gridjob.inputs import WEATHER, WEATHER_FORECAST
 from gridjob.settings import Settings

@@ -1,1 +1,1 @@
-"""A utility's first steps: proposing settings for its data, and checking that data."""
+"""`gridjob init`: proposing settings for a utility's files or tables."""

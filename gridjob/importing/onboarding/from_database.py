@@ -7,15 +7,15 @@ from typing import Any
 import polars as pl
 
 from gridjob.errors import InputError
+from gridjob.importing.cells.times import says_utc
+from gridjob.importing.checking.values import of_outcomes
 from gridjob.importing.onboarding import vocabulary
+from gridjob.importing.onboarding.column_questions import account_for_columns
 from gridjob.importing.onboarding.proposal import Proposal, SettingsEntry
-from gridjob.importing.onboarding.questions import account_for_columns
 from gridjob.importing.onboarding.row_questions import find_planned
 from gridjob.importing.onboarding.sample import Ask, Choice, Sample, shape_of
-from gridjob.importing.onboarding.values import of_outcomes
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
 from gridjob.importing.outage_log import MOMENTARY_SECONDS
-from gridjob.importing.times import says_utc
 from gridjob.inputs import ALARM, ALL_TABLES, FAULT, INSPECTION, Feed, InputTable
 from gridjob.local_times import local_clock
 from gridjob.settings import Settings

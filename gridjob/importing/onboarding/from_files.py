@@ -10,20 +10,24 @@ from typing import Any
 import polars as pl
 
 from gridjob.errors import InputError
+from gridjob.importing.cells.numbers import decimal_marks
+from gridjob.importing.cells.times import date_orders
 from gridjob.importing.crew_sheet import list_columns
 from gridjob.importing.files import ImportOptions, InputFile, data_files, named_table
+from gridjob.importing.formats.workbook import WORKBOOKS, sheet_names
 from gridjob.importing.headers import REJECT_COLUMNS, Header, Row, filled_cells, letters
-from gridjob.importing.numbers import decimal_marks
 from gridjob.importing.onboarding import vocabulary
+from gridjob.importing.onboarding.column_questions import (
+    LENGTHS,
+    account_for_columns,
+    find_duration,
+)
 from gridjob.importing.onboarding.proposal import Proposal, SettingsEntry
-from gridjob.importing.onboarding.questions import LENGTHS, account_for_columns, find_duration
 from gridjob.importing.onboarding.row_questions import classes, find_planned, find_repeats
 from gridjob.importing.onboarding.sample import MOSTLY, Ask, Choice, Sample, shape_of
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
 from gridjob.importing.reading import FileReader, open_sheet
 from gridjob.importing.sheet import FILE, MISFIT, ROW, as_text, is_missing, tidy
-from gridjob.importing.times import date_orders
-from gridjob.importing.workbook import WORKBOOKS, sheet_names
 from gridjob.inputs import ALL_TABLES, FAULT, INSPECTION, OUTCOMES, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.files import FileFormat

@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from gridjob.importing.numbers import decimal_marks, read_clock_lengths, read_numbers
+from gridjob.importing.cells.numbers import decimal_marks, read_clock_lengths, read_numbers
+from gridjob.importing.cells.spelling import ColumnProfile
+from gridjob.importing.cells.times import date_orders, join_date_and_time, plain_times, read_times
 from gridjob.importing.onboarding import vocabulary
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
 from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.sheet import as_text, is_missing
-from gridjob.importing.survey import ColumnProfile
-from gridjob.importing.times import date_orders, join_date_and_time, plain_times, read_times
 from gridjob.inputs import InputTable
 from gridjob.local_times import local_clock
 from gridjob.wording import listed

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
+from gridjob.importing.cells.numbers import MILES
 from gridjob.importing.headers import letters
-from gridjob.importing.numbers import MILES
 from gridjob.inputs import (
     EVENTS,
     FAULT,

@@ -18,7 +18,7 @@ from gridjob.inputs import (
     SUCCESSION,
 )
 from gridjob.settings import Settings
-from gridjob.settings.remedies import plan_columns
+from gridjob.settings.plan_columns import plan_columns
 from gridjob.states.faults import merged_faults
 from gridjob.states.features import as_labels
 from gridjob.states.records import Records

@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.importing.headers import own_name
-from gridjob.importing.numbers import (
+from gridjob.importing.cells.numbers import (
     decimal_marks,
     is_ambiguous,
     is_code,
     marks_of_counts,
     read_numbers,
 )
+from gridjob.importing.cells.times import date_orders, read_times
+from gridjob.importing.formats.workbook import WORKBOOKS
+from gridjob.importing.headers import own_name
 from gridjob.importing.problems import describe
 from gridjob.importing.sheet import MISFIT, ROW, Sheet, has_no_digit, is_missing
-from gridjob.importing.times import date_orders, read_times
-from gridjob.importing.workbook import WORKBOOKS
 from gridjob.inputs import ColumnType, InputTable
 from gridjob.settings import Features
 from gridjob.settings.files import DateOrder, DecimalMark, FileFormat

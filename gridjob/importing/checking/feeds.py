@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from gridjob.evaluation.verdict import FEWEST_FAULT_DAYS
-from gridjob.importing.onboarding.findings import Backtest, Finding, InputSummary, Level
+from gridjob.importing.checking.findings import Backtest, Finding, InputSummary, Level
 from gridjob.importing.summary import after_strays
 from gridjob.inputs import FAULT, Feed, InputTable
 from gridjob.priors import ENOUGH_FAULTS, FEWEST_TO_LEARN

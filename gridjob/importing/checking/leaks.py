@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from gridjob.evaluation.leaks import gives_away
-from gridjob.importing.onboarding.findings import Finding
+from gridjob.importing.checking.findings import Finding
 from gridjob.inputs import FEEDER, MAINTENANCE, InputTable
 from gridjob.priors import FEWEST_FOR_LEAK
 from gridjob.settings import Settings

@@ -16,9 +16,9 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 
 from gridjob.errors import InputError
 from gridjob.importing import limits
+from gridjob.importing.cells.numbers import unambiguous_text
+from gridjob.importing.formats.merged_cells import merged_rows, spread
 from gridjob.importing.headers import Header, HeaderFinder, Row
-from gridjob.importing.merged_cells import merged_rows, spread
-from gridjob.importing.numbers import unambiguous_text
 from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet, as_text
 

@@ -5,9 +5,9 @@ from datetime import datetime
 
 import polars as pl
 
+from gridjob.importing.checking import feeds, leaks, patterns, values
+from gridjob.importing.checking.findings import LEVELS, Checked, Finding, InputSummary, Level
 from gridjob.importing.convert import DATES_ALONE, loosely
-from gridjob.importing.onboarding import feeds, leaks, patterns, values
-from gridjob.importing.onboarding.findings import LEVELS, Checked, Finding, InputSummary, Level
 from gridjob.inputs import (
     ALL_FEEDS,
     FAULT,

@@ -5,7 +5,7 @@ from datetime import time
 
 import polars as pl
 
-from gridjob.importing.onboarding.findings import Finding, Level
+from gridjob.importing.checking.findings import Finding, Level
 from gridjob.importing.outage_log import MOMENTARY_SECONDS
 from gridjob.inputs import FAULT
 from gridjob.local_times import local_clock

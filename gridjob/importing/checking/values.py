@@ -6,8 +6,8 @@ from math import inf
 
 import polars as pl
 
+from gridjob.importing.checking.findings import Finding, Level
 from gridjob.importing.convert import ENDS, NOT_NEGATIVE, OUTCOME_CHOICES, RANGES
-from gridjob.importing.onboarding.findings import Finding, Level
 from gridjob.inputs import FEEDER, INSPECTION, OUTCOMES, InputTable
 from gridjob.states.features import as_labels
 from gridjob.store.inputs.profile import Bounds, Odd

@@ -1,0 +1,1 @@
+"""`gridjob check`: what in the inputs would mislead a forecast."""

@@ -1,0 +1,1 @@
+"""The formats of file that are read. Each gives a Sheet."""
