@@ -1,54 +1,52 @@
-"""The real commands on simulated grids, small and large: time and peak memory.
+"""Every command on simulated grids, small and large: time and peak memory.
 
     python -m benchmarks.scale [--feeders 200 2000] [--history 1000] [--frequent 50]
+    python -m benchmarks.scale --grid 20000 [--keep FOLDER] [--only train run]
 
 --feeders: grids with three years of daily readings. --history: so many feeders with one year of
 records and with ten. --frequent: so many with a year of 15-minute readings and an alarm storm.
-Give an option no number to leave its grids out. CPU time includes the server's; memory does not.
+Give an option no number to leave its grids out. --grid: only this one, with five years of records.
+Each grid has every input. A kept folder can be used again, with --only for the commands to repeat.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
 
-from benchmarks.server import Server, throwaway_server
+from benchmarks.commands import Cost, run_command
+from benchmarks.server import Server, kept_server
 from benchmarks.timing import print_table
+from gridjob.store.database import value
 
-COMMANDS = {
-    "import": ["import", "."],
-    "train": ["train"],
-    "score": ["run"],
-    "idle run": ["run"],
-    "report": ["report", "--output", "report.html"],
-}
+TODAY = datetime.now(UTC).date()
+DAY = timedelta(days=1)
 STORM = 500_000
-
-
-class Cost(NamedTuple):
-    seconds: float
-    cpu: float
-    megabytes: float
-
-
-def run(server: Server, folder: Path, arguments: list[str]) -> Cost:
-    own = {name: value for name, value in os.environ.items() if not name.startswith("GRIDJOB_")}
-    before, start = server.cpu(), time.perf_counter()
-    with (folder / "output.log").open("w") as log:
-        command = [sys.executable, "-m", "gridjob", *arguments]
-        process = subprocess.Popen(command, cwd=folder, env=own, stdout=log, stderr=log)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if process.returncode:
-        raise SystemExit((folder / "output.log").read_text())
-    cpu = usage.ru_utime + usage.ru_stime + server.cpu() - before
-    return Cost(seconds, cpu, usage.ru_maxrss / 1024)
+COMMANDS = {
+    "simulate": "simulate . --mechanisms maintained --score-every day "
+    "--horizon 7 --horizon 30 --horizon 365 {grid}",
+    "init": "init --timezone UTC --output -",
+    "import": "import .",
+    "check": "check",
+    "train": "train",
+    "run": "run",
+    "idle-run": "run",
+    "backfill": f"backfill --from {TODAY - 4 * DAY} --to {TODAY - DAY} --restate",
+    "status": "status",
+    "explain": "explain {feeder}",
+    "explain-now": "explain {feeder} --now",
+    "whatif": "whatif out/maintenance.csv",
+    "work": "work --output out/visits.xlsx",
+    "outlook": "outlook",
+    "plan": "plan --budget 1000000 --years 3",
+    "reliability": "reliability",
+    "report": "report --output out/report.html",
+    "export": "export --output out/ranking.xlsx",
+    "verify-train": "verify {train}",
+    "verify-score": "verify {score}",
+    "prune": f"prune --before {TODAY - 3 * DAY}",
+}
 
 
 def stored_bytes(server: Server) -> tuple[int, int]:
@@ -66,31 +64,42 @@ def stored_bytes(server: Server) -> tuple[int, int]:
         return connection.execute(query).fetchall()[0]
 
 
-def measure(feeders: int, years: int, *options: str) -> dict[str, Cost]:
-    first = datetime.now(UTC).date() - timedelta(days=round(365.25 * years))
-    simulate = f"simulate . --feeders {feeders} --from {first} --score-every day".split()
-    horizons = [f"--horizon={days}" for days in (7, 30, 365)]
-    with tempfile.TemporaryDirectory() as scratch, throwaway_server(Path(scratch)) as server:
-        run(server, Path(scratch), [*simulate, *horizons, *options])
-        costs = {}
-        for name, arguments in COMMANDS.items():
-            costs[name] = run(server, Path(scratch), arguments)
+def subjects(server: Server, folder: Path) -> dict[str, object]:
+    """The feeder and the runs that commands ask about. Also writes the job that whatif tries."""
+    newest = "SELECT max(run_id) FROM gridjob.run_log WHERE kind = %s AND status = 'succeeded'"
+    with server.database.snapshot() as connection:
+        feeder = value(connection, "SELECT min(feeder_id) FROM gridjob.current_risk")
+        runs = {kind: value(connection, newest, [kind]) for kind in ("train", "score")}
+    (folder / "out").mkdir(exist_ok=True)
+    job = f"feeder_id,performed_at,kind\n{feeder},{TODAY - 2 * DAY},renewal\n"
+    (folder / "out" / "maintenance.csv").write_text(job)
+    return runs | {"feeder": feeder}
+
+
+def measure(
+    folder: Path, names: Sequence[str], feeders: int, years: int, options: str = ""
+) -> Iterator[tuple[str, Cost]]:
+    grid = f"--feeders {feeders} --from {TODAY - round(365.25 * years) * DAY} {options}"
+    folder.mkdir(exist_ok=True)
+    with kept_server(folder) as server:
+        for name in names:
+            words = COMMANDS[name].format(grid=grid, **subjects(server, folder))
+            yield name, run_command(server, folder, words)
             if name == "import":
                 server.settle()
-        inputs, results = stored_bytes(server)
-        print(
-            f"{feeders:,} feeders, {years} year(s): inputs take {inputs / 2**20:,.0f} MB, and "
-            f"results {results / feeders:,.0f} bytes per feeder and slot."
-        )
-        return costs
+            if name == "idle-run":
+                inputs, results = stored_bytes(server)
+                print(
+                    f"{feeders:,} feeders, {years} year(s): inputs take {inputs / 2**20:,.0f} MB, "
+                    f"and results {results / feeders:,.0f} bytes per feeder."
+                )
 
 
 def show(title: str, grids: dict[str, dict[str, Cost]]) -> None:
     """Each cost, and the last grid's over that of the one before it."""
     rows, costs = [], list(grids.values())
-    for name in COMMANDS if costs else ():
-        row: list[object] = [name]
-        row += ["{:.1f} s, {:.1f} s CPU, {:.0f} MB".format(*cost[name]) for cost in costs]
+    for name in costs[0] if costs else ():
+        row: list[object] = [name, *(cost[name] for cost in costs)]
         if len(costs) > 1:
             small, large = costs[-2][name], costs[-1][name]
             row += [large.seconds / small.seconds, large.cpu / small.cpu]
@@ -103,16 +112,30 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {"feeders": [200, 2000], "history": [1000], "frequent": [50]}.items():
         parser.add_argument(f"--{name}", type=int, nargs="*", default=default)
-    sizes = parser.parse_args()
-    with redirect_stdout(None):
-        measure(30, 1)  # fills numba's cache
-    show("Three years of records", {f"{n:,} feeders": measure(n, 3) for n in sizes.feeders})
-    for n in sizes.history:
-        show(f"{n:,} feeders", {"1 year": measure(n, 1), "10 years": measure(n, 10)})
-    options = "--reading-minutes=15", f"--alarm-storm={STORM}"
+    parser.add_argument("--grid", type=int)
+    parser.add_argument("--keep", type=Path)
+    parser.add_argument("--only", nargs="+", choices=COMMANDS, default=list(COMMANDS))
+    asked = parser.parse_args()
+    if asked.keep and not asked.grid:
+        parser.error("--keep needs --grid")
+
+    def costs(*grid, names=asked.only) -> dict[str, Cost]:
+        with tempfile.TemporaryDirectory() as scratch:
+            return dict(measure(Path(scratch), names, *grid))
+
+    if asked.grid:
+        with tempfile.TemporaryDirectory() as scratch:
+            for name, cost in measure(asked.keep or Path(scratch), asked.only, asked.grid, 5):
+                print(f"{name:<14}{cost}", flush=True)
+        return
+    costs(30, 2, names=["simulate", "import", "run"])  # fills numba's cache
+    show("Three years of records", {f"{n:,} feeders": costs(n, 3) for n in asked.feeders})
+    for n in asked.history:
+        show(f"{n:,} feeders", {"1 year": costs(n, 1), "10 years": costs(n, 10)})
+    options = f"--reading-minutes=15 --alarm-storm={STORM}"
     show(
         f"A year of 15-minute readings, and {STORM:,} alarms on one feeder",
-        {f"{n:,} feeders": measure(n, 1, *options) for n in sizes.frequent},
+        {f"{n:,} feeders": costs(n, 1, options) for n in asked.frequent},
     )
 
 

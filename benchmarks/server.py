@@ -1,4 +1,4 @@
-"""A throwaway private cluster whose CPU time can be read, from Linux's /proc."""
+"""A private cluster whose CPU time can be read, from Linux's /proc."""
 
 import os
 import time
@@ -31,7 +31,7 @@ class Server:
 
 
 @contextmanager
-def throwaway_server(folder: Path) -> Iterator[Server]:
+def kept_server(folder: Path) -> Iterator[Server]:
     """Migrated, and where the command finds it for the settings in `folder`."""
     cluster = PrivateCluster(folder / ".gridjob")
     cluster.start()
@@ -40,4 +40,14 @@ def throwaway_server(folder: Path) -> Iterator[Server]:
         migrate(database)
         yield Server(database)
     finally:
-        cluster.destroy()
+        cluster.stop()
+
+
+@contextmanager
+def throwaway_server(folder: Path) -> Iterator[Server]:
+    """The same, deleted afterwards."""
+    with kept_server(folder) as server:
+        try:
+            yield server
+        finally:
+            PrivateCluster(folder / ".gridjob").destroy()
