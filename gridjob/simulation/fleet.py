@@ -1,6 +1,7 @@
 """The feeders: what the asset register shows, what it hides, and their maintenance plan."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,15 @@ _INSULATION = np.array(["paper", "EPR", "XLPE"])
 _FEEDERS_PER_SUBSTATION = 8
 _TURNOVER = 0.02  # of feeders enter service during the records, and as many leave
 _LONG = 10**6  # days
+
+
+class Sites(NamedTuple):
+    """Where each feeder is."""
+
+    substation: Ints
+    bearing: Floats  # share of a turn from the centre
+    remoteness: Floats  # 0 in town, 1 in open country
+    area: Ints
 
 
 @dataclass(frozen=True)
@@ -54,14 +64,19 @@ def area_names(area: Ints) -> pl.Series:
     return "area-" + pl.Series(area + 1).cast(pl.String)
 
 
-def draw_fleet(
-    count: int, days: range, mechanisms: Mechanisms, rng: np.random.Generator
-) -> SimulatedFleet:
+def draw_sites(count: int, rng: np.random.Generator) -> Sites:
     substation = np.arange(count) // _FEEDERS_PER_SUBSTATION
-    bearing = np.sort(rng.random(substation[-1] + 1))[substation]  # share of a turn from the centre
-    remoteness = rng.random(substation[-1] + 1)[substation]  # 0 in town, 1 in open country
+    bearing = np.sort(rng.random(substation[-1] + 1))[substation]
+    remoteness = rng.random(substation[-1] + 1)[substation]
     area = (bearing * min(3 + count // 500, 12)).astype(np.int64)
-    radius = 0.05 + 0.5 * remoteness
+    return Sites(substation, bearing, remoteness, area)
+
+
+def draw_fleet(
+    sites: Sites, days: range, mechanisms: Mechanisms, rng: np.random.Generator
+) -> SimulatedFleet:
+    substation, bearing, remoteness, area = sites
+    count, radius = len(area), 0.05 + 0.5 * remoteness
 
     enters, leaves = _service_days(count, days, rng)
     is_new, is_retired = enters > days.start, leaves < days.stop

@@ -71,7 +71,7 @@ def write_folder(
     With `until`, later rows are left for `write_period`.
     """
     forecast = Forecast(horizons_days=tuple(horizons_days))
-    files = {f"{table.file}.csv": _between(grid, table, None, until) for table in _kept(grid)}
+    files = {f"{table.file}.csv": grid.chunks(table, end=until) for table in _kept(grid)}
     # An asset register holds dates.
     files["feeders.csv"] = iter([grid.feeders.with_columns(pl.col(pl.Datetime).dt.date())])
     if truth:
@@ -104,22 +104,13 @@ def write_period(grid: Grid, folder: Path, start: datetime, end: datetime | None
     folder.mkdir()
     for table in _kept(grid):
         if table.clock:
-            _write_csv(_between(grid, table, start, end), folder / f"{table.file}.csv")
+            _write_csv(grid.chunks(table, start, end), folder / f"{table.file}.csv")
 
 
 def _kept(grid: Grid) -> list[InputTable]:
     """Not every utility keeps inspections or forecasts."""
     optional = (INSPECTION, WEATHER_FORECAST)
     return [t for t in SIMULATED if t not in optional or len(getattr(grid, t.file))]
-
-
-def _between(
-    grid: Grid, table: InputTable, start: datetime | None, end: datetime | None
-) -> Iterator[pl.DataFrame]:
-    for rows in grid.chunks(table):
-        if table.clock and start:
-            rows = rows.filter(pl.col(table.clock) >= start)
-        yield rows.filter(pl.col(table.clock) < end) if table.clock and end else rows
 
 
 def check_free(folder: Path) -> None:

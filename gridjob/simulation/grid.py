@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
-from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,7 @@ from gridjob.simulation.alarms import alarm_table
 from gridjob.simulation.damage import Damage
 from gridjob.simulation.days import date_of, day_number
 from gridjob.simulation.faults import draw_faults, fault_table
-from gridjob.simulation.fleet import SimulatedFleet, draw_fleet, maintenance_table
+from gridjob.simulation.fleet import Sites, draw_fleet, draw_sites, maintenance_table
 from gridjob.simulation.hazard import Hazard
 from gridjob.simulation.mechanisms import PRESETS, Mechanisms
 from gridjob.simulation.readings import reading_chunks
@@ -71,12 +70,16 @@ class Grid:
     def major_event_days(self) -> list[date]:
         return [date_of(day) for day in self.world.weather.major_event_days(self._days)]
 
-    def chunks(self, table: inputs.InputTable) -> Iterator[pl.DataFrame]:
-        """An input table as the feeds deliver it, in pieces that fit in memory."""
-        for rows in self._undamaged(table):
-            yield reduce(
-                lambda so_far, d: d.applied(table, so_far, self.feeders), self.damage, rows
-            )
+    def chunks(
+        self, table: inputs.InputTable, start: datetime | None = None, end: datetime | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """An input table as the feeds deliver it, from `start` to before `end`, in small pieces."""
+        for rows in self._undamaged(table, start):
+            for damage in self.damage:
+                rows = damage.applied(table, rows, self.feeders)
+            if table.clock and start:
+                rows = rows.filter(pl.col(table.clock) >= start)
+            yield rows.filter(pl.col(table.clock) < end) if table.clock and end else rows
 
     def damaged(self, *damage: Damage) -> "Grid":
         for each in damage:
@@ -103,12 +106,16 @@ class Grid:
             inspections=inspections,
         )
 
-    def _undamaged(self, table: inputs.InputTable) -> Iterator[pl.DataFrame]:
+    def _undamaged(
+        self, table: inputs.InputTable, start: datetime | None
+    ) -> Iterator[pl.DataFrame]:
+        """May leave out rows from before `start`."""
         if table is not inputs.GRID_STATE:
             return iter([getattr(self, table.file)])
         fleet, weather = self.world.hazard.fleet, self.world.weather
         rng = np.random.default_rng(self.seed)
-        return reading_chunks(fleet, weather, self._days, self.reading_every, rng)
+        first = day_number(start.astimezone(UTC).date() if start else self.first_day)
+        return reading_chunks(fleet, weather, self._days, self.reading_every, first, rng)
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """All the input tables, whole, by their names in the database."""
@@ -172,8 +179,13 @@ def simulate(
     """
     days = _day_range(first_day, last_day)
     _check(feeders, days, seed, reading_every, alarm_storm)
-    history = range(days.start - _WARM_UP_DAYS, days.stop)
-    fleet, weather, streams = _fleet_and_weather(feeders, days, seed, mechanisms, forecast_days)
+    history = _with_warm_up(days)
+    # A stream for each part, so that an alarm storm, say, leaves the faults as they were.
+    streams = iter(np.random.default_rng(seed).spawn(11))
+    of_fleet = next(streams)
+    sites = draw_sites(feeders, of_fleet)
+    weather = _weather(sites, days, forecast_days, next(streams))
+    fleet = draw_fleet(sites, days, mechanisms, of_fleet)
     hazard = Hazard(fleet, mechanisms, days.start)
     stages = draw_stages(hazard, history, next(streams))
     faults = draw_faults(hazard, weather, stages, history, next(streams))
@@ -212,22 +224,21 @@ def storm_outlook(
     feeders: int, first_day: date, last_day: date, seed: int, as_of: date, forecast_days: int
 ) -> Floats:
     """The harm from storms that such a grid's forecast expects on each day from `as_of` on."""
+    of_fleet, of_weather = np.random.default_rng(seed).spawn(2)
     days = _day_range(first_day, last_day)
-    _, weather, _ = _fleet_and_weather(feeders, days, seed, Mechanisms(), forecast_days)
+    weather = _weather(draw_sites(feeders, of_fleet), days, forecast_days, of_weather)
     return weather.chances(day_number(as_of), "storms")[:, 0] @ CHAINS["storms"].levels
 
 
-def _fleet_and_weather(
-    feeders: int, days: range, seed: int, mechanisms: Mechanisms, forecast_days: int
-) -> tuple[SimulatedFleet, Weather, Iterator[np.random.Generator]]:
+def _weather(sites: Sites, days: range, forecast_days: int, rng: np.random.Generator) -> Weather:
     if not 0 <= forecast_days <= MOST_FORECAST_DAYS:
         raise InputError(f"Forecasts reach 0 to {MOST_FORECAST_DAYS} days, not {forecast_days}.")
-    # A stream for each part, so that an alarm storm, say, leaves the faults as they were.
-    of_fleet, of_weather, *others = np.random.default_rng(seed).spawn(11)
-    fleet = draw_fleet(feeders, days, mechanisms, of_fleet)
-    history = range(days.start - _WARM_UP_DAYS, days.stop)
-    weather = draw_weather(history, int(fleet.area.max()) + 1, of_weather)
-    return fleet, with_forecasts(weather, forecast_days, of_weather), iter(others)
+    weather = draw_weather(_with_warm_up(days), int(sites.area.max()) + 1, rng)
+    return with_forecasts(weather, forecast_days, rng)
+
+
+def _with_warm_up(days: range) -> range:
+    return range(days.start - _WARM_UP_DAYS, days.stop)
 
 
 def _day_range(first_day: date, last_day: date) -> range:

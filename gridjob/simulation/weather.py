@@ -1,8 +1,10 @@
 """Weather as three daily Markov chains, so that its future can be averaged exactly."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import cached_property
+from itertools import accumulate, islice
 
 import numpy as np
 import polars as pl
@@ -17,20 +19,26 @@ class Chain:
     levels: Floats
     transition: Floats  # from today's level (row) to tomorrow's (column)
 
-    @property
+    @cached_property
     def long_run(self) -> Floats:
         return np.linalg.matrix_power(self.transition, 1024)[0]
 
     def draw(
         self, days: int, places: int, rng: np.random.Generator, after: Ints | None = None
     ) -> Ints:
-        thresholds = self.transition.cumsum(axis=1)[:, :-1]
-        states = np.empty((days, places), dtype=np.int64)
-        today = rng.choice(len(self.levels), places, p=self.long_run / self.long_run.sum())
-        today = today if after is None else after
-        for day, luck in enumerate(rng.random((days, places, 1))):
-            states[day] = today = (luck > thresholds[today]).sum(axis=1)
-        return states
+        thresholds = self.transition.cumsum(axis=1)[:, :-1].tolist()
+
+        def tomorrow(level: int, luck: float) -> int:
+            return bisect_left(thresholds[level], luck)
+
+        before = rng.choice(len(self.levels), places, p=self.long_run / self.long_run.sum())
+        before = before if after is None else after
+        lucks = rng.random((days, places)).T.tolist()
+        walks = [
+            list(accumulate(luck, tomorrow, initial=level))
+            for luck, level in zip(lucks, before.tolist(), strict=True)
+        ]
+        return np.column_stack(walks)[1:]
 
 
 def _spells(levels: Floats, memory: float, spread: float) -> Chain:
@@ -105,8 +113,10 @@ class Weather:
     def on(self, day: int | Ints, chain: str) -> Ints:
         return self.states[chain][day - self.start]
 
-    def temperature(self, day: int) -> Floats:
-        return normal_temperature(day) + CHAINS["heat"].levels[self.on(day, "heat")]
+    def temperatures(self, days: range) -> Floats:
+        """By day and area."""
+        day = np.array(days)
+        return normal_temperature(day)[:, None] + CHAINS["heat"].levels[self.on(day, "heat")]
 
     def major_event_days(self, days: range) -> list[int]:
         return [day for day in days if self.on(day, "storms")[0] == 2]
@@ -161,7 +171,7 @@ def forecast_table(weather: Weather, days: range) -> pl.DataFrame:
 
 def weather_table(weather: Weather, days: range, rng: np.random.Generator) -> pl.DataFrame:
     """What each area's station measured: the true levels with some noise."""
-    temperature = np.stack([weather.temperature(day) for day in days])
+    temperature = weather.temperatures(days)
     day, area = np.indices(temperature.shape).reshape(2, -1)
     storms = weather.on(np.array(days), "storms").ravel()
     rain = CHAINS["rain"].levels[weather.on(np.array(days), "rain").ravel()]
