@@ -67,7 +67,7 @@ def working(config: Path | None, *, quiet: bool = False) -> Iterator[Job]:
     job = open_job(config, quiet=quiet)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with job.deadline.enforced(job.settings.operations.deadline):
+        with job.deadline.enforced(job.settings.operations.deadline), job.connected() as job:
             yield job
     except KeyboardInterrupt:
         raise JobError("Stopped. What is published is whole; run again to resume.") from None

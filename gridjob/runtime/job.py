@@ -1,7 +1,8 @@
 """What every step of the job is given."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -23,6 +24,12 @@ class Job:
     deadline: Deadline = field(default_factory=Deadline)
     must_give_way: Callable[[], bool] = lambda: False  # to more urgent work
     is_worker: bool = False  # one of a pool, which itself limits how often its workers may die
+
+    @contextmanager
+    def connected(self) -> Iterator["Job"]:
+        """For work of many transactions: a new connection costs more than most of them."""
+        with self.database.kept_open() as database:
+            yield replace(self, database=database)
 
     def each(self, slots: Sequence[datetime], title: str) -> Iterator[datetime]:
         """For every long loop. It may end early, but never before the first slot is done."""

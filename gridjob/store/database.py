@@ -1,7 +1,7 @@
 """Transactions on the database.
 
-Each has a connection of its own and sets its limits with SET LOCAL. Nothing outlives it, so a
-restart or a transaction pooler between two transactions goes unnoticed.
+Each sets its limits with SET LOCAL, and none relies on the session, so a restart or a transaction
+pooler between two transactions goes unnoticed.
 Whichever way a statement is sent, its errors are psycopg's.
 """
 
@@ -9,9 +9,10 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from copy import copy
 from datetime import timedelta
 from functools import partial
-from typing import Any, NoReturn, cast
+from typing import Any, cast
 
 import psycopg
 import sqlalchemy as sa
@@ -85,21 +86,33 @@ class Connection(psycopg.Connection[Any]):
     core: sa.Connection  # in the same transaction
 
 
-def _raise_unwrapped(context: sa.engine.ExceptionContext) -> NoReturn:
-    raise context.original_exception
+def _raise_unwrapped(context: sa.engine.ExceptionContext) -> None:
+    if not context.is_pre_ping:  # which replaces a lost connection
+        raise context.original_exception
 
 
 class Database:
     def __init__(self, url: str, longest_statement: timedelta = timedelta(minutes=30)) -> None:
         self.address = Address.parse(url)
         self._limits = _LIMITS.format(round(1000 * longest_statement.total_seconds()))
-        self._engine = sa.create_engine(
-            "postgresql+psycopg://",
-            creator=self.connect,
-            poolclass=sa.NullPool,
-            use_native_hstore=False,
+        self._engine = self._new_engine(poolclass=sa.NullPool)
+
+    def _new_engine(self, **pooling: Any) -> sa.Engine:
+        engine = sa.create_engine(
+            "postgresql+psycopg://", creator=self.connect, use_native_hstore=False, **pooling
         )
-        sa.event.listen(self._engine, "handle_error", _raise_unwrapped)
+        sa.event.listen(engine, "handle_error", _raise_unwrapped)
+        return engine
+
+    @contextmanager
+    def kept_open(self) -> Iterator["Database"]:
+        """The same database, with one connection kept between the block's transactions."""
+        kept = copy(self)
+        kept._engine = self._new_engine(pool_size=1, max_overflow=-1, pool_pre_ping=True)
+        try:
+            yield kept
+        finally:
+            kept._engine.dispose()
 
     def connect(self) -> Connection:
         options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(self.address.url)

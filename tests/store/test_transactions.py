@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from gridjob.store.database import is_passing, value
 from gridjob.store.runs import BACKFILL_TOKEN, has_token
+from tests.conftest import query
 
 ADD = BACKFILL_TOKEN.insert().values(token="a")
 
@@ -32,3 +33,22 @@ def test_a_lost_connection_is_reported_by_its_cause(database, through_core):
         send = connection.core.exec_driver_sql if through_core else connection.execute
         send("SELECT pg_terminate_backend(pg_backend_pid())")
     assert is_passing(lost.value)
+
+
+def test_a_kept_connection_is_reused_replaced_once_lost_and_closed_at_the_end(database):
+    def backend():
+        with kept.snapshot() as connection:
+            return value(connection, "SELECT pg_backend_pid()")
+
+    with database.kept_open() as kept:
+        first = backend()
+        with kept.transaction() as connection:  # the snapshot's mode has not stayed
+            connection.core.execute(ADD)
+            assert backend() != first
+        lost = backend()
+        assert backend() == lost
+        query(database, "SELECT pg_terminate_backend(%s, 5000)", [lost])
+        assert backend() != lost
+        with kept.transaction() as last:
+            assert has_token(last, "a")
+    assert last.closed

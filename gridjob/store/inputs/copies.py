@@ -4,8 +4,8 @@ from collections.abc import Callable
 from datetime import datetime
 
 import polars as pl
+import sqlalchemy as sa
 from psycopg import sql
-from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, Text, column, select, text
 
 from gridjob.inputs import (
     ALARM,
@@ -24,7 +24,7 @@ from gridjob.states.features import as_labels
 from gridjob.states.records import Records
 from gridjob.states.visits import last_visits
 from gridjob.store.database import Connection, lock
-from gridjob.store.definitions import TIMESTAMPTZ, View, metadata, required
+from gridjob.store.definitions import TIMESTAMPTZ, View, key, required, table
 from gridjob.store.frames import read_frame, write_frame
 from gridjob.store.inputs.records import read_feeders, read_rows
 from gridjob.store.inputs.sources import InputReader, Rows, open_inputs
@@ -36,59 +36,53 @@ IndicesOf = Callable[[Records, Settings], pl.DataFrame | None]
 
 _COPIED = (FEEDER, ASSET_CHANGE, FAULT, MAINTENANCE, INSPECTION, SUCCESSION)
 
-_DIGEST = Table("copied_inputs", metadata, required("digest", Text))
-_FEEDERS = Table(
+_DIGEST = table("copied_inputs", required("digest", sa.Text))
+_FEEDERS = table(
     "feeder",
-    metadata,
     *(
-        Column(name, SQL_TYPES[kind], primary_key=name == FEEDER.owner)
+        sa.Column(name, SQL_TYPES[kind], primary_key=name == FEEDER.owner)
         for name, kind in FEEDER.columns.items()
         if name != "weather_area"
     ),
-    Column("last_maintenance_at", TIMESTAMPTZ),
+    sa.Column("last_maintenance_at", TIMESTAMPTZ),
 )
-_FAULTS = Table(
+_FAULTS = table(
     "counted_fault",
-    metadata,
-    Column("feeder_id", Text, primary_key=True),
-    Column("occurred_at", TIMESTAMPTZ, primary_key=True),
-    Column("restored_at", TIMESTAMPTZ),
-    Column("cause", Text),
-    Column("customers_out", Double),
-    required("is_major", Boolean),
-    required("n_rows", Integer),
+    key("feeder_id", sa.Text),
+    key("occurred_at", TIMESTAMPTZ),
+    sa.Column("restored_at", TIMESTAMPTZ),
+    sa.Column("cause", sa.Text),
+    sa.Column("customers_out", sa.Double),
+    required("is_major", sa.Boolean),
+    required("n_rows", sa.Integer),
     required("last_row_at", TIMESTAMPTZ),
-    Index("counted_fault_by_time", "occurred_at"),
+    sa.Index("counted_fault_by_time", "occurred_at"),
 )
-_WORK = Table(
+_WORK = table(
     "maintenance",
-    metadata,
-    required("feeder_id", Text),
+    required("feeder_id", sa.Text),
     required("performed_at", TIMESTAMPTZ),
-    Column("kind", Text),
-    Index("maintenance_copy_by_feeder", "feeder_id", "performed_at"),
+    sa.Column("kind", sa.Text),
+    sa.Index("maintenance_copy_by_feeder", "feeder_id", "performed_at"),
 )
-_VISITS = Table(
+_VISITS = table(
     "feeder_visit",
-    metadata,
-    Column("feeder_id", Text, primary_key=True),
+    key("feeder_id", sa.Text),
     required("last_visit_at", TIMESTAMPTZ),
-    Column("defect_found_at", TIMESTAMPTZ),
+    sa.Column("defect_found_at", TIMESTAMPTZ),
 )
-_OUTCOMES = Table(
+_OUTCOMES = table(
     "inspection",
-    metadata,
-    required("feeder_id", Text),
+    required("feeder_id", sa.Text),
     required("inspected_at", TIMESTAMPTZ),
-    required("outcome", Text),
+    required("outcome", sa.Text),
 )
 # Only the columns that a plan reads, so that the planners' role sees no others.
-PLAN_COLUMNS = Table(
+PLAN_COLUMNS = table(
     "plan_column",
-    metadata,
-    Column("feeder_id", Text, primary_key=True),
-    Column("name", Text, primary_key=True),
-    Column("label", Text),
+    key("feeder_id", sa.Text),
+    key("name", sa.Text),
+    sa.Column("label", sa.Text),
 )
 
 VIEWS = (
@@ -135,7 +129,7 @@ def refresh_copies(
     """Bring the copies up to `now`, in the caller's transaction. False if they already were."""
     with open_inputs(connection, settings) as inputs:
         # The tables' locks come first, as in an import that adds columns, or the two deadlock.
-        copied = [*(inputs.rows(table, now) for table in _COPIED), _momentary(inputs, now)]
+        copied = [*(inputs.rows(source, now) for source in _COPIED), _momentary(inputs, now)]
         lock(connection, "copies")
         named = sorted({name for remedy in settings.planning.remedies for name in remedy.suits})
         # Each new day changes how much of this year the indices cover.
@@ -165,8 +159,8 @@ def _write_copies(
     connection: Connection, inputs: InputReader, now: datetime, indices_of: IndicesOf
 ) -> None:
     tables = read_feeders(inputs, now) | {FAULT.name: read_rows(inputs.rows(FAULT, now))}
-    for table in (MAINTENANCE, INSPECTION, SUCCESSION):
-        tables[table.name] = read_rows(inputs.rows(table, now).only(list(table.columns)))
+    for source in (MAINTENANCE, INSPECTION, SUCCESSION):
+        tables[source.name] = read_rows(inputs.rows(source, now).only(list(source.columns)))
     tables[ALARM.name] = read_rows(_momentary(inputs, now))
     records, work = Records(now, tables, {}), tables[MAINTENANCE.name].select(_WORK.c.keys())
     latest = work.group_by("feeder_id").agg(last_maintenance_at=pl.max("performed_at"))
@@ -197,13 +191,13 @@ def plan_labels(feeders: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     return rows.unpivot(index="feeder_id", variable_name="name", value_name="label")
 
 
-def _replace(connection: Connection, copy: Table, rows: pl.DataFrame) -> None:
+def _replace(connection: Connection, copy: sa.Table, rows: pl.DataFrame) -> None:
     """Unchanged rows stay, so a daily refresh leaves little to vacuum and blocks no reader."""
     names = copy.c.keys()
     rows = rows.select(names)
-    query = select(column("ctid"), copy).compile(connection.core)
+    query = sa.select(sa.column("ctid"), copy).compile(connection.core)
     stored = read_frame(connection, str(query), {"place": pl.String, **rows.schema})
     stale = stored.join(rows, on=names, how="anti", nulls_equal=True)
-    delete = copy.delete().where(text("ctid = ANY(CAST(:places AS tid[]))"))
+    delete = copy.delete().where(sa.text("ctid = ANY(CAST(:places AS tid[]))"))
     connection.core.execute(delete, {"places": stale["place"].to_list()})
     write_frame(connection, copy, rows.join(stored, on=names, how="anti", nulls_equal=True))
