@@ -3,7 +3,7 @@
 docs/architecture.md says how to add one.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
@@ -44,6 +44,10 @@ class InputTable:
     def identity(self) -> tuple[str, ...]:
         """The columns that make two rows the same row."""
         return (*self.required, "kind") if "kind" in self.columns else self.required
+
+    def identity_among(self, columns: Collection[str]) -> list[str]:
+        """A file may lack the kind."""
+        return [name for name in self.identity if name in columns]
 
 
 class Events(NamedTuple):
@@ -202,6 +206,11 @@ MAINTENANCE = Feed(
     when_silent="The maintenance feed is silent, so recent work is unknown.",
     known_as=r"maint|manuten|wartung|work ?order|trim|\bjobs?\b|\bplanned",
 )
+MOMENTARY_SECONDS = 300  # IEEE 1366: an interruption of up to this long is not sustained
+# An outage log is split into these, and rows that are no faults get a kind. It is part of their
+# identity, so it does not follow the cause, which may be corrected.
+OUTAGE_TABLES = (FAULT, ALARM, MAINTENANCE)
+OUTAGE_KINDS = {ALARM.name: "momentary", MAINTENANCE.name: "planned"}
 # Not a feed: inspections come in campaigns, so their silence is no failure.
 INSPECTION = InputTable(
     name="inspection",
@@ -214,6 +223,9 @@ OUTCOMES = CLEAR, DEFECT, REPAIRED = "clear", "defect", "repaired"
 SHEET_CREW_COLUMNS = ("feeder_id", "inspected_at", "kind", "outcome", "notes")
 SHEET_LIST_COLUMNS = ("rank", "action")  # enough to know it by
 SHEET_KIND = "patrol"
+
+# Both ends are included. Some registers count longitudes from 0 to 360.
+RANGES = {"latitude": (-90, 90), "longitude": (-180, 360), "renewed_share": (0, 1)}
 
 # The feeder columns that asset changes cannot touch: they are its identity, or dates already.
 UNDATED = ("feeder_id", "name", "in_service_from", "in_service_to")

@@ -8,7 +8,7 @@ import polars as pl
 
 from gridjob import priors
 from gridjob.arrays import Floats, Ints, Mask
-from gridjob.inputs import FAULT, FEEDER
+from gridjob.inputs import FAULT, FEEDER, MOMENTARY_SECONDS
 from gridjob.settings import Settings
 from gridjob.states.clock import LATEST, column_ticks, day_number, local_days, ticks
 from gridjob.states.features import is_counted
@@ -17,7 +17,6 @@ from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 
 _LONGEST_OUTAGE = timedelta(days=30)  # anything longer is taken for a mistyped date
-_MOMENTARY = timedelta(minutes=5)  # IEEE 1366 leaves these out of SAIFI and SAIDI
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ def interruptions(records: Records, settings: Settings) -> pl.DataFrame:
     lasted = pl.col("restored_at") - pl.col("occurred_at")
     # Some logs write the same time twice where they do not know the end.
     is_timed = lasted.is_between(timedelta(), _LONGEST_OUTAGE, closed="right")
-    is_sustained = ~(is_timed & (lasted <= _MOMENTARY)).fill_null(False)
+    is_sustained = ~(is_timed & (lasted <= timedelta(seconds=MOMENTARY_SECONDS))).fill_null(False)
     out = pl.when(pl.col("customers_out") >= 0).then(pl.col("customers_out") * is_sustained)
     # An outage that was reported twice is one outage.
     is_new = pl.struct(

@@ -14,6 +14,7 @@ from gridjob.inputs import (
     FEEDER,
     INSPECTION,
     MAINTENANCE,
+    OUTAGE_KINDS,
     OUTCOMES,
     SUCCESSION,
 )
@@ -150,9 +151,8 @@ def refresh_copies(
 def _momentary(inputs: InputReader, now: datetime) -> Rows:
     alarms = inputs.rows(ALARM, now)
     wanted = [name for name in (*ALARM.required, "customers_out") if name in alarms.columns]
-    return alarms.where(sql.SQL("lower({}) = 'momentary'").format(alarms.column("kind"))).only(
-        wanted
-    )
+    kind = sql.SQL("lower({}) = {}").format(alarms.column("kind"), OUTAGE_KINDS[ALARM.name])
+    return alarms.where(kind).only(wanted)
 
 
 def _write_copies(
