@@ -27,17 +27,19 @@ def alarm_table(
     alarm_storm: int,
     rng: np.random.Generator,
 ) -> pl.DataFrame:
+    """In small numbers, since a large grid has millions of rows. See `spelled`."""
+
     def logged(alarms: Alarms, kinds: list[float], defect: Ints | int = -1) -> pl.DataFrame:
         feeder, time = alarms
         kept = (days.start <= time) & (time < days.stop) & fleet.in_service(time, feeder)
         count = kept.sum()
         return pl.DataFrame(
             {
-                "feeder": feeder[kept],
+                "feeder": feeder[kept].astype(np.uint32),
                 "occurred_at": timestamps(time[kept]),
                 "kind": rng.choice(len(_KINDS), count, p=kinds).astype(np.uint8),
                 "duration_s": rng.lognormal(0, 1, count).round(2),
-                "defect": np.full(len(feeder), defect)[kept],
+                "defect": np.full(len(feeder), defect, np.int32)[kept],
             }
         )
 
@@ -62,13 +64,17 @@ def alarm_table(
             ),
         ]
     ).sort("occurred_at", "feeder", "kind", "duration_s")
-    log = log.filter(pl.struct("occurred_at", "feeder", "kind").rle_id().diff().fill_null(1) > 0)
+    key = pl.col("occurred_at", "feeder", "kind")
+    return log.filter(pl.any_horizontal(key.ne_missing(key.shift())))
+
+
+def spelled(fleet: SimulatedFleet, log: pl.DataFrame) -> pl.DataFrame:
+    """Rows of `alarm_table` as the input table holds them."""
     return log.select(
         fleet.ids(log["feeder"].to_numpy()),
         "occurred_at",
         _KINDS.gather(log["kind"]).alias("kind"),
         "duration_s",
-        "defect",
     )
 
 

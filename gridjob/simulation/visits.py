@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from gridjob.arrays import Floats, Ints, Mask
+from gridjob.simulation.alarms import spelled
 from gridjob.simulation.days import YEAR, timestamps
 from gridjob.simulation.faults import FaultEvents
 from gridjob.simulation.fleet import SimulatedFleet
@@ -27,7 +28,7 @@ class Unvisited:
 
     world: World
     faults: pl.DataFrame
-    alarms: pl.DataFrame
+    alarms: pl.DataFrame  # not yet spelled
     findable: Mask  # for each stage; a defect that crews miss stays unseen until it worsens
     tests: pl.DataFrame  # feeder, day, and the reading if no defect is there
 
@@ -57,7 +58,8 @@ class Unvisited:
             ),
         )
         inspections = _inspection_table(world, patrols, finds, self.tests)
-        return world, still_to_come(self.faults), still_to_come(self.alarms), inspections
+        alarms = spelled(world.hazard.fleet, still_to_come(self.alarms))
+        return world, still_to_come(self.faults), alarms, inspections
 
 
 def _meetings(stages: Stages, visits: pl.DataFrame) -> pl.DataFrame:
