@@ -1,97 +1,99 @@
-"""What explanations add to a scoring run and to the database, and how quick the cookbook is."""
+"""What planners wait for: the views, the cookbook's queries and the commands that answer them.
+
+    python -m benchmarks.planning [--feeders 200 2000] [--slots 365]
+
+Grids are simulated, with every input, three years of records and three horizons. Stored results
+are one real slot's, repeated for earlier days. Queries take the quickest of five runs.
+"""
 
 import argparse
 import tempfile
-from dataclasses import replace
-from datetime import UTC, date, datetime
 from pathlib import Path
-from unittest.mock import patch
 
+from benchmarks.commands import grid_size, run_named
+from benchmarks.server import Server, throwaway_server
 from benchmarks.timing import print_table, timed
-from gridjob.importing.load import import_paths
-from gridjob.pipeline import do_slots, period_model
-from gridjob.runtime.cluster import PrivateCluster
-from gridjob.runtime.job import Job
-from gridjob.settings import load_settings
-from gridjob.simulation import simulate, write_folder
-from gridjob.slots import cutoff_of
-from gridjob.steps import score
-from gridjob.store.database import Database, value
-from gridjob.store.forecasts import publish
-from gridjob.store.inputs.records import read_records
-from gridjob.store.migrate import migrate
+from gridjob.store.database import value
 from tests.cookbook import add_earlier_slots, cookbook_queries
 
-AS_OF = datetime(2024, 12, 30, tzinfo=UTC)
-TABLES = ("feeder_outlook", "area_outlook", "slot_phrase", "slot_precedent")
+WEEK = 7
+_NEWEST = "WHERE as_of = (SELECT as_of FROM gridjob.newest_slot)"
+_FEEDER = "WHERE feeder_id = '042'"
+QUERIES = {
+    **{
+        f"{view}, whole": f"SELECT * FROM gridjob.{view}"
+        for view in (
+            *("current_risk", "current_priority", "work_list", "feeder_per_km", "current_plan"),
+            *("reliability_index", "find_rate", "maintenance_effect", "health"),
+        )
+    },
+    **{
+        f"{view}, newest slot": f"SELECT * FROM gridjob.{view} {_NEWEST}"
+        for view in ("daily_outlook", "risk_change", "forecast_reason", "work_list_history")
+    },
+    **{
+        f"{view}, one feeder": f"SELECT * FROM gridjob.{view} {_FEEDER}"
+        for view in ("work_list", "feeder_forecast", "work_list_history", "forecast_before_fault")
+    },
+    "work_list, first 20": "SELECT * FROM gridjob.work_list ORDER BY rank LIMIT 20",
+    **{f"cookbook {name}": query for name, query in cookbook_queries().items()},
+}
+ANSWERS = (
+    *("explain", "explain-now", "whatif", "work"),
+    *("outlook", "plan", "reliability", "report", "export"),
+)
+TABLES = ("forecast", "feeder_outlook", "work_item", "area_outlook", "slot_precedent")
 
 
-def scoring(job, model):
-    """Read, compute and publish a slot, then roll it back."""
-    with job.database.snapshot() as connection:
-        records = read_records(connection, AS_OF, job.settings, times=[AS_OF])
-    state = model.forecaster.state(records, job.settings)
-    result = score.compute_slot(records, state, job.settings, model)
-    result = replace(result, as_of=AS_OF.replace(year=2030))
-    with job.database.transaction() as connection:
-        publish(connection, result, job.settings, 1, is_live=False, restate=False)
-        connection.rollback()
-
-
-def cookbook(database, feeder_id):
-    with database.transaction() as connection:
-        connection.execute("ANALYZE")
+def query_times(server: Server) -> dict[str, float]:
+    """In milliseconds, with the rows fetched."""
+    with server.database.snapshot() as connection:
+        feeder = value(connection, "SELECT min(feeder_id) FROM gridjob.current_risk")
+        asked = {name: query.replace("'042'", f"'{feeder}'") for name, query in QUERIES.items()}
         return {
-            name: timed(lambda q=query: connection.execute(q.replace("042", feeder_id)), 3).seconds
-            for name, query in cookbook_queries().items()
+            name: 1000 * timed(lambda q=query: connection.execute(q).fetchall(), 5).seconds
+            for name, query in asked.items()
         }
 
 
-def measure(job, feeder_id, n_slots):
-    do_slots(job, [AS_OF])
-    model = period_model(job, cutoff_of(AS_OF, job.settings))
-    full = timed(lambda: scoring(job, model), 3)
-    with patch.object(score, "explanations", return_value={}):
-        bare = timed(lambda: scoring(job, model), 3)
-    print_table(
-        "A scoring run",
-        ["explanations", "seconds", "CPU seconds, without PostgreSQL's"],
-        [("without", *bare[:2]), ("with", *full[:2])],
-    )
-
-    add_earlier_slots(job.database, 6)
-    week = cookbook(job.database, feeder_id)
-    add_earlier_slots(job.database, n_slots - 7)
-    longer = cookbook(job.database, feeder_id)
-    print_table(
-        "The cookbook's queries, in milliseconds",
-        ["query", "7 daily slots", f"{n_slots} daily slots"],
-        [(name, 1000 * week[name], 1000 * longer[name]) for name in week],
-    )
-    with job.database.snapshot() as connection:
+def print_sizes(server: Server, feeders: int) -> None:
+    with server.database.snapshot() as connection:
         rows = value(connection, "SELECT count(*) FROM gridjob_store.feeder_outlook")
         size = "SELECT pg_total_relation_size('gridjob_store.' || %s)"
-        sizes = [(t, round(value(connection, size, [t]) / rows)) for t in ("forecast", *TABLES)]
-    print_table("Stored per feeder and slot, with indexes", ["table", "bytes"], sizes)
+        sizes = [(table, round(value(connection, size, [table]) / rows)) for table in TABLES]
+    title = f"Stored per feeder and slot, with indexes, at {feeders:,} feeders"
+    print_table(title, ["table", "bytes"], sizes)
 
 
-def main():
+def print_columns(title: str, columns: dict[str, dict[str, float]]) -> None:
+    names = next(iter(columns.values()))
+    rows = [(name, *(column.get(name, "") for column in columns.values())) for name in names]
+    print_table(title, ["", *columns], rows)
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--feeders", type=int, default=2000)
+    parser.add_argument("--feeders", type=int, nargs="+", default=[200, 2000])
     parser.add_argument("--slots", type=int, default=365)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, cluster = Path(scratch) / "grid", PrivateCluster(Path(scratch) / "home")
-        grid = simulate(options.feeders, date(2022, 1, 1), date(2024, 12, 31))
-        write_folder(grid, folder, horizons_days=(7, 30, 365))
-        cluster.start()
-        try:
-            job = Job(Database(cluster.url), load_settings(folder / "gridjob.toml"))
-            migrate(job.database)
-            import_paths(job.database, job.settings, [folder])
-            measure(job, grid.feeders["feeder_id"][41], options.slots)
-        finally:
-            cluster.destroy()
+    asked = parser.parse_args()
+    commands, queries = {}, {}
+    for feeders in asked.feeders:
+        with tempfile.TemporaryDirectory() as scratch, throwaway_server(Path(scratch)) as server:
+            folder = Path(scratch)
+            for name in ("simulate", "import", "train"):
+                run_named(server, folder, name, grid_size(feeders, 3))
+            server.settle()
+            scoring = {"a run that scores one slot": run_named(server, folder, "run").seconds}
+            for slots, more in ((WEEK, WEEK - 1), (asked.slots, asked.slots - WEEK)):
+                add_earlier_slots(server.database, more)
+                server.settle()
+                column = f"{feeders:,} feeders, {slots} slots"
+                commands[column] = scoring if slots == WEEK else {}
+                commands[column] |= {n: run_named(server, folder, n).seconds for n in ANSWERS}
+                queries[column] = query_times(server)
+            print_sizes(server, feeders)
+    print_columns("Commands, in seconds", commands)
+    print_columns("Queries, in milliseconds", queries)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""The job around the models: publishing, planners' queries, quick commands and workers.
+"""The job around the models: publishing, quick commands and workers.
 
-    python -m benchmarks.running [publish] [queries] [commands] [workers]
+    python -m benchmarks.running [publish] [commands] [workers]
 
 All grids are simulated. Stored results are one real slot's, repeated for other days.
 """
@@ -105,35 +105,6 @@ def publishing(repeater):
     print_race("Publishing a slot, against pandas' to_sql into the same table", races)
 
 
-def queries(server, repeater):
-    database, feeder = server.database, repeater.slot.tables["forecast"]["feeder_id"][FEEDERS]
-    history = f"SELECT * FROM gridjob.feeder_forecast WHERE feeder_id = '{feeder}'"
-    asked = {
-        "current_risk": "SELECT * FROM gridjob.current_risk",
-        "one feeder's last week": f"{history} AND as_of > now() - interval '7 days'",
-        "one feeder's whole history": f"{history} AND horizon_days = 30",
-    }
-
-    def ask(query):
-        with database.connect() as connection:
-            return connection.execute(query).fetchall()
-
-    size = "SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r'"
-    times, sizes = [], []
-    for days in (6, 358):
-        for _ in range(days):
-            repeater.publish()
-        server.settle()
-        times.append([1000 * timed(lambda q=q: ask(q), 15).seconds for q in asked.values()])
-        sizes.append(ask(size)[0][0])
-    print_table(
-        f"Queries, each on a new connection, {FEEDERS:,} feeders and three horizons",
-        ["query", "a week stored (ms)", "a year stored (ms)", "ratio"],
-        [(name, a, b, b / a) for name, a, b in zip(asked, *times, strict=True)],
-    )
-    print(f"Bytes per feeder and slot, with indexes: {(sizes[1] - sizes[0]) / 358 / FEEDERS:.0f}\n")
-
-
 def workers():
     first, last, seconds = (NOW - 740 * DAY).date(), (NOW - 10 * DAY).date(), []
     for number in (1, 2):
@@ -150,7 +121,7 @@ def workers():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["publish", "queries", "commands", "workers"])
+    parser.add_argument("parts", nargs="*", default=["publish", "commands", "workers"])
     parts = set(parser.parse_args().parts)
     if parts - {"workers"}:
         with tempfile.TemporaryDirectory() as name, throwaway_server(Path(name)) as server:
@@ -158,11 +129,8 @@ def main():
             run(job, lambda: NOW)
             if "commands" in parts:
                 quick_commands(name)
-            repeater = Repeater(job)
-            if "queries" in parts:
-                queries(server, repeater)
             if "publish" in parts:
-                publishing(repeater)
+                publishing(Repeater(job))
     if "workers" in parts:
         workers()
 

@@ -12,41 +12,13 @@ Each grid has every input. A kept folder can be used again, with --only for the 
 import argparse
 import tempfile
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from benchmarks.commands import Cost, run_command
+from benchmarks.commands import COMMANDS, Cost, grid_size, run_named
 from benchmarks.server import Server, kept_server
 from benchmarks.timing import print_table
-from gridjob.store.database import value
 
-TODAY = datetime.now(UTC).date()
-DAY = timedelta(days=1)
 STORM = 500_000
-COMMANDS = {
-    "simulate": "simulate . --mechanisms maintained --score-every day "
-    "--horizon 7 --horizon 30 --horizon 365 {grid}",
-    "init": "init --timezone UTC --output -",
-    "import": "import .",
-    "check": "check",
-    "train": "train",
-    "run": "run",
-    "idle-run": "run",
-    "backfill": f"backfill --from {TODAY - 4 * DAY} --to {TODAY - DAY} --restate",
-    "status": "status",
-    "explain": "explain {feeder}",
-    "explain-now": "explain {feeder} --now",
-    "whatif": "whatif out/maintenance.csv",
-    "work": "work --output out/visits.xlsx",
-    "outlook": "outlook",
-    "plan": "plan --budget 1000000 --years 3",
-    "reliability": "reliability",
-    "report": "report --output out/report.html",
-    "export": "export --output out/ranking.xlsx",
-    "verify-train": "verify {train}",
-    "verify-score": "verify {score}",
-    "prune": f"prune --before {TODAY - 3 * DAY}",
-}
 
 
 def stored_bytes(server: Server) -> tuple[int, int]:
@@ -64,27 +36,13 @@ def stored_bytes(server: Server) -> tuple[int, int]:
         return connection.execute(query).fetchall()[0]
 
 
-def subjects(server: Server, folder: Path) -> dict[str, object]:
-    """The feeder and the runs that commands ask about. Also writes the job that whatif tries."""
-    newest = "SELECT max(run_id) FROM gridjob.run_log WHERE kind = %s AND status = 'succeeded'"
-    with server.database.snapshot() as connection:
-        feeder = value(connection, "SELECT min(feeder_id) FROM gridjob.current_risk")
-        runs = {kind: value(connection, newest, [kind]) for kind in ("train", "score")}
-    (folder / "out").mkdir(exist_ok=True)
-    job = f"feeder_id,performed_at,kind\n{feeder},{TODAY - 2 * DAY},renewal\n"
-    (folder / "out" / "maintenance.csv").write_text(job)
-    return runs | {"feeder": feeder}
-
-
 def measure(
     folder: Path, names: Sequence[str], feeders: int, years: int, options: str = ""
 ) -> Iterator[tuple[str, Cost]]:
-    grid = f"--feeders {feeders} --from {TODAY - round(365.25 * years) * DAY} {options}"
     folder.mkdir(exist_ok=True)
     with kept_server(folder) as server:
         for name in names:
-            words = COMMANDS[name].format(grid=grid, **subjects(server, folder))
-            yield name, run_command(server, folder, words)
+            yield name, run_named(server, folder, name, f"{grid_size(feeders, years)} {options}")
             if name == "import":
                 server.settle()
             if name == "idle-run":
