@@ -1,12 +1,13 @@
 """The daily outlook in words, for the command and the report alike."""
 
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from itertools import groupby
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from gridjob.reports.labels import likely
+from gridjob.slots import day_start
 from gridjob.wording import amount
 
 
@@ -20,7 +21,7 @@ def span(rows: Sequence[Any]) -> str:
 
 
 def ends_at(rows: Sequence[Any], zone: ZoneInfo) -> datetime:
-    return datetime.combine(max(row.day for row in rows) + timedelta(days=1), time(), zone)
+    return day_start(max(row.day for row in rows) + timedelta(days=1), zone)
 
 
 def area_name(district: str | None) -> str:

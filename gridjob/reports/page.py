@@ -47,6 +47,7 @@ def render(contents: Contents) -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # a template is rendered once, so folding its constants only costs time
     )
     templates.filters |= {name: getattr(wording, name) for name in _FILTERS}
     templates.filters["likely"] = labels.likely

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from types import NoneType
 from typing import Any
 
 from markupsafe import Markup
@@ -111,12 +113,12 @@ def payload(contents: Contents, summaries: Sequence[HorizonSummary]) -> Markup:
 def _packed(records: Iterable[Record]) -> Record:
     """By column, and with repeated texts held once."""
     rows = list(records)
-    names = dict.fromkeys(name for row in rows for name in row)
+    names = dict.fromkeys(chain.from_iterable(rows))
     return {name: _coded([row.get(name) for row in rows]) for name in names}
 
 
 def _coded(values: list[Any]) -> Any:
-    if all(value is None or isinstance(value, str) for value in values):
+    if set(map(type, values)) <= {str, NoneType}:
         codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
         if len(codes) < 0.9 * len(values):
             return {"values": list(codes), "codes": [codes[value] for value in values]}
