@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import polars as pl
 
-from gridjob.inputs import InputTable
+from gridjob.inputs import READING_WINDOWS, InputTable
 from gridjob.settings import Settings
 
 
@@ -57,3 +57,8 @@ def reading_keys(
     """The columns whose different values keep readings apart, since they cannot be added up."""
     keys = {*texts, *settings.features.nominal} - {feed.clock, "recorded_at"}
     return [name for name in columns if name in keys]
+
+
+def window_edges(times: Collection[datetime]) -> list[datetime]:
+    """Where the times' windows of readings begin and end, in order."""
+    return sorted({time - timedelta(days) for time in times for days in (0, *READING_WINDOWS)})

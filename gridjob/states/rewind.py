@@ -1,19 +1,19 @@
 """Earlier moments from records that were read once, just as if each had been read on its own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import polars as pl
 
+from gridjob.arrays import Ints
 from gridjob.inputs import (
     ASSET_CHANGE,
     FEED_NAMED,
     FEEDER,
     FEEDS,
     INSPECTION,
-    READING_WINDOWS,
     SUCCESSION,
     Feed,
 )
@@ -21,10 +21,10 @@ from gridjob.settings import Settings
 from gridjob.states.activity import activity_known_from
 from gridjob.states.assets import assets_at
 from gridjob.states.build import build_states
-from gridjob.states.clock import day_number, ticks
+from gridjob.states.clock import column_ticks, day_number, ticks
 from gridjob.states.features import Feature
-from gridjob.states.knowledge import known_at, without_later_times
-from gridjob.states.records import Records, reading_keys
+from gridjob.states.knowledge import known_at, known_from, without_later_times
+from gridjob.states.records import Records, reading_keys, window_edges
 from gridjob.states.state import State
 
 
@@ -50,10 +50,14 @@ def rewound_with(records: Records, state: State, settings: Settings) -> tuple[Re
     return rewound(records, state.as_of, settings), state
 
 
-def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
-    """The records as the store would hand them over at `as_of`."""
+def rewound(
+    records: Records, as_of: datetime, settings: Settings, times: Collection[datetime] = ()
+) -> Records:
+    """The records as the store would hand them over for `as_of` and these earlier `times`."""
+    moments = sorted({as_of, *times})
     if records.activity or as_of > records.as_of:
-        records.require(as_of)
+        for moment in moments:
+            records.require(moment)
     tables, totals, activity = dict(records.tables), {}, {}
     tables |= assets_at(tables[FEEDER.name], tables[ASSET_CHANGE.name], as_of, settings)
     for table in (table for table in (INSPECTION, SUCCESSION) if table.name in tables):
@@ -62,47 +66,62 @@ def rewound(records: Records, as_of: datetime, settings: Settings) -> Records:
         tables[table.name] = without_later_times(table, rows, as_of)
     for feed in (feed for feed in FEEDS if feed.name in tables):
         name, rows = feed.name, tables[feed.name]
-        needed = known_at(feed, rows, as_of, settings) & (rows[feed.clock] >= as_of - feed.lookback)
+        is_recent = rows[feed.clock] >= moments[0] - feed.lookback
+        needed = known_at(feed, rows, as_of, settings) & is_recent
         tables[name] = without_later_times(feed, rows.filter(needed), as_of)
         if name in records.totals:
             own = records.totals[name].filter(needed)
-            tables[name], totals[name] = _regrouped(feed, tables[name], own, as_of, settings)
+            tables[name], totals[name] = _regrouped(feed, tables[name], own, moments, settings)
     for name, parts in records.activity.items():
-        is_known = activity_known_from(FEED_NAMED[name], parts, settings) <= ticks(as_of)
-        activity[name] = _by_day(parts.filter(is_known))
+        activity[name] = _by_day(FEED_NAMED[name], parts, moments, settings)
     days = {}
     for name, parts in records.weather_days.items():
         feed = FEED_NAMED[name]
-        first = day_number((as_of - feed.lookback).astimezone(settings.zone).date())
+        first = day_number((moments[0] - feed.lookback).astimezone(settings.zone).date())
         is_recent = parts["issue_day" if feed.subject else "day"] >= first
         days[name] = parts.filter(known_at(feed, parts, as_of, settings) & is_recent)
-    return Records(as_of, tables, activity, {as_of}, totals, days)
+    return Records(as_of, tables, activity, frozenset(moments), totals, days)
 
 
-def _by_day(activity: pl.DataFrame) -> pl.DataFrame:
-    """The parts of each day that other moments' knowledge kept apart, joined."""
-    days = activity.group_by("area", day=pl.col("first_at").dt.date())
-    joined = days.agg(pl.min("first_at"), pl.max("last_at"), pl.sum("n_active", "n_rows"))
-    return joined.with_columns(recorded_at=pl.lit(None, activity["recorded_at"].dtype))[
-        activity.columns
-    ]
+def _too_early(known_from: Ints, moments: Sequence[datetime]) -> pl.Series:
+    """How many of the rising moments are too early to know each row."""
+    return pl.Series("\0known", np.searchsorted([ticks(at) for at in moments], known_from))
+
+
+def _by_day(
+    feed: Feed, parts: pl.DataFrame, moments: Sequence[datetime], settings: Settings
+) -> pl.DataFrame:
+    """The parts of each day that only other moments' knowledge kept apart, joined."""
+    early = _too_early(activity_known_from(feed, parts, settings), moments)
+    known = parts.with_columns(early).filter(early < len(moments))
+    days = known.group_by("area", early.name, day=pl.col("first_at").dt.date()).agg(
+        pl.min("first_at"), pl.max("last_at", "recorded_at"), pl.sum("n_active", "n_rows")
+    )
+    return days.with_columns(pl.when(pl.col(early.name) > 0).then("recorded_at"))[parts.columns]
 
 
 def _regrouped(
-    feed: Feed, rows: pl.DataFrame, totals: pl.DataFrame, as_of: datetime, settings: Settings
+    feed: Feed,
+    rows: pl.DataFrame,
+    totals: pl.DataFrame,
+    moments: Sequence[datetime],
+    settings: Settings,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Groups that other moments' windows kept apart, joined."""
+    """Groups that only other moments' windows and knowledge kept apart, joined."""
     texts = [column for column, kind in rows.schema.items() if kind == pl.String]
     keys = reading_keys(feed, texts, rows.columns, settings)
-    windows = [pl.col(feed.clock) >= as_of - timedelta(days=days) for days in READING_WINDOWS]
+    edges = [ticks(edge) for edge in window_edges(moments)]
     # No column's name holds a zero byte, so these cannot collide with the user's.
+    window = pl.Series("\0window", np.searchsorted(edges, column_ticks(rows[feed.clock]), "right"))
+    early = _too_early(known_from(feed, rows, settings), moments)
     sums = {name: f"\0{name}" for name in totals.columns}
     groups = (
-        rows.hstack(totals.rename(sums))
-        .group_by(*keys, pl.sum_horizontal(windows).alias("\0"))
+        rows.hstack([window, early, *totals.rename(sums)])
+        .group_by(*keys, window.name, early.name)
         .agg(
             *(pl.col(name).max() for name in rows.columns if name not in keys),
             *(pl.col(name).sum() for name in sums.values()),
         )
+        .sort(*rows.columns, *sums.values())  # as the store does
     )
     return groups[rows.columns], pl.DataFrame({name: groups[own] for name, own in sums.items()})

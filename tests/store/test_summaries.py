@@ -1,12 +1,14 @@
 """What the database sums up gives the states that the single rows would."""
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from psycopg import sql
 
 from gridjob.states.build import build_states
-from gridjob.states.rewind import at_each
+from gridjob.states.daily_weather import weather_history
+from gridjob.states.rewind import at_each, rewound
 from gridjob.store.frames import write_frame
 from gridjob.store.inputs import records as store
 from tests.conftest import query
@@ -54,6 +56,20 @@ def test_slots_read_together_equal_slots_read_alone(stored, first):
             for name, frame in getattr(live, part).items():
                 found = getattr(records, part)[name]
                 assert_frame_equal(found, frame, check_row_order=False, check_exact=True)
+
+
+@pytest.mark.parametrize("chosen", [TIMES[:4], TIMES[1::3], TIMES[2:7:2], TIMES[5:]])
+def test_a_wider_read_gives_the_records_of_several_times(stored, chosen):
+    wider = read(stored, day(415), times=TIMES)
+    found = rewound(wider, chosen[-1], SETTINGS, chosen)
+    alone = read(stored, chosen[-1], times=chosen)
+    for part in "tables", "activity", "totals":
+        for name, frame in getattr(alone, part).items():
+            own, in_order = getattr(found, part)[name], part != "activity"
+            assert_frame_equal(own, frame, check_row_order=in_order, check_exact=True)
+    one, other = (weather_history(records, SETTINGS) for records in (found, alone))
+    assert one.first_day == other.first_day
+    np.testing.assert_array_equal(one.observed, other.observed)
 
 
 def test_summed_up_records_refuse_other_moments(stored):

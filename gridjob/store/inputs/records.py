@@ -24,7 +24,7 @@ from gridjob.inputs import (
 from gridjob.settings import Settings
 from gridjob.states.activity import districts
 from gridjob.states.assets import assets_at
-from gridjob.states.knowledge import known_from
+from gridjob.states.knowledge import is_hidden_until_past, known_from
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
 from gridjob.store.frames import COLUMN_TYPES, read_frame
@@ -84,7 +84,14 @@ def read_work(connection: Connection, as_of: datetime, settings: Settings) -> pl
 def read_rows(rows: Rows) -> pl.DataFrame:
     """Sorted, so that no result depends on the order in which the server found them."""
     schema = {name: COLUMN_TYPES[kind] for name, kind in rows.columns.items()}
-    return read_frame(rows.connection, rows.query, schema).sort(list(schema))
+    # A time that an earlier moment could not see must not decide the order at that moment.
+    is_hidden = {
+        name: kind == "time" and is_hidden_until_past(rows.table, name)
+        for name, kind in rows.columns.items()
+    }
+    return read_frame(rows.connection, rows.query, schema).sort(
+        sorted(schema, key=is_hidden.__getitem__)
+    )
 
 
 def read_feeders(inputs: InputReader, as_of: datetime) -> dict[str, pl.DataFrame]:

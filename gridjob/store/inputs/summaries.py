@@ -1,18 +1,18 @@
 """What the database sums up of the large feeds, so that their rows need not leave it."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import polars as pl
 from psycopg import sql
 
-from gridjob.inputs import READING_WINDOWS, READINGS, WEATHER_FORECAST
+from gridjob.inputs import READINGS, WEATHER_FORECAST
 from gridjob.settings import Settings
 from gridjob.states.activity import MOST_ROWS
 from gridjob.states.clock import TICK
 from gridjob.states.features import is_wanted
 from gridjob.states.knowledge import delays
-from gridjob.states.records import reading_keys
+from gridjob.states.records import reading_keys, window_edges
 from gridjob.store.frames import COLUMN_TYPES, TIME, read_frame
 from gridjob.store.inputs.sources import Rows
 
@@ -97,8 +97,7 @@ def read_readings(
         if name in feed.columns or (kind != "time" and is_wanted(name, settings.features))
     }
     keys = reading_keys(feed, [name for name in kinds if kinds[name] == "text"], kinds, settings)
-    starts = {time - timedelta(days=days) for time in times for days in READING_WINDOWS}
-    edges = sorted({*times, *starts})
+    edges = window_edges(times)
 
     cleaned, groups, highest, totals = [], ["bucket", "known"], [], {"n_rows": "count(*)"}
     for place, (name, kind) in enumerate(kinds.items()):

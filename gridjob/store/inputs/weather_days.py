@@ -28,16 +28,22 @@ def read_weather_days(
     midnights = [day_start(first + timedelta(n), settings.zone) for n in range(n_days)]
     columns = [f"c{place}" for place in range(len(names))]
     totals = "".join(f", {how}({column})" for column in columns for how in _TOTALS.values())
+    ties = "".join(f", {column}" for column in columns)
     # Of a day's issues, the last to speak of a period counts. So a later moment's part of that
-    # day's forecast holds the rows of the earlier moments' too. Parts of observations add up.
-    parts = (
-        """
-        SELECT moment.known AS part, each_row.* FROM each_row
-        JOIN (SELECT DISTINCT issue_day, known FROM each_row) AS moment
-        ON moment.issue_day = each_row.issue_day AND moment.known >= each_row.known
+    # day's forecast holds the rows of the earlier moments' too.
+    # Observations add up, so one that was recorded again counts as it was first known.
+    counted = (
+        f"""
+        SELECT DISTINCT ON (moment.known, issue_day, at, area) moment.known AS part, each_row.*
+        FROM each_row JOIN (SELECT DISTINCT issue_day, known FROM each_row) AS moment
+        USING (issue_day) WHERE moment.known >= each_row.known
+        ORDER BY moment.known, issue_day, at, area, clock DESC, recorded_at DESC NULLS LAST {ties}
         """
         if feed == WEATHER_FORECAST
-        else "SELECT known AS part, * FROM each_row"
+        else f"""
+        SELECT DISTINCT ON (at, area) known AS part, * FROM each_row WHERE at > {{start}}
+        ORDER BY at, area, recorded_at NULLS FIRST {ties}
+        """
     )
     query = sql.SQL(
         f"""
@@ -52,16 +58,13 @@ def read_weather_days(
         )
         SELECT area, {{before}} + width_bucket(at - interval '1 us', {{midnights}}) AS day,
                issue_day, max(clock), max(recorded_at), min(at), max(at), count(*) {totals}
-        FROM (
-            SELECT DISTINCT ON (part, issue_day, at, area) * FROM ({parts}) AS parts
-            ORDER BY part, issue_day, at, area, clock DESC, recorded_at DESC NULLS LAST
-                     {"".join(f", {column}" for column in columns)}
-        ) AS newest
+        FROM ({counted}) AS counted
         GROUP BY area, day, issue_day, part
         """
     ).format(
         before=day_number(first) - 1,
         midnights=midnights,
+        start=midnights[0],
         reach=timedelta(LONGEST_LEAD + 1),
         area=rows.column(feed.owner),
         at=rows.column(str(feed.period_end)),
