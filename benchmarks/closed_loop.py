@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.timing import print_table
+from gridjob.forecasting.prediction import Prediction
 from gridjob.forecasting.training import train
-from gridjob.planning.work import work_list
+from gridjob.planning.slot_rows import explanations
 from gridjob.settings import Settings
 from gridjob.simulation import PRESETS, Mechanisms, simulate
 from tests.records import records_at
@@ -128,7 +129,9 @@ def gridjob(by_work_list):
             forecaster = train(records, SETTINGS)
         state = forecaster.state(records, SETTINGS)
         if by_work_list:
-            return work_list(records, state, forecaster, SETTINGS)["feeder_id"]
+            return explanations(Prediction(forecaster, state, [30]), records, SETTINGS)[
+                "work_item"
+            ]["feeder_id"]
         return forecaster.predict(state, (30,)).sort("probability", descending=True)["feeder_id"]
 
     return ranking

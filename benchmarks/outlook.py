@@ -12,11 +12,12 @@ import numpy as np
 import polars as pl
 
 from benchmarks.timing import print_table
+from gridjob.forecasting.prediction import Prediction
 from gridjob.forecasting.training import train
 from gridjob.planning.past import FaultRecord
+from gridjob.planning.slot_rows import explanations
 from gridjob.settings import Settings, load_settings
 from gridjob.simulation import PRESETS, Mechanisms, simulate
-from gridjob.steps.score import explanations
 from tests.records import read_folder, records_at
 
 HORIZONS = (7, 30, 365)
@@ -51,9 +52,7 @@ def slots(tables, settings, first, last):
         if number % SLOTS_PER_MODEL == 0:
             forecaster = train(records, settings)
         state = forecaster.state(records, settings)
-        published = explanations(
-            forecaster, records, state, forecaster.predict(state, HORIZONS), settings
-        )
+        published = explanations(Prediction(forecaster, state, HORIZONS), records, settings)
         # Feeders that entered service later would shift the rows.
         known = end.tables["feeder"].join(records.tables["feeder"], "feeder_id", "semi")
         later = FaultRecord.of(

@@ -13,15 +13,16 @@ import polars as pl
 
 from benchmarks.timing import print_table
 from gridjob.evaluation.days import observed_days
+from gridjob.forecasting.prediction import Prediction
 from gridjob.forecasting.training import train
 from gridjob.planning.past import FaultRecord
 from gridjob.planning.ranges import AreaRanges, clumping, fault_range, range_chance
+from gridjob.planning.slot_rows import explanations
 from gridjob.settings import Settings, load_settings
 from gridjob.simulation import Mechanisms, simulate
 from gridjob.slots import day_start
 from gridjob.states.outcomes import outcomes
 from gridjob.states.rewind import at_each
-from gridjob.steps.score import explanations
 from tests.records import read_folder, records_at
 
 HORIZONS = (1, 3, 7, 30, 365)
@@ -51,10 +52,11 @@ def judged(seen, mean, variance):
     return np.mean((low <= seen) & (seen <= high)), range_chance(mean, variance, low, high).mean()
 
 
-def horizons(forecaster, records, state, forecasts, settings):
+def horizons(prediction, records, forecasts, settings):
+    state = prediction.state
     past = FaultRecord.of(records, state, settings)
     ranges = AreaRanges(past, np.zeros((len(state.places), 0)))
-    for days, level in forecaster.levels(state, HORIZONS).items():
+    for days, (level, *_) in prediction.horizons.items():
         own = forecasts.filter(horizon_days=days)
         if own.is_empty() or own["n_faults"].has_nulls():
             continue
@@ -87,11 +89,12 @@ def forward(tables, settings, first, span, step, truth):
         forecaster = train(records_at(tables, slots[0], settings), settings)
         latest = records_at(tables, slots[-1], settings)
         for records, state in at_each(latest, settings, slots, forecaster.features):
-            forecasts = forecaster.predict(state, HORIZONS)
-            published = explanations(forecaster, records, state, forecasts, settings)
+            prediction = Prediction(forecaster, state, HORIZONS)
+            forecasts = prediction.forecasts
+            published = explanations(prediction, records, settings)
             yield from outlook(published["day_outlook"], observed).rows()
             forecasts = outcomes(forecasts.with_columns(as_of=state.as_of), known, settings)
-            yield from horizons(forecaster, records, state, forecasts, settings)
+            yield from horizons(prediction, records, forecasts, settings)
             for days in HORIZONS if truth else ():
                 own = forecasts.filter(horizon_days=days).join(
                     truth(state.as_of, days), "feeder_id"

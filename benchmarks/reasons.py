@@ -12,10 +12,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from benchmarks.timing import print_table
+from gridjob.forecasting.prediction import Prediction
 from gridjob.forecasting.training import train
+from gridjob.planning.slot_rows import explanations
 from gridjob.settings import Settings
 from gridjob.simulation import PRESETS, Mechanisms, simulate
-from gridjob.steps.score import explanations
 from tests.records import records_at
 
 # The mechanisms that a raised risk under each topic points to.
@@ -44,8 +45,9 @@ def judged(seed, mechanisms, feeders):
         records = records_at(tables, datetime(2024, month, 1, tzinfo=UTC), settings)
         forecaster = forecaster or train(records, settings)
         state = forecaster.state(records, settings)
-        forecasts = forecaster.predict(state, HORIZONS)
-        published = explanations(forecaster, records, state, forecasts, settings)
+        prediction = Prediction(forecaster, state, HORIZONS)
+        forecasts = prediction.forecasts
+        published = explanations(prediction, records, settings)
         topic = dict(published["slot_phrase"].select("phrase", "topic").rows())
         stored = published["feeder_outlook"].select("phrases", "log_factors").rows()
         for place, days in enumerate(HORIZONS):

@@ -1,10 +1,12 @@
 """The model card: what a model was trained on, how it did, and what it found."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 from gridjob.forecasting.forecaster import Forecaster
 from gridjob.forecasting.panel import Panel
+from gridjob.forecasting.prediction import Prediction
 from gridjob.forecasting.work_effects import WorkEffects
 from gridjob.settings import Settings
 from gridjob.states.state import State
@@ -61,7 +63,10 @@ def _importances(forecaster: Forecaster, now: State, days: int) -> list[dict[str
     """Each feature's share in how the fleet's forecasts differ at the cut-off, largest first."""
     if not len(now.places):
         return []
-    sizes = forecaster.contributions(now, forecaster.predict(now, (days,)))[days].std(axis=0)
+    # The coming weather is no feature, and would take most of the time.
+    sizes = (
+        Prediction(replace(forecaster, hazard=None), now, [days]).contributions[days].std(axis=0)
+    )
     sizes = sizes[: len(forecaster.features)]
     return [
         {

@@ -1,6 +1,7 @@
 """The weather's factor on each coming day, and its sum over a horizon."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -85,8 +86,13 @@ class DaysAhead:
 
     def _by_feeder(self, risk: Floats) -> Floats:
         """Sensitivities share out each area's faults, and leave its total as it is."""
-        tilts = np.einsum("fc,fdc->fd", self.sensitivity, self.parts[self.area])
-        tilts = np.exp(tilts.clip(-_MOST_LOG_TILT, _MOST_LOG_TILT))
-        totals = np.array([np.bincount(self.area, risk * day) for day in tilts.T]).T
-        tilts *= np.bincount(self.area, risk)[self.area, None] / totals[self.area]
+        weighed = risk[:, None] * self._tilts
+        totals = np.array([np.bincount(self.area, day) for day in weighed.T]).T
+        tilts = self._tilts * (np.bincount(self.area, risk)[self.area, None] / totals[self.area])
         return tilts * self.factors.mean(axis=2)[self.area]
+
+    @cached_property
+    def _tilts(self) -> Floats:
+        """By feeder and day."""
+        tilts = np.einsum("fc,fdc->fd", self.sensitivity, self.parts[self.area])
+        return np.exp(tilts.clip(-_MOST_LOG_TILT, _MOST_LOG_TILT))

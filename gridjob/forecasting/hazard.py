@@ -1,10 +1,11 @@
 """The daily hazard: how a day's weather multiplies the faults that its season usually has."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.special import softmax
 
 from gridjob import priors
 from gridjob.arrays import Floats, Ints
@@ -23,6 +24,17 @@ from gridjob.states.state import FleetRecord, State
 REGRESSION = "regression"
 
 
+class DayScores(NamedTuple):
+    total: Floats  # the log of the hazard, up to a constant
+    parts: Floats  # with a further axis: each series' part in the regression's
+    alone: dict[str, Floats]  # each scorer's own
+
+
+class Cleaned(NamedTuple):
+    record: FleetRecord
+    lasting: float  # the factor of the last months' weather, which is left in the record
+
+
 @storable("day_model", "regression scorers weights most")
 @dataclass(frozen=True)
 class DayModel:
@@ -33,18 +45,15 @@ class DayModel:
     weights: dict[str, float]
     most: float = np.inf
 
-    def scores(self, weather: Floats, before: Floats, days: Ints) -> tuple[Floats, Floats]:
-        """The log of the hazard up to a constant, and each series' part in the regression's."""
+    def scores(self, weather: Floats, before: Floats, days: Ints) -> DayScores:
         parts = self.weights[REGRESSION] * self.regression.parts(weather, before)
-        total = parts.sum(axis=-1)
-        for name, scorer in self.scorers.items():
-            if self.weights[name]:
-                total += self.weights[name] * day_scores(scorer, weather, before, days)
-        return np.minimum(total, self.most), parts
-
-
-def day_scores(scorer: DayScorer, weather: Floats, before: Floats, days: Ints) -> Floats:
-    return scorer.log_factor(conditions(weather, before, days)).reshape(weather.shape[:-1])
+        given = conditions(weather, before, days)
+        alone = {
+            name: scorer.log_factor(given).reshape(weather.shape[:-1])
+            for name, scorer in self.scorers.items()
+        }
+        total = parts.sum(axis=-1) + sum(self.weights[name] * own for name, own in alone.items())
+        return DayScores(np.minimum(total, self.most), parts, alone)
 
 
 def conditions(weather: Floats, before: Floats, days: Ints) -> Floats:
@@ -74,37 +83,45 @@ class Hazard:
     def usual(self, areas: tuple[str, ...], days: Ints) -> Floats:
         return self.seasonal[self.climate.places(areas)][:, day_of_year(days)]
 
-    def cleaned(self, state: State) -> FleetRecord:
+    def cleaned(self, state: State) -> Cleaned:
         """The record with each day's exposure counted by its hazard, so that a spell of bad
-        weather does not pass for a lasting change."""
-        return replace(state.fleet, exposure=state.fleet.exposure * self._passing(state)[0])
+        weather does not pass for a lasting change.
 
-    def ahead(self, state: State, matrix: Values, rate: float) -> DaysAhead:
-        """`rate` is the level's faults a feeder and day."""
+        Weather that has been unusual for months, as from a moved station, belongs to the level.
+        """
+        record, factors = state.fleet, self._past(state)
+        is_used = (record.exposure > 0) & (record.major == 0) & ~np.isnan(factors)
+        if not is_used.any():
+            return Cleaned(record, 1.0)
+        factors = np.where(is_used, factors / factors[is_used].mean(), 1)
+        fading = 0.5 ** (1 / priors.LASTING_WEATHER_DAYS)
+        lasting = 1 + lfilter([1 - fading], [1, -fading], factors - 1)
+        exposure = record.exposure * np.where(is_used, factors / lasting, 1)
+        return Cleaned(replace(record, exposure=exposure), float(lasting[-1]))
+
+    def ahead(self, state: State, matrix: Values, rate: float, lasting: float) -> DaysAhead:
+        """`rate` is the level's faults a feeder and day, and `lasting` is from `cleaned`."""
         weather, climate = state.weather, self.climate
         days = weather.today + np.arange(-1, DAYS_AHEAD)
         scenarios, yesterday = climate.scenarios(weather), DAYS_BEHIND - 1
-        given = [
-            (own[:, yesterday:], own[:, yesterday - 1 : -1], days[:, None]) for own in scenarios[:2]
-        ]
-        unknown, lasting = scenarios.unknown[:, yesterday:], self._passing(state)[1]
+        both, unknown = np.array(scenarios[:2]), scenarios.unknown[:, yesterday:]
+        scores = self.model.scores(
+            both[:, :, yesterday:], both[:, :, yesterday - 1 : -1], days[:, None]
+        )
 
-        def over_usual(likely: Floats, usual: Floats, seasonal: Floats) -> Floats:
+        def over_usual(scores: Floats, seasonal: Floats) -> Floats:
+            likely, usual = np.exp(scores)
             mean = seasonal[climate.places(weather.areas)][:, day_of_year(days)] * lasting
             # Where nothing is known, the luck of the scenarios must cancel.
             return likely / (mean ** (1 - unknown) * usual.mean(axis=2) ** unknown)[..., None]
 
-        alone = {}
-        for name, scorer in self.model.scorers.items():
-            likely, usual = (np.exp(day_scores(scorer, *own)) for own in given)
-            alone[name] = over_usual(likely, usual, self.alone[name]).mean(axis=2)[:, 1:]
-        (likely, parts), (usual, usual_parts) = (self.model.scores(*own) for own in given)
-        likely, usual = np.exp(likely), np.exp(usual)
-        factors = over_usual(likely, usual, self.seasonal)
-        parts, usual_parts = (
-            np.einsum("ads,adsc->adc", own / own.sum(axis=2, keepdims=True), part)[:, 1:]
-            for own, part in ((likely, parts), (usual, usual_parts))
-        )
+        factors = over_usual(scores.total, self.seasonal)
+        alone = {
+            name: over_usual(own, self.alone[name]).mean(axis=2)[:, 1:]
+            for name, own in scores.alone.items()
+        }
+        shares = softmax(scores.total, axis=3)[:, :, 1:, None]
+        parts, usual_parts = (shares @ scores.parts[:, :, 1:])[:, :, :, 0]
 
         told = climate.standard(weather.forecast, weather.columns)
         beyond = climate.beyond_record(told).max(axis=2)
@@ -147,28 +164,13 @@ class Hazard:
         excess = surprise(faults, exposure * expected, exposure * rate) - mean
         return np.exp(slope * excess * 0.5 ** np.arange(DAYS_AHEAD))
 
-    def _passing(self, state: State) -> tuple[Floats, float]:
-        """Each past day's factor over that of the months before it, and today's such divisor.
-
-        Weather that has been unusual for months, as from a moved station, belongs to the level.
-        """
-        record, factors = state.fleet, self._past(state)
-        is_used = (record.exposure > 0) & (record.major == 0) & ~np.isnan(factors)
-        if not is_used.any():
-            return np.ones(len(factors)), 1.0
-        mean = factors[is_used].mean()
-        factors = np.where(is_used, factors / mean, 1)
-        fading = 0.5 ** (1 / priors.LASTING_WEATHER_DAYS)
-        lasting = 1 + lfilter([1 - fading], [1, -fading], factors - 1)
-        return np.where(is_used, factors / lasting, 1), float(lasting[-1])
-
     def _past(self, state: State) -> Floats:
         """The fleet's factor on each day of its record; NaN if unknown."""
         weather, record = state.weather, state.fleet
         days = weather.today + np.arange(-weather.observed.shape[1], 0)
         observed = self.climate.standard(weather.observed, weather.columns)
         whole = self.climate.completed(observed, weather.areas, days)
-        scores, _ = self.model.scores(whole[:, 1:], whole[:, :-1], days[1:])
+        scores = self.model.scores(whole[:, 1:], whole[:, :-1], days[1:]).total
         weights = np.bincount(weather.area + 1, state.faults_seen + 1, len(weather.areas) + 1)[1:]
         weights = weights[:, None] * ~np.isnan(observed[:, 1:]).all(axis=2)
         recent = (weights * np.exp(scores) / self.usual(weather.areas, days[1:])).sum(axis=0)

@@ -16,7 +16,6 @@ from gridjob.forecasting.hazard import (
     DayModel,
     Hazard,
     conditions,
-    day_scores,
     surprise,
 )
 from gridjob.forecasting.season import day_of_year, days_apart
@@ -50,7 +49,7 @@ def learn_hazard(
     regression, calm, _ = DayRegression.fit(rows)
     scorers = model.scorers | _scorers(rows, list(model.scorers), settings.forecast.seed)
     model = replace(model, regression=regression, scorers=scorers)
-    scores, parts = model.scores(rows.weather, rows.before, rows.day)
+    scores, parts, alone = model.scores(rows.weather, rows.before, rows.day)
     model = replace(model, most=float(scores.max() + np.log(priors.MOST_OVER_WORST_DAY)))
     seasonal = _seasonal(rows, np.exp(scores), len(climate.areas))
 
@@ -82,12 +81,7 @@ def learn_hazard(
         most_ordinary=float(ordinary.max(initial=1) / usual[usual > 0].mean()),
         card=card,
         alone={
-            name: _seasonal(
-                rows,
-                np.exp(day_scores(scorer, rows.weather, rows.before, rows.day)),
-                len(climate.areas),
-            )
-            for name, scorer in scorers.items()
+            name: _seasonal(rows, np.exp(own), len(climate.areas)) for name, own in alone.items()
         },
     )
 
@@ -162,7 +156,7 @@ def _weighed(rows: AreaDays, seed: int) -> tuple[DayModel, dict[str, float]]:
     scorers = _scorers(early, list(DAY_SCORERS), seed)
     scores = {REGRESSION: regression.parts(late.weather, late.before).sum(axis=1)}
     for name, scorer in scorers.items():
-        scores[name] = day_scores(scorer, late.weather, late.before, late.day)
+        scores[name] = scorer.log_factor(conditions(late.weather, late.before, late.day))
 
     # Days are compared within their fortnight, as the level follows anything slower.
     _, group = np.unique(late.day // 14, return_inverse=True)

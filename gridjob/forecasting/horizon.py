@@ -38,12 +38,12 @@ class HorizonModel:
         return self.combination.log_risks(scored(self.members, rows) | shared)
 
     def lasting_risks(
-        self, rows: StateRows, shared: dict[str, Floats], is_lasting: Mask
+        self, lasting_log_risks: dict[str, Floats], shared: dict[str, Floats]
     ) -> dict[str, Floats]:
         """Risks beyond the horizon, when today's alarm train or heat wave no longer counts."""
         own = {name: self.combination.curves[name].log_risk(shared[name]) for name in shared}
         faded = {m: 1 + priors.LASTING_SHARE * (risk - 1) for m, risk in relative(own).items()}
-        return relative(self.lasting_log_risks(rows, is_lasting)) | faded
+        return relative(lasting_log_risks) | faded
 
     def lasting_log_risks(self, rows: StateRows, is_lasting: Mask) -> dict[str, Floats]:
         """From the lasting features, with the shared members flat."""

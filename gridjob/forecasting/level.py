@@ -6,11 +6,12 @@ so the rate keeps up between retrains. Major event days are added back at their 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.linalg.lapack import dposv, dtrtri
 from scipy.special import softmax
 
 from gridjob import priors
@@ -60,7 +61,7 @@ class FleetLevel:
         evidence = log_priors.copy()
         parts, mode = _covariances(bins.ages, bins.ages), np.zeros(len(bins.ages))
         for index, mix in enumerate(strengths):
-            posterior = _Posterior(bins, _mixed(parts, mix), mode)
+            posterior = _Laplace(bins, _mixed(parts, mix), mode)
             evidence[index] += posterior.evidence
             mode = posterior.mode
         ranked = np.argsort(-evidence, kind="stable")
@@ -69,36 +70,47 @@ class FleetLevel:
         kept = list(dict.fromkeys([*ranked[:_KEPT], *spare]))
         return cls(strengths[kept], log_priors[kept])
 
-    def levels(self, record: FleetRecord, horizons: list[int]) -> dict[int, Level]:
-        bins = _binned(record)
-        if bins.faults.sum() < priors.FEWEST_FOR_LEVEL:
-            rate = (record.n_faults + 0.5) / max(record.days_in_service, 1)
-            variance = 1 / (record.n_faults + 0.5)
+    def given(self, record: FleetRecord) -> "LevelPosterior":
+        return LevelPosterior(self, record)
+
+
+class LevelPosterior:
+    """The mixes, each fitted to one record and weighed by it."""
+
+    def __init__(self, level: FleetLevel, record: FleetRecord) -> None:
+        self._record, self._bins, self._strengths = record, _binned(record), level.strengths
+        self._fits: list[_Laplace] = []
+        if self._bins.faults.sum() >= priors.FEWEST_FOR_LEVEL:
+            ages = self._bins.ages
+            covariances = _mixed(_covariances(ages, ages), level.strengths)
+            self._fits = [_Laplace(self._bins, own, np.zeros(len(ages))) for own in covariances]
+            self._weights = softmax(level.log_priors + [fit.evidence for fit in self._fits])
+            ordinary_share = record.exposure[record.major == 0].sum() / record.exposure.sum()
+            self._factors = ordinary_share * np.array([1 + _major_ratio(record), 1])
+
+    def levels(self, horizons: list[int]) -> dict[int, Level]:
+        if not self._fits:
+            faults = self._record.n_faults + 0.5
+            rate, variance = faults / max(self._record.days_in_service, 1), 1 / faults
             return {days: Level(rate * days, rate * days, variance, variance) for days in horizons}
 
         # Weeks ahead, cut at each horizon.
         edges = np.union1d(np.arange(0, max(horizons), 7), horizons)
         ahead = -(edges[1:] + edges[:-1]) / 2
         within = np.diff(edges) * (edges[1:] <= np.array(horizons)[:, None])
-        past, across, future = (
-            _covariances(a, b) for a, b in ((bins.ages,) * 2, (bins.ages, ahead), (ahead,) * 2)
+        across, future = (
+            _mixed(_covariances(ages, ahead), self._strengths) for ages in (self._bins.ages, ahead)
         )
-        totals, variances, noise = np.zeros((3, len(self.strengths), len(horizons)))
-        evidence = self.log_priors.copy()
-        for index, mix in enumerate(self.strengths):
-            posterior = _Posterior(bins, _mixed(past, mix), np.zeros(len(bins.ages)))
-            rates, covariance = posterior.predict(_mixed(across, mix), _mixed(future, mix))
-            evidence[index] += posterior.evidence
-            totals[index] = within @ rates
-            shares = within * rates / totals[index, :, None]
-            variances[index] = ((shares @ covariance) * shares).sum(axis=1)
-            noise[index] = mix[-1] ** 2 * (shares**2).sum(axis=1)
-
-        weights = softmax(evidence)
-        ordinary_share = record.exposure[record.major == 0].sum() / record.exposure.sum()
-        ordinary = weights @ totals * ordinary_share
-        total = ordinary * (1 + _major_ratio(record))
-        columns = np.array([total, ordinary, weights @ variances, weights @ (variances - noise)])
+        rates, covariances = map(
+            np.array, zip(*map(_Laplace.predict, self._fits, across, future), strict=True)
+        )
+        # By mix and horizon.
+        totals = rates @ within.T
+        shares = within * rates[:, None] / totals[:, :, None]
+        variances = ((shares @ covariances) * shares).sum(axis=2)
+        noise = self._strengths[:, -1:] ** 2 * (shares**2).sum(axis=2)
+        total, ordinary = self._factors[:, None] * (self._weights @ totals)
+        columns = np.array([total, ordinary, *(self._weights @ [variances, variances - noise])])
         return {days: Level(*row) for days, row in zip(horizons, columns.T.tolist(), strict=True)}
 
 
@@ -128,12 +140,17 @@ def _major_ratio(record: FleetRecord) -> float:
 
 
 def _covariances(a: Floats, b: Floats) -> Floats:
+    """Of the season, the drift, spells and noise."""
     apart = np.abs(a[:, None] - b)
-    turns = 2 * np.pi / YEAR_DAYS * apart[..., None] * np.arange(1, len(_HARMONICS) + 1)
-    season = np.cos(turns) @ _HARMONICS
+    season = (_waves(a) * np.tile(_HARMONICS, 2)) @ _waves(b).T
     return np.array(
         [season, np.exp(-apart / priors.DRIFT_DAYS), np.exp(-apart / priors.SPELL_DAYS), apart == 0]
     )
+
+
+def _waves(ages: Floats) -> Floats:
+    turns = 2 * np.pi / YEAR_DAYS * np.outer(ages, np.arange(1, len(_HARMONICS) + 1))
+    return np.hstack([np.cos(turns), np.sin(turns)])
 
 
 def _mixed(parts: Floats, strengths: Floats) -> Floats:
@@ -141,33 +158,38 @@ def _mixed(parts: Floats, strengths: Floats) -> Floats:
     return 4 + np.tensordot(strengths**2, parts, 1)
 
 
-class _Posterior:
+class _Laplace:
     """Laplace's approximation for Poisson counts whose log-rate is a Gaussian process."""
 
     def __init__(self, bins: _Bins, covariance: Floats, start: Floats) -> None:
-        self.bins, self.covariance, mode = bins, covariance, start
-        self.rate = bins.faults.sum() / bins.exposure.sum()
+        self._bins, mode = bins, start
+        usual = bins.exposure * (bins.faults.sum() / bins.exposure.sum())
         for _ in range(50):
-            expected = self.rate * bins.exposure * np.exp(mode)
-            self.factor = cholesky(covariance + np.diag(1 / expected), True, check_finite=False)
-            working = mode + bins.faults / expected - 1
-            self.dual = cho_solve((self.factor, True), working, check_finite=False)
-            step = covariance @ self.dual - mode
-            mode = mode + np.clip(step, -1, 1)
+            noise = np.exp(-mode) / usual
+            working = mode + bins.faults * noise - 1
+            self._factor, self._dual, _ = dposv(covariance + np.diag(noise), working, lower=True)
+            step = covariance @ self._dual - mode
+            mode = mode + step.clip(-1, 1)
             if np.abs(step).max() < 0.01:
                 break
-        fit = bins.faults @ mode - self.rate * bins.exposure @ np.exp(mode) - self.dual @ mode / 2
-        self.evidence = fit - np.log(np.diag(self.factor) * np.sqrt(expected)).sum()
-        self.mode = mode
+        fit = bins.faults @ mode - usual @ np.exp(mode) - self._dual @ mode / 2
+        self.evidence = fit - np.log(self._factor.diagonal() / np.sqrt(noise)).sum()
+        self.mode, self._noise = mode, noise
 
     def predict(self, across: Floats, own: Floats) -> tuple[Floats, Floats]:
         """Mean rates at new times, and the covariance of their logs."""
-        rates, covariance = self._at(across, own)
-        # The approximation runs high where counts are low, so hold it to the faults on record.
-        fitted, _ = self._at(self.covariance, self.covariance)
-        return rates * self.bins.faults.sum() / (fitted @ self.bins.exposure), covariance
-
-    def _at(self, across: Floats, own: Floats) -> tuple[Floats, Floats]:
-        explained = solve_triangular(self.factor, across, lower=True)
+        explained = self._whitening @ across
         covariance = own - explained.T @ explained
-        return np.exp(self.dual @ across + np.diag(covariance) / 2), covariance
+        return self._scale * np.exp(self._dual @ across + covariance.diagonal() / 2), covariance
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        return np.tril(dtrtri(self._factor, lower=True)[0])
+
+    @cached_property
+    def _scale(self) -> float:
+        """The approximation runs high where counts are low, so hold it to the faults on record."""
+        variances = self._noise - self._noise**2 * (self._whitening**2).sum(axis=0)
+        return float(
+            self._bins.faults.sum() / (np.exp(self.mode + variances / 2) @ self._bins.exposure)
+        )

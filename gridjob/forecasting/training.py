@@ -90,7 +90,9 @@ def with_hazard(
     traits = np.flatnonzero([now.features[source].is_of_asset for source in rows.sources])
     if not (hazard := learn_hazard(records, settings, now, rows.matrix, traits)):
         return forecaster
-    return replace(forecaster, hazard=hazard, cleaned_level=FleetLevel.fit(hazard.cleaned(now)))
+    return replace(
+        forecaster, hazard=hazard, cleaned_level=FleetLevel.fit(hazard.cleaned(now).record)
+    )
 
 
 def _untrained(now: State) -> Forecaster:

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gridjob.arrays import Floats
-from gridjob.forecasting.forecaster import Daily
+from gridjob.forecasting.prediction import Daily
 from gridjob.planning.past import Areas, FaultRecord
 from gridjob.planning.ranges import AreaRanges, fault_range, range_chance
 from gridjob.settings import Settings

@@ -5,8 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gridjob.arrays import Floats
-from gridjob.forecasting.days_ahead import DaysAhead
-from gridjob.forecasting.forecaster import Daily
+from gridjob.forecasting.prediction import Prediction
 from gridjob.planning.evidence import EvidenceFinder
 from gridjob.planning.impact import Impact, usual_impact
 from gridjob.planning.outlook import day_outlook
@@ -14,39 +13,29 @@ from gridjob.planning.past import FaultRecord
 from gridjob.planning.ranges import AreaRanges, clumping, fault_range
 from gridjob.planning.reasons import reasons
 from gridjob.planning.shrinkage import cause_shares
+from gridjob.planning.work import work_list
 from gridjob.settings import Settings
 from gridjob.states.records import Records
-from gridjob.states.state import State
 
 _FOLLOW_UP_DAYS = 90  # after maintenance
 
 
-def planning_rows(
-    records: Records,
-    state: State,
-    forecasts: pl.DataFrame,
-    contributions: dict[int, Floats],
-    level_variances: dict[int, float],
-    daily: Daily,
-    ahead: DaysAhead | None,
-    settings: Settings,
+def explanations(
+    prediction: Prediction, records: Records, settings: Settings
 ) -> dict[str, pl.DataFrame]:
-    """Rows by table. Those of feeder_outlook are in the state's order."""
-    past, groups = FaultRecord.of(records, state, settings), settings.planning.groups
-    horizons = sorted(contributions)
-    forecasts = forecasts.sort("horizon_days", "feeder_id")
+    """Rows by table, without their slot_id. Those of feeder_outlook are in the state's order."""
+    state, groups = prediction.state, settings.planning.groups
+    if not len(state.places):
+        return {}
+    past, horizons = FaultRecord.of(records, state, settings), list(prediction.horizons)
     expected, probability = (
-        forecasts[name].cast(pl.Float64).to_numpy().reshape(len(horizons), -1)
+        np.array([horizon.numbers[name] for horizon in prediction.horizons.values()])
         for name in ("expected_faults", "probability")
     )
     spread = clumping(expected, probability)
     impact, shares = usual_impact(past), cause_shares(past, len(groups))
-    why = reasons(
-        {days: contributions[days] for days in horizons},
-        state,
-        EvidenceFinder(records, state, past, settings),
-        ahead,
-    )
+    finder = EvidenceFinder(records, state, past, settings)
+    why = reasons(prediction.contributions, state, finder, prediction.days_ahead)
     # Pairs must be alike over the whole follow-up, or a passing spell would pass for a cure.
     follow_up = min(_FOLLOW_UP_DAYS, horizons[-1])
     weights = [np.interp(follow_up, [0, *horizons], [0, *one]) for one in np.eye(len(horizons))]
@@ -63,14 +52,15 @@ def planning_rows(
         like_feeder_id=state.feeder_ids.gather(_partners(np.array(weights) @ expected)),
         cause_shares=_lists(parts.astype(np.int16)),
         ranges=_lists(ends.clip(max=np.iinfo(np.int16).max)),
+        lasting_rate=prediction.lasting_rate.astype(np.float32),
     )
     dispersion = (spread[0] - 1) / expected[0]
     totals = dict(zip(horizons, expected, strict=True))
     ranges, areas = AreaRanges(past, shares), []
     for kind, members in past.areas.items():
         moments = [
-            ranges.moments(kind, days, expected[place], spread[place], level_variances[days])
-            for place, days in enumerate(horizons)
+            ranges.moments(kind, days, expected[place], spread[place], own.level.log_variance)
+            for place, (days, own) in enumerate(prediction.horizons.items())
         ]
         mean, variance = (np.hstack(part) for part in zip(*moments, strict=True))
         low, high = fault_range(mean, variance)
@@ -91,16 +81,19 @@ def planning_rows(
         ),
         "slot_cause": pl.DataFrame({"cause_group": groups}).with_row_index("place", offset=1),
         "slot_phrase": why.phrases,
-        "feeder_outlook": feeders,
+        **with_precedents(feeders, prediction.patterns(), prediction.similar_faults()),
+        "work_item": work_list(prediction, records, past, settings),
         "area_outlook": pl.concat(areas),
-        "day_outlook": day_outlook(past, ranges, dispersion, daily, totals, state, settings),
+        "day_outlook": day_outlook(
+            past, ranges, dispersion, prediction.daily, totals, state, settings
+        ),
     }
 
 
 def with_precedents(
     feeders: pl.DataFrame, patterns: pl.DataFrame, similar: pl.DataFrame
 ) -> dict[str, pl.DataFrame]:
-    """feeder_outlook with the Forecaster's patterns and similar faults, and the faults named."""
+    """feeder_outlook with its patterns and similar faults, and the faults named."""
     fault = ("similar_feeder_id", "occurred_at", "pattern_id")
     named = similar.select(fault).unique().sort(fault).with_row_index("place")
     pairs = (

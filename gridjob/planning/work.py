@@ -1,13 +1,13 @@
 """The work list: where a visit now prevents most, which is not where a fault is likeliest."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from gridjob import priors
 from gridjob.arrays import Floats
+from gridjob.forecasting.prediction import Prediction
 from gridjob.inputs import ALARM
 from gridjob.planning.defects import alarm_trains, defect_chance
 from gridjob.planning.impact import usual_impact
@@ -20,28 +20,20 @@ from gridjob.states.records import Records
 from gridjob.states.state import State
 from gridjob.states.visits import last_visits
 
-if TYPE_CHECKING:
-    from gridjob.forecasting.forecaster import Forecaster
-
 _BY_CHANCE = ("weather", "third party")  # groups of causes that a patrol seldom sees coming
 
 
 def work_list(
-    records: Records,
-    state: State,
-    forecaster: "Forecaster",
-    settings: Settings,
-    forecasts: pl.DataFrame | None = None,
+    prediction: Prediction, records: Records, past: FaultRecord, settings: Settings
 ) -> pl.DataFrame:
-    """A row for each feeder of the state, by rank. `forecasts` spares predicting them again.
+    """A row for each feeder of the state, by rank.
 
     `basis` is defect, alarms, risk, fault (since a recent visit), result (of one) or held.
     The views put it into words, with the other columns.
     """
-    days = min(settings.forecast.horizons_days, key=lambda d: abs(math.log(d / priors.DEFECT_DAYS)))
-    forecasts = forecaster.predict(state, (days,)) if forecasts is None else forecasts
-    expected = forecasts.filter(horizon_days=days).sort("feeder_id")["expected_faults"].to_numpy()
-    past, groups = FaultRecord.of(records, state, settings), settings.planning.groups
+    state, groups = prediction.state, settings.planning.groups
+    days = min(prediction.horizons, key=lambda days: abs(math.log(days / priors.DEFECT_DAYS)))
+    expected = prediction.horizons[days].numbers["expected_faults"]
     visits = last_visits(records, settings)[state.places]
     since_visit, since_cleared = (
         (ticks(state.as_of) - column_ticks(visits[name])) / DAY
@@ -52,7 +44,7 @@ def work_list(
 
     trains = alarm_trains(records, state, past, np.minimum(since_cleared, since_fault))
     findable = np.where(np.isin(groups, _BY_CHANCE), priors.FINDABLE_BY_CHANCE, 1)
-    signs = forecaster.findable_share(state, days)
+    signs = prediction.findable_share(days)
     # The forecast carries what the model has learned of this grid's alarms and tests.
     faults_a_day = expected / days * (cause_shares(past, len(groups)) @ findable)
     chance = defect_chance(faults_a_day, since_cleared, trains.log_ratio)

@@ -24,7 +24,7 @@ from gridjob.store.inputs.withdrawn import next_withdrawal, with_withdrawn
 from gridjob.store.planning import earlier_model_id
 
 if TYPE_CHECKING:
-    from gridjob.forecasting.forecaster import Forecaster
+    from gridjob.forecasting.prediction import Prediction
 
 log = logging.getLogger(__name__)
 
@@ -60,20 +60,23 @@ class Period:
 
 
 def compute_slot(records: Records, state: State, settings: Settings, model: Model) -> SlotResult:
+    from gridjob.forecasting.prediction import Prediction  # loads scikit-learn
+    from gridjob.planning.slot_rows import explanations
+
     forecaster = model.forecaster
-    forecasts = flagged_forecasts(model, state, settings.forecast.horizons_days)
+    prediction = Prediction(forecaster, state, settings.forecast.horizons_days)
     drift = forecaster.drift(state).drop_nulls("psi").select("feature", stability_index="psi")
     tables = {
-        "forecast": ranked(forecasts),
+        "forecast": ranked(flagged_forecasts(model, prediction)),
         "slot_feed": _feeds(state, settings),
         "slot_drift": drift,
-        **explanations(forecaster, records, state, forecasts, settings),
+        **explanations(prediction, records, settings),
     }
     return SlotResult(state.as_of, model.model_id, model.choice, input_digests(records), tables)
 
 
-def flagged_forecasts(model: Model, state: State, horizons: tuple[int, ...]) -> pl.DataFrame:
-    forecasts = model.forecaster.predict(state, horizons)
+def flagged_forecasts(model: Model, prediction: "Prediction") -> pl.DataFrame:
+    forecasts = prediction.forecasts
     for flag in _FLAGS[model.choice]:
         forecasts = forecasts.with_columns(pl.concat_list("flags", pl.lit(flag)))
     return forecasts
@@ -93,31 +96,6 @@ def ranked(forecasts: pl.DataFrame) -> pl.DataFrame:
     rank = pl.col("probability").rank("ordinal", descending=True).over("horizon_days")
     stored = forecasts.cast({pl.Float64: pl.Float32})
     return stored.sort("feeder_id", "horizon_days").with_columns(rank=rank)
-
-
-def explanations(
-    forecaster: "Forecaster",
-    records: Records,
-    state: State,
-    forecasts: pl.DataFrame,
-    settings: Settings,
-) -> dict[str, pl.DataFrame]:
-    """Rows by table in gridjob_store, without their slot_id."""
-    from gridjob.planning.slot_rows import planning_rows, with_precedents  # loads scikit-learn
-    from gridjob.planning.work import work_list
-
-    if not len(state.places):
-        return {}
-    contributions = forecaster.contributions(state, forecasts)
-    levels = forecaster.levels(state, contributions)
-    variances = {days: levels[days].log_variance for days in contributions}
-    coming = forecaster.daily(state), forecaster.days_ahead(state)
-    tables = planning_rows(records, state, forecasts, contributions, variances, *coming, settings)
-    lasting = pl.Series("lasting_rate", forecaster.lasting_rate(state), pl.Float32)
-    tables["feeder_outlook"] = tables["feeder_outlook"].with_columns(lasting)
-    tables["work_item"] = work_list(records, state, forecaster, settings, forecasts)
-    patterns, similar = forecaster.patterns(state), forecaster.similar_faults(state)
-    return tables | with_precedents(tables["feeder_outlook"], patterns, similar)
 
 
 def with_earlier_model(job: Job, state: State, result: SlotResult) -> SlotResult:

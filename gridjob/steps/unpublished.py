@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from gridjob.forecasting.prediction import Prediction
 from gridjob.inputs import (
     ALARM,
     ALL_TABLES,
@@ -17,11 +18,12 @@ from gridjob.inputs import (
     FEEDER,
     InputTable,
 )
+from gridjob.planning.slot_rows import explanations
 from gridjob.reports.newest_slot import NewestSlot
 from gridjob.states.clock import TICK
 from gridjob.states.records import Records
 from gridjob.states.state import State
-from gridjob.steps.score import explanations, flagged_forecasts, ranked
+from gridjob.steps.score import flagged_forecasts, ranked
 from gridjob.steps.train import Model
 from gridjob.store.database import Connection, value
 from gridjob.store.inputs.extent import end_of
@@ -55,8 +57,12 @@ class Unpublished:
         return self.model.forecaster.state(self.records, self.slot.settings)
 
     @cached_property
+    def prediction(self) -> Prediction:
+        return Prediction(self.model.forecaster, self.state, self.slot.horizons)
+
+    @cached_property
     def forecasts(self) -> pl.DataFrame:
-        return ranked(flagged_forecasts(self.model, self.state, tuple(self.slot.horizons)))
+        return ranked(flagged_forecasts(self.model, self.prediction))
 
     def with_rows(
         self, connection: Connection, rows: Mapping[InputTable, pl.DataFrame]
@@ -76,8 +82,7 @@ class Unpublished:
 
     def explained(self) -> dict[str, pl.DataFrame]:
         """The tables that a slot would store beside its forecasts."""
-        forecaster, settings = self.model.forecaster, self.slot.settings
-        return explanations(forecaster, self.records, self.state, self.forecasts, settings)
+        return explanations(self.prediction, self.records, self.slot.settings)
 
 
 def reasons_of(

@@ -78,7 +78,7 @@ def _of_forecast(real: Unpublished, supposed: Unpublished) -> Iterator[tuple[pl.
         area.is_in(same),
         "It is too old, says what the real forecast says, or covers too few of a day's hours.",
     )
-    is_used = supposed.model.forecaster.daily(state).is_forecast.any()
+    is_used = supposed.prediction.daily.is_forecast.any()
     yield pl.lit(not is_used), "The model has learned no effect of this weather on this grid."
 
 

@@ -32,9 +32,8 @@ def what_if(job: Job, slot: NewestSlot, given: GivenFiles, days: int) -> dict[st
         rows = {table: rows.drop(NOTES, strict=False) for table, rows in laid.items()}
         supposed = real.with_rows(connection, rows)
 
-    # One state after the other, since the model keeps only the latest one's workings.
     (before, usual_days), (after, supposed_days) = (
-        (side.forecasts.filter(horizon_days=days), model.forecaster.daily(side.state).expected)
+        (side.forecasts.filter(horizon_days=days), side.prediction.daily.expected)
         for side in (real, supposed)
     )
     feeders = _side_by_side(before, after, supposed.records.tables[FEEDER.name])

@@ -16,6 +16,8 @@ from scipy.special import rel_entr
 from gridjob.forecasting import flags
 from gridjob.forecasting.forecaster import Forecaster
 from gridjob.forecasting.horizon import scored
+from gridjob.forecasting.prediction import Prediction
+from gridjob.forecasting.risks import ScoredState
 from gridjob.forecasting.training import train
 from gridjob.learning.storage import UnreadableModelError
 from gridjob.states.build import build_states
@@ -76,7 +78,7 @@ def test_the_range_holds_the_truth_about_nine_times_in_ten(judged, days):
 
 @pytest.mark.parametrize("member", ["occ", "gmm"])
 def test_calibration_keeps_a_members_order(simulated, member):
-    score = simulated.model._workings(simulated.state).shared[member]
+    score = ScoredState(simulated.model, simulated.state).shared[member]
     for rows in simulated.forecasts.partition_by("horizon_days"):
         assert rows[f"p_{member}"].rank().equals(pl.Series(score).rank())
 
@@ -85,7 +87,7 @@ def test_a_members_score_does_not_depend_on_who_is_scored_with_it(simulated):
     model = simulated.model
 
     def scores(rows):
-        chosen = model._workings(simulated.state).rows.take(np.array(rows))
+        chosen = ScoredState(model, simulated.state).rows.take(np.array(rows))
         return scored(model.models[30].members | model.shared, chosen)
 
     together = scores(range(200))
@@ -189,8 +191,9 @@ def test_drift_is_quiet_until_a_unit_changes_or_a_column_empties(simulated):
 def test_contributions_add_up_to_the_published_number(simulated):
     s = simulated
     for model in (s.model, replace(s.model, models={})):
-        forecasts = model.predict(s.state, (3, 7, 30, 365))
-        for days, parts in model.contributions(s.state, forecasts).items():
+        prediction = Prediction(model, s.state, (3, 7, 30, 365))
+        forecasts = prediction.forecasts
+        for days, parts in prediction.contributions.items():
             expected = forecasts.filter(horizon_days=days)["expected_faults"].to_numpy()
             np.testing.assert_allclose(
                 parts.sum(axis=1), np.log(expected / expected.mean()), atol=1e-9
@@ -204,14 +207,19 @@ def test_contributions_say_what_taking_a_cause_away_would_do(simulated):
     values = np.where(alarms, np.float32("nan"), s.state.values)
     without = s.model.predict(replace(s.state, values=values), (30,))
     effect = np.log(forecasts["expected_faults"] / without["expected_faults"]).to_numpy()
-    said = s.model.contributions(s.state, forecasts)[30][:, np.flatnonzero(alarms)].sum(axis=1)
+    said = (
+        Prediction(s.model, s.state, (7, 30))
+        .contributions[30][:, np.flatnonzero(alarms)]
+        .sum(axis=1)
+    )
     assert np.corrcoef(said, effect)[0, 1] > 0.95
     assert np.polyfit(effect, said, 1)[0] == pytest.approx(1, abs=0.2)
 
 
 def test_similar_faults_really_happened_and_patterns_are_the_cards(simulated):
     s = simulated
-    similar = s.model.similar_faults(s.state)
+    prediction = Prediction(s.model, s.state, [30])
+    similar = prediction.similar_faults()
     assert similar.height == 3 * len(s.state.places)
     assert (similar["occurred_at"] < s.cutoff).all()
     assert (similar["similar_feeder_id"] != similar["feeder_id"]).all()
@@ -227,6 +235,6 @@ def test_similar_faults_really_happened_and_patterns_are_the_cards(simulated):
     assert len(patterns) > 1
     assert min(pattern["n_faults"] for pattern in patterns) >= 10
     assert any("alarms" in pattern["description"] for pattern in patterns)
-    assert set(s.model.patterns(s.state)["pattern_id"]) <= {p["pattern_id"] for p in patterns}
+    assert set(prediction.patterns()["pattern_id"]) <= {p["pattern_id"] for p in patterns}
     assert sum(row["share"] for row in s.model.card["importances"]) == pytest.approx(1)
     assert not any(horizon["suspected_leaks"] for horizon in s.model.card["horizons"].values())

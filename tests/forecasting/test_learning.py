@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from gridjob.forecasting import flags
+from gridjob.forecasting.prediction import Prediction
 from gridjob.settings import Settings
 from gridjob.simulation import Mechanisms, simulate
 from tests.forecasting.plain_grid import (
@@ -111,7 +112,8 @@ def test_a_few_faults_rank_by_history_and_say_so():
     assert (flagged(forecasts, flags.LITTLE_DATA) & flagged(forecasts, flags.FALLBACK)).all()
     assert forecasts.top_k(2, by="probability")["feeder_id"].sort().to_list() == ["0004", "0009"]
     assert forecasts["p_occ"].is_null().all()
-    assert model.similar_faults(model.state(records_at(tables, day(300), MONTH), MONTH)).is_empty()
+    state = model.state(records_at(tables, day(300), MONTH), MONTH)
+    assert Prediction(model, state, [30]).similar_faults().is_empty()
 
 
 def test_faults_that_are_all_alike_still_give_an_occ():
@@ -144,7 +146,7 @@ def test_any_small_grid_gets_valid_forecasts_that_are_accounted_for(seed):
     assert_valid(forecasts)
     json.dumps(model.card, allow_nan=False)
     state = model.state(records_at(tables, day(n_days), settings), settings)
-    for days, parts in model.contributions(state, forecasts).items():
+    for days, parts in Prediction(model, state, horizons).contributions.items():
         expected = forecasts.filter(horizon_days=days)["expected_faults"].to_numpy()
         np.testing.assert_allclose(parts.sum(axis=1), np.log(expected / expected.mean()), atol=1e-9)
 

@@ -15,6 +15,7 @@ from gridjob.forecasting.members import PER_HORIZON, SHARED
 from gridjob.forecasting.members.trees import Trees
 from gridjob.forecasting.panel import _sample
 from gridjob.forecasting.poisson import Counts, fit_coefficients
+from gridjob.forecasting.risks import ScoredState
 from gridjob.members import MEMBERS
 
 
@@ -36,7 +37,7 @@ def test_coefficients_equal_a_poisson_regression_with_an_intercept_for_each_time
 
 def test_the_regressions_jacobian_equals_finite_differences(simulated):
     regression = simulated.model.models[30].regression
-    rows = simulated.model._workings(simulated.state).rows
+    rows = ScoredState(simulated.model, simulated.state).rows
     inputs, matrix = rows.inputs, regression.history.appended_to(rows)
     terms = regression._terms(matrix)
     jacobian = regression._jacobian(inputs, terms, regression._pieces(inputs, terms))
@@ -51,14 +52,14 @@ def test_the_regressions_jacobian_equals_finite_differences(simulated):
 @pytest.mark.parametrize("name", MEMBERS)
 def test_a_members_parts_equal_its_score_with_nothing_left_over(simulated, name):
     member = (simulated.model.models[30].members | simulated.model.shared)[name]
-    rows = simulated.model._workings(simulated.state).rows
+    rows = ScoredState(simulated.model, simulated.state).rows
     log_risk = member.log_risk(rows)
     assert np.ptp(log_risk - member.contributions(rows, log_risk).sum(axis=1)) < 1e-4
 
 
 def test_the_regressions_parts_add_up_before_any_rescaling(simulated):
     regression = simulated.model.models[30].regression
-    rows = simulated.model._workings(simulated.state).rows
+    rows = ScoredState(simulated.model, simulated.state).rows
     given = rows.inputs, regression.history.appended_to(rows)
     assert np.ptp(regression.log_risk(*given) - regression.contributions(*given).sum(axis=1)) < 1e-4
 

@@ -9,8 +9,9 @@ from scipy.optimize import minimize
 
 from gridjob.forecasting.day_regression import fit_poisson
 from gridjob.forecasting.forecaster import Forecaster
+from gridjob.forecasting.prediction import Prediction
+from gridjob.planning.slot_rows import explanations
 from gridjob.settings import Settings
-from gridjob.steps.score import explanations
 from tests.forecasting.plain_grid import assert_valid, drawn, flagged, times, trained, uneven
 from tests.records import day, records_at
 
@@ -67,13 +68,13 @@ def state_with(model, tables, forecasts, at=NOW):
 
 def over_usual(model, state):
     """In the east, by day."""
-    daily = model.daily(state)
+    daily = Prediction(model, state, [1]).daily
     return daily.expected[:, AREA == 0].sum(axis=1) / daily.usual[:, AREA == 0].sum(axis=1)
 
 
 def test_a_forecast_gale_raises_its_own_day_and_area_and_overhead_line_most(model, tables):
     state = state_with(model, tables, gale(on_day=1))
-    daily, rates = model.daily(state), uneven(1, N, mean=8)[0] / 365.25
+    daily, rates = Prediction(model, state, [1]).daily, uneven(1, N, mean=8)[0] / 365.25
     truth = rates * hazard(np.array([[46, 18]]))[0]  # the forecast, as far as it is trusted
     assert daily.expected[1, AREA == 0].sum() == pytest.approx(truth[AREA == 0].sum(), rel=0.35)
     assert daily.expected[1, AREA == 1].sum() == pytest.approx(truth[AREA == 1].sum(), rel=0.35)
@@ -113,7 +114,7 @@ def test_weather_beyond_the_record_is_high_bounded_and_flagged(model, tables):
 def test_without_a_fresh_forecast_the_climate_is_assumed(model, tables):
     for forecasts in (None, issue(np.full((16, 2), 50.0), NOW - 8)):
         state = state_with(model, tables, forecasts)
-        assert not model.daily(state).is_forecast.any()
+        assert not Prediction(model, state, [1]).daily.is_forecast.any()
         np.testing.assert_allclose(over_usual(model, state), 1, atol=0.1)
 
 
@@ -137,9 +138,10 @@ def test_reasons_name_the_weather_and_add_up(model, tables):
     state = model.state(records, SETTINGS)
     forecasts = model.predict(state, (1, 7))
     expected = forecasts.filter(horizon_days=1)["expected_faults"].to_numpy()
-    parts = model.contributions(state, forecasts)[1]
+    prediction = Prediction(model, state, (1, 7))
+    parts = prediction.contributions[1]
     np.testing.assert_allclose(parts.sum(axis=1), np.log(expected / expected.mean()), atol=1e-9)
-    said = explanations(model, records, state, forecasts, SETTINGS)
+    said = explanations(prediction, records, SETTINGS)
     named = pl.col("template").str.starts_with(f"wind of %1$s is forecast for {day(NOW).date()}")
     codes = set(said["slot_phrase"].filter(named)["phrase"])
     has_it = [bool(codes & set(own)) for own in said["feeder_outlook"]["phrases"]]

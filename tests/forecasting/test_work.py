@@ -8,6 +8,7 @@ import pytest
 
 from gridjob.forecasting.forecaster import Forecaster
 from gridjob.forecasting.panel import build_panel
+from gridjob.forecasting.prediction import Prediction
 from gridjob.settings import Settings
 from gridjob.states.build import States, build_states
 from gridjob.states.features import plan_features
@@ -110,7 +111,9 @@ def test_a_visit_ends_the_alarm_train_before_it(tables, fitted, visit):
     ratio = change(fitted, worked)
     assert (ratio[:5, 1] < 0.8).all() and (ratio[5:] == 1).all()
     before, after = (
-        model.findable_share(model.state(records_at(rows, day(NOW), SETTINGS), SETTINGS), 30)
+        Prediction(
+            model, model.state(records_at(rows, day(NOW), SETTINGS), SETTINGS), [30]
+        ).findable_share(30)
         for rows in (tables, worked)
     )
     assert before[:5].min() > 0.4 and after[:5].max() < 0.1
@@ -178,7 +181,7 @@ def test_work_has_its_own_part_in_the_contributions(tables, fitted):
     worked = adding(tables, maintenance=jobs(chosen, NOW - 1, share=1))
     state = model.state(records_at(worked, day(NOW), SETTINGS), SETTINGS)
     forecasts = model.predict(state, (30, 365))
-    parts = model.contributions(state, forecasts)[30]
+    parts = Prediction(model, state, (30, 365)).contributions[30]
     expected = forecasts.filter(horizon_days=30)["expected_faults"].to_numpy()
     np.testing.assert_allclose(parts.sum(axis=1), np.log(expected / expected.mean()), atol=1e-9)
     np.testing.assert_allclose(np.exp(parts[:, -3:-1].sum(axis=1)), change(fitted, worked)[:, 1])

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from gridjob.cli.main import app
 from gridjob.errors import InputError
 from gridjob.evaluation.days import observed_days
-from gridjob.forecasting.forecaster import Daily
+from gridjob.forecasting.prediction import Daily
 from gridjob.planning.outlook import day_outlook
 from gridjob.planning.ranges import AreaRanges
 from gridjob.reports.page import write_report

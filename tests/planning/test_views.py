@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from gridjob.forecasting.flags import MEANINGS
+from gridjob.forecasting.prediction import Prediction
 from gridjob.runtime.job import Job
 from gridjob.settings.planning import Planning
 from gridjob.steps.train import open_model
@@ -205,7 +206,7 @@ def test_similar_faults_are_real_earlier_faults_nearest_first(backfilled, grid_s
     forecaster = open_model(job, rows(backfilled, "newest_slot")[0].model_id, "own").forecaster
     with backfilled.snapshot() as connection:
         state = forecaster.state(read_records(connection, NEWEST, grid_settings), grid_settings)
-    expected = forecaster.similar_faults(state)[
+    expected = Prediction(forecaster, state, [30]).similar_faults()[
         "feeder_id", "rank", "similar_feeder_id", "occurred_at"
     ]
     found = rows(backfilled, "similar_fault", f"as_of = '{NEWEST}'")

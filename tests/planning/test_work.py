@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from gridjob.forecasting.prediction import Prediction
 from gridjob.forecasting.training import train
-from gridjob.planning.work import work_list
+from gridjob.planning.slot_rows import explanations
 from gridjob.settings import Settings
 from tests.records import day, records_at
 
@@ -34,7 +35,8 @@ def ranked(alarms=None, faults=(), customers=None, **tables):
         tables["alarm_event"] = events([*steady(IDS, 30, seed=1), *alarms])
     records = records_at(tables, day(NOW), SETTINGS)
     model = train(records_at(tables, day(100), SETTINGS), SETTINGS)
-    rows = work_list(records, model.state(records, SETTINGS), model, SETTINGS)
+    prediction = Prediction(model, model.state(records, SETTINGS), [30])
+    rows = explanations(prediction, records, SETTINGS)["work_item"]
     return {row["feeder_id"]: row for row in rows.iter_rows(named=True)}
 
 
