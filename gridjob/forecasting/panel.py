@@ -178,6 +178,7 @@ def build_panel(states: States, now: State, horizons: list[int]) -> Panel | None
             }
             worked.append(Worked(sum(map(len, weights[:-1])) + own, without, after))
         outcomes.append([[part[rows] for part in outcome] for outcome in following])
+        del state  # a large grid's next one may come from other records
     return Panel(
         step_days=step,
         ages=np.array([(records.as_of - time) / timedelta(days=1) for time in times]),

@@ -37,6 +37,7 @@ from gridjob.states.fleet import Values
 from gridjob.states.lookback import training_horizons, training_times
 from gridjob.states.records import Records
 from gridjob.states.state import State
+from gridjob.states.stretches import ReadStretch, StatesByStretch
 
 _PART_LEAST_DAYS = 21
 _MOST_COLUMNS = 130
@@ -52,10 +53,17 @@ class _Split(NamedTuple):
 
 
 @one_blas_thread()
-def train(records: Records, settings: Settings) -> Forecaster:
-    """The model for `records.as_of`. With too little to learn from, it is a flagged fallback."""
+def train(records: Records, settings: Settings, read: ReadStretch | None = None) -> Forecaster:
+    """The model for `records.as_of`. With too little to learn from, it is a flagged fallback.
+
+    With `read`, the records serve only their `as_of`, and it gives those of earlier times.
+    """
     features = plan_features(records, settings)
-    states = States(records, settings, features, training_times(records.as_of, settings)[0])
+    states = (
+        StatesByStretch(records, settings, features, read)
+        if read
+        else States(records, settings, features, training_times(records.as_of, settings)[0])
+    )
     now = states.at(records.as_of)
     forecaster, panel = _untrained(now), build_panel(states, now, training_horizons(settings))
     reports: Reports = {}

@@ -21,6 +21,7 @@ from gridjob.states.lookback import training_times
 from gridjob.states.records import Records
 from gridjob.store import models, runs
 from gridjob.store.inputs.records import fingerprint, read_records
+from gridjob.store.inputs.stretches import read_latest_stretch, times_per_read, with_stretch
 from gridjob.store.models import (
     HISTORY_ALONE,
     Choice,
@@ -82,8 +83,18 @@ def compute_model(job: Job, cutoff: datetime) -> TrainedModel:
     with job.database.snapshot() as connection:
         inputs = fingerprint(connection, cutoff, job.settings)
         times = training_times(cutoff, job.settings)
-        records = read_records(connection, cutoff, job.settings, times=times)
-    forecaster = train(records, job.settings)
+        most = times_per_read(connection, cutoff, job.settings)
+        is_large = len(times) > most
+        read = read_latest_stretch if is_large else read_records
+        records = read(connection, cutoff, job.settings, times=times)
+
+    def read_stretch(first: datetime) -> Records:
+        # If inputs change meanwhile, so does their fingerprint, and the model is not reused.
+        with job.database.snapshot() as connection:
+            stretch = times[times.index(first) : -1][:most]
+            return with_stretch(connection, records, job.settings, stretch)
+
+    forecaster = train(records, job.settings, read_stretch if is_large else None)
     plain = PlainModel(*forecaster.to_plain())
     return TrainedModel(plain, forecaster.card, cutoff, inputs, input_digests(records))
 

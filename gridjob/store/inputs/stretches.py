@@ -1,0 +1,52 @@
+"""How much one read may hold, and reading the large feeds for a stretch of times."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from gridjob.inputs import ALARM, ALL_TABLES, GRID_STATE
+from gridjob.settings import Settings
+from gridjob.states.records import Records
+from gridjob.store.database import Connection
+from gridjob.store.inputs.records import read_feeders, read_records, read_rows
+from gridjob.store.inputs.sources import open_inputs
+from gridjob.store.inputs.summaries import read_readings
+
+# Feeders times moments. Five years of weekly training states fit up to 2,300 feeders.
+_MOST_STATES = 600_000
+_LARGE = (ALARM, GRID_STATE)
+
+
+def times_per_read(connection: Connection, as_of: datetime, settings: Settings) -> int:
+    """Memory grows with each: readings are summed up for its windows, and alarms reach back."""
+    with open_inputs(connection, settings) as inputs:
+        n_feeders = len(read_feeders(inputs, as_of)["feeder"])
+    return max(1, _MOST_STATES // max(1, n_feeders))
+
+
+def read_latest_stretch(
+    connection: Connection, as_of: datetime, settings: Settings, times: Sequence[datetime]
+) -> Records:
+    """Alarms and readings for `as_of` alone, and all else for the earlier `times` too."""
+    small = [table for table in ALL_TABLES if table not in _LARGE]
+    records = read_records(connection, as_of, settings, small, times=times, activity_of=_LARGE)
+    return with_stretch(connection, records, settings, [as_of])
+
+
+def with_stretch(
+    connection: Connection, records: Records, settings: Settings, times: Sequence[datetime]
+) -> Records:
+    """From `read_latest_stretch`, the records for some of its times, in rising order."""
+    with open_inputs(connection, settings) as inputs:
+        alarms, readings = (
+            inputs.rows(feed, records.as_of).since(times[0] - feed.lookback).before(times[-1])
+            for feed in _LARGE
+        )
+        groups, totals = read_readings(readings, times, settings)
+        tables = {ALARM.name: read_rows(alarms), GRID_STATE.name: groups}
+    return replace(
+        records,
+        tables={**records.tables, **tables},
+        totals={**records.totals, GRID_STATE.name: totals},
+        times=frozenset(times),
+    )

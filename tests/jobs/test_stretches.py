@@ -1,0 +1,41 @@
+"""A grid too large for one read trains on its alarms and readings a stretch at a time."""
+
+import weakref
+from datetime import UTC, datetime
+
+from gridjob.forecasting import training
+from gridjob.runtime.job import Job
+from gridjob.states import stretches as by_stretch
+from gridjob.states.features import plan_features
+from gridjob.steps.train import compute_model
+from gridjob.store.inputs import stretches
+
+CUTOFF = datetime(2024, 10, 1, tzinfo=UTC)
+
+
+def test_stretches_give_the_same_model_and_are_held_one_at_a_time(
+    imported, server, grid_settings, monkeypatch
+):
+    job = Job(server.new_database(like=imported), grid_settings)
+    plans = []
+
+    def first_plan(records, settings):
+        """Kinds of alarm are put in the order of their counts in the rows at hand."""
+        plans.append(plan_features(records, settings))
+        return plans[0]
+
+    monkeypatch.setattr(training, "plan_features", first_plan)
+    whole = compute_model(job, CUTOFF)
+    alive, held = weakref.WeakSet(), []
+
+    class Watched(by_stretch.States):
+        def __init__(self, *arguments):
+            held.append(len(alive))
+            alive.add(self)
+            super().__init__(*arguments)
+
+    monkeypatch.setattr(by_stretch, "States", Watched)
+    monkeypatch.setattr(stretches, "_MOST_STATES", 1500)
+    assert compute_model(job, CUTOFF).plain.digest() == whole.plain.digest()
+    assert set(plans[0]) == set(plans[1])
+    assert len(held) > 2 and not any(held)
