@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-PAGE = Path(__file__).parents[1] / "docs" / "cookbook.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "cookbook.md"
 
 
 def cookbook_queries():
@@ -12,7 +12,9 @@ def cookbook_queries():
     return {
         number + "abcdef"[place]: statement
         for number, text in sections
-        for place, statement in enumerate(re.findall(r"```sql\n(.*?);\n```", text, re.S))
+        for place, statement in enumerate(
+            re.findall(r"^((?:SELECT|WITH) .*?);$", text, re.M | re.S)
+        )
     }
 
 

@@ -1,4 +1,4 @@
-"""The largest input that is accepted. docs/inputs.md states the same figures."""
+"""The largest input that is accepted. docs/reference/limits.md states the same figures."""
 
 from gridjob.errors import InputError
 from gridjob.inputs import FAULT, FEEDER, InputTable

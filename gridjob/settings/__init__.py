@@ -1,4 +1,4 @@
-"""The settings file, typed. docs/settings.md describes every key."""
+"""The settings file, typed. docs/reference/settings.md describes every key."""
 
 import hashlib
 import os

@@ -1,4 +1,4 @@
-"""How to read the files that are imported. docs/inputs.md describes every key."""
+"""How to read the files that are imported. docs/reference/files.md describes every key."""
 
 import io
 from typing import Annotated, Literal

@@ -1,4 +1,4 @@
-"""Where each input is read from. docs/sources.md describes every key."""
+"""Where each input is read from. docs/reference/sources.md describes every key."""
 
 from typing import Annotated, Any, Self
 

@@ -1,4 +1,4 @@
-"""A grid with known true probabilities. docs/simulator.md describes it."""
+"""A grid with known true probabilities. docs/reference/simulator.md describes it."""
 
 from gridjob.simulation.damage import Damage
 from gridjob.simulation.folder import write_folder

@@ -15,7 +15,7 @@ from gridjob.importing import limits
 
 
 def test_the_manual_states_every_limit():
-    manual = (Path(__file__).parents[2] / "docs" / "inputs.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "limits.md").read_text()
     figures = [value for name, value in vars(limits).items() if isinstance(value, int)]
     for figure in (*figures, *limits.FEWER_ROWS.values()):
         assert f"| {figure:,}" in manual

@@ -84,7 +84,7 @@ def apply_roles(url):
 
 @pytest.fixture(scope="module")
 def roles(server):
-    """Set up as docs/operations.md says, on a managed server. Gives each role's view of it."""
+    """Set up as docs/schedule.md says, on a managed server. Gives each role's view of it."""
     database = server.new_database()
 
     def as_role(role):

@@ -61,7 +61,7 @@ def propose_sources(
         names = ", ".join(relation.sql_name for relation in relations[:30]) or "none"
         raise InputError(
             f"No table looks like an outage log or a list of feeders. This role can read: {names}. "
-            "docs/sources.md says how to write [sources] by hand."
+            "docs/reference/sources.md says how to write [sources] by hand."
         )
     # A table of alarms takes the place of the log's momentary outages.
     by_title = {section.title: section for section in proposal.sections}
