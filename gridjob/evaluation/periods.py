@@ -4,77 +4,68 @@ Each is kept under a hash of all that went into it, so a stale one is never foun
 made again. Slots are added in time order, so the sums do not depend on what had been kept.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
-import polars as pl
 
-from gridjob.arrays import Ints
-from gridjob.evaluation.record import Closed, TrackRecord, digest, hashes, sum_before
-from gridjob.evaluation.sums import Sums, sum_slots
-from gridjob.states.clock import LATEST, column_ticks
+from gridjob.arrays import Floats, Ints
+from gridjob.evaluation.forecasts import ForecastReader
+from gridjob.evaluation.hashes import hash_of, mixed, sum_before
+from gridjob.evaluation.record import Closed, TrackRecord
+from gridjob.evaluation.sums import WIDTH, Sums
 
 # Up to so many forecasts for a horizon, every score is kept for the AUC.
 EXACT_UP_TO = 200_000
-_WEEKLY_BELOW_DAYS = 15
-_MOST_ROWS, _MOST_SLOTS = 200_000, 100  # summed at once
-
-# Gives the forecasts of each pair of slot_id and horizon_days.
-ReadForecasts = Callable[[Sequence[int], Sequence[int]], pl.DataFrame]
 
 
-def sum_periods(
-    record: TrackRecord, kept: dict[int, Sums], read: ReadForecasts
-) -> list[dict[int, Sums]]:
-    """For each horizon, the sums of its periods by their hash, oldest first."""
-    keys, sums, new = [], {}, []
-    for closed in record.closed:
-        slot_hashes, exact = _slot_hashes(record, closed)
-        period = closed.slots["week" if closed.horizon_days < _WEEKLY_BELOW_DAYS else "month"]
-        edges = np.flatnonzero(np.diff(period.to_numpy(), prepend=-1, append=-1))
-        belongs_to: list[int | None] = [None] * len(slot_hashes)
-        own = []
-        for start, end in pairwise(edges):
-            # A period that has only gained slots carries on from the sums of its earlier ones.
-            running = slot_hashes[start:end].cumsum().tolist()
-            done = next((n for n in range(len(running), 0, -1) if running[n - 1] in kept), 0)
-            own.append(key := running[-1])
-            if done:
-                sums[key] = kept[running[done - 1]]
-            belongs_to[start + done : end] = [key] * (len(running) - done)
-        keys.append(own)
-        slots = closed.slots.select("slot_id", "as_of", "^segment_.*$").with_columns(
-            key=pl.Series(belongs_to, dtype=pl.Int64), horizon_days=closed.horizon_days, exact=exact
-        )
-        new.append(slots.drop_nulls("key"))
-    for key, slot in _summed(record, pl.concat(new), read):
-        sums[key] = sums[key] + slot if key in sums else slot
-    return [{key: sums[key] for key in own} for own in keys]
+class Periods:
+    """One horizon's sums, brought up to date for one evaluation after another."""
+
+    def __init__(self, stored: Mapping[int, bytes], forecasts: ForecastReader) -> None:
+        self._stored, self._forecasts = stored, forecasts
+        self.sums: dict[int, Sums] = {}  # by hash, oldest first
+        self.running: Floats = np.zeros((1, 0, WIDTH))  # the totals before each period
+
+    def update(self, record: TrackRecord, closed: Closed) -> None:
+        exact = bool(record.history.n_in_service[closed.slots].sum() <= EXACT_UP_TO)
+        slot_hashes = _slot_hashes(record, closed, exact)
+        periods = record.history.periods(closed.horizon_days)
+        edges = np.flatnonzero(np.diff(periods[closed.slots], prepend=-1, append=-1))
+        keys = np.add.reduceat(slot_hashes, edges[:-1]).tolist()
+        earlier, self.sums = self.sums, {}
+        n_same = sum(np.cumprod([old == new for old, new in zip(earlier, keys, strict=False)]))
+
+        to_add: list[tuple[int, Sums]] = []
+        for key, (start, end) in zip(keys, pairwise(edges.tolist()), strict=True):
+            if not (sums := earlier.get(key)):
+                done, sums = self._begun(earlier, slot_hashes[start:end])
+                sums = sums or Sums.empty(len(record.rows), exact=exact)
+                to_add += [(number, sums) for number in range(start + done, end)]
+            self.sums[key] = sums
+        slots = [int(closed.slots[number]) for number, _ in to_add]
+        forecasts = self._forecasts.each(closed.horizon_days, slots, closed.slots.max(initial=-1))
+        for (number, sums), own in zip(to_add, forecasts, strict=True):
+            sums.add(record.judge(closed, number, own), len(record.segments.names))
+
+        if self.running.shape[1] != len(record.rows):
+            self.running = np.zeros((len(np.unique(periods)) + 1, len(record.rows), WIDTH))
+        for number in range(n_same, len(keys)):
+            np.add(self.running[number], self.sums[keys[number]].totals, self.running[number + 1])
+
+    def _begun(self, earlier: dict[int, Sums], slot_hashes: Ints) -> tuple[int, Sums | None]:
+        """The sums of as many of a period's first slots as can be found, and their number."""
+        for done, key in reversed(list(enumerate(slot_hashes.cumsum().tolist(), 1))):
+            if key in earlier:
+                return done, earlier[key]
+            if key in self._stored:
+                return done, Sums.from_bytes(self._stored[key])
+        return 0, None
 
 
-def _slot_hashes(record: TrackRecord, closed: Closed) -> tuple[Ints, bool]:
-    """Of all that goes into each slot's sums, and whether those keep every score."""
-    at, feeders = closed.slots["at"].to_numpy() + 1, record.feeders
-    since = column_ticks(feeders["in_service_from"])
-    until = column_ticks(feeders["in_service_to"], missing=LATEST)
-    exact = bool(
-        (at.searchsorted(until, "right") - at.searchsorted(since, "right")).sum() <= EXACT_UP_TO
-    )
+def _slot_hashes(record: TrackRecord, closed: Closed, exact: bool) -> Ints:
+    """Of all that goes into each slot's sums."""
+    history = record.history
     # A feeder that enters service leaves the sums of earlier slots as they are.
-    described = hashes(record.segments.with_columns(feeders["district"]))
-    parts = pl.DataFrame({"outcomes": closed.hashes, "feeders": sum_before(since, described, at)})
-    return hashes(parts.with_columns(layout=pl.lit(digest(record.rows, exact)))), exact
-
-
-def _summed(
-    record: TrackRecord, slots: pl.DataFrame, read: ReadForecasts
-) -> Iterator[tuple[int, Sums]]:
-    at_once = min(_MOST_SLOTS, _MOST_ROWS // (record.feeders.height + 1) + 1)
-    for batch in slots.iter_slices(at_once):
-        forecasts = read(batch["slot_id"].to_list(), batch["horizon_days"].to_list())
-        numbered = forecasts.join(batch.with_row_index("number"), on=["slot_id", "horizon_days"])
-        judged = record.judge(numbered).sort("number", "feeder_id")
-        yield from zip(
-            batch["key"], sum_slots(judged, batch["exact"].to_list(), record.rows), strict=True
-        )
+    feeders = sum_before(history.listed_from, record.segments.hashes, history.at[closed.slots] + 1)
+    return mixed(closed.hashes, feeders, hash_of(record.rows, exact))

@@ -1,9 +1,15 @@
 """The parts of the record that are judged on their own."""
 
+from dataclasses import dataclass
+
+import numpy as np
 import polars as pl
 
+from gridjob.arrays import Ints, Mask
+from gridjob.evaluation.hashes import hashes
 from gridjob.inputs import FEEDER
 from gridjob.settings import Settings
+from gridjob.states.fleet import places
 
 ALL = "all"
 RECENT = "last_12_months"
@@ -12,23 +18,44 @@ NO_WORK = "without_work"  # no job or inspection on the feeder within the horizo
 LIVE, BACKFILLED = "live", "backfilled"
 # By their months, which read the same in both hemispheres.
 SEASONS = tuple(f"season={months}" for months in ("Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"))
-OF_SLOTS = (LIVE, BACKFILLED, *SEASONS)
+# Segments are numbered in this order, and those of feeders follow.
+OF_ANY_FEEDER = (ALL, ORDINARY, NO_WORK, LIVE, BACKFILLED, *SEASONS)
 
 MOST_DISTRICTS = 40
 MOST_CATEGORIES = 8
 MOST_CATEGORY_COLUMNS = 4
 
 
-def slot_segments() -> dict[str, pl.Expr]:
-    """The segments to which a whole slot belongs, from its is_live and month."""
-    season = (pl.col("month") + 1) % 12 // 3
-    return {
-        "segment_origin": pl.when("is_live").then(pl.lit(LIVE)).otherwise(pl.lit(BACKFILLED)),
-        "segment_season": season.replace_strict(dict(enumerate(SEASONS))),
-    }
+def slot_segments(is_live: Mask, months: Ints) -> Ints:
+    """For each slot, the numbers of the segments to which all of it belongs."""
+    number = OF_ANY_FEEDER.index
+    origin = np.where(is_live, number(LIVE), number(BACKFILLED))
+    season = number(SEASONS[0]) + (months + 1) % 12 // 3
+    return np.column_stack([np.full(len(months), number(ALL)), origin, season])
 
 
-def feeder_segments(feeders: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+@dataclass(frozen=True)
+class FeederSegments:
+    names: tuple[str, ...]  # of all segments, by number
+    numbers: Ints  # by feeder and column of the register, or -1
+    members: Mask  # by segment and feeder
+    hashes: Ints  # of each feeder's segments
+
+
+def feeder_segments(feeders: pl.DataFrame, is_listed: Mask, settings: Settings) -> FeederSegments:
+    """Feeders that are not listed yet have no say in them, and belong to none."""
+    labels = _labels(feeders.filter(is_listed), settings)
+    columns = labels.drop("feeder_id").get_columns()
+    names = (*OF_ANY_FEEDER, *pl.concat(columns).drop_nulls().unique().sort())
+    numbers, hashed = np.full((feeders.height, len(columns)), -1), np.zeros(feeders.height, int)
+    numbers[is_listed] = np.column_stack([places(column, names) for column in columns])
+    hashed[is_listed] = hashes(labels)
+    members = (np.arange(len(names))[:, None, None] == numbers.T).any(axis=1)
+    members[: len(OF_ANY_FEEDER)] = is_listed
+    return FeederSegments(names, numbers, members, hashed)
+
+
+def _labels(feeders: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """feeder_id, and for the district and each asset category a column of segment names."""
     categories = [
         name

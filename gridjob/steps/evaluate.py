@@ -3,19 +3,21 @@
 import logging
 from datetime import datetime
 from functools import partial
-
-import polars as pl
+from itertools import islice
 
 from gridjob.evaluation.days import observed_days
-from gridjob.evaluation.periods import sum_periods
-from gridjob.evaluation.record import PublishedSlots, TrackRecord, digest
-from gridjob.evaluation.report import report
+from gridjob.evaluation.forecasts import ForecastReader
+from gridjob.evaluation.hashes import digest
+from gridjob.evaluation.published import PublishedSlots
+from gridjob.evaluation.record import TrackRecord
+from gridjob.evaluation.report import Columns, Reporter, as_frame
+from gridjob.evaluation.sums import Sums
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.runtime.attempts import attempt
 from gridjob.runtime.job import Job
 from gridjob.store import evaluations, outlook, results, runs
 from gridjob.store.database import lock
-from gridjob.store.evaluations import Digests
+from gridjob.store.evaluations import Checked, Digests
 from gridjob.store.evaluations.register import remember_listed, with_deleted
 from gridjob.store.inputs.records import read_records, read_work
 
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # Inputs that change, or another runner that writes, during one pass call for another.
 _MOST_PASSES = 3
+_SLOTS_PER_TRANSACTION = 50
 
 
 def evaluate(job: Job) -> None:
@@ -43,7 +46,7 @@ def evaluate_slots(job: Job, until: datetime) -> None:
             if inputs := evaluations.unevaluated_inputs(connection, settings):
                 slots = evaluations.record_slots(connection, settings)
                 stored = evaluations.digests(connection)
-                sums = evaluations.read_sums(connection)
+                kept = evaluations.read_sums(connection)
                 newest = results.newest_slot(connection).as_of
                 records = read_records(connection, newest, settings, tables=(FEEDER, FAULT))
                 work = read_work(connection, newest, settings)
@@ -57,21 +60,10 @@ def evaluate_slots(job: Job, until: datetime) -> None:
 
         hashes = zip(slots["as_of"], history.input_hashes().tolist(), strict=True)
         wanted = {as_of: digest(rules, hashed) for as_of, hashed in hashes}
-        read = partial(evaluations.read_forecasts, database)
-        written = []
         outdated = [as_of for as_of in _outdated(wanted, stored) if as_of <= until]
-        for as_of in job.each(outdated, "Evaluating"):
-            record, rows = TrackRecord(history, as_of), None
-            digests = Digests(wanted[as_of], digest(evaluations.FORMAT, record.digest()))
-            if as_of not in stored or stored[as_of].outcomes != digests.outcomes:
-                horizons = sum_periods(record, sums, read)
-                sums = {key: own for periods in horizons for key, own in periods.items()}
-                rows = pl.concat(
-                    report(record, closed, list(periods.values()))
-                    for closed, periods in zip(record.closed, horizons, strict=True)
-                )
-            if _store(job, as_of, record.slot["settings_hash"], digests, rows, run_id):
-                written.append(as_of)
+        written, sums = _redo(
+            job, history, {at: wanted[at] for at in outdated}, stored, kept, run_id
+        )
 
         days = observed_days(history.records, slots["as_of"][0], settings)
         with database.transaction() as connection:
@@ -90,19 +82,32 @@ def _outdated(wanted: dict[datetime, str], stored: dict[datetime, Digests]) -> l
     return [at for at, inputs in wanted.items() if at not in stored or stored[at].inputs != inputs]
 
 
-def _store(
+def _redo(
     job: Job,
-    as_of: datetime,
-    settings_hash: str,
-    digests: Digests,
-    rows: pl.DataFrame | None,
+    history: PublishedSlots,
+    inputs: dict[datetime, str],
+    stored: dict[datetime, Digests],
+    kept: dict[int, bytes],
     run_id: int,
-) -> bool:
-    """Write one evaluation, whole. False if the stored one turned out to stand."""
-    with job.database.transaction() as connection:
-        evaluations.begin_writing(connection)
-        if evaluations.confirm(connection, as_of, settings_hash, digests) or rows is None:
-            return False
-        evaluation_id = evaluations.replace(connection, as_of, settings_hash, digests, run_id)
-        evaluations.write_report(connection, evaluation_id, rows)
-    return True
+) -> tuple[list[datetime], dict[int, Sums]]:
+    """The slots whose evaluation was written anew, and the sums behind the last of them."""
+    if not inputs:
+        return [], {}
+    numbers = {as_of: number for number, as_of in enumerate(history.slots["as_of"])}
+    read = partial(evaluations.read_forecasts, job.database)
+    reporter = Reporter(history, kept, ForecastReader(history, read, numbers[max(inputs)]))
+    slots = job.each(list(inputs), "Evaluating")
+    written, record = [], None
+    while True:
+        checked, reports = [], list[Columns]()
+        for as_of in islice(slots, _SLOTS_PER_TRANSACTION):
+            record = TrackRecord(history, numbers[as_of], record)
+            digests = Digests(inputs[as_of], digest(evaluations.FORMAT, record.digest()))
+            checked.append(Checked(as_of, history.slots["settings_hash"][record.slot], digests))
+            if as_of not in stored or stored[as_of].outcomes != digests.outcomes:
+                reports += [reporter.report(record, closed) for closed in record.closed]
+        if not checked:
+            return written, reporter.sums(record) if record else {}
+        rows = as_frame(reports) if reports else None
+        with job.database.transaction() as connection:
+            written += evaluations.write(connection, checked, rows, run_id)

@@ -18,13 +18,13 @@ def test_the_auc_is_exact(scored):
 
 def summed(p, faulted):
     totals = np.zeros((1, sums.WIDTH))
-    sums.add_forecasts(totals, p, p, faulted, [np.zeros(len(p), dtype=np.int64)])
+    sums.add_forecasts(totals, p, p, faulted, np.zeros((len(p), 1), dtype=np.int64))
     return totals[0]
 
 
 def test_tied_feeders_share_the_top_places():
     totals = summed(np.full(100, 0.1), np.arange(100) < 10)
-    assert totals[sums.CAPTURED] == pytest.approx(10 * sums.TOP_SHARES)
+    assert totals[sums.CAPTURED : sums.FORECASTS] == pytest.approx(10 * sums.TOP_SHARES)
 
 
 def test_intervals_cover_the_truth_when_feeders_share_their_weather():
@@ -34,7 +34,9 @@ def test_intervals_cover_the_truth_when_feeders_share_their_weather():
     for record in blocks:
         for block in record[:8]:
             block += summed(p, random.random(len(p)) < p * random.uniform(0.2, 1.8))
-    found = metrics.measure(blocks, np.full(len(blocks), np.nan))
+    running = np.pad(blocks.swapaxes(0, 1).cumsum(axis=0), [(1, 0), (0, 0), (0, 0)]).copy()
+    rows, edges = np.arange(len(blocks)), np.tile(np.arange(len(running)), (len(blocks), 1))
+    found = metrics.measure(running, rows, edges, np.full(len(blocks), np.nan))
     area = roc_auc_score(np.repeat([1, 0], len(p)), np.tile(p, 2), sample_weight=np.r_[p, 1 - p])
     capture = np.sort(p)[-80:].sum() / p.sum()
     truths = {"observed_expected": 1, "calibration_slope": 1, "auc": area, "capture_20": capture}

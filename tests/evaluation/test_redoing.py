@@ -22,7 +22,7 @@ SLOTS = (0, 3, 10, 12, 20, 30, 40)
 # Runs `evaluate` in a process of its own, which kills itself at the slot given, if any.
 SCRIPT = """
 import os, signal, sys
-from gridjob.steps.evaluate import evaluate
+from gridjob.steps import evaluate as step
 from gridjob.runtime.job import Job
 from gridjob.settings import Settings
 from gridjob.store.database import Database
@@ -33,7 +33,8 @@ def progress(slots, title, total):
             os.kill(os.getpid(), signal.SIGKILL)
         yield slot
 
-evaluate(Job(Database(sys.argv[1]), Settings(forecast={"horizons_days": [7]}), progress))
+step._SLOTS_PER_TRANSACTION = 2
+step.evaluate(Job(Database(sys.argv[1]), Settings(forecast={"horizons_days": [7]}), progress))
 print(sorted({"sklearn", "matplotlib"} & set(sys.modules)))
 """
 
@@ -170,7 +171,7 @@ def test_two_runners_at_once(grid, reference):
 def test_the_next_run_finishes_what_a_killed_one_began(grid, reference):
     forget(grid)
     assert in_a_process(grid, day(30).isoformat()).returncode == -9
-    assert results(grid) == [row for row in results(reference) if row.as_of < day(30)]
+    assert results(grid) == [row for row in results(reference) if row.as_of < day(20)]
     do_slots(grid.job, ())
     assert results(grid) == results(reference)
     log = query(grid.database, "SELECT status FROM gridjob.run_log ORDER BY run_id")

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple, SupportsBytes
 
 import polars as pl
 import sqlalchemy as sa
@@ -15,19 +15,10 @@ from gridjob.settings import Forecast, Settings
 from gridjob.store.database import Connection, Database, lock
 from gridjob.store.definitions import TIMESTAMPTZ, key, required, table
 from gridjob.store.forecasts import FORECAST
-from gridjob.store.frames import (
-    TIME,
-    select_frame,
-    write_frame,
-)
-from gridjob.store.frames import read_frame as read_frame
-from gridjob.store.frames import with_array_literals as with_array_literals
+from gridjob.store.frames import TIME, select_frame, write_frame
 from gridjob.store.inputs.extent import outcomes_digest
 from gridjob.store.ledger import SETTINGS, SLOT
 from gridjob.store.models import MODEL
-
-if TYPE_CHECKING:  # it loads SciPy, which a run with nothing to evaluate does without
-    from gridjob.evaluation.sums import Sums
 
 EVALUATED_INPUTS = table(
     "evaluated_inputs",
@@ -105,12 +96,19 @@ class Inputs:
     digest: str  # changes with any slot, fault or feeder that an evaluation could read
 
 
-@dataclass(frozen=True)
-class Digests:
+class Digests(NamedTuple):
     """Of what one evaluation was made from."""
 
     inputs: str  # quick to work out, but also changes with rows that make no difference
     outcomes: str
+
+
+class Checked(NamedTuple):
+    """A slot whose evaluation was held against the inputs."""
+
+    as_of: datetime
+    settings_hash: str
+    digests: Digests
 
 
 def rules(settings: Settings) -> str:
@@ -146,22 +144,47 @@ def begin_writing(connection: Connection) -> None:
     connection.core.execute(EVALUATED_INPUTS.delete())
 
 
-def confirm(connection: Connection, as_of: datetime, settings_hash: str, new: Digests) -> bool:
-    """If the stored evaluation rests on the same outcomes, note that it was checked again."""
-    same = EVALUATION.update().filter_by(
-        settings_hash=settings_hash, as_of=as_of, outcomes=new.outcomes
+def write(
+    connection: Connection, checked: Sequence[Checked], rows: pl.DataFrame | None, run_id: int
+) -> list[datetime]:
+    """Replace the evaluations that `rows` has by as_of, and return their times.
+
+    One that turns out to rest on the same outcomes stays, with a note that it was checked again.
+    """
+    begin_writing(connection)
+    slot = EVALUATION.c.as_of, EVALUATION.c.settings_hash
+    given = sa.func.unnest(
+        sa.literal([own.as_of for own in checked], sa.ARRAY(TIMESTAMPTZ)),
+        *(
+            sa.literal(list(texts), sa.ARRAY(sa.Text))
+            for texts in zip(*((own.settings_hash, *own.digests) for own in checked), strict=True)
+        ),
     )
-    return connection.core.execute(same.values(inputs=new.inputs)).rowcount > 0
-
-
-def replace(
-    connection: Connection, as_of: datetime, settings_hash: str, new: Digests, run_id: int
-) -> int:
-    """Drop the slot's evaluation, and return the id of a new one that has no rows yet."""
-    slot = {"settings_hash": settings_hash, "as_of": as_of}
-    connection.core.execute(EVALUATION.delete().filter_by(**slot))
-    row = EVALUATION.insert().values(**slot, **vars(new), run_id=run_id, evaluated_at=sa.func.now())
-    return connection.core.execute(row.returning(EVALUATION.c.evaluation_id)).scalar_one()
+    new = given.table_valued("as_of", "settings_hash", "inputs", "outcomes").render_derived()
+    is_same_slot = sa.and_(*(column == new.c[column.name] for column in slot))
+    same = EVALUATION.update().where(is_same_slot, EVALUATION.c.outcomes == new.c.outcomes)
+    standing = set(connection.core.scalars(same.values(inputs=new.c.inputs).returning(slot[0])))
+    times = [] if rows is None else sorted(set(rows["as_of"].unique()) - standing)
+    if rows is None or not times:
+        return []
+    is_new = new.c.as_of == sa.any_(sa.literal(times, sa.ARRAY(TIMESTAMPTZ)))
+    connection.core.execute(EVALUATION.delete().where(is_same_slot, is_new))
+    values = sa.select(new, sa.literal(run_id), sa.func.now()).where(is_new).order_by(new.c.as_of)
+    insert = EVALUATION.insert().from_select([*new.c.keys(), "run_id", "evaluated_at"], values)
+    added = connection.core.execute(insert.returning(slot[0], EVALUATION.c.evaluation_id))
+    ids = pl.DataFrame(map(tuple, added), {"as_of": TIME, "evaluation_id": pl.Int64}, orient="row")
+    rows = rows.join(ids, on="as_of", maintain_order="left").drop("as_of")
+    # The server reads fewer digits sooner.
+    singles = {
+        c.name
+        for c in EVALUATION_ROW.c
+        if getattr(c.type, "item_type", c.type).__class__ is sa.REAL
+    }
+    rows = rows.cast(
+        {n: pl.List(pl.Float32) if rows[n].dtype.is_nested() else pl.Float32 for n in singles}
+    )
+    write_frame(connection, EVALUATION_ROW, rows)
+    return times
 
 
 def mark_evaluated(connection: Connection, inputs: Inputs, settings: Settings) -> None:
@@ -197,38 +220,25 @@ def record_slots(connection: Connection, settings: Settings) -> pl.DataFrame:
 
 
 def read_forecasts(
-    database: Database, slot_ids: Sequence[int], horizons: Sequence[int]
+    database: Database, slot_ids: Sequence[int], horizon_days: int, columns: Sequence[str]
 ) -> pl.DataFrame:
     """A slot id's forecasts never change, so this needs no snapshot in common with other reads."""
-    from gridjob.evaluation.sums import FORECAST_COLUMNS
-
-    slots, days = (sa.literal(list(n), sa.ARRAY(sa.Integer)) for n in (slot_ids, horizons))
-    pairs = sa.select(sa.func.unnest(slots), sa.func.unnest(days))
-    query = sa.select(
-        *FORECAST.c[("slot_id", "horizon_days", "feeder_id", *FORECAST_COLUMNS)]
-    ).where(
-        FORECAST.c.slot_id == sa.any_(slots),
-        sa.tuple_(FORECAST.c.slot_id, FORECAST.c.horizon_days).in_(pairs),
+    query = sa.select(*FORECAST.c[("slot_id", "feeder_id", *columns)]).where(
+        FORECAST.c.slot_id == sa.any_(sa.literal(list(slot_ids), sa.ARRAY(sa.Integer))),
+        FORECAST.c.horizon_days == horizon_days,
     )
     with database.snapshot() as connection:
-        return select_frame(connection, query).cast({"slot_id": pl.Int64})
+        return select_frame(connection, query)
 
 
-def write_report(connection: Connection, evaluation_id: int, rows: pl.DataFrame) -> None:
-    write_frame(connection, EVALUATION_ROW, rows.with_columns(evaluation_id=evaluation_id))
+def read_sums(connection: Connection) -> dict[int, bytes]:
+    return {row.digest: row.content for row in connection.core.execute(PERIOD_SUMS.select())}
 
 
-def read_sums(connection: Connection) -> dict[int, "Sums"]:
-    from gridjob.evaluation.sums import Sums
-
-    rows = connection.core.execute(PERIOD_SUMS.select())
-    return {row.digest: Sums.from_bytes(row.content) for row in rows}
-
-
-def keep_sums(connection: Connection, sums: Mapping[int, "Sums"]) -> None:
+def keep_sums(connection: Connection, sums: Mapping[int, SupportsBytes]) -> None:
     """These, in place of all others."""
     connection.core.execute(PERIOD_SUMS.delete().where(PERIOD_SUMS.c.digest.not_in(sums)))
     stored = set(connection.core.scalars(sa.select(PERIOD_SUMS.c.digest)))
     for digest in sums.keys() - stored:
-        row = PERIOD_SUMS.insert().values(digest=digest, content=sums[digest].to_bytes())
+        row = PERIOD_SUMS.insert().values(digest=digest, content=bytes(sums[digest]))
         connection.core.execute(row)
