@@ -4,13 +4,15 @@ Defects begin at a steady rate, last some weeks, and mostly add alarms to the fe
 Bayes' rule weighs every day on which one might have begun.
 """
 
+import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import expit, softmax
 
 from gridjob import priors
-from gridjob.arrays import Floats
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import ALARM
 from gridjob.planning.past import FaultRecord
 from gridjob.states.clock import DAY, column_ticks, ticks
@@ -20,6 +22,10 @@ from gridjob.states.state import State
 
 _WINDOW_DAYS = 42  # older alarms make up the usual rate
 _MOST_A_DAY = 4  # more alarms in a day are one chattering contact
+# Kinds of alarm that tell of the link to a device. No patrol of the line would find their cause.
+_OF_TELECOMS = re.compile(
+    r"(?i)(?<![a-z])(communicat|telecom|telemetr|(comms?|modem|heartbeat)(?![a-z]))"
+)
 
 
 @dataclass(frozen=True)
@@ -29,39 +35,58 @@ class AlarmTrains:
     log_ratio: Floats  # of the alarms' likelihood with a defect to that without one
     # The stretch that speaks most for a defect:
     days: Floats
-    alarms: Floats
+    line_alarms: Floats
+    alarms: Floats  # of all kinds, as a planner would count them
     usual: Floats
 
 
-def alarm_trains(records: Records, state: State, past: FaultRecord, since: Floats) -> AlarmTrains:
-    """Only the last `since` days count on each feeder."""
-    size, coverage = len(state.places), state.coverage[ALARM.name]
-    if not coverage.is_live:
-        return AlarmTrains(*np.zeros((4, size)))
+class Alarms(NamedTuple):
+    feeder: Ints  # a row of the state
+    age_days: Floats
+    kind: Ints  # a place in `kinds`, or -1
+    kinds: list[str]  # in order
+
+    @property
+    def is_of_line(self) -> Mask:
+        """Which of them a defect on the line may have raised."""
+        return np.array([*(not _OF_TELECOMS.search(name) for name in self.kinds), True])[self.kind]
+
+
+def known_alarms(records: Records, state: State) -> Alarms:
+    """Those that were raised while the feed was sound."""
     rows, now = records.tables[ALARM.name], ticks(state.as_of)
-    feeder = places(rows["feeder_id"], state.feeder_ids).astype(np.int64)
+    kinds = sorted(rows["kind"].unique().drop_nulls())
+    feeder, kind = places(rows["feeder_id"], state.feeder_ids), places(rows["kind"], kinds)
     at = column_ticks(rows[ALARM.clock])
     kept = (feeder >= 0) & (at >= now - ticks(ALARM.lookback))
-    feeder, at = feeder[kept], at[kept]
-    shown = ~coverage.hides(state.places[feeder], at)
-    feeder, age = feeder[shown], (now - at[shown]) / DAY
+    kept &= ~state.coverage[ALARM.name].hides(state.after_work.places[feeder], at)
+    feeder, kind = (codes[kept].astype(np.int64) for codes in (feeder, kind))
+    return Alarms(feeder, (now - at[kept]) / DAY, kind, kinds)
 
-    def by_day(kept: np.ndarray) -> Floats:
+
+def alarm_trains(alarms: Alarms, state: State, past: FaultRecord, since: Floats) -> AlarmTrains:
+    """Only the last `since` days count on each feeder."""
+    size, feeder, age = len(state.places), alarms.feeder, alarms.age_days
+    if not state.coverage[ALARM.name].is_live:
+        return AlarmTrains(*np.zeros((5, size)))
+
+    def by_day(kept: Mask) -> Floats:
         cells = feeder[kept] * _WINDOW_DAYS + age[kept].astype(np.int64)
         return np.bincount(cells, minlength=size * _WINDOW_DAYS).reshape(size, -1).astype(float)
 
-    recent, days = age < _WINDOW_DAYS, np.arange(1, _WINDOW_DAYS + 1)
-    rate = _usual_rate(state, feeder, age)
-    usual = rate[:, None] * _district_factors(past, by_day(recent).clip(max=_MOST_A_DAY), rate)
-    counted = by_day(recent & (age < since[feeder]))
+    is_of_line, days = alarms.is_of_line, np.arange(1, _WINDOW_DAYS + 1)
+    is_recent, is_new = age < _WINDOW_DAYS, age < np.minimum(since, _WINDOW_DAYS)[feeder]
+    rate = _usual_rate(state, feeder[is_of_line], age[is_of_line])
+    recent, counted = by_day(is_recent & is_of_line), by_day(is_new & is_of_line)
+    usual = rate[:, None] * _district_factors(past, recent.clip(max=_MOST_A_DAY), rate)
     seen, exposure = counted.clip(max=_MOST_A_DAY), np.minimum(days, since[:, None])
 
     # A column for each age of the defect. One that is older than `since` was missed, or is new.
-    log_prior = -days / priors.DEFECT_DAYS - logsumexp(-days / priors.DEFECT_DAYS)
+    prior = softmax(-days / priors.DEFECT_DAYS)
     ratios = np.zeros(seen.shape)
     for extra in priors.DEFECT_ALARMS_A_DAY:
         log_ratio = (seen * np.log1p(extra / usual)).cumsum(axis=1) - extra * exposure
-        ratios += np.exp(log_prior + log_ratio.clip(-50, 50))
+        ratios += prior * np.exp(log_ratio.clip(-50, 50))
     ratios /= len(priors.DEFECT_ALARMS_A_DAY)
     total = np.log(priors.SILENT_DEFECTS + (1 - priors.SILENT_DEFECTS) * ratios.sum(axis=1))
     best, everyone = ratios.argmax(axis=1), np.arange(size)
@@ -70,7 +95,8 @@ def alarm_trains(records: Records, state: State, past: FaultRecord, since: Float
         np.where(state.stale.get(ALARM.name, False), 0, total),
         np.ceil(stretch),
         counted.cumsum(axis=1)[everyone, best],
-        rate * stretch,
+        by_day(is_new).cumsum(axis=1)[everyone, best],
+        _usual_rate(state, feeder, age) * stretch,
     )
 
 
@@ -83,7 +109,7 @@ def defect_chance(faults_a_day: Floats, days_since_visit: Floats, log_ratio: Flo
     return expit(np.log(np.maximum(onsets * priors.DEFECT_DAYS * left, 1e-12)) + evidence)
 
 
-def _usual_rate(state: State, feeder: np.ndarray, age: Floats) -> Floats:
+def _usual_rate(state: State, feeder: Ints, age: Floats) -> Floats:
     """Alarms a day before the window, shrunk towards the fleet's rate."""
     size, reach, now = len(state.places), ALARM.lookback.days, ticks(state.as_of)
     cells, counts = np.unique(feeder * (reach + 1) + age.astype(np.int64), return_counts=True)
@@ -101,6 +127,5 @@ def _usual_rate(state: State, feeder: np.ndarray, age: Floats) -> Floats:
 def _district_factors(past: FaultRecord, seen: Floats, rate: Floats) -> Floats:
     """How much busier than usual the district's other feeders were each day, as in a storm."""
     district = past.areas["district"]
-    others = np.column_stack([district.total(day) for day in seen.T])[district.of_feeder] - seen
-    expected = district.total(rate)[district.of_feeder] - rate
+    others, expected = district.of_others(seen.T).T, district.of_others(rate)
     return np.maximum((others + priors.PEER_EVENTS) / (expected[:, None] + priors.PEER_EVENTS), 1)

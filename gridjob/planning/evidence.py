@@ -5,15 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-import polars as pl
 
 from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import ALARM, DEFECT, FAULT, FEED_NAMED, MAINTENANCE
 from gridjob.planning.past import Areas, FaultRecord
-from gridjob.settings import Settings
 from gridjob.states.after_work import Effect
 from gridjob.states.clock import DAY, column_ticks, ticks
-from gridjob.states.condition import Condition
 from gridjob.states.features import LOG_START_DAYS, Feature, as_labels, spelled_levels
 from gridjob.states.fleet import column_of, places
 from gridjob.states.records import Records
@@ -56,14 +53,12 @@ class Evidence:
 
 
 class EvidenceFinder:
-    def __init__(
-        self, records: Records, state: State, past: FaultRecord, settings: Settings
-    ) -> None:
-        self._condition = cache(lambda: Condition(records, settings))
+    def __init__(self, records: Records, state: State, past: FaultRecord) -> None:
         self._records, self._state, self._past = records, state, past
         self._size, self._now = len(state.places), ticks(state.as_of)
         self._lags = defaultdict(int, {feature.table: feature.lag for feature in state.features})
         self._events, self._counts = cache(self._read_events), cache(self._count)
+        self._peers = cache(lambda column: Areas.of(as_labels(column_of(past.feeders, column))))
 
     def about(self, topic: Topic, lead: int, log_factors: Floats) -> Evidence:
         """`lead` is the topic's strongest feature."""
@@ -116,7 +111,7 @@ class EvidenceFinder:
 
     def _last_result(self, feature: Feature, log_factors: Floats) -> Evidence:
         """The standing result with its age, which is part of the sentence for lack of a gap."""
-        condition, rows = self._condition(), self._state.places
+        condition, rows = self._state.after_work.condition, self._state.after_work.places
         value, age = (part[rows] for part in condition.results(feature, self._now))
         kind = plain(feature.value or "inspection")
         name, unit = map(plain, name_and_unit(str(feature.column)))
@@ -195,12 +190,7 @@ class EvidenceFinder:
         lead = ""
         among = np.ones(self._size)
         if topic.kind == "nearby":
-            groups = Areas.of(as_labels(column_of(self._past.feeders, topic.column)))
-            among = groups.total(among)[groups.of_feeder] - 1
-            seen, usual = (
-                np.array([groups.total(row)[groups.of_feeder] - row for row in rows])
-                for rows in (seen, usual)
-            )
+            among, seen, usual = map(self._peers(topic.column).of_others, (among, seen, usual))
             lead = f"the other feeders of its {plain(topic.column).replace('_', ' ')} averaged "
         surprise = (np.sqrt(seen) - np.sqrt(np.maximum(usual, 0))) * raises
         surprise *= _differs(seen, usual, raises)
@@ -282,7 +272,8 @@ def _ago(days: float) -> str:
 
 def _rounded(values: Floats) -> Floats:
     """Two significant digits, but never coarser than whole numbers."""
-    return np.where(values >= 10, np.round(values), pl.Series(values).round_sig_figs(2).to_numpy())
+    scale = 10 ** (1 - np.floor(np.log10(values.clip(1e-12, 10))))
+    return np.where(values >= 10, np.round(values), np.floor(values * scale + 0.5) / scale)
 
 
 def plain(text: str | None) -> str:

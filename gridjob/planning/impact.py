@@ -55,11 +55,15 @@ def _per_fault(past: FaultRecord, amounts: Floats, size: Floats, has_record: Mas
 
 def _scaled(past: FaultRecord, amounts: Floats, size: Floats) -> Floats:
     ratios = amounts / size[past.feeder]
-    feeder, ratios = past.feeder[~np.isnan(ratios)], ratios[~np.isnan(ratios)]
+    is_known = ~np.isnan(ratios)
+    feeder, ratios = past.feeder[is_known], ratios[is_known]
     if len(ratios) < FEWEST_FOR_IMPACT:
         return np.full(len(size), np.nan)
-    tamed = np.minimum(ratios, np.quantile(ratios, IMPACT_CAP_QUANTILE, method="lower"))
-    usual = shrunk_means(past, feeder, tamed[:, None])[:, 0] * size
+    ranked = np.sort(ratios)
+    tamed = np.minimum(ratios, ranked[int(IMPACT_CAP_QUANTILE * (len(ranked) - 1))])
+    counts = np.bincount(feeder, minlength=len(size))
+    sums = np.bincount(feeder, tamed, len(size)).astype(np.float64)
+    usual = shrunk_means(past, counts, sums[None], float(np.square(tamed).sum()))[0] * size
     # What was cut off is shared by all, but the very worst may be a typing error.
-    total = np.minimum(ratios, np.sort(ratios)[-2]) @ size[feeder]
+    total = (np.minimum(ratios, ranked[-2]) * size[feeder]).sum()
     return usual * total / (usual[feeder].sum() or 1)

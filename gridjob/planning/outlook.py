@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from gridjob.arrays import Floats
 from gridjob.forecasting.prediction import Daily
-from gridjob.planning.past import Areas, FaultRecord
+from gridjob.planning.lists import lists
+from gridjob.planning.past import FaultRecord
 from gridjob.planning.ranges import AreaRanges, fault_range, range_chance
 from gridjob.settings import Settings
 from gridjob.slots import day_start
@@ -38,32 +39,30 @@ def day_outlook(
         _by_local_day(factors * part, gone) for part in (daily.expected, daily.usual)
     )
     kinds = ["grid", "district"] if any(past.areas["district"].names) else ["grid"]
-    frames = []
-    for kind in kinds:
-        areas = past.areas[kind]
-        moments = [
-            ranges.moments(kind, 1, own, 1 + dispersion * own, variance)
-            for own, variance in zip(expected, daily.log_variance, strict=True)
-        ]
-        mean, variance = (np.array(part)[:, :, 0].T for part in zip(*moments, strict=True))
-        low, high = fault_range(mean, variance)
-        columns: dict[str, NDArray[Any]] = {
-            "expected": mean.astype(np.float32),
-            "low": low,
-            "high": high,
-            "range_chance": range_chance(mean, variance, low, high).astype(np.float32),
-            "usual": _totals(areas, usual).astype(np.float32),
-            "has_weather_forecast": _totals(areas, daily.is_forecast.astype(float)) > 0,
+    clumping = 1 + dispersion * expected
+    moments = [ranges.by_day(kind, expected, clumping, daily.log_variance) for kind in kinds]
+    mean, variance = np.concatenate(moments, axis=1)
+    low, high = fault_range(mean, variance)
+
+    def by_area(amounts: Floats) -> Floats:
+        return np.hstack([past.areas[kind].total(amounts) for kind in kinds]).T
+
+    columns: dict[str, NDArray[Any]] = {
+        "expected": mean.astype(np.float32),
+        "low": low,
+        "high": high,
+        "range_chance": range_chance(mean, variance, low, high).astype(np.float32),
+        "usual": by_area(usual).astype(np.float32),
+        "has_weather_forecast": by_area(daily.is_forecast.astype(float)) > 0,
+    }
+    return pl.DataFrame(
+        {
+            **past.named(kinds),
+            **{name: lists(values) for name, values in columns.items()},
+            "first_day": [first_day] * len(mean),
+            "starts_mid_day": np.full(len(mean), gone > 0),
         }
-        frames.append(
-            areas.names.to_frame("area").with_columns(
-                *(pl.Series(name, values).arr.to_list() for name, values in columns.items()),
-                area_kind=pl.lit(kind),
-                first_day=first_day,
-                starts_mid_day=gone > 0,
-            )
-        )
-    return pl.concat(frames)
+    )
 
 
 def _reconciling(expected: Floats, totals: Mapping[int, Floats]) -> Floats:
@@ -81,7 +80,3 @@ def _by_local_day(amounts: Floats, gone: float) -> Floats:
     days = (1 - min(gone, 23 / 24)) * amounts
     days[1:] += (amounts - days)[:-1]
     return days
-
-
-def _totals(areas: Areas, by_day: Floats) -> Floats:
-    return np.column_stack([areas.total(day) for day in by_day])

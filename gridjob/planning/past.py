@@ -1,8 +1,10 @@
 """The feeders and past faults from which impacts, causes and ranges are estimated."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -34,17 +36,31 @@ class Areas:
         return cls(names, places(labels, names).astype(np.int64))
 
     def total(self, amounts: Floats) -> Floats:
-        return np.bincount(self.of_feeder, amounts, len(self.names)).astype(np.float64)
+        """The last axis is by feeder, and becomes one by area."""
+        return np.add.reduceat(amounts[..., self._order], self._starts, axis=-1)
+
+    def of_others(self, amounts: Floats) -> Floats:
+        """For each feeder, the total of its area's other feeders."""
+        return self.total(amounts)[..., self.of_feeder] - amounts
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.argsort(self.of_feeder, kind="stable")
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return self.of_feeder[self._order].searchsorted(np.arange(len(self.names)))
 
 
 @dataclass(frozen=True)
 class FaultRecord:
     feeders: pl.DataFrame  # those of the state, in its order
     areas: dict[str, Areas]  # by kind, widest first
+    groups: tuple[str, ...]  # of causes
     # Their merged faults:
     feeder: Ints
     age_days: Floats
-    cause: Ints  # a place in Planning.groups
+    cause: Ints  # a place in `groups`
     customers_out: Floats  # NaN is unknown
     customer_minutes: Floats
 
@@ -60,12 +76,26 @@ class FaultRecord:
         return cls(
             feeders,
             areas,
+            settings.planning.groups,
             places(faults["feeder_id"], state.feeder_ids).astype(np.int64),
             (ticks(records.as_of) - column_ticks(faults["occurred_at"])) / DAY,
             cause_places(faults["cause"], settings.planning),
             faults["customers_interrupted"].to_numpy(),
             faults["customer_minutes"].to_numpy(),
         )
+
+    def named(self, kinds: Collection[str]) -> dict[str, pl.Series]:
+        """The columns area and area_kind, with a row for each area of these kinds."""
+        names = [self.areas[kind].names for kind in kinds]
+        of_each = np.repeat(np.arange(len(kinds)), list(map(len, names)))
+        return {"area": pl.concat(names), "area_kind": pl.Series(list(kinds)).gather(of_each)}
+
+    @cached_property
+    def counts_by_cause(self) -> Ints:
+        """A row for each feeder, and a column for each group."""
+        shape = self.feeders.height, len(self.groups)
+        cells = self.feeder * shape[1] + self.cause
+        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 def cause_places(causes: pl.Series, planning: Planning) -> Ints:

@@ -5,13 +5,11 @@ Feeders also fail together, so an area adds what the record shows of that, and t
 the whole fleet's level.
 """
 
-from functools import cache
-
 import numpy as np
 from scipy.stats import nbinom
 
 from gridjob.arrays import Floats, Ints
-from gridjob.planning.past import FaultRecord
+from gridjob.planning.past import Areas, FaultRecord
 from gridjob.priors import PRIOR_PAIRS
 
 _TAIL = 0.05
@@ -51,55 +49,84 @@ def _negative_binomial(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
 
 class AreaRanges:
     def __init__(self, past: FaultRecord, shares: Floats) -> None:
+        """`shares` has a row for each feeder, and a column for each cause group that is wanted."""
         self._past = past
         self._shares = np.column_stack([np.ones(len(shares)), shares]).T
-        self._together = cache(self._measure_together)
+        self._together: dict[int, dict[str, Floats]] = {}
 
     def moments(
         self, kind: str, days: int, expected: Floats, clumping: Floats, level_variance: float
     ) -> tuple[Floats, Floats]:
         """Mean and variance. A row for each area; columns for all faults, then each cause group."""
-        areas, means, variances = self._past.areas[kind], [], []
+        areas, shares = self._past.areas[kind], self._shares
+        shared = self._shared_variance(kind, days, level_variance)[:, None]
+        mean, variance = _summed(areas, expected * shares, 1 + shares * (clumping - 1), shared)
+        # A cause's share is itself an estimate.
+        seen = self._past.counts_by_cause.sum(axis=0)[: len(shares) - 1, None] * mean[1:]
+        seen /= np.maximum(mean[1:].sum(axis=1, keepdims=True), 1e-300)
+        variance[1:] += mean[1:] ** 2 / (seen + PRIOR_PAIRS)
+        return mean.T, variance.T
+
+    def by_day(
+        self, kind: str, expected: Floats, clumping: Floats, level_variances: Floats
+    ) -> tuple[Floats, Floats]:
+        """Of all faults, by area and day. The arguments have a row for each day."""
+        shared = self._shared_variance(kind, 1, level_variances[:, None])[:, :1]
+        mean, variance = _summed(self._past.areas[kind], expected, clumping, shared)
+        return mean.T, variance.T
+
+    def _shared_variance(self, kind: str, days: int, of_level: Floats | float) -> Floats:
         window = min(days, _LONGEST_WINDOW)
-        for group, share in enumerate(self._shares):
-            own = expected * share
-            mean = areas.total(own)
-            excess = {k: v * window / days for k, v in self._together(group, window).items()}
-            # The level's variance and the grid's excess measure the same swings, so one counts.
-            shared = excess[kind] + max(level_variance - excess["grid"], 0)
-            variance = areas.total(own * (1 + share * (clumping - 1)))
-            variance += shared * (mean**2 - areas.total(own**2))
-            if group:
-                seen = np.count_nonzero(self._past.cause == group - 1) * mean / (mean.sum() or 1)
-                variance += mean**2 / (seen + PRIOR_PAIRS)  # the share itself is an estimate
-            means.append(mean)
-            variances.append(variance)
-        return np.column_stack(means), np.column_stack(variances)
+        if window not in self._together:
+            self._together[window] = _together(self._past, len(self._shares), window)
+        own, grid = (self._together[window][name] * window / days for name in (kind, "grid"))
+        # The level's variance and the grid's excess measure the same swings, so one counts.
+        return own + np.maximum(of_level - grid, 0)
 
-    def _measure_together(self, group: int, days: int) -> dict[str, float]:
-        """How much more often than by chance two feeders of an area fault in the same window."""
-        past = self._past
-        n_windows = int(min(past.age_days.max(initial=0), _RECORD_DAYS) // days)
-        window = (past.age_days // days).astype(np.int64)
-        chosen = (window < n_windows) & ((past.cause == group - 1) | (group == 0))
-        if n_windows < 3 or not chosen.any():
-            return dict.fromkeys(past.areas, 0.0)
-        feeder, window = past.feeder[chosen], window[chosen]
-        totals = np.bincount(window, minlength=n_windows)
-        # A storm too rare to reach the range's end must not widen it.
-        capped = np.minimum(totals, max(np.quantile(totals, 1 - _TAIL / 2, method="higher"), 1))
-        weight = capped[window] / totals[window]
-        # Neighbouring windows share a season but not their luck.
-        by_chance = capped[1:] @ capped[:-1] / capped.sum() ** 2 * n_windows / (n_windows - 1)
-        by_chance = max(by_chance, 1 / n_windows)
 
-        def pairs(owner: Ints) -> Floats:
-            """Within one window, and at any time."""
-            cell = np.unique(owner * n_windows + window, return_inverse=True)[1]
-            return np.array([(np.bincount(key, weight) ** 2).sum() for key in (cell, owner)])
+def _summed(
+    areas: Areas, expected: Floats, clumping: Floats, shared: Floats
+) -> tuple[Floats, Floats]:
+    """The mean and variance of each area's count. `shared` is that of a factor on all feeders."""
+    mean, own, squares = areas.total(np.array([expected, expected * clumping, expected**2]))
+    return mean, own + shared * (mean**2 - squares)
 
-        own, excess = pairs(feeder), {}
-        for kind, areas in past.areas.items():
-            together, ever = pairs(areas.of_feeder[feeder]) - own
-            excess[kind] = max(together - ever * by_chance, 0) / (ever * by_chance + PRIOR_PAIRS)
-        return excess
+
+def _together(past: FaultRecord, n_series: int, days: int) -> dict[str, Floats]:
+    """How much more often than by chance two feeders of an area fault in the same window.
+
+    By kind of area. The first series is of all faults, and the others are of the cause groups.
+    """
+    n_windows = int(min(past.age_days.max(initial=0), _RECORD_DAYS) // days)
+    if n_windows < 3:
+        return dict.fromkeys(past.areas, np.zeros(n_series))
+    window = (past.age_days / days).astype(np.int64)
+    rows = np.flatnonzero(window < n_windows)
+    caused = rows[past.cause[rows] + 1 < n_series]
+    series, rows = np.r_[0 * rows, past.cause[caused] + 1], np.r_[rows, caused]
+    feeder, cell = past.feeder[rows], series * n_windows + window[rows]
+    totals = np.bincount(cell, minlength=n_series * n_windows).reshape(n_series, -1)
+    # A storm too rare to reach the range's end must not widen it.
+    most = np.quantile(totals, 1 - _TAIL / 2, axis=1, keepdims=True, method="higher")
+    capped = np.minimum(totals, np.maximum(most, 1))
+    weights = (capped / np.maximum(totals, 1)).ravel()
+    # Neighbouring windows share a season but not their luck.
+    by_chance = (capped[:, 1:] * capped[:, :-1]).sum(axis=1) / capped.sum(axis=1).clip(1) ** 2
+    by_chance = np.maximum(by_chance * n_windows / (n_windows - 1), 1 / n_windows)
+    size = past.feeders.height
+    amounts = np.bincount(series * size + feeder, weights[cell], n_series * size).astype(np.float64)
+    amounts = amounts.reshape(n_series, size)
+
+    def within_windows(owner: Ints, n_owners: int) -> Floats:
+        """By series, the pairs of faults that have the same owner and window."""
+        cells, counts = np.unique(cell * n_owners + owner, return_counts=True)
+        cells //= n_owners
+        squares = (counts * weights[cells]) ** 2
+        return np.bincount(cells // n_windows, squares, n_series).astype(np.float64)
+
+    own, excess = within_windows(feeder, size), {}
+    for kind, areas in past.areas.items():
+        together = within_windows(areas.of_feeder[feeder], len(areas.names)) - own
+        due = by_chance * ((areas.total(amounts) ** 2).sum(axis=1) - (amounts**2).sum(axis=1))
+        excess[kind] = np.maximum(together - due, 0) / (due + PRIOR_PAIRS)
+    return excess

@@ -9,6 +9,7 @@ import polars as pl
 from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.days_ahead import DaysAhead
 from gridjob.planning.evidence import UNSUPPORTED, Evidence, EvidenceFinder
+from gridjob.planning.lists import lists
 from gridjob.planning.weather import about_weather
 from gridjob.states.state import State
 from gridjob.states.topics import FACTORS, LOCATION, SIZE, Topic, record_of, topics_of
@@ -68,14 +69,14 @@ def reasons(
     kept = np.arange(order.shape[1]) < n_kept[:, None]
     codes, evidence = codes[rows, order], evidence[rows, order]
     thousandths = np.round(1000 * parts[:, rows, order].transpose(1, 0, 2)).clip(-32e3, 32e3)
-    table = pl.DataFrame(phrases, ["phrase", "topic", "template"], orient="row")
+    used = [phrases[code] for code in np.union1d(0, codes[kept])]
     return Reasons(
-        table.filter(pl.col("phrase").is_in([0, *np.unique(codes[kept])])),
+        pl.DataFrame(used, ["phrase", "topic", "template"], orient="row"),
         pl.DataFrame(
             {
-                "phrases": _lists(codes, kept, pl.Int16()),
-                "evidence": _lists(evidence, kept[:, :, None], pl.Float32()),
-                "log_factors": _lists(thousandths, kept[:, None, :], pl.Int16()),
+                "phrases": lists(codes.astype(np.int16), kept),
+                "evidence": lists(evidence.astype(np.float32), kept[:, :, None]),
+                "log_factors": lists(thousandths.astype(np.int16), kept[:, None, :]),
             }
         ),
     )
@@ -141,10 +142,3 @@ def _strongest(parts: Floats, is_warned: Mask) -> tuple[Ints, Ints]:
         :, :_MOST_REASONS
     ]
     return order, np.count_nonzero(weight, axis=1).clip(max=_MOST_REASONS)
-
-
-def _lists(values: Floats | Ints, kept: Mask, kind: pl.DataType) -> pl.Series:
-    """Each feeder's kept values, in one flat list."""
-    flat = np.where(kept, values, np.nan).reshape(len(values), -1)
-    items = pl.Series(flat.ravel(), nan_to_null=True).cast(kind).reshape(flat.shape)
-    return items.arr.to_list().list.drop_nulls()

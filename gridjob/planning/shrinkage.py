@@ -3,43 +3,36 @@
 import numpy as np
 
 from gridjob.arrays import Floats, Ints
-from gridjob.planning.past import FaultRecord
+from gridjob.planning.past import Areas, FaultRecord
 from gridjob.priors import FEWEST_FOR_STRENGTH, LEAST_STRENGTH, MOST_STRENGTH, USUAL_STRENGTH
 
 
-def shrunk_means(past: FaultRecord, feeder: Ints, amounts: Floats) -> Floats:
-    """A row for each feeder. `amounts` has a row for each fault, and `feeder` says whose it is.
+def shrunk_means(past: FaultRecord, counts: Ints, sums: Floats, squares: float) -> Floats:
+    """Bühlmann's credibility, applied level by level.
 
-    This is Bühlmann's credibility, applied level by level.
+    `counts` has each feeder's faults, and `sums` a row for each amount that they add up to.
+    `squares` is the sum of the squares of all faults' amounts.
     """
-    n_feeders = past.feeders.height
-    means = np.tile(amounts.mean(axis=0), (n_feeders, 1))
-    levels = [past.areas[kind].of_feeder for kind in ("district", "substation")]
-    for groups in (*levels, np.arange(n_feeders)):
-        group = groups[feeder]
-        counts = np.bincount(group, minlength=n_feeders)[:, None]
-        own, wider = (_group_means(group, part, counts) for part in (amounts, means[feeder]))
-        within = ((amounts - own[group]) ** 2).sum()
-        strength = _strength(within, float((counts * (own - wider) ** 2).sum()), counts)
-        trust = (counts / (counts + strength))[groups]
-        means = trust * own[groups] + (1 - trust) * means
+    means = np.broadcast_to(sums.sum(axis=1, keepdims=True) / counts.sum(), sums.shape)
+    feeders = Areas(past.feeders["feeder_id"], np.arange(len(counts)))
+    for areas in (past.areas["district"], past.areas["substation"], feeders):
+        n = areas.total(counts.astype(np.float64))
+        own, wider = (areas.total(part) / np.maximum(n, 1) for part in (sums, counts * means))
+        within, between = squares - (n * own**2).sum(), (n * (own - wider) ** 2).sum()
+        trust = (n / (n + _strength(within, between, n)))[areas.of_feeder]
+        means = trust * own[:, areas.of_feeder] + (1 - trust) * means
     return means
 
 
-def cause_shares(past: FaultRecord, n_groups: int) -> Floats:
+def cause_shares(past: FaultRecord) -> Floats:
     """A row for each feeder, which adds up to 1. With no fault on record, all is "other"."""
-    one_hot = np.eye(n_groups)
+    counts = past.counts_by_cause
     if not len(past.cause):
-        return np.tile(one_hot[-1], (past.feeders.height, 1))
-    return shrunk_means(past, past.feeder, one_hot[past.cause])
+        return np.tile(np.eye(counts.shape[1])[-1], (len(counts), 1))
+    return shrunk_means(past, counts.sum(axis=1), counts.T.astype(np.float64), len(past.cause)).T
 
 
-def _group_means(group: Ints, amounts: Floats, counts: Ints) -> Floats:
-    sums = [np.bincount(group, column, len(counts)) for column in amounts.T]
-    return np.column_stack(sums) / np.maximum(counts, 1)
-
-
-def _strength(within: float, between: float, counts: Ints) -> float:
+def _strength(within: float, between: float, counts: Floats) -> float:
     """The variance between one group's faults over that between groups, from sums of squares."""
     n_faults, n_groups = int(counts.sum()), np.count_nonzero(counts)
     if n_faults - n_groups < FEWEST_FOR_STRENGTH:

@@ -6,32 +6,35 @@ import numpy as np
 import polars as pl
 
 from gridjob import priors
-from gridjob.arrays import Floats
+from gridjob.arrays import Floats, Mask
 from gridjob.forecasting.prediction import Prediction
-from gridjob.inputs import ALARM
-from gridjob.planning.defects import alarm_trains, defect_chance
-from gridjob.planning.impact import usual_impact
+from gridjob.planning.defects import Alarms, alarm_trains, defect_chance, known_alarms
+from gridjob.planning.impact import Impact
 from gridjob.planning.past import FaultRecord
-from gridjob.planning.shrinkage import cause_shares
 from gridjob.settings import Settings
 from gridjob.settings.planning import OTHER_CAUSES, UNKNOWN_CAUSES, Planning
 from gridjob.states.clock import DAY, column_ticks, ticks
 from gridjob.states.records import Records
-from gridjob.states.state import State
 from gridjob.states.visits import last_visits
 
 _BY_CHANCE = ("weather", "third party")  # groups of causes that a patrol seldom sees coming
+_LATEST_ALARMS = 5
 
 
 def work_list(
-    prediction: Prediction, records: Records, past: FaultRecord, settings: Settings
+    prediction: Prediction,
+    records: Records,
+    past: FaultRecord,
+    impact: Impact,
+    cause_shares: Floats,
+    settings: Settings,
 ) -> pl.DataFrame:
     """A row for each feeder of the state, by rank.
 
     `basis` is defect, alarms, risk, fault (since a recent visit), result (of one) or held.
     The views put it into words, with the other columns.
     """
-    state, groups = prediction.state, settings.planning.groups
+    state = prediction.state
     days = min(prediction.horizons, key=lambda days: abs(math.log(days / priors.DEFECT_DAYS)))
     expected = prediction.horizons[days].numbers["expected_faults"]
     visits = last_visits(records, settings)[state.places]
@@ -42,16 +45,17 @@ def work_list(
     since_fault = np.full(len(expected), np.inf)
     np.minimum.at(since_fault, past.feeder, past.age_days)
 
-    trains = alarm_trains(records, state, past, np.minimum(since_cleared, since_fault))
-    findable = np.where(np.isin(groups, _BY_CHANCE), priors.FINDABLE_BY_CHANCE, 1)
+    alarms = known_alarms(records, state)
+    trains = alarm_trains(alarms, state, past, np.minimum(since_cleared, since_fault))
+    findable = np.where(np.isin(past.groups, _BY_CHANCE), priors.FINDABLE_BY_CHANCE, 1)
     signs = prediction.findable_share(days)
     # The forecast carries what the model has learned of this grid's alarms and tests.
-    faults_a_day = expected / days * (cause_shares(past, len(groups)) @ findable)
+    faults_a_day = expected / days * (cause_shares @ findable)
     chance = defect_chance(faults_a_day, since_cleared, trains.log_ratio)
     avoidable = chance * priors.DEFECT_ENDS_IN_FAULT * priors.FIND_CHANCE
 
     is_recent = since_visit < priors.HOLD_BACK_DAYS
-    has_alarms = (trains.log_ratio > math.log(priors.NEW_EVIDENCE_RATIO)) & (trains.alarms > 1)
+    has_alarms = (trains.log_ratio > math.log(priors.NEW_EVIDENCE_RATIO)) & (trains.line_alarms > 1)
     is_open = visits["defect_found_at"].is_not_null().to_numpy()
     has_result = (since_visit < since_cleared) & (signs > 1 - 1 / priors.NEW_EVIDENCE_RATIO)
     bases = {
@@ -63,27 +67,25 @@ def work_list(
     }
     basis = np.select(list(bases.values()), list(bases), "held")
     avoidable = np.where(is_open, priors.DEFECT_ENDS_IN_FAULT, avoidable) * (basis != "held")
-    worth = avoidable * _worth_of_a_fault(past, settings.planning)
+    worth = avoidable * _worth_of_a_fault(past, impact, settings.planning)
     order = np.lexsort((-since_visit, -worth, ~is_open))
-    evidence = (
-        pl.Series("alarms", trains.alarms.astype(np.int64)),
-        pl.Series("alarm_days", trains.days.astype(np.int64)),
-        pl.Series("usual_alarms", trains.usual),
-        _latest_kinds(records, state).alias("alarm_kind"),
-    )
-    rows = visits.drop("last_cleared_at").with_columns(
-        horizon_days=days,
-        basis=pl.Series(basis),
-        avoidable_faults=avoidable,
-        look_for=_main_causes(past, groups),
-        **{column.name: pl.when(pl.Series(has_alarms)).then(column) for column in evidence},
-    )
-    return rows[order].with_row_index("rank", offset=1)
+    others = np.flatnonzero(~has_alarms)
+    columns = {
+        **visits.drop("last_cleared_at").to_dict(),
+        "horizon_days": np.full(len(order), days),
+        "basis": pl.Series(basis.tolist()),
+        "avoidable_faults": avoidable,
+        "look_for": _main_causes(past),
+        "alarms": pl.Series(trains.alarms.astype(np.int64)).scatter(others, None),
+        "alarm_days": pl.Series(trains.days.astype(np.int64)).scatter(others, None),
+        "usual_alarms": pl.Series(trains.usual).scatter(others, None),
+        "alarm_kind": _latest_kinds(alarms, has_alarms),
+    }
+    return pl.DataFrame(columns)[order].with_row_index("rank", offset=1)
 
 
-def _worth_of_a_fault(past: FaultRecord, planning: Planning) -> Floats:
+def _worth_of_a_fault(past: FaultRecord, impact: Impact, planning: Planning) -> Floats:
     """Its cost. With none set, faults come first, and customers add up to a half."""
-    impact = usual_impact(past)
     customers, minutes = _filled(impact.customers), _filled(impact.minutes)
     costs = (
         (planning.cost_per_fault or 0)
@@ -103,23 +105,22 @@ def _filled(values: Floats) -> Floats:
     return np.nan_to_num(values, nan=known.mean() if len(known) else 0)
 
 
-def _main_causes(past: FaultRecord, groups: tuple[str, ...]) -> pl.Series:
+def _main_causes(past: FaultRecord) -> pl.Series:
     """The group that a patrol can find with most of the feeder's own faults, if it has any."""
-    counts = np.zeros((past.feeders.height, len(groups)))
-    np.add.at(counts, (past.feeder, past.cause), 1)
-    counts[:, np.isin(groups, (*_BY_CHANCE, UNKNOWN_CAUSES, OTHER_CAUSES))] = 0
-    return pl.Series([*groups, None]).gather(
-        np.where(counts.any(axis=1), counts.argmax(axis=1), len(groups))
+    is_findable = ~np.isin(past.groups, (*_BY_CHANCE, UNKNOWN_CAUSES, OTHER_CAUSES))
+    counts = past.counts_by_cause * is_findable
+    return pl.Series([*past.groups, None]).gather(
+        np.where(counts.any(axis=1), counts.argmax(axis=1), len(past.groups))
     )
 
 
-def _latest_kinds(records: Records, state: State) -> pl.Series:
-    """The commonest kind among each feeder's last few alarms."""
-    kinds = (
-        records.tables[ALARM.name]
-        .group_by("feeder_id")
-        .agg(pl.col("kind").top_k_by([ALARM.clock, "kind"], 5).drop_nulls().mode().min())
-    )
-    return state.feeder_ids.to_frame().join(kinds, "feeder_id", "left", maintain_order="left")[
-        "kind"
-    ]
+def _latest_kinds(alarms: Alarms, is_wanted: Mask) -> pl.Series:
+    """The commonest kind among the last few line alarms of each of these feeders."""
+    rows = np.flatnonzero(is_wanted[alarms.feeder] & alarms.is_of_line)
+    rows = rows[np.lexsort((-alarms.kind[rows], alarms.age_days[rows], alarms.feeder[rows]))]
+    feeders, starts = np.unique(alarms.feeder[rows], return_index=True)
+    kinds: list[str | None] = [None] * len(is_wanted)
+    for feeder, own in zip(feeders, np.split(alarms.kind[rows], starts)[1:], strict=True):
+        if len(named := own[:_LATEST_ALARMS][own[:_LATEST_ALARMS] >= 0]):
+            kinds[feeder] = alarms.kinds[np.bincount(named).argmax()]
+    return pl.Series(kinds, dtype=pl.String)

@@ -108,6 +108,6 @@ def test_causes_go_to_the_first_group_with_one_of_their_words():
 def test_a_feeder_without_faults_takes_its_substations_causes():
     feeders = {"feeder_id": list("abcd"), "substation": list("xxyy")}
     faults = [fault(i, n, cause=c) for n in range(30) for i, c in (("a", "tree"), ("c", "bird"))]
-    shares = cause_shares(known(feeders, faults)[2], 6)
+    shares = cause_shares(known(feeders, faults)[2])
     np.testing.assert_allclose(shares.sum(axis=1), 1)
     assert shares[0, 0] > shares[1, 0] > 0.9 > 0.1 > shares[3, 0] > 0

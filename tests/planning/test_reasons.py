@@ -6,7 +6,6 @@ import pytest
 
 from gridjob.planning.evidence import EvidenceFinder
 from gridjob.planning.reasons import reasons
-from gridjob.settings import Settings
 from gridjob.states.topics import topics_of
 from tests.planning.grid import NOW, fault, known
 from tests.records import day
@@ -54,7 +53,7 @@ def told():
         )
         contributions = np.zeros((by_horizon.shape[1], *state.values.shape))
         contributions[:, row, [places[topic] for topic in parts]] = by_horizon.T
-        finder = EvidenceFinder(records, state, past, Settings())
+        finder = EvidenceFinder(records, state, past)
         found = reasons(dict(zip((7, 30), contributions, strict=False)), state, finder)
         templates = dict(found.phrases.select("phrase", "template").rows())
         phrases, evidence, factors = found.feeders.select(pl.all()).row(row)
@@ -129,7 +128,7 @@ def test_a_date_that_marks_the_start_of_the_log_is_no_age(days, ages):
     (place,) = (i for i, f in enumerate(state.features) if f.column == "in_service_from")
     parts = np.zeros(state.values.shape)
     parts[:, place] = [-1, 1, -1, -1]
-    found = reasons({30: parts}, state, EvidenceFinder(records, state, past, Settings()))
+    found = reasons({30: parts}, state, EvidenceFinder(records, state, past))
     assert np.flatnonzero(found.feeders["phrases"].list.len()).tolist() == ages
 
 
@@ -140,5 +139,5 @@ def test_no_count_is_quoted_for_a_feeder_that_replaced_another():
     succession = [{"feeder_id": "new", "predecessor_id": "old", "changed_at": day(700)}]
     records, state, past = known(feeders, faults, succession=succession)
     (topic,) = (topic for topic in topics_of(state.features) if topic.name == "fault record")
-    found = EvidenceFinder(records, state, past, Settings()).about(topic, 0, np.array([1.0, -1.0]))
+    found = EvidenceFinder(records, state, past).about(topic, 0, np.array([1.0, -1.0]))
     assert found.templates[found.chosen[0]].startswith("its fault record, counting the feeders")

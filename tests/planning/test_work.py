@@ -28,11 +28,13 @@ def steady(feeders, count, seed):
     return [(feeder, at) for feeder in feeders for at in rng.uniform(0, NOW, count)]
 
 
-def ranked(alarms=None, faults=(), customers=None, **tables):
+def ranked(alarms=None, faults=(), customers=None, kinds=(), **tables):
     tables["feeder"] = pl.DataFrame({"feeder_id": IDS, "customers": customers})
     tables["fault"] = events([*((f, 9.5 * n + 1) for n, f in enumerate(IDS)), *faults])
     if alarms is not None:
-        tables["alarm_event"] = events([*steady(IDS, 30, seed=1), *alarms])
+        rows = events([*steady(IDS, 30, seed=1), *alarms])
+        kinds = pl.Series([None] * (len(rows) - len(kinds)) + [*kinds], dtype=pl.String)
+        tables["alarm_event"] = rows.with_columns(kind=kinds)
     records = records_at(tables, day(NOW), SETTINGS)
     model = train(records_at(tables, day(100), SETTINGS), SETTINGS)
     prediction = Prediction(model, model.state(records, SETTINGS), [30])
@@ -48,6 +50,16 @@ def test_a_fresh_train_leads_a_noisy_feeder_and_a_worse_one():
     rows = ranked(TRAIN + steady(["F02"], 600, seed=2), faults=worst)
     assert (rows["F01"]["rank"], rows["F01"]["basis"]) == (1, "alarms")
     assert rows["F01"]["avoidable_faults"] > 3 * rows["F02"]["avoidable_faults"]
+
+
+@pytest.mark.parametrize("kind", ["communication", "COMMS FAIL", "rtu_comm_lost"])
+def test_no_patrol_goes_out_for_communication_alarms_alone(kind):
+    real = [("F02", at) for _, at in TRAIN]
+    kinds = [kind] * len(TRAIN) + ["uncommanded trip"] * len(real) + [kind]
+    rows = ranked([*TRAIN, *real, ("F02", NOW - 0.5)], kinds=kinds)
+    assert (rows["F01"]["basis"], rows["F01"]["alarms"]) == ("risk", None)
+    assert (rows["F02"]["rank"], rows["F02"]["alarm_kind"]) == (1, "uncommanded trip")
+    assert rows["F02"]["alarms"] > len(real)  # the count is one that the records bear out
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_a_visit_with_no_time_of_day_comes_after_that_days_alarms():
 def test_reasons_quote_the_result_and_its_age(tables):
     records = records_at(tables, day(400), SETTINGS)
     (state,) = build_states(records, SETTINGS, [day(400)], plan_features(records, SETTINGS))
-    finder, said = EvidenceFinder(records, state, None, SETTINGS), {}
+    finder, said = EvidenceFinder(records, state, None), {}
     for topic, members in topics_of(state.features).items():
         if topic.kind == "condition":
             found = finder.about(topic, members[0], np.r_[1.0, -1, np.ones(28)])
