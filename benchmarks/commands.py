@@ -52,13 +52,15 @@ class Cost(NamedTuple):
         return f"{self.seconds:.1f} s, {self.cpu:.1f} s CPU, {self.megabytes:,.0f} MB"
 
 
-def resident_kilobytes(pid: int) -> int:
-    """Of a process and all its descendants. A shared page is divided among those that share it."""
-    with suppress(OSError, IndexError):  # it has just ended
-        own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
-        lists = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")]
-        return own + sum(resident_kilobytes(int(child)) for child in " ".join(lists).split())
-    return 0
+def family(pid: int) -> list[int]:
+    """A process and all its descendants."""
+    lists = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")]
+    return [pid, *(each for child in " ".join(lists).split() for each in family(int(child)))]
+
+
+def kilobytes(pid: int) -> int:
+    """A shared page is divided among the processes that share it."""
+    return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
 
 
 def run_command(server: Server, folder: Path, words: str) -> Cost:
@@ -68,7 +70,9 @@ def run_command(server: Server, folder: Path, words: str) -> Cost:
 
     def sample() -> None:
         while not ended.wait(0.25):
-            samples.append(resident_kilobytes(process.pid))
+            with suppress(OSError, IndexError):  # one has just ended
+                if len(pids := family(process.pid)) > 1:
+                    samples.append(sum(map(kilobytes, pids)))
 
     before, start = server.cpu(), time.perf_counter()
     with log.open("w") as file:
