@@ -166,14 +166,12 @@ def build_panel(states: States, now: State, horizons: list[int]) -> Panel | None
         weights.append(weight)
         feeders.append(state.places[rows])
         next_faults.append(labels.first_at(ahead[-1])[rows])
-        plain, work = Covariates.of(state, rows), state.after_work.done(EFFECTS, settled)
+        plain, work = Covariates.of(state, rows), state.after_work.done(EFFECTS, settled, rows)
         inputs.append(plain.with_work(state, rows, work))
         if len(own := np.flatnonzero(np.isin(rows, work.rows))):
             without = plain.take(own)
             after = {
-                effect: without.with_work(
-                    state, rows[own], state.after_work.done((effect,), settled)
-                )
+                effect: without.with_work(state, rows[own], state.after_work.alone(effect, work))
                 for effect in EFFECTS
             }
             worked.append(Worked(sum(map(len, weights[:-1])) + own, without, after))

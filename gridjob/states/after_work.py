@@ -18,7 +18,7 @@ from gridjob.states.condition import Condition
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet, Values
 from gridjob.states.rates import DecayedCounts, log_ratio
-from gridjob.states.windows import SURGE_HALF_LIVES, Windows
+from gridjob.states.windows import SURGE_HALF_LIVES, Events, Windows
 from gridjob.states.work import RECENT, Work
 
 # A visit is a repair or a clear inspection.
@@ -40,12 +40,13 @@ class Changed(NamedTuple):
 class _Discounts:
     """Each piece of work takes its share off the weight of all that came before on its feeder."""
 
-    def __init__(self, feeder: Ints, at: Ints, share: Floats) -> None:
+    def __init__(self, feeder: Ints, at: Ints, share: Floats, n_feeders: int) -> None:
         order = np.lexsort((at, feeder))
         self.feeder, self.at = feeder[order], at[order]
         self._times = np.sort(at)
         self._keys = self._key(self.feeder, self.at)
         self._running = np.append(0, np.log(np.maximum(1 - share[order], 1e-12)).cumsum())
+        self._ends = np.bincount(feeder, minlength=n_feeders).cumsum()
 
     def _key(self, feeder: Ints, at: Ints) -> Ints:
         return feeder * (len(self._times) + 1) + self._times.searchsorted(at)
@@ -54,14 +55,14 @@ class _Discounts:
         """The weight left to events of these feeders at these times."""
         return self._from(self._keys.searchsorted(self._key(feeder, at)), feeder)
 
+    @cached_property
     def removed(self) -> Floats:
         """What each piece takes off beyond the later ones."""
         own = np.arange(len(self.at))
         return self._from(own + 1, self.feeder) - self._from(own, self.feeder)
 
     def _from(self, first: Ints, feeder: Ints) -> Floats:
-        end = self.feeder.searchsorted(feeder, "right")
-        return np.exp(self._running[end] - self._running[first]).round(9)
+        return np.exp(self._running[self._ends[feeder]] - self._running[first]).round(9)
 
 
 @dataclass(frozen=True)
@@ -83,18 +84,31 @@ class AfterWork:
 
     def days_since(self, effect: Effect) -> Floats:
         """For each row of the state; infinite if there was none."""
-        latest = self.work.latest(self._pieces(effect), self.now)[self.places]
+        latest = self.work.latest(self._pieces[effect], self.now)[self.places]
         return np.where(latest > EARLIEST, (self.now - latest) / DAY, np.inf)
 
-    def done(self, effects: tuple[Effect, ...], before: int) -> Changed:
-        """With all work of these kinds before that time."""
-        is_earlier = self.work.at < before
-        chosen = {effect: self._pieces(effect) & is_earlier for effect in effects}
+    def done(self, effects: tuple[Effect, ...], before: int, rows: Ints | None = None) -> Changed:
+        """With all work of these kinds before that time: on these rows of the state, or on all."""
+        is_wanted = self.work.at < before
+        if rows is not None:
+            is_wanted &= (
+                np.bincount(self.places[rows], minlength=self.fleet.size)[self.work.feeder] > 0
+            )
+        chosen = {effect: self._pieces[effect] & is_wanted for effect in effects}
         return self._changed(chosen, np.full(self.fleet.size, max(before, self.now - RECENT)))
+
+    def alone(self, effect: Effect, done: Changed) -> Changed:
+        """The part of what was done that is of one kind. No feature is changed by both."""
+        is_own = [_is_changed(feature, effect) for feature in self.features]
+        done = done._replace(values=np.where(is_own, done.values, self.values[done.rows]))
+        if effect == "renewal":
+            return done._replace(visit_age=np.full(len(done.rows), np.inf))
+        seen, _ = self.decayed[FAULT.name].of(_RECORD.days)
+        return done._replace(faults_seen=seen[self.places[done.rows]])
 
     def steps(self, effect: Effect) -> Iterator[Changed]:
         """With the older work alone, and then with each feeder's recent pieces, one by one."""
-        work, pieces = self.work, self._pieces(effect)
+        work, pieces = self.work, self._pieces[effect]
         until = np.full(self.fleet.size, self.now - RECENT)
         yield self._changed({effect: pieces & (work.at < until[work.feeder])}, until)
         while (later := pieces & (work.at >= until[work.feeder])).any():
@@ -104,14 +118,22 @@ class AfterWork:
             chosen = pieces & (following <= self.now)[work.feeder] & (work.at < until[work.feeder])
             yield self._changed({effect: chosen}, until)
 
-    def _pieces(self, effect: Effect) -> Mask:
+    @cached_property
+    def lengths(self) -> Floats:
+        """Over the fleet's mean, or 1 where unknown."""
+        for column, feature in zip(self.values.T, self.features, strict=True):
+            if (feature.table, feature.column) == (FEEDER.name, "length_km") and (column > 0).any():
+                return np.where(column > 0, column / column[column > 0].mean(), 1).astype(float)
+        return np.ones(len(self.places))
+
+    @cached_property
+    def _pieces(self) -> dict[Effect, Mask]:
         work = self.work
         is_serving = self.fleet.in_service(self.now)[work.feeder] & work.is_known(self.now)
-        if effect == "renewal":
-            return is_serving & work.is_renewal
         # An older visit's alarm train has faded by itself.
         has_signs = any(feature.is_findable for feature in self.features)
-        return is_serving & work.ends_alarms & (work.at >= self.now - RECENT) & has_signs
+        is_visit = work.ends_alarms & (work.at >= self.now - RECENT) & has_signs
+        return {"visit": is_serving & is_visit, "renewal": is_serving & work.is_renewal}
 
     def _changed(self, chosen: Mapping[Effect, Mask], until: Ints) -> Changed:
         work = self.work
@@ -122,96 +144,120 @@ class AfterWork:
         for effect, pieces in chosen.items():
             if not pieces.any():
                 continue
-            is_visit = effect == "visit"
-            share = np.ones(pieces.sum()) if is_visit else work.renewed_share[pieces]
-            discounts = _Discounts(work.feeder[pieces], work.ended_at[pieces], share)
-            for column, feature in zip(values.T, self.features, strict=True):
-                if feature.is_of_alarm_train if is_visit else feature.is_of_history:
-                    column[:] = self._discounted(feature, column, feeders, discounts, is_visit)
-                elif is_visit and feature.table == INSPECTION.name:
-                    column[:] = self.condition.values(feature, self.now, until)[feeders]
-            if is_visit:
+            discounted = _Discounted(self, effect, pieces, rows)
+            for place, feature in enumerate(self.features):
+                if feature.table == INSPECTION.name and effect == "visit":
+                    values[:, place] = self.condition.values(feature, self.now, until)[feeders]
+                elif _is_changed(feature, effect):
+                    values[:, place] = discounted.values(place)
+            if effect == "visit":
                 visit_age = (self.now - work.cleared_until(pieces, self.now)[feeders]) / DAY
             else:
-                _, kept = self._events(_RECORD, feeders, discounts)
-                seen = self._renewed(_RECORD, feeders, discounts, kept)
+                seen = discounted.left(_RECORD)
         return Changed(rows, values, seen, expected, visit_age)
 
-    def _discounted(
-        self, feature: Feature, values: Values, feeders: Ints, discounts: _Discounts, is_visit: bool
-    ) -> Floats:
-        total, kept = self._events(feature, feeders, discounts)
-        if feature.measure == "count":
-            # Old jobs stand for size, and a renewed feeder is not thereby the smallest.
-            usual = self.values[:, self.features.index(feature)].mean() if feature.lag else 0
-            return values * kept + (1 - kept) * np.minimum(values, np.nan_to_num(usual))
+
+def _is_changed(feature: Feature, effect: Effect) -> bool:
+    return feature.is_findable if effect == "visit" else feature.is_of_history
+
+
+def _reach(feature: Feature) -> int:
+    """How many days of events count towards it."""
+    if feature.measure == "rate":
+        return min(FEED_NAMED[feature.table].lookback.days - 2 - feature.lag, 10 * feature.days)
+    return feature.days * (SURGE_HALF_LIVES if feature.measure == "surge" else 1)
+
+
+class _Weighed(NamedTuple):
+    """One feed's events on the feeders that were worked on."""
+
+    events: Events
+    kept: Floats  # the share of each that the work has left
+    feeder_day: Ints  # the same for those of one feeder on one day
+    day_weight: Floats
+
+
+class _Discounted:
+    """The features of some rows of a state, with the events before pieces of work discounted."""
+
+    def __init__(self, state: AfterWork, effect: Effect, pieces: Mask, rows: Ints) -> None:
+        self._state, self._effect, self._rows = state, effect, rows
+        self._feeders, work = state.places[rows], state.work
+        share = np.ones(pieces.sum()) if effect == "visit" else work.renewed_share[pieces]
+        feeder = self._feeders.searchsorted(work.feeder[pieces])
+        self._discounts = _Discounts(feeder, work.ended_at[pieces], share, len(rows))
+        features = [f for f in (*state.features, _RECORD) if _is_changed(f, effect)]
+        # Each feed's events are gathered once, for the feature that reaches furthest.
+        furthest = {f.table: f for f in sorted(features, key=_reach) if f.table in state.windows}
+        self._weighed = {table: self._weigh(feature) for table, feature in furthest.items()}
+
+    def values(self, place: int) -> Floats:
+        feature, column = self._state.features[place], self._state.values[:, place]
+        values = column[self._rows]
+        if feature.measure == "rate":
+            seen, expected = self._amounts(feature)
+            return values + log_ratio(self.left(feature), expected) - log_ratio(seen, expected)
+        total, kept = self._events(feature)
         if feature.measure == "surge":
-            return (values + np.log((total * kept + 1) / (total + 1))).astype(float)
-        seen, expected = self._amounts(feature, feeders)
-        left = seen * kept if is_visit else self._renewed(feature, feeders, discounts, kept)
-        return values + log_ratio(left, expected) - log_ratio(seen, expected)
+            return values + np.log((total * kept + 1) / (total + 1))
+        # Old jobs stand for size, and a renewed feeder is not thereby the smallest.
+        usual = np.nan_to_num(column.mean()) if feature.lag else 0
+        return values * kept + (1 - kept) * np.minimum(values, usual)
 
-    def _amounts(self, feature: Feature, feeders: Ints) -> tuple[Floats, Floats]:
-        seen, expected = self.decayed[feature.table].of(
-            feature.days, (feature.column, feature.value)
-        )
-        return seen[feeders], expected[feeders]
-
-    def _renewed(
-        self, feature: Feature, feeders: Ints, discounts: _Discounts, kept: Floats
-    ) -> Floats:
+    def left(self, feature: Feature) -> Floats:
         """Events seen, had the replaced parts had no more than is usual for the feeder's length.
 
         An empty record would be simpler, but the model has met none on a feeder long in service.
+        A visit replaces nothing.
         """
-        seen, expected = self._amounts(feature, feeders)
-        usual = expected * self._lengths[self.places.searchsorted(feeders)]
-        replaced = 1 - self._time_kept(feature, feeders, discounts)
-        return np.minimum(seen, seen * kept + usual * replaced)
+        (seen, expected), (_, kept) = self._amounts(feature), self._events(feature)
+        if self._effect == "visit":
+            return seen * kept
+        usual = expected * self._state.lengths[self._rows]
+        return np.minimum(seen, seen * kept + usual * (1 - self._time_kept(feature)))
 
-    @cached_property
-    def _lengths(self) -> Floats:
-        """Over the fleet's mean, or 1 where unknown."""
-        for column, feature in zip(self.values.T, self.features, strict=True):
-            if (feature.table, feature.column) == (FEEDER.name, "length_km") and (column > 0).any():
-                return np.where(column > 0, column / column[column > 0].mean(), 1).astype(float)
-        return np.ones(len(self.places))
+    def _amounts(self, feature: Feature) -> tuple[Floats, Floats]:
+        kind = feature.column, feature.value
+        seen, expected = self._state.decayed[feature.table].of(feature.days, kind)
+        return seen[self._feeders], expected[self._feeders]
 
-    def _events(
-        self, feature: Feature, feeders: Ints, discounts: _Discounts
-    ) -> tuple[Floats, Floats]:
+    def _weigh(self, feature: Feature) -> _Weighed:
+        state, fleet = self._state, self._state.fleet
+        events = state.windows[feature.table].events(state.now, _reach(feature), self._feeders)
+        kept = self._discounts.kept(events.feeder, events.at - feature.lag * DAY)
+        back = fleet.day_of(state.now) - fleet.day_of(events.at)
+        _, feeder_day = np.unique(back * len(self._rows) + events.feeder, return_inverse=True)
+        if feature.table != FAULT.name:
+            return _Weighed(events, kept, feeder_day, np.ones(len(back)))
+        return _Weighed(events, kept, feeder_day, state.fault_weights[::-1].take(back, mode="clip"))
+
+    def _events(self, feature: Feature) -> tuple[Floats, Floats]:
         """The weight of each feeder's events behind a feature, and the share of it that is kept."""
-        now, measure, size = self.now, feature.measure, self.fleet.size
-        days = {"count": feature.days, "surge": SURGE_HALF_LIVES * feature.days}.get(
-            measure,
-            min(FEED_NAMED[feature.table].lookback.days - 2 - feature.lag, 10 * feature.days),
-        )
-        owner, at, weight = self.windows[feature.table].events(feature, now, days, feeders)
-        if measure != "count":
-            weight = weight * np.exp2((at - now) / (feature.days * DAY))
-        if measure == "surge":
-            weight *= at > self.last_fault[owner]
-        elif measure == "rate":  # of days with events
-            back = self.fleet.day_of(now) - self.fleet.day_of(at)
-            _, day, n_rows = np.unique(back * size + owner, return_inverse=True, return_counts=True)
-            weight /= n_rows[day]
-            if feature.table == FAULT.name:
-                weight *= self.fault_weights[::-1].take(back, mode="clip")
-        total, kept = (
-            np.bincount(owner, part, size)[feeders].astype(float)
-            for part in (
-                weight,
-                weight * discounts.kept(owner, at - feature.lag * DAY),
-            )
-        )
-        return total, np.divide(kept, total, out=np.ones(len(total)), where=total > 0).clip(0, 1)
+        state, size = self._state, len(self._rows)
+        events, kept, feeder_day, day_weight = self._weighed[feature.table]
+        first = events.at.searchsorted(state.now - _reach(feature) * DAY)
+        own = first + state.windows[feature.table].are_of(feature, events.rows[first:]).nonzero()[0]
+        feeder, at, weight = events.feeder[own], events.at[own], events.weight[own]
+        if feature.measure != "count":
+            weight *= np.exp2((at - state.now) / (feature.days * DAY))
+        if feature.measure == "surge":
+            weight *= at > state.last_fault[self._feeders][feeder]
+        elif feature.measure == "rate":  # of days with events
+            day = feeder_day[own]
+            weight = weight / np.bincount(day)[day] * day_weight[own]
+        total = np.bincount(feeder, weight, size)
+        left = np.bincount(feeder, weight * kept[own], size)
+        share = np.divide(left, total, out=np.ones(size), where=total > 0)
+        return total, np.minimum(np.maximum(share, 0), 1)
 
-    def _time_kept(self, feature: Feature, feeders: Ints, discounts: _Discounts) -> Floats:
+    def _time_kept(self, feature: Feature) -> Floats:
         """The same share of the time for which each feeder was watched."""
-        reach = self.now - (FEED_NAMED[feature.table].lookback.days - feature.lag) * DAY
-        began = np.maximum(self.watched_from[feature.table], reach)[discounts.feeder]
-        at = np.minimum(discounts.at + feature.lag * DAY, self.now)
-        first, then = (np.exp2((t - self.now) / (feature.days * DAY)) for t in (began, at))
-        before = np.maximum(then - first, 0) / np.maximum(1 - first, 1e-9)
-        removed = discounts.removed() * before
-        return np.maximum(1 - np.bincount(discounts.feeder, removed, self.fleet.size)[feeders], 0)
+        state, discounts, now = self._state, self._discounts, self._state.now
+        reach = now - (FEED_NAMED[feature.table].lookback.days - feature.lag) * DAY
+        began = np.maximum(
+            state.watched_from[feature.table][self._feeders[discounts.feeder]], reach
+        )
+        at = np.minimum(discounts.at + feature.lag * DAY, now)
+        first, then = (np.exp2((t - now) / (feature.days * DAY)) for t in (began, at))
+        removed = discounts.removed * (np.maximum(then - first, 0) / np.maximum(1 - first, 1e-9))
+        return np.maximum(1 - np.bincount(discounts.feeder, removed, len(self._rows)), 0)

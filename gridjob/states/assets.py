@@ -30,7 +30,11 @@ class AssetHistory:
             .with_columns(pl.col("known_from").cum_min(reverse=True).over("feeder_id", "attribute"))
         )
         self.attributes = set(self._changes["attribute"])
-        self.known_from = self._changes["known_from"].sort().to_numpy()
+        self._known_from = self._changes["known_from"].sort().to_numpy()
+
+    def version_at(self, now: int) -> int:
+        """How many changes were known. The feeders are the same for as long as this is."""
+        return int(self._known_from.searchsorted(now, side="right"))
 
     def changes_at(self, now: int) -> pl.DataFrame:
         """The changes that were known. With `feeders_at(now)`, they lead further back."""
@@ -39,6 +43,8 @@ class AssetHistory:
     def feeders_at(self, now: int, only: str | None = None) -> pl.DataFrame:
         """With `only`, no other attribute is taken back."""
         feeders = self._feeders
+        if self.version_at(now) == len(self._changes):
+            return feeders
         undone = self._changes.filter(pl.col("known_from") > now)
         undone = undone.filter(attribute=only) if only else undone
         for (name,), changes in undone.group_by("attribute"):

@@ -12,7 +12,6 @@ from gridjob import priors
 from gridjob.arrays import Ints, Mask
 from gridjob.inputs import (
     ALARM,
-    ALL_FEEDS,
     FAULT,
     FEED_NAMED,
     FEEDER,
@@ -31,11 +30,12 @@ from gridjob.states.condition import Condition
 from gridjob.states.daily_weather import DailyWeather, Weather
 from gridjob.states.faults import FaultLog
 from gridjob.states.features import Feature
-from gridjob.states.fleet import Fleet, Values, places
-from gridjob.states.health import Health
+from gridjob.states.fleet import Fleet, Values
+from gridjob.states.health import healths
 from gridjob.states.records import Records
-from gridjob.states.state import FleetRecord, State
+from gridjob.states.state import ByFeed, FleetRecord, State
 from gridjob.states.timeline import Timeline
+from gridjob.states.visits import visits_at
 from gridjob.states.windows import Windows
 
 SEQUENCE_DAYS, SEQUENCE_LENGTH = 28, 8
@@ -59,7 +59,7 @@ class States:
     ) -> None:
         self.records, self.settings, self.first = records, settings, first
         self.faults = FaultLog(records, settings)
-        self.health = {feed.name: Health(records, feed, settings) for feed in ALL_FEEDS}
+        self.health = healths(records, settings)
         self.weather = DailyWeather(records, settings)
         start = ticks(first) // DAY
         earliest = min(start, *(self.health[feed.name].first_day(start) for feed in FEEDS))
@@ -69,8 +69,7 @@ class States:
         )
         self.fleet = fleet = Fleet(records, settings, first_day, ticks(records.as_of) // DAY + 1)
 
-        self.fault_feeder = feeder = places(self.faults.table["feeder_id"], fleet.ids)
-        at = self.faults.at
+        feeder, at = self.faults.feeder, self.faults.at
         self.fault_in_service = (fleet.since[feeder] <= at) & (at < fleet.until[feeder])
 
         self.condition = Condition(records, settings)
@@ -132,22 +131,22 @@ class _Moment:
         self.serving, self.since = fleet.in_service(now), fleet.lineage.earliest(fleet.since, now)
         self.rows = np.flatnonzero(self.serving)
 
-        self.health = {name: health.at(as_of) for name, health in prepared.health.items()}
+        self.health = health = ByFeed(prepared.health, lambda name: prepared.health[name].at(as_of))
         self.coverage = {
-            name: health.lagged(as_of, timedelta(lag))
-            if (lag := prepared.lags.get(name))
-            else self.health[name]
-            for name, health in prepared.health.items()
+            name: prepared.health[name].lagged(as_of, timedelta(lag)) if lag else health[name]
+            for name, lag in prepared.lags.items()
+            if name in FEED_NAMED
         }
         # A reading says the same however few others there are. An event does not.
         self.windows = {
             name: windows.within(self.coverage[name]) if name in prepared.event_days else windows
             for name, windows in prepared.windows.items()
         }
-        self.stale = {
-            name: ~feed.knows(np.arange(fleet.size), now - 1, now) & (not feed.is_absent)
-            for name, feed in self.health.items()
-        }
+        rows = self.rows
+        self.stale = ByFeed(
+            health,
+            lambda name: ~health[name].knows(rows, now - 1, now) & (not health[name].is_absent),
+        )
         self.live = {name for name in self.windows if self.coverage[name].is_live}
         # A state's days must not depend on which other states are built with it.
         begins = min([now, *(ticks(at) for f in FEEDS if (at := self.coverage[f.name].begins))])
@@ -158,11 +157,7 @@ class _Moment:
         midnights = fleet.midnights[self.first : fleet.day_of(now) + 2]
         self.shares = {name: self.coverage[name].shares(midnights) for name in prepared.event_days}
         self.area_gaps = {
-            name: [
-                rates.AreaGaps(feeders, own.shares(midnights) < shares / 2)
-                for feeders, own in self.coverage[name].areas_with_gaps
-            ]
-            for name, shares in self.shares.items()
+            name: rates.AreaGaps.of(self.coverage[name], midnights) for name in self.shares
         }
 
         self.faults = prepared.faults.known_at(now)
@@ -176,16 +171,17 @@ class _Moment:
         values = np.empty((len(features), fleet.size), np.float32)
         for column, feature in zip(values, features, strict=True):
             column[:] = self._values(feature)
-            if feature.measure not in rates.MEASURES:  # those are made up for an area's gaps
-                for feeders, unknown in self.area_gaps.get(feature.table, ()):
-                    if self._is_unknown(feature, unknown):
-                        column[feeders] = np.nan
+            gaps = self.area_gaps.get(feature.table)
+            # Rates are made up for an area's gaps.
+            if gaps and len(gaps.unknown) > 1 and feature.measure not in rates.MEASURES:
+                column[self._is_unknown(feature, gaps.unknown)[gaps.of_feeder]] = np.nan
         seen, expected = self.decayed[FAULT.name].of(priors.HISTORY_HALF_LIFE_DAYS)
         values = values.T[rows]
-        prepared, as_of = self.prepared, self.as_of
+        prepared, as_of, now = self.prepared, self.as_of, self.now
+        heirs = fleet.lineage.heir[fleet.lineage.inherited(now)]
         return State(
             as_of=self.as_of,
-            feeder_ids=fleet.ids.gather(rows),
+            feeder_ids=fleet.ids[rows],
             places=rows,
             features=features,
             values=values,
@@ -193,18 +189,20 @@ class _Moment:
             faults_expected=expected[rows],
             days_in_service=(self.now - self.since[rows]) / DAY,
             lacks_readings=self._lacks_readings(),
-            carries_history=np.isin(rows, fleet.lineage.heir[fleet.lineage.inherited(self.now)]),
+            carries_history=np.bincount(heirs, minlength=fleet.size)[rows] > 0,
             fleet=self.record,
             coverage=self.health,
-            stale={name: stale[rows] for name, stale in self.stale.items()},
+            stale=self.stale,
             alarm_ages=self._alarm_ages() if ALARM.name in self.live else None,
             after_work=self._after_work(values),
             weather=Weather(
                 self.prepared.weather,
                 self.as_of,
-                fleet.table[WEATHER_FORECAST.owner].gather(rows),
-                self.stale[WEATHER_FORECAST.name][rows],
+                fleet.table[WEATHER_FORECAST.owner][rows],
+                self.stale,
             ),
+            faults=lambda: prepared.faults.merged(now).of(rows),
+            last_visits=lambda: visits_at(prepared.condition, now)[rows],
             with_features=lambda others: prepared.with_features(others).at(as_of),
         )
 
@@ -227,10 +225,10 @@ class _Moment:
             fault_weights=self.record.weight,
         )
 
-    def _is_unknown(self, feature: Feature, unknown: Mask) -> bool:
-        """Whether these unknown days leave too little of the feature's window."""
+    def _is_unknown(self, feature: Feature, unknown: Mask) -> Mask:
+        """In which areas the unknown days leave too little of the feature's window."""
         days = feature.days * (3 if feature.measure == "surge" else 1)
-        return bool(unknown[-days - 1 :].sum() > (1 - priors.ENOUGH_OF_A_WINDOW) * days)
+        return unknown[:, -days - 1 :].sum(axis=1) > (1 - priors.ENOUGH_OF_A_WINDOW) * days
 
     def _values(self, feature: Feature) -> NDArray[np.number] | float:
         table, now = feature.table, self.now
@@ -247,10 +245,8 @@ class _Moment:
             return self.decayed[table].values(feature, self.fleet, self.serving)
         windows = self.windows[table]
         if feature.measure == "surge":
-            watched = self.serving & ~self.stale[table]
-            usual = self.decayed[table].share(
-                feature.column, feature.value, np.flatnonzero(watched)
-            )
+            watched = self.rows[~self.stale[table]]
+            usual = self.decayed[table].share(feature.column, feature.value, watched)
             return windows.surge(feature, now, self.last_fault, usual, watched)
         if feature.measure == "count":
             return self._counts(table, feature.days)
@@ -279,7 +275,7 @@ class _Moment:
         spans = self.coverage[feed].spans
         aged_to = ticks(spans[-1][1]) if spans else self.now
         event_days = self.prepared.event_days[feed]
-        gaps = [gap._replace(days=gap.days[skipped:]) for gap in self.area_gaps[feed]]
+        gaps = self.area_gaps[feed].from_day(skipped)
         return event_days.decayed(self.now, self.first + skipped, weights[skipped:], aged_to, gaps)
 
     def _lacks_readings(self) -> Mask:
@@ -298,16 +294,12 @@ class _Moment:
         day = self.prepared.faults.day[known.rows] - first_day
         counted = known.starts_fault & self.prepared.fault_in_service[known.rows] & (day >= 0)
         exposure = shares * fleet.n_in_service[self.first : self.first + n_days]
-        if gaps := self.area_gaps[FAULT.name]:
-            feeder, areas = self.prepared.fault_feeder[known.rows], []
-            for feeders, unknown in gaps:
-                counted &= ~(feeders[feeder] & unknown[np.maximum(day, 0)])
-                own = np.bincount(
-                    day[counted & ~known.is_major & feeders[feeder]], minlength=n_days
-                )
-                areas.append((own.astype(np.float64), unknown))
-            daily = np.bincount(day[counted & ~known.is_major], minlength=n_days)
-            exposure = exposure * rates.known_part(daily.astype(np.float64), areas)
+        if len((gaps := self.area_gaps[FAULT.name]).unknown) > 1:
+            area = gaps.of_feeder[self.prepared.faults.feeder[known.rows]]
+            counted &= ~gaps.unknown[area, np.maximum(day, 0)]
+            cells = (area * n_days + day)[counted & ~known.is_major]
+            events = np.bincount(cells, minlength=gaps.unknown.size).reshape(-1, n_days)
+            exposure = exposure * rates.known_part(events.astype(np.float64), gaps.unknown)
         ordinary, major = (
             np.where(exposure > 0, np.bincount(day[counted & chosen], minlength=n_days), 0.0)
             for chosen in (~known.is_major, known.is_major)

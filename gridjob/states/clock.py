@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, timedelta
 
+import numpy as np
 import polars as pl
 
 from gridjob.arrays import Ints
@@ -25,6 +26,12 @@ def moment(value: int) -> datetime:
 
 def column_ticks(times: pl.Series, missing: int = EARLIEST) -> Ints:
     return times.dt.epoch("us").fill_null(missing).to_numpy()
+
+
+def time_column(values: Ints) -> pl.Series:
+    """Null for EARLIEST and LATEST."""
+    missing = np.flatnonzero(np.abs(values) == LATEST)
+    return pl.Series(values.copy()).scatter(missing, None).cast(pl.Datetime("us", "UTC"))
 
 
 def day_number(day: date) -> int:

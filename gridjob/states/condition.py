@@ -7,9 +7,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gridjob.arrays import Floats, Ints, Mask
-from gridjob.inputs import CLEAR, DEFECT, INSPECTION, REPAIRED
+from gridjob.inputs import CLEAR, DEFECT, INSPECTION, OUTCOMES, REPAIRED
 from gridjob.settings import Settings
-from gridjob.states.clock import DAY, column_ticks
+from gridjob.states.clock import DAY, LATEST, column_ticks
 from gridjob.states.features import Feature, as_labels, as_numbers
 from gridjob.states.fleet import column_of, places
 from gridjob.states.knowledge import known_from
@@ -50,7 +50,8 @@ class Condition:
         self._feeder = np.r_[feeder, lineage.heir[legacy]][order]
         self._known = np.r_[known, np.maximum(known[copied], lineage.known_from[legacy])][order]
         self._kinds = as_labels(self._rows["kind"])
-        self._outcomes = as_labels(self._rows["outcome"]).fill_null("").to_numpy()
+        outcomes = as_labels(self._rows["outcome"]).fill_null("")
+        self._is_found = {outcome: (outcomes == outcome).to_numpy() for outcome in OUTCOMES}
         self._readings: dict[Feature, Floats] = {}
         self._latest: dict[tuple[int, bytes], Mask] = {}
 
@@ -62,8 +63,11 @@ class Condition:
         return np.nan_to_num(value * np.exp2(-age / feature.days) if feature.days else value)
 
     def results(self, feature: Feature, now: int, until: Ints | None = None) -> Results:
-        latest, ages = self._standing(feature, now, until), (now - self._at) / DAY
-        return Results(np.r_[self._reading(feature), np.nan][latest], np.r_[ages, np.nan][latest])
+        latest = self._standing(feature, now, until)
+        stands, (value, age) = latest >= 0, np.full((2, len(latest)), np.nan)
+        rows = latest[stands]
+        value[stands], age[stands] = self._reading(feature)[rows], (now - self._at[rows]) / DAY
+        return Results(value, age)
 
     def grades(self, feature: Feature, now: int) -> NDArray[np.str_]:
         """The standing results in words, or empty text."""
@@ -75,11 +79,20 @@ class Condition:
 
         A later clear inspection closes none: it may have looked elsewhere.
         """
-        unmended = self._unmended(now, np.full(len(self.ids), now + 1))
-        rows = np.flatnonzero((self._outcomes == DEFECT) & unmended)
+        rows = self._open(now)
         notes = column_of(self._rows, "notes").cast(pl.String).alias("notes")
         found = self._rows.select("inspected_at", self._kinds, notes)[rows]
         return found.insert_column(0, self.ids.gather(self._feeder[rows]))
+
+    def oldest_defects(self, now: int) -> Ints:
+        """When each feeder's oldest open defect was found, or LATEST."""
+        rows, oldest = self._open(now), np.full(len(self.ids), LATEST)
+        np.minimum.at(oldest, self._feeder[rows], self._at[rows])
+        return oldest
+
+    def _open(self, now: int) -> Ints:
+        unmended = self._unmended(now, np.full(len(self.ids), now + 1))
+        return np.flatnonzero(self._is_found[DEFECT] & unmended)
 
     def _standing(self, feature: Feature, now: int, until: Ints | None = None) -> Ints:
         """Each feeder's row, or -1."""
@@ -101,8 +114,8 @@ class Condition:
                 work.latest(repairs & (work.is_inspection == inspected), now)[self._feeder]
                 for inspected in (False, True)
             )
-            stands = (self._at > jobs) & (self._at >= visits) & (self._outcomes != REPAIRED)
-            stands &= (self._outcomes != CLEAR) | (self._at < until[self._feeder])
+            stands = (self._at > jobs) & (self._at >= visits) & ~self._is_found[REPAIRED]
+            stands &= ~self._is_found[CLEAR] | (self._at < until[self._feeder])
             self._latest = {key: stands & (self._known <= now)}
         return self._latest[key]
 

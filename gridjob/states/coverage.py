@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gridjob.arrays import Floats, Ints, Mask
-from gridjob.states.clock import DAY, ticks
+from gridjob.states.clock import DAY, LATEST, ticks
 
 Span = tuple[datetime, datetime]
 Kind = Literal["declared", "silent", "no_cause", "jump"]
@@ -87,8 +87,7 @@ class Coverage:
     @cached_property
     def areas_with_gaps(self) -> list[tuple[Mask, "Coverage"]]:
         """The feeders and the coverage of each area that has gaps of its own."""
-        names = sorted({gap.area for gap in self.gaps if gap.area is not None})
-        return [((self.areas == name).to_numpy(), self.in_area(name)) for name in names]
+        return [(members, self.in_area(name)) for name, members in self._members.items()]
 
     def knows(self, feeders: NDArray[np.integer], start: Ints | int, end: Ints | int) -> Mask:
         """Whether all of start <= time < end is known for each feeder. -1 is one in no area."""
@@ -113,9 +112,14 @@ class Coverage:
     def hides(self, feeders: Ints, at: Ints) -> Mask:
         """Which rows, of these feeders at these times, lie in a gap."""
         hidden = np.zeros(len(at), dtype=bool)
-        for members, own in [(None, self), *self.areas_with_gaps]:
-            for gap in own.gaps:
-                if gap.area is None:
-                    inside = (ticks(gap.start) <= at) & (at < ticks(gap.end))
-                    hidden |= inside if members is None else inside & members[feeders]
+        earliest = at.min(initial=LATEST)
+        for gap in (gap for gap in self.gaps if ticks(gap.end) > earliest):
+            inside = (ticks(gap.start) <= at) & (at < ticks(gap.end))
+            hidden |= inside if gap.area is None else inside & self._members[gap.area][feeders]
         return hidden
+
+    @cached_property
+    def _members(self) -> dict[str, Mask]:
+        """The feeders of each area that has gaps of its own."""
+        names = sorted({gap.area for gap in self.gaps if gap.area is not None})
+        return {name: (self.areas == name).to_numpy() for name in names}

@@ -17,7 +17,7 @@ _FIRST_YEAR_MARGIN, _FADING_DAYS = 0.7, 45
 _FASTEST_FADING = 0.5 ** (1 / 10)  # of a season, per day
 _MOST_SEASONAL = 2.0  # times the mean rate: one summer's heat waves need not come again
 
-# The columns of a table of days: its count, exposure, 1 if it is known, and the other series' count.
+# The columns of a table of days: count, exposure, 1 if it is known, and the count elsewhere.
 _COUNT, _EXPOSURE, _DAYS, _OTHERS = range(4)
 
 Reference = tuple[float, float, float]  # a count, its exposure, and its days

@@ -2,21 +2,32 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from gridjob import priors
 from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import FAULT, FEEDER, MOMENTARY_SECONDS
 from gridjob.settings import Settings
-from gridjob.states.clock import LATEST, column_ticks, day_number, local_days, ticks
+from gridjob.states.clock import (
+    EARLIEST,
+    LATEST,
+    column_ticks,
+    day_number,
+    local_days,
+    ticks,
+    time_column,
+)
 from gridjob.states.features import is_counted
 from gridjob.states.fleet import places
 from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 
 _LONGEST_OUTAGE = timedelta(days=30)  # anything longer is taken for a mistyped date
+_SECOND = ticks(timedelta(seconds=1))
 
 
 @dataclass(frozen=True)
@@ -28,11 +39,47 @@ class KnownFaults:
     is_major: Mask
 
 
+class Interruptions(NamedTuple):
+    """IEEE 1366's measures of each known row. NaN is unknown."""
+
+    restored_at: Ints  # LATEST if that was not known
+    is_sustained: Mask
+    is_new: Mask  # false for a second report of the same outage
+    customers: Floats
+    minutes: Floats
+
+
+class MergedFaults(NamedTuple):
+    """One row for each fault, by feeder and time. NaN and EARLIEST are unknown."""
+
+    feeder: Ints
+    at: Ints
+    is_major: Mask
+    restored_at: Ints
+    customers_out: Floats
+    customers_interrupted: Floats  # this and the minutes are IEEE 1366's
+    cause: pl.Series
+    customer_minutes: Floats
+    n_rows: Ints
+    last_row_at: Ints
+
+    def of(self, feeders: Ints) -> "MergedFaults":
+        """Those of these feeders, which are in order, with `feeder` a place among them."""
+        own = np.flatnonzero(np.isin(self.feeder, feeders))
+        faults = MergedFaults._make(cast(Any, part)[own] for part in self)
+        return faults._replace(feeder=feeders.searchsorted(faults.feeder))
+
+
 class FaultLog:
-    """Counted fault rows of known feeders, by feeder and time."""
+    """Counted fault rows of known feeders, by feeder and time.
+
+    `feeder` is a place among the records' feeders, in order of id.
+    """
 
     def __init__(self, records: Records, settings: Settings) -> None:
-        feeders = records.tables["feeder"]
+        feeders = (
+            records.tables[FEEDER.name].select("feeder_id", "in_service_from").sort("feeder_id")
+        )
         self.table = table = (
             records.tables["fault"]
             .filter(is_counted(settings))
@@ -41,20 +88,21 @@ class FaultLog:
         )
         self.at = column_ticks(table["occurred_at"])
         self.day = local_days(table["occurred_at"], settings)
-        self._feeder = places(table["feeder_id"], feeders["feeder_id"])
+        self.feeder = places(table["feeder_id"], feeders["feeder_id"]).astype(np.int64)
         # A feeder is unknown until it enters service, and so are any earlier rows of its own.
         self._known_from = np.maximum(
             known_from(FAULT, table, settings),
-            known_from(FEEDER, feeders, settings)[self._feeder],
+            known_from(FEEDER, feeders, settings)[self.feeder],
         )
         self._restored = column_ticks(table["restored_at"], missing=LATEST)
-        self._customers = table["customers_out"].fill_null(0).to_numpy()
+        self._customers = table["customers_out"].to_numpy()
+        self._has_cause = table["cause"].is_not_null().to_numpy()
         self._merge_within = ticks(settings.faults.merge_within)
         self._declared = [day_number(day) for day in settings.faults.major_event_days]
 
     def known_at(self, now: int) -> KnownFaults:
         rows = np.flatnonzero(self._known_from <= now)
-        at, feeder = self.at[rows], self._feeder[rows]
+        at, feeder = self.at[rows], self.feeder[rows]
         starts = np.ones(len(rows), dtype=bool)
         starts[1:] = (feeder[1:] != feeder[:-1]) | (np.diff(at) > self._merge_within)
         if not len(rows):
@@ -73,6 +121,61 @@ class FaultLog:
             is_major |= np.isin(self.day[rows], self._declared)
         return KnownFaults(rows, starts, is_major)
 
+    def interruptions(self, known: KnownFaults, now: int) -> Interruptions:
+        at, restored, customers = (
+            part[known.rows] for part in (self.at, self._restored, self._customers)
+        )
+        restored[restored > now] = LATEST
+        # Some logs write the same time twice where they do not know the end.
+        lasted = restored - at
+        is_timed = (lasted > 0) & (lasted <= ticks(_LONGEST_OUTAGE))
+        is_sustained = ~(is_timed & (lasted <= MOMENTARY_SECONDS * _SECOND))
+        out = np.where(customers >= 0, customers * is_sustained, np.nan)
+
+        # An outage that was reported twice is one outage.
+        fault, is_new = known.starts_fault.cumsum(), np.ones(len(at), dtype=bool)
+        rows = np.flatnonzero(~(known.starts_fault & np.roll(known.starts_fault, -1)))
+        keys = (
+            fault[rows],
+            restored[rows],
+            np.nan_to_num(customers[rows], nan=np.inf),
+            is_sustained[rows],
+        )
+        order = np.lexsort(keys)
+        is_new[rows[order[1:]]] = np.any(
+            [key[order[1:]] != key[order[:-1]] for key in keys], axis=0
+        )
+        minutes = np.where(is_timed & is_new, out * (lasted // _SECOND) / 60, np.nan)
+        return Interruptions(restored, is_sustained, is_new, out, minutes)
+
+    def merged(self, now: int) -> MergedFaults:
+        known = self.known_at(now)
+        each, starts = self.interruptions(known, now), known.starts_fault
+        firsts, later = np.flatnonzero(starts), np.flatnonzero(~starts)
+        fault = starts.cumsum()[later] - 1
+
+        def of_rows(combine: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
+            result = values[firsts]
+            combine.at(result, fault, values[later])
+            return result
+
+        rows, minutes = known.rows, each.minutes
+        cause = of_rows(np.minimum, np.where(self._has_cause[rows], rows, len(self.at)))
+        restored = np.where(each.restored_at < LATEST, each.restored_at, EARLIEST)
+        is_measured = of_rows(np.logical_or, ~np.isnan(minutes))
+        return MergedFaults(
+            feeder=self.feeder[rows[firsts]],
+            at=self.at[rows[firsts]],
+            is_major=known.is_major[firsts],
+            restored_at=of_rows(np.maximum, restored),
+            customers_out=of_rows(np.fmax, self._customers[rows]),
+            customers_interrupted=of_rows(np.fmax, each.customers),
+            cause=self.table["cause"][np.where(cause < len(self.at), cause, rows[firsts])],
+            customer_minutes=np.where(is_measured, of_rows(np.add, np.fmax(minutes, 0)), np.nan),
+            n_rows=np.diff(firsts, append=len(rows)),
+            last_row_at=of_rows(np.maximum, self.at[rows]),
+        )
+
 
 def counted_faults(records: Records, settings: Settings) -> pl.DataFrame:
     """The fault rows that count, sorted by feeder_id and occurred_at, with two more columns.
@@ -81,48 +184,36 @@ def counted_faults(records: Records, settings: Settings) -> pl.DataFrame:
     to count faults. `is_major` marks rows on a major event day, as known at `records.as_of`.
     """
     log = FaultLog(records, settings)
-    known = log.known_at(ticks(records.as_of))
-    return log.table[known.rows].with_columns(
-        starts_fault=known.starts_fault, is_major=known.is_major
-    )
+    return _table(log, log.known_at(ticks(records.as_of)))
 
 
 def interruptions(records: Records, settings: Settings) -> pl.DataFrame:
     """The counted rows, with IEEE 1366's `is_sustained`, `customers_interrupted` and `minutes`."""
-    lasted = pl.col("restored_at") - pl.col("occurred_at")
-    # Some logs write the same time twice where they do not know the end.
-    is_timed = lasted.is_between(timedelta(), _LONGEST_OUTAGE, closed="right")
-    is_sustained = ~(is_timed & (lasted <= timedelta(seconds=MOMENTARY_SECONDS))).fill_null(False)
-    out = pl.when(pl.col("customers_out") >= 0).then(pl.col("customers_out") * is_sustained)
-    # An outage that was reported twice is one outage.
-    is_new = pl.struct(
-        "fault", "restored_at", "customers_out", is_sustained=is_sustained
-    ).is_first_distinct()
-    return (
-        counted_faults(records, settings)
-        .with_columns(fault=pl.col("starts_fault").cum_sum(), customers_interrupted=out)
-        .with_columns(
-            minutes=pl.when(is_timed & is_new).then(out * lasted.dt.total_seconds() / 60),
-            is_sustained=is_sustained,
-            is_new=is_new,
-        )
+    log, now = FaultLog(records, settings), ticks(records.as_of)
+    known = log.known_at(now)
+    each = log.interruptions(known, now)
+    return _table(log, known).with_columns(
+        fault=known.starts_fault.cumsum(dtype=np.uint32),
+        customers_interrupted=pl.Series(each.customers, nan_to_null=True),
+        minutes=pl.Series(each.minutes, nan_to_null=True),
+        is_sustained=each.is_sustained,
+        is_new=each.is_new,
     )
 
 
 def merged_faults(records: Records, settings: Settings) -> pl.DataFrame:
-    """One row for each fault. `customers_interrupted` and `customer_minutes` are IEEE 1366's."""
-    return (
-        interruptions(records, settings)
-        .group_by("fault", maintain_order=True)
-        .agg(
-            pl.first("feeder_id", "occurred_at", "is_major"),
-            pl.max("restored_at", "customers_out", "customers_interrupted"),
-            pl.col("cause").drop_nulls().first(),
-            customer_minutes=pl.when(pl.count("minutes") > 0).then(pl.sum("minutes")),
-            n_rows=pl.len(),
-            last_row_at=pl.max("occurred_at"),
-        )
-        .drop("fault")
+    """MergedFaults as a table, with `feeder_id` and `occurred_at`."""
+    columns = FaultLog(records, settings).merged(ticks(records.as_of))._asdict()
+    ids = records.tables[FEEDER.name]["feeder_id"].sort()[columns.pop("feeder")]
+    columns = {"feeder_id": ids, "occurred_at": columns.pop("at"), **columns}
+    times = ("occurred_at", "restored_at", "last_row_at")
+    columns |= {name: time_column(columns[name]) for name in times}
+    return pl.DataFrame(columns, schema_overrides={"n_rows": pl.UInt32}, nan_to_null=True)
+
+
+def _table(log: FaultLog, known: KnownFaults) -> pl.DataFrame:
+    return log.table[known.rows].with_columns(
+        starts_fault=known.starts_fault, is_major=known.is_major
     )
 
 

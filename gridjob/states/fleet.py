@@ -25,7 +25,7 @@ class Fleet:
     def __init__(self, records: Records, settings: Settings, first_day: int, last_day: int) -> None:
         self.table = records.tables["feeder"].sort("feeder_id")
         self._history = AssetHistory(self.table, records.tables["asset_change"], settings)
-        self._n_changes = len(self._history.known_from)
+        self._version = self._history.version_at(LATEST)
         self.ids = self.table["feeder_id"]
         self.size = len(self.ids)
         self.since = column_ticks(self.table["in_service_from"])
@@ -43,9 +43,8 @@ class Fleet:
 
     def turn_to(self, now: int) -> None:
         """Make `table`, and all that is read from it, what was known at `now`."""
-        n_changes = int(self._history.known_from.searchsorted(now, side="right"))
-        if n_changes != self._n_changes:
-            self.table, self._n_changes = self._history.feeders_at(now), n_changes
+        if (version := self._history.version_at(now)) != self._version:
+            self.table, self._version = self._history.feeders_at(now), version
             dated = self._history.attributes
             self._columns = {
                 key: kept for key, kept in self._columns.items() if key[0] not in dated
@@ -93,6 +92,14 @@ def places(column: pl.Series, among: Sequence[str] | pl.Series) -> NDArray[np.in
     """Each value's place in a list of distinct ones, or -1."""
     codes = column.cast(pl.Enum(among), strict=False).to_physical()
     return codes.cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def label_codes(column: pl.Series) -> tuple[NDArray[np.integer], list[str | None]]:
+    """`as_labels` for a long column with few values: each row's place in a list of labels."""
+    text = column if column.dtype == pl.String else as_labels(column)
+    distinct = text.unique().drop_nulls()
+    codes = places(text, distinct).astype(np.min_scalar_type(-len(distinct) - 1))
+    return codes, [*as_labels(distinct), None]
 
 
 def encoded(column: pl.Series, feature: Feature) -> Values:

@@ -38,6 +38,8 @@ _FEWEST_JUMP_DAYS = 5  # storms pass
 _MOST_DAYS = 20 * 365  # before the last row
 _NOISIEST = 2  # so many feeders' alarms are their own problem, not their area's
 
+_HAS_CAUSE = (pl.col("cause").str.strip_chars() != "").fill_null(False)
+
 _Found = tuple[int, int, int, Kind]  # the series, its first day and its end
 
 
@@ -48,8 +50,14 @@ def coverage(records: Records, feed: Feed, settings: Settings) -> Coverage:
 
 def coverages(records: Records, settings: Settings) -> dict[str, Coverage]:
     """That of each feed in the records."""
+    return {name: own.at(records.as_of) for name, own in healths(records, settings).items()}
+
+
+def healths(records: Records, settings: Settings) -> dict[str, "Health"]:
+    """One for each feed in the records."""
     feeds = (feed for feed in ALL_FEEDS if feed == FAULT or feed.name in records.activity)
-    return {feed.name: coverage(records, feed, settings) for feed in feeds}
+    feeders = districts(records.tables, settings)
+    return {feed.name: Health(records, feed, settings, feeders) for feed in feeds}
 
 
 def _order(gap: Gap) -> tuple[datetime, str]:
@@ -57,22 +65,23 @@ def _order(gap: Gap) -> tuple[datetime, str]:
 
 
 class _Rows:
-    """A feed's activity as arrays. Series 0 is the grid, and the areas follow."""
+    """A feed's activity as arrays in order of time. Series 0 is the grid, and the areas follow."""
 
     def __init__(
         self, feed: Feed, rows: pl.DataFrame, areas: pl.Series, settings: Settings
     ) -> None:
+        rows = rows.sort("first_at")
         self.series = places(rows["area"], areas).astype(np.int64) + 1
         self.first, self.last = column_ticks(rows["first_at"]), column_ticks(rows["last_at"])
         self.known_from = activity_known_from(feed, rows, settings)
-        self.n_active, self.n_rows = rows["n_active"].to_numpy(), rows["n_rows"].to_numpy()
+        self.n_active, self.n_rows = (rows[n].to_numpy() * 1.0 for n in ("n_active", "n_rows"))
         self._day, self._n_series = self.first // DAY, len(areas) + 1
 
-    def daily(self, amounts: Ints, days: Ints, now: int) -> Floats:
-        is_within = (self._day >= days[0]) & (self._day <= days[-1])
-        rows = np.flatnonzero((self.known_from <= now) & is_within)
-        cell = self.series[rows] * len(days) + self._day[rows] - days[0]
-        counts = np.bincount(cell, amounts[rows], self._n_series * len(days)).astype(np.float64)
+    def daily(self, amounts: Floats, days: Ints, now: int) -> Floats:
+        rows = slice(*self._day.searchsorted([days[0], days[-1] + 1]))
+        cell = self.series[rows] * len(days) + (self._day[rows] - days[0])
+        known = amounts[rows] * (self.known_from[rows] <= now)
+        counts = np.bincount(cell, known, self._n_series * len(days)).astype(np.float64, copy=False)
         counts = counts.reshape(-1, len(days))
         counts[0] = counts[1:].sum(axis=0)
         return counts
@@ -81,14 +90,19 @@ class _Rows:
 class Health:
     """A feed's records, ready to be asked about many moments."""
 
-    def __init__(self, records: Records, feed: Feed, settings: Settings) -> None:
+    def __init__(
+        self, records: Records, feed: Feed, settings: Settings, feeders: pl.DataFrame | None = None
+    ) -> None:
+        """`feeders` are the records' `districts`, for a caller that has them."""
         self._records, self._feed, self._settings = records, feed, settings
-        self._feeders = feeders = districts(records.tables, settings)
-        self._since = column_ticks(feeders["in_service_from"])
-        self._until = np.maximum(column_ticks(feeders["in_service_to"], LATEST), self._since)
-        owners = records.activity[feed.name] if feed.is_by_area else feeders
-        self._names = owners["area"].unique().sort()
-        self._series = places(feeders["area"], self._names).astype(np.int64) + 1
+        self._feeders = districts(records.tables, settings) if feeders is None else feeders
+        self._districts = self._feeders["area"]
+        self._since = column_ticks(self._feeders["in_service_from"])
+        self._until = np.maximum(column_ticks(self._feeders["in_service_to"], LATEST), self._since)
+        owners = records.activity[feed.name]["area"] if feed.is_by_area else self._districts
+        self._names = owners.unique().sort()
+        self._series = self._series_of(self._districts)
+        self._weather_areas: tuple[int, pl.Series, Ints] | None = None
         self._rows = (
             self._faults
             if feed == FAULT
@@ -112,17 +126,18 @@ class Health:
         return Coverage(as_of, then.begins and then.begins + lag, gaps=gaps, areas=then.areas)
 
     def at(self, as_of: datetime, known_by: datetime | None = None) -> Coverage:
-        now, rows, areas = ticks(as_of), self._rows, self._feeders["area"]
+        now, rows, areas = ticks(as_of), self._rows, self._districts
         known = (rows.known_from <= ticks(known_by or as_of)) & (rows.first < now)
         if self._feed.is_by_area:
-            areas = self._areas_at(now)
-            in_use = areas.filter((self._since <= now) & (now < self._until))
-            is_used = np.isin(np.arange(len(self._names) + 1) - 1, places(in_use, self._names))
+            areas, of_feeders = self._areas_at(now)
+            is_used = np.zeros(len(self._names) + 1, dtype=bool)
+            is_used[of_feeders[(self._since <= now) & (now < self._until)]] = True
             known &= is_used[rows.series]
         if not known.any():
             return Coverage(as_of, areas=areas)
         last = int(rows.last[known].max())
-        first = int(rows.first[known & (rows.first > last - _MOST_DAYS * DAY)].min())
+        oldest = rows.first.searchsorted(last - _MOST_DAYS * DAY, side="right")
+        first = int(rows.first[oldest + known[oldest:].argmax()])
         days = np.arange(first // DAY, (now - 1) // DAY + 1)
 
         gaps = list(self._declared(as_of))
@@ -190,7 +205,7 @@ class Health:
             ):
                 yield taken(rows.start + row, start, end, "silent")
 
-        if self._feed == FAULT and self._excluded_before(now, now):
+        if self._feed == FAULT and self._excluded_before(now, now) and self._has_blank_causes:
             filled = self._with_cause.daily(self._with_cause.n_active, days, now)
             for rows, threshold in levels if (filled < active).any() else ():
                 for row, start, end, _ in stretches(
@@ -229,14 +244,20 @@ class Health:
 
     def _in_service(self, days: Ints) -> Floats:
         """How many feeders each area had as each day began."""
-        changes = np.zeros((len(self._names) + 1, len(days) + 1))
-        for times, step in (self._since, 1), (self._until, -1):
-            np.add.at(changes, (self._series, (days * DAY).searchsorted(times)), step)
-        return changes.cumsum(axis=1)[:, :-1]
+        changed_at, sizes = self._sizes
+        lasting = np.diff((days * DAY).searchsorted(changed_at), prepend=0, append=len(days))
+        return np.repeat(sizes, lasting, axis=1)
 
-    def _areas_at(self, now: int) -> pl.Series:
-        column = self._feed.owner
-        return self._assets.feeders_at(now, only=column)[column].fill_null("")
+    def _series_of(self, areas: pl.Series) -> Ints:
+        return places(areas, self._names).astype(np.int64) + 1
+
+    def _areas_at(self, now: int) -> tuple[pl.Series, Ints]:
+        """Each feeder's weather area and its series. They change only with the register."""
+        version, column = self._assets.version_at(now), self._feed.owner
+        if self._weather_areas is None or self._weather_areas[0] != version:
+            areas = self._assets.feeders_at(now, only=column)[column].fill_null("")
+            self._weather_areas = version, areas, self._series_of(areas)
+        return self._weather_areas[1:]
 
     def _excluded_before(self, before: int, now: int) -> bool:
         """Causes matter only to a grid that leaves some out."""
@@ -254,6 +275,19 @@ class Health:
         return bool(others > 2 * expected * max(end - start, 0) / (len(days) * DAY))
 
     @cached_property
+    def _sizes(self) -> tuple[Ints, Floats]:
+        """The UTC midnights at which areas change size, and their sizes before and from each."""
+        times = -(-np.r_[self._since, self._until] // DAY) * DAY
+        # No day before the feed's first is asked about.
+        changed_at, change = np.unique(
+            times.clip(self._rows.first[0] // DAY * DAY), return_inverse=True
+        )
+        steps = np.zeros((len(self._names) + 1, len(changed_at) + 1))
+        signs = np.repeat([1, -1], len(self._since))
+        np.add.at(steps, (np.tile(self._series, 2), change + 1), signs)
+        return changed_at, steps.cumsum(axis=1)
+
+    @cached_property
     def _assets(self) -> AssetHistory:
         tables = self._records.tables
         feeders = tables[FEEDER.name].sort("feeder_id")
@@ -265,9 +299,11 @@ class Health:
 
     @cached_property
     def _with_cause(self) -> _Rows:
-        return self._of_faults(
-            is_counted(self._settings) & (pl.col("cause").str.strip_chars() != "")
-        )
+        return self._of_faults(is_counted(self._settings) & _HAS_CAUSE)
+
+    @cached_property
+    def _has_blank_causes(self) -> bool:
+        return not self._records.tables[FAULT.name].select(_HAS_CAUSE.all()).item()
 
     def _of_faults(self, chosen: pl.Expr) -> _Rows:
         faults = self._records.tables[FAULT.name].filter(chosen)

@@ -9,39 +9,52 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array
+from numba import njit
+from numpy.typing import NDArray
 
 from gridjob.arrays import Floats, Ints, Mask
 from gridjob.priors import OWN_EVENTS, PEER_EVENTS
 from gridjob.states.clock import DAY
+from gridjob.states.coverage import Coverage
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Fleet
 from gridjob.states.timeline import Timeline
 
 MEASURES = ("rate", "peers")
 _USUAL_DAYS = 180
-_ROWS_AT_ONCE = 100_000
 
 Kind = tuple[str | None, str | None]
 _ALL: Kind = (None, None)
 
 
 class AreaGaps(NamedTuple):
-    """An area's feeders, and the days that are unknown there."""
+    """The areas with gaps of their own, counted from 1. Area 0 is the rest of the grid."""
 
-    feeders: Mask
-    days: Mask
+    of_feeder: Ints
+    unknown: Mask  # by area and day
+
+    @classmethod
+    def of(cls, coverage: Coverage, midnights: Ints) -> "AreaGaps":
+        areas, shares = coverage.areas_with_gaps, coverage.shares(midnights)
+        of_feeder = np.zeros(len(coverage.areas), np.int64)
+        unknown = np.zeros((len(areas) + 1, len(shares)), dtype=bool)
+        for area, (feeders, own) in enumerate(areas, 1):
+            of_feeder[feeders], unknown[area] = area, own.shares(midnights) < shares / 2
+        return cls(of_feeder, unknown)
+
+    def from_day(self, first: int) -> "AreaGaps":
+        return AreaGaps(self.of_feeder, self.unknown[:, first:].copy())
 
 
-def known_part(daily: Floats, areas: Sequence[tuple[Floats, Mask]]) -> Floats:
+def known_part(events: Floats, unknown: Mask) -> Floats | float:
     """The part of the grid's usual events that each day's record can hold.
 
-    `areas` has the daily events and the unknown days of each area with gaps.
+    Both are by area and day, and `events` holds none where they are unknown.
     """
-    part = np.ones(len(daily))
-    for own, unknown in areas:
-        part -= unknown * own[~unknown].sum() / max(daily[~unknown].sum(), 1)
-    return np.maximum(part, 0.05)
+    if len(unknown) == 1:
+        return 1.0
+    shares = events.sum(axis=1) / np.maximum(~unknown @ events.sum(axis=0), 1)
+    return np.maximum(1 - shares @ unknown, 0.05)
 
 
 @dataclass(frozen=True)
@@ -91,116 +104,114 @@ class EventDays:
         wanted |= {(_kind(f), f.days) for f in features if f.measure in MEASURES}
         longest = max((days for _, days in wanted), default=_USUAL_DAYS)
         wanted |= {(_kind(f), longest) for f in features if f.measure == "surge"}
-        self._half_lives = sorted({days for _, days in wanted})
+        self._half_lives = sorted({days for _, days in wanted}, reverse=True)
 
         # A legacy is tallied like a further feeder, and then handed to its heir.
         series = timeline.owner
         if timeline.legacy is not None:
             series = np.where(timeline.legacy < 0, series, fleet.size + timeline.legacy)
+        kinds = sorted({kind for kind, _ in wanted}, key=repr)
         day_starts, known = timeline.at.searchsorted(fleet.midnights), timeline.known_from()
-        self._kinds = {}
-        for kind in {kind for kind, _ in wanted}:
-            chosen = np.ones(len(series), dtype=bool) if kind == _ALL else timeline.matches(*kind)
-            own = [place for place, days in enumerate(self._half_lives) if (kind, days) in wanted]
-            self._kinds[kind] = own, _Days(day_starts, series, known, chosen, fleet)
+        n_series, every = fleet.size + len(fleet.lineage), np.ones(len(series), dtype=bool)
+        chosen = (every if k == _ALL else timeline.matches(*k, slice(None)) for k in kinds)
+        self._days = [_distinct_days(day_starts, series, known, own, n_series) for own in chosen]
+        # One row of every array for each of these, and the rows of a kind together.
+        self._rates = [(k, days) for k in kinds for days in self._half_lives if (k, days) in wanted]
+        self._kind = np.array([kinds.index(kind) for kind, _ in self._rates], np.int64)
+        self._half_life = np.array([self._half_lives.index(d) for _, d in self._rates], np.int64)
+        self._first_rows = self._kind.searchsorted(np.arange(len(kinds) + 1)).tolist()
 
     def decayed(
-        self, now: int, first_day: int, day_weights: Floats, aged_to: int, gaps: Sequence[AreaGaps]
+        self, now: int, first_day: int, day_weights: Floats, aged_to: int, gaps: AreaGaps
     ) -> DecayedCounts:
         """Rows known at `now` on the weighted days from `first_day`, as old as at `aged_to`."""
         fleet, lineage, n_days = self._fleet, self._fleet.lineage, len(day_weights)
         days = slice(first_day, first_day + n_days)
         ages = np.maximum((aged_to - fleet.midnights[days]) / DAY - 0.5, 0)
-        kernels = day_weights * np.exp2(-ages / np.array(self._half_lives)[:, None])
+        weights = day_weights * np.exp2(-ages / np.array(self._half_lives)[:, None])
+        weights = weights[self._half_life]
         start_day = lineage.earliest(fleet.start_day, now) + self._lag
         days_in_service = np.clip(first_day + n_days - 1 - start_day, 0, n_days - 1)
 
-        amounts = {}
-        for kind, (own, event_days) in self._kinds.items():
-            events, daily = event_days.known_at(now, days)
-            if gaps:
-                daily = _without(gaps, events, daily)
-            per_feeder = daily / np.maximum(fleet.n_in_service[days], 1)
-            usual: dict[int, Floats] = {}
-            for place in reversed(own):  # the longest half-life first: it says what is usual
-                seen, carried = np.split(events @ kernels[place], [fleet.size])
-                if len(lineage):
-                    np.add.at(seen, lineage.heir, lineage.share * carried)
-                    seen = np.maximum(seen, 0)
-                due = (per_feeder * kernels[place])[::-1]
-                expected = np.cumsum(due)[days_in_service]
-                for area, (feeders, unknown) in enumerate(gaps):
-                    missed = np.cumsum(due * unknown[::-1])[days_in_service[feeders]]
-                    if area not in usual:
-                        watched, listed = expected[feeders] - missed, fleet.since[feeders] <= now
-                        peers = (seen[feeders][listed].sum() + OWN_EVENTS) / (
-                            watched[listed].sum() + OWN_EVENTS
-                        )
-                        usual[area] = (seen[feeders] + OWN_EVENTS * peers) / (watched + OWN_EVENTS)
-                    seen[feeders] += usual[area] * missed
-                amounts[kind, self._half_lives[place]] = seen, expected
-        return DecayedCounts(amounts)
+        seen = np.zeros((len(self._rates), fleet.size + len(lineage)))
+        daily = np.empty((len(self._days), n_days))
+        for kind, (starts, *rows) in enumerate(self._days):
+            own = slice(*self._first_rows[kind : kind + 2])
+            events = _add_up(starts[first_day:], *rows, now, *gaps, weights[own], seen[own])
+            daily[kind] = events.sum(axis=0) / known_part(events, gaps.unknown)
+        seen, carried = seen[:, : fleet.size], seen[:, fleet.size :]
+        if len(lineage):
+            np.add.at(seen.T, lineage.heir, (lineage.share * carried).T)
+            seen = np.maximum(seen, 0)
+        per_feeder = daily / np.maximum(fleet.n_in_service[days], 1)
+        due = (per_feeder[self._kind] * weights)[:, ::-1]
+        expected = due.cumsum(axis=1).take(days_in_service, axis=1)
 
-
-def _without(gaps: Sequence[AreaGaps], events: csc_array, daily: Floats) -> Floats:
-    """Takes the gaps' events out of the matrix. Returns the daily totals, made up for the gaps."""
-    day = np.repeat(np.arange(len(daily)), np.diff(events.indptr))
-    areas = []
-    for feeders, unknown in gaps:
-        is_own = np.pad(feeders, (0, events.shape[0] - len(feeders)))[events.indices]
-        own = np.bincount(day, events.data * is_own, len(daily)).astype(np.float64)
-        events.data[is_own & unknown[day]] = 0
-        areas.append((own, unknown))
-    known = daily - np.sum([own * unknown for own, unknown in areas], axis=0)
-    return known / known_part(known, areas)
+        for area in range(1, len(gaps.unknown)):
+            feeders = np.flatnonzero(gaps.of_feeder == area)
+            missed = (due * gaps.unknown[area, ::-1]).cumsum(axis=1)[:, days_in_service[feeders]]
+            had, watched = seen[:, feeders], expected[:, feeders] - missed
+            is_listed = fleet.since[feeders] <= now
+            peers = (had @ is_listed + OWN_EVENTS) / (watched @ is_listed + OWN_EVENTS)
+            usual = (had + OWN_EVENTS * peers[:, None]) / (watched + OWN_EVENTS)
+            # A kind's first row has its longest half-life, which says what is usual.
+            seen[:, feeders] += usual[self._kind.searchsorted(self._kind)] * missed
+        return DecayedCounts(dict(zip(self._rates, zip(seen, expected, strict=True), strict=True)))
 
 
 def _kind(feature: Feature) -> Kind:
     return (feature.column, feature.value) if feature.value else _ALL
 
 
-class _Days:
-    """Which series had an event on which day: a sparse matrix with a column for each day."""
+@njit(cache=True)
+def _distinct_days(
+    day_starts: Ints, series: Ints, known: Ints, chosen: Mask, n_series: int
+) -> tuple[Ints, NDArray[np.int32], Ints]:
+    """The series with a chosen row on each day, and from when that was known.
 
-    def __init__(
-        self, day_starts: Ints, series: Ints, known: Ints, chosen: Mask, fleet: Fleet
-    ) -> None:
-        """The rows are in order of time, and `day_starts` says where each day's begin."""
-        self._n_series, self._n_feeders = fleet.size + len(fleet.lineage), fleet.size
-        parts = []
-        # Sorting years of alarms at once would take several times their memory.
-        step = max(len(day_starts) * _ROWS_AT_ONCE // (len(series) + 1), 1)
-        for first in range(0, len(day_starts) - 1, step):
-            starts = day_starts[first : first + step + 1]
-            rows, n_days = (
-                starts[0] + np.flatnonzero(chosen[starts[0] : starts[-1]]),
-                len(starts) - 1,
-            )
-            key = np.repeat(np.arange(n_days), np.diff(rows.searchsorted(starts))) * self._n_series
-            key += series[rows]
-            order = np.argsort(key)
-            firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
-            day, own = np.divmod(key[order[firsts]], max(self._n_series, 1))
-            parts.append(
-                (
-                    own.astype(np.int32),
-                    np.minimum.reduceat(known[rows[order]], firsts),
-                    np.bincount(day, minlength=n_days),
-                    np.bincount(day[own < fleet.size], minlength=n_days),
-                )
-            )
-        self._series, self._known_from, sizes, self._daily = map(
-            np.concatenate, zip(*parts, strict=True)
-        )
-        self._starts = np.append(0, sizes.cumsum()).astype(np.int32)
+    In the rows and in the result, the starts say where each day's begin.
+    """
+    most = np.count_nonzero(chosen)
+    own, known_from = np.empty(most, np.int32), np.empty(most, np.int64)
+    starts, latest, size = np.zeros(len(day_starts), np.int64), np.full(n_series, -1), 0
+    for day in range(len(day_starts) - 1):
+        for row in range(day_starts[day], day_starts[day + 1]):
+            if not chosen[row]:
+                continue
+            place = latest[series[row]]
+            if place >= starts[day]:
+                known_from[place] = min(known_from[place], known[row])
+            else:
+                own[size], known_from[size], latest[series[row]] = series[row], known[row], size
+                size += 1
+        starts[day + 1] = size
+    return starts, own[:size], known_from[:size]
 
-    def known_at(self, now: int, days: slice) -> tuple[csc_array, Floats]:
-        """The matrix for these days, and how many feeders had an event on each."""
-        starts = self._starts[days.start : days.stop + 1]
-        rows, starts = slice(starts[0], starts[-1]), starts - starts[0]
-        is_known, series = self._known_from[rows] <= now, self._series[rows]
-        unknown = np.flatnonzero(~is_known)
-        unknown = unknown[series[unknown] < self._n_feeders]
-        shape = self._n_series, len(starts) - 1
-        events = csc_array((is_known.astype(np.float64), series, starts), shape=shape)
-        return events, self._daily[days] - np.diff(unknown.searchsorted(starts))
+
+@njit(cache=True)
+def _add_up(
+    starts: Ints,
+    series: NDArray[np.int32],
+    known_from: Ints,
+    now: int,
+    area: Ints,
+    unknown: Mask,
+    weights: Floats,
+    seen: Floats,
+) -> Floats:
+    """Adds each row of `weights`, by day, to that of `seen`, by series.
+
+    Returns how many feeders had an event, by area and day. Those in the gaps are left out.
+    """
+    events = np.zeros(unknown.shape)
+    for day in range(weights.shape[1]):
+        for row in range(starts[day], starts[day + 1]):
+            own = series[row]
+            is_feeder = own < len(area)
+            if known_from[row] > now or (is_feeder and unknown[area[own], day]):
+                continue
+            if is_feeder:
+                events[area[own], day] += 1
+            for rate in range(len(weights)):
+                seen[rate, own] += weights[rate, day]
+    return events

@@ -1,8 +1,9 @@
 """The grid as it was known at one moment."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TypeVar
 
 import polars as pl
 
@@ -10,8 +11,30 @@ from gridjob.arrays import Floats, Ints, Mask
 from gridjob.states.after_work import AfterWork
 from gridjob.states.coverage import Coverage
 from gridjob.states.daily_weather import Weather
+from gridjob.states.faults import MergedFaults
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
+
+Value = TypeVar("Value")
+
+
+class ByFeed(Mapping[str, Value]):
+    """Each value is worked out when it is first asked for. Training asks for few of them."""
+
+    def __init__(self, feeds: Collection[str], work_out: Callable[[str], Value]) -> None:
+        self._feeds, self._work_out = feeds, work_out
+        self._values: dict[str, Value] = {}
+
+    def __getitem__(self, feed: str) -> Value:
+        if feed not in self._values:
+            self._values[feed] = self._work_out(feed)
+        return self._values[feed]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._feeds)
+
+    def __len__(self) -> int:
+        return len(self._feeds)
 
 
 @dataclass(frozen=True)
@@ -50,4 +73,6 @@ class State:
     alarm_ages: Callable[[Ints], Values] | None
     after_work: AfterWork
     weather: Weather
+    faults: Callable[[], MergedFaults]  # `feeder` is a row of the state
+    last_visits: Callable[[], pl.DataFrame]  # see visits_at
     with_features: Callable[[tuple[Feature, ...]], "State"]  # the same moment, for another model

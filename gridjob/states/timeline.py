@@ -2,13 +2,13 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import Feed
 from gridjob.settings import Settings
 from gridjob.states.clock import DAY, column_ticks
-from gridjob.states.features import as_labels
-from gridjob.states.fleet import Fleet, column_of, places
+from gridjob.states.fleet import Fleet, column_of, label_codes, places
 from gridjob.states.knowledge import known_from
 
 
@@ -50,7 +50,7 @@ class Timeline:
         self.rows, self.owner, self.at = rows, owner, at  # `rows` are places in `table`
         self._late = np.flatnonzero(known > self.at + 1)
         self._late_known = known[self._late]
-        self._matches: dict[tuple[str | None, str | None], Mask] = {}
+        self._labels: dict[str | None, tuple[NDArray[np.integer], NDArray[np.object_]]] = {}
 
     def known_from(self) -> Ints:
         known = self.at + 1
@@ -66,12 +66,10 @@ class Timeline:
         unknown = self._late[late][self._late_known[late] > now]
         return np.delete(np.arange(low, high), unknown - low) if len(unknown) else slice(low, high)
 
-    def matches(self, column: str | None, value: str | None) -> Mask:
-        """Which rows' `column` holds this label."""
-        if (column, value) not in self._matches:
-            values = column_of(self.table, column)
-            distinct = values.unique()
-            spellings = distinct.filter(as_labels(distinct).eq_missing(value))
-            matches = values.is_in(spellings.implode()).fill_null(False)
-            self._matches[column, value] = matches.to_numpy()[self.rows]
-        return self._matches[column, value]
+    def matches(self, column: str | None, value: str | None, rows: slice | Ints) -> Mask:
+        """Which of these rows' `column` holds this label."""
+        if column not in self._labels:
+            codes, labels = label_codes(column_of(self.table, column))
+            self._labels[column] = codes[self.rows], np.array(labels, dtype=object)
+        codes, labels = self._labels[column]
+        return np.equal(labels, np.array(value, dtype=object))[codes[rows]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,19 @@ SURGE_HALF_LIVES = 6
 _CHATTER = 20
 # What is left of a count when shares that add up to one are taken from it.
 _ROUNDING = 1e-9
+
+
+class Events(NamedTuple):
+    """The rows of some feeders in a window, in order of time."""
+
+    rows: Ints
+    feeder: Ints  # a place among those feeders
+    at: Ints
+    weight: Floats
+
+
+def _among(rows: slice | Ints, chosen: Ints) -> Ints:
+    return chosen + rows.start if isinstance(rows, slice) else rows[chosen]
 
 
 class Windows:
@@ -73,8 +87,8 @@ class Windows:
         timeline, rows = self._timeline, self._timeline.between(now - days * DAY, now)
         if self._coverage is None:
             return rows
-        rows = np.r_[rows]
-        return rows[~self._coverage.hides(timeline.owner[rows], timeline.at[rows])]
+        is_hidden = self._coverage.hides(timeline.owner[rows], timeline.at[rows])
+        return _among(rows, np.flatnonzero(~is_hidden)) if is_hidden.any() else rows
 
     def _of_feeders(self, of_owners: NDArray[np.number]) -> NDArray[np.number]:
         if not self._timeline.feed.is_by_area:
@@ -99,31 +113,38 @@ class Windows:
         np.maximum.at(latest, self._timeline.owner[rows], self._timeline.at[rows])
         return latest[:-1]
 
-    def events(
-        self, feature: Feature, now: int, days: int, feeders: Ints
-    ) -> tuple[Ints, Ints, Floats]:
-        """The feeder, time and weight of these feeders' rows of the feature's kind."""
-        timeline, rows = self._timeline, np.r_[self._rows(now, days)]
-        rows = rows[np.isin(timeline.owner[rows], feeders, kind="table")]
-        if feature.value:
-            rows = rows[timeline.matches(feature.column, feature.value)[rows]]
+    def events(self, now: int, days: int, feeders: Ints) -> Events:
+        timeline, rows = self._timeline, self._rows(now, days)
+        place = np.full(self._size, -1, np.int32)
+        place[feeders] = np.arange(len(feeders))
+        owner = place[timeline.owner[rows]]
+        own = np.flatnonzero(owner >= 0)
+        rows = _among(rows, own)
         weight = np.ones(len(rows)) if timeline.share is None else timeline.share[rows]
-        return timeline.owner[rows], timeline.at[rows], weight
+        return Events(rows, owner[own].astype(np.int64), timeline.at[rows], weight)
+
+    def are_of(self, feature: Feature, rows: Ints) -> Mask:
+        """Which of these rows are of the feature's kind."""
+        if feature.value:
+            return self._timeline.matches(feature.column, feature.value, rows)
+        return np.ones(len(rows), dtype=bool)
 
     def surge(
-        self, feature: Feature, now: int, after: Ints, usual: Floats, serving: Mask
+        self, feature: Feature, now: int, after: Ints, usual: Floats, watched: Ints
     ) -> Floats:
         """`after` is each feeder's last fault, and `usual` its usual share of the fleet's rows."""
         timeline, rows = self._timeline, self._rows(now, SURGE_HALF_LIVES * feature.days)
+        if feature.value:
+            own = np.flatnonzero(timeline.matches(feature.column, feature.value, rows))
+            rows = _among(rows, own)
         owner, at = timeline.owner[rows], timeline.at[rows]
         weight = np.exp2((at - now) / (feature.days * DAY))
-        if feature.value:
-            weight *= timeline.matches(feature.column, feature.value)[rows]
         if timeline.share is not None:
             weight *= timeline.share[rows]
         # The cap keeps one chattering relay from making all other feeders look calm.
-        each = np.bincount(owner, weight, len(after))[serving]
-        total = np.minimum(each, _CHATTER * (np.median(each) + 1)).sum() if len(each) else 0
+        each = np.sort(np.bincount(owner, weight, len(after))[watched])
+        median = (each[len(each) // 2] + each[(len(each) - 1) // 2]) / 2 if len(each) else 0
+        total = np.minimum(each, _CHATTER * (median + 1)).sum()
         seen = np.bincount(owner, weight * (at > after[owner]), len(after))
         unspent = 1 - np.exp2((after - now) / (feature.days * DAY))
         return np.log((seen + 1) / (total * usual * unspent + 1))
@@ -149,13 +170,8 @@ class Windows:
 
     def latest_ages(self, now: int, days: int, feeders: Ints, most: int) -> Values:
         """For each of these feeders, its newest rows' ages in days, padded with NaN."""
-        timeline, rows = self._timeline, self._rows(now, days)
-        place = np.full(self._size, -1)
-        place[feeders] = np.arange(len(feeders))
-        owner, at = place[timeline.owner[rows]][::-1], timeline.at[rows][::-1]
-        if timeline.share is not None:
-            owner[timeline.share[rows][::-1] < 0] = -1
-        wanted = np.flatnonzero(owner >= 0)
+        _, owner, at, weight = (part[::-1] for part in self.events(now, days, feeders))
+        wanted = np.flatnonzero(weight >= 0)
         wanted = wanted[np.argsort(owner[wanted], kind="stable")]
         owner, at = owner[wanted], at[wanted]
         rank = np.arange(len(owner)) - owner.searchsorted(owner)

@@ -15,7 +15,7 @@ from gridjob.settings import Settings
 from gridjob.states.assets import AssetHistory
 from gridjob.states.clock import DAY, EARLIEST, LATEST, column_ticks, ticks
 from gridjob.states.features import as_labels
-from gridjob.states.fleet import places
+from gridjob.states.fleet import label_codes, places
 from gridjob.states.knowledge import known_from
 from gridjob.states.lineage import Lineage
 from gridjob.states.records import Records
@@ -27,7 +27,7 @@ _BUILT = re.compile(r"(?i)^year$|vintage|(install|built|laid|commission|construc
 
 
 class Work:
-    """Inspections, maintenance jobs and changed assets, as arrays in order of time.
+    """Inspections, repairs and renewals, as arrays in order of time.
 
     `feeder` is a place in `ids`. With a `lineage`, successors inherit their predecessors' rows.
     Each `is_` mask marks rows; `is_known` must be applied too, unless `now` is the records' as_of.
@@ -90,13 +90,19 @@ def _ends(at: Ints, settings: Settings) -> Ints:
 def _sources(records: Records, settings: Settings) -> Iterator[pl.DataFrame]:
     inspections, jobs = records.tables[INSPECTION.name], records.tables[MAINTENANCE.name]
     renewals = _relaid(records, settings)
-    repairs = as_labels(jobs["kind"]).is_in(list(settings.maintenance.repair_kinds))
+    codes, kinds = label_codes(jobs["kind"])
+    repairs = np.array([kind in settings.maintenance.repair_kinds for kind in kinds])[codes]
+    jobs = jobs.select(*MAINTENANCE.columns, is_repair=repairs)
+    jobs = jobs.filter(pl.col("is_repair") | (pl.col("renewed_share") > 0))
     for table, rows, own in (
         (INSPECTION, inspections, {"outcome": as_labels(inspections["outcome"])}),
         (
             MAINTENANCE,
             jobs,
-            {"outcome": pl.when(repairs).then(pl.lit(REPAIRED)), "share": pl.col("renewed_share")},
+            {
+                "outcome": pl.when("is_repair").then(pl.lit(REPAIRED)),
+                "share": pl.col("renewed_share"),
+            },
         ),
         (ASSET_CHANGE, renewals, {"share": pl.lit(priors.CHANGED_ASSET_SHARE)}),
     ):

@@ -16,7 +16,7 @@ from gridjob.inputs import WEATHER_FORECAST
 from gridjob.runtime.attempts import attempt
 from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure
-from gridjob.states.daily_weather import joined
+from gridjob.states.daily_weather import standing_forecasts
 from gridjob.states.lookback import training_times
 from gridjob.states.records import Records
 from gridjob.store import models, runs
@@ -157,7 +157,7 @@ def input_digests(records: Records) -> dict[str, dict[str, int | str]]:
 
     frames = dict(records.tables)
     if len(forecasts := records.weather_days.get(WEATHER_FORECAST.name, pl.DataFrame())):
-        frames[WEATHER_FORECAST.name] = joined(forecasts, WEATHER_FORECAST)
+        frames[WEATHER_FORECAST.name] = standing_forecasts(forecasts)
     return {
         name: {
             "rows": frame.height,
