@@ -18,7 +18,7 @@ NAMES = (
         "importing",
         "states",
     ),
-    *("backtest", "running", "planning", "report", "scale", "soak"),
+    *("backtest", "running", "planning", "questions", "report", "scale", "soak"),
 )
 
 failed = []

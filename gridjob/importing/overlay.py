@@ -14,6 +14,7 @@ from gridjob.importing import limits
 from gridjob.importing.convert import KnownFeeders
 from gridjob.importing.files import ImportOptions, find_files
 from gridjob.importing.load import read_files
+from gridjob.importing.matching import match
 from gridjob.importing.problems import problem_lines
 from gridjob.importing.reading import FileReader
 from gridjob.importing.sheet import FILE, ROW, as_text
@@ -38,6 +39,7 @@ from gridjob.store.frames import COLUMN_TYPES, TIME
 from gridjob.store.inputs.overlay import stored_like
 from gridjob.store.inputs.records import read_feeders, read_rows
 from gridjob.store.inputs.sources import InputReader, Rows, open_inputs
+from gridjob.store.loading import identities
 from gridjob.store.loading.feeders import any_listed, stored_ids
 
 MOST_ROWS = 200_000  # they travel with every query
@@ -91,11 +93,17 @@ def read_given(
 
 def rows_to_lay(
     connection: Connection, given: GivenFiles, as_of: datetime, now: datetime, settings: Settings
-) -> dict[InputTable, pl.DataFrame]:
-    """Whole rows with NOTES, known at `as_of` wherever that is what their author means."""
-    laid = {}
+) -> tuple[dict[InputTable, pl.DataFrame], dict[InputTable, pl.DataFrame]]:
+    """Whole rows with NOTES, known at `as_of` wherever that is what their author means.
+
+    Also the stored rows that they move to another time or feeder.
+    """
+    laid, moved = {}, {}
     with open_inputs(connection, settings) as inputs:
         for table, parts in _later_weather_as_forecast(given.rows, as_of).items():
+            if table is FAULT and any("event_id" in part.columns for part in parts):
+                moved[table], arrived = _moved_faults(read_rows(inputs.rows(table)), parts, given)
+                parts = [arrived, *parts]
             rows = _merged(inputs.rows(table), parts)
             if table is FEEDER:
                 laid[table] = _in_service_now(inputs, rows, as_of)
@@ -106,7 +114,7 @@ def rows_to_lay(
         if FEEDER in laid:
             changes = _changes(inputs, laid[FEEDER], laid.get(ASSET_CHANGE), as_of)
             laid |= {ASSET_CHANGE: changes} if len(changes) else {}
-    return laid
+    return laid, moved
 
 
 def _later_weather_as_forecast(
@@ -124,6 +132,28 @@ def _later_weather_as_forecast(
         ]
         given[WEATHER_FORECAST] = [*later, *given.get(WEATHER_FORECAST, ())]
     return {table: parts for table, parts in given.items() if any(map(len, parts))}
+
+
+def _moved_faults(
+    stored: pl.DataFrame, parts: list[pl.DataFrame], given: GivenFiles
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """As in an import, a fault follows its event_id. Those that do, before and after the move."""
+    new = (
+        pl.concat(parts, how="diagonal_relaxed").unique(FAULT.identity, keep="last").sort(FILE, ROW)
+    )
+    pairs, doubts = match(
+        identities.of(FAULT, new).with_row_index("row"),
+        identities.of(FAULT, stored).with_row_index("id"),
+        follow=0,
+    )
+    for file, row in new[doubts["row"]].select(FILE, ROW).rows():
+        raise InputError(
+            f"{given.names[file]}, row {row}: its event_id belongs to a stored fault far away in "
+            "time. For a new fault, leave event_id empty."
+        )
+    before, after = stored[pairs["id"]], new[pairs["row"]].select(FAULT.identity)
+    is_moved = before.select(FAULT.identity).to_struct() != after.to_struct()
+    return before.filter(is_moved), before.with_columns(after).filter(is_moved)
 
 
 def _merged(stored: Rows, parts: list[pl.DataFrame]) -> pl.DataFrame:

@@ -36,9 +36,9 @@ def explain_now(job: Job, slot: NewestSlot, feeder_id: str, days: int) -> dict[s
     found = now.forecasts.filter(feeder_id=feeder_id, horizon_days=days).to_dicts()
     if not found:
         raise InputError(f"No feeder with the feeder_id {feeder_id!r} is in service now.")
-    forecast, tables = found[0], now.explained()
+    forecast = found[0]
     with job.database.snapshot() as connection:
-        reasons = reasons_of(connection, tables, forecast)
+        reasons = reasons_of(connection, now, forecast)
 
     def since_slot(rows: pl.DataFrame, *columns: str) -> list[dict[str, Any]]:
         rows = rows.filter(pl.col("occurred_at") >= slot.as_of, feeder_id=feeder_id)

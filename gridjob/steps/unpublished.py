@@ -18,7 +18,9 @@ from gridjob.inputs import (
     FEEDER,
     InputTable,
 )
-from gridjob.planning.slot_rows import explanations
+from gridjob.planning.evidence import EvidenceFinder
+from gridjob.planning.past import FaultRecord
+from gridjob.planning.reasons import reasons
 from gridjob.reports.newest_slot import NewestSlot
 from gridjob.states.clock import TICK
 from gridjob.states.records import Records
@@ -65,13 +67,16 @@ class Unpublished:
         return ranked(flagged_forecasts(self.model, self.prediction))
 
     def with_rows(
-        self, connection: Connection, rows: Mapping[InputTable, pl.DataFrame]
+        self,
+        connection: Connection,
+        rows: Mapping[InputTable, pl.DataFrame],
+        moved: Mapping[InputTable, pl.DataFrame],
     ) -> "Unpublished":
         """With these rows over the inputs. Only the inputs that they bear on are read again."""
         tables = ALL_TABLES if {FEEDER, ASSET_CHANGE} & rows.keys() else tuple(rows)
         old = self.records
         new = read_records(
-            connection, old.as_of, self.slot.settings, tables, overlay=laid_over(rows)
+            connection, old.as_of, self.slot.settings, tables, overlay=laid_over(rows, moved)
         )
         parts: dict[str, Any] = {
             name: {**part, **getattr(new, name)}
@@ -80,23 +85,21 @@ class Unpublished:
         }
         return replace(self, records=replace(old, **parts))
 
-    def explained(self) -> dict[str, pl.DataFrame]:
-        """The tables that a slot would store beside its forecasts."""
-        return explanations(self.prediction, self.records, self.slot.settings)
-
 
 def reasons_of(
-    connection: Connection, tables: dict[str, pl.DataFrame], forecast: dict[str, Any]
+    connection: Connection, now: Unpublished, forecast: dict[str, Any]
 ) -> list[dict[str, Any]]:
-    """One forecast's rows as forecast_reason would give them. `tables` are from `explained`."""
-    own = tables["feeder_outlook"].row(
-        by_predicate=pl.col("feeder_id") == forecast["feeder_id"], named=True
+    """One forecast's rows as forecast_reason would give them."""
+    prediction, state, days = now.prediction, now.state, forecast["horizon_days"]
+    finder = EvidenceFinder(
+        now.records, state, FaultRecord.of(now.records, state, now.slot.settings)
     )
-    horizon = tables["slot_horizon"].filter(horizon_days=forecast["horizon_days"])
-    phrases = tables["slot_phrase"].rows_by_key("phrase", named=True, unique=True)
+    why = reasons(prediction.contributions, state, finder, prediction.days_ahead)
+    own = why.feeders.filter(state.feeder_ids == forecast["feeder_id"]).row(0, named=True)
+    phrases = why.phrases.rows_by_key("phrase", named=True, unique=True)
     used, n = [phrases[code] for code in (*own["phrases"], 0)], len(own["phrases"])
-    typical = horizon["typical_faults"].item()
-    parts = own["log_factors"][horizon["place"].item() * n :][:n]
+    typical = float(prediction.horizons[days].numbers["expected_faults"].mean())
+    parts = own["log_factors"][list(prediction.horizons).index(days) * n :][:n]
     rest = forecast["expected_faults"] / typical / math.exp(sum(parts) / 1000)
     return [
         {

@@ -27,10 +27,10 @@ def what_if(job: Job, slot: NewestSlot, given: GivenFiles, days: int) -> dict[st
     with job.database.snapshot() as connection:
         has_ended = end_of_records(connection, slot) is not None
         as_of = slot.as_of if has_ended else max(slot.read_at, slot.as_of)
-        laid = rows_to_lay(connection, given, as_of, slot.read_at, settings)
+        laid, restated = rows_to_lay(connection, given, as_of, slot.read_at, settings)
         real = Unpublished(slot, model, read_records(connection, as_of, settings))
         rows = {table: rows.drop(NOTES, strict=False) for table, rows in laid.items()}
-        supposed = real.with_rows(connection, rows)
+        supposed = real.with_rows(connection, rows, restated)
 
     (before, usual_days), (after, supposed_days) = (
         (side.forecasts.filter(horizon_days=days), side.prediction.daily.expected)

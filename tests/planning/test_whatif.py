@@ -109,6 +109,27 @@ def test_a_what_if_equals_importing_and_scoring(
         assert sum(row[name] for row in answer["districts"]) == pytest.approx(total)
 
 
+def test_a_fault_follows_its_event_id(command, copy, grid_settings, slot, worst, tmp_path):
+    def fault(feeder_id, ago, **more):
+        return {"feeder_id": feeder_id, "occurred_at": slot.as_of - ago, **more}
+
+    stored = [
+        fault(worst[40], 2 * DAY, event_id="T1", cause="tree"),
+        fault(worst[41], 2 * DAY, event_id="T2", cause="planned"),
+    ]
+    import_paths(copy, grid_settings, written(tmp_path, {"faults": stored}))
+    restated = [
+        fault(worst[42], 2 * DAY + HOUR, event_id="T1"),
+        fault(worst[41], 3 * DAY, event_id="T2"),  # and is still planned
+    ]
+    answer = command("whatif", "--json", faults=restated, database=copy)
+    assert chances(answer)[worst[40]] < 0.99 * chances(answer, "probability")[worst[40]]
+    with pytest.raises(InputError, match="row 2: its event_id belongs to a stored fault far away"):
+        command("whatif", faults=[fault(worst[40], 99 * DAY, event_id="T1")], database=copy)
+    import_paths(copy, grid_settings, written(tmp_path, {"faults": restated}))
+    assert chances(answer) == scored(copy, grid_settings, slot)
+
+
 def test_what_lies_ahead_has_just_happened(command, copy, grid_settings, slot, worst, tmp_path):
     def files(at):
         job = {"feeder_id": worst[0], "performed_at": at, "renewed_share": 0.5}

@@ -54,8 +54,8 @@ def test_a_hot_day_is_seen(database, tmp_path, step, last_issue, given, wind):
         database, SETTINGS, [write(tmp_path / f"{name}.csv", [row])], ImportOptions()
     )
     with database.snapshot() as connection:
-        laid = rows_to_lay(connection, files, NOW, NOW, SETTINGS)
-        overlay = laid_over({table: rows.drop(NOTES) for table, rows in laid.items()})
+        laid, moved = rows_to_lay(connection, files, NOW, NOW, SETTINGS)
+        overlay = laid_over({table: rows.drop(NOTES) for table, rows in laid.items()}, moved)
         records = read_records(connection, NOW, SETTINGS, overlay=overlay)
     weather = next(build_states(records, SETTINGS, [NOW], ())).weather
     assert weather.columns == ("heat", "wind")

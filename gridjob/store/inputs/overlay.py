@@ -16,9 +16,18 @@ _TYPES = {"text": "text", "number": "float8", "time": "timestamptz"}
 _KINDS: dict[Any, Any] = {dtype: kind for kind, dtype in COLUMN_TYPES.items()}
 
 
-def laid_over(frames: Mapping[InputTable, pl.DataFrame]) -> Overlay:
-    """Each frame's rows are added, and hide the stored rows that have the same identity."""
-    return lambda rows: _with(rows, frames[rows.table]) if rows.table in frames else rows
+def laid_over(
+    frames: Mapping[InputTable, pl.DataFrame], moved: Mapping[InputTable, pl.DataFrame]
+) -> Overlay:
+    """Each frame's rows are added. They hide stored rows of their identity, and moved ones."""
+
+    def overlay(rows: Rows) -> Rows:
+        if (table := rows.table) not in frames:
+            return rows
+        hidden = [part[table].select(table.identity) for part in (frames, moved) if table in part]
+        return _with(rows, frames[table], pl.concat(hidden))
+
+    return overlay
 
 
 def stored_like(rows: Rows, frame: pl.DataFrame) -> pl.DataFrame:
@@ -28,7 +37,7 @@ def stored_like(rows: Rows, frame: pl.DataFrame) -> pl.DataFrame:
     return read_rows(rows.where(_is_among(rows, frame)))
 
 
-def _with(rows: Rows, frame: pl.DataFrame) -> Rows:
+def _with(rows: Rows, frame: pl.DataFrame, hidden: pl.DataFrame) -> Rows:
     table = rows.table
     kinds: dict[str, ColumnType] = {n: _KINDS[t] for n, t in frame.schema.items()} | rows.columns
     names = [*table.columns, *sorted(kinds.keys() - table.columns.keys())]
@@ -39,7 +48,7 @@ def _with(rows: Rows, frame: pl.DataFrame) -> Rows:
     relation = sql.SQL("(SELECT {} {} AND NOT {} UNION ALL SELECT * FROM {})").format(
         stored,
         rows.source,
-        _is_among(rows, frame),
+        _is_among(rows, hidden),
         _unnested(rows, frame, {name: kinds[name] for name in names}),
     )
     plain = {
