@@ -22,7 +22,8 @@ from gridjob.settings import Settings, load_settings
 from gridjob.settings.types import Period
 from gridjob.slots import period_start
 from gridjob.states.build import build_states
-from gridjob.states.features import Feature, plan_features
+from gridjob.states.feature_plan import plan_features
+from gridjob.states.features import Feature
 from gridjob.states.records import Records
 from gridjob.store.inputs.records import read_records
 

@@ -14,7 +14,8 @@ from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.build import build_states
 from gridjob.states.clock import YEAR_DAYS, ticks
-from gridjob.states.features import Feature, plan_features
+from gridjob.states.feature_plan import plan_features
+from gridjob.states.features import Feature
 from gridjob.states.health import coverage
 from gridjob.states.lookback import TRAINING_SPAN
 from gridjob.states.outcomes import Labels

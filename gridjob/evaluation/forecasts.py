@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gridjob.evaluation.published import PublishedSlots
 from gridjob.evaluation.sums import MODELS
-from gridjob.states.fleet import places
+from gridjob.states.columns import places
 
 _MOST_READ, _MOST_HELD = 200_000, 3_000_000  # forecasts, of about 36 bytes each
 

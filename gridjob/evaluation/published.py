@@ -15,8 +15,8 @@ from gridjob.local_times import local_clock
 from gridjob.settings import Settings
 from gridjob.states.assets import AssetHistory
 from gridjob.states.clock import DAY, LATEST, column_ticks, local_days, ticks
+from gridjob.states.columns import places
 from gridjob.states.faults import FaultLog
-from gridjob.states.fleet import places
 from gridjob.states.health import Health
 from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records

@@ -13,7 +13,7 @@ from gridjob.evaluation.published import PublishedSlots
 from gridjob.evaluation.segments import NO_WORK, OF_ANY_FEEDER, FeederSegments
 from gridjob.evaluation.sums import Judged, Row, report_rows
 from gridjob.states.clock import DAY
-from gridjob.states.fleet import places
+from gridjob.states.columns import places
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from gridjob.arrays import Ints, Mask
 from gridjob.evaluation.hashes import hashes
 from gridjob.inputs import FEEDER
 from gridjob.settings import Settings
-from gridjob.states.fleet import places
+from gridjob.states.columns import places
 
 ALL = "all"
 RECENT = "last_12_months"

@@ -8,7 +8,7 @@ from gridjob.evaluation.events import Events
 from gridjob.evaluation.hashes import hashes
 from gridjob.settings import Settings
 from gridjob.states.clock import column_ticks, local_days
-from gridjob.states.fleet import places
+from gridjob.states.columns import places
 
 # Work so soon after a fault is its repair. Counting it would take the faults out of the segment.
 _RESTORATION_DAYS = 3

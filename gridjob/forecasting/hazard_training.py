@@ -22,9 +22,10 @@ from gridjob.forecasting.season import day_of_year, days_apart
 from gridjob.forecasting.sensitivity import FeederFaults, Sensitivity
 from gridjob.settings import Settings
 from gridjob.states.clock import local_days
+from gridjob.states.columns import places
 from gridjob.states.daily_weather import weather_history
 from gridjob.states.faults import counted_faults
-from gridjob.states.fleet import Values, places
+from gridjob.states.fleet import Values
 from gridjob.states.records import Records
 from gridjob.states.state import State
 

@@ -14,7 +14,8 @@ from gridjob import priors
 from gridjob.arrays import Floats, Ints
 from gridjob.forecasting.day_regression import AreaDays
 from gridjob.learning.storage import storable
-from gridjob.states.fleet import Values, places
+from gridjob.states.columns import places
+from gridjob.states.fleet import Values
 from gridjob.states.state import State
 
 _MOST_TRAITS = 40

@@ -32,7 +32,7 @@ from gridjob.forecasting.work_effects import WorkEffects
 from gridjob.learning.blas import one_blas_thread
 from gridjob.settings import Settings
 from gridjob.states.build import States
-from gridjob.states.features import plan_features
+from gridjob.states.feature_plan import plan_features
 from gridjob.states.fleet import Values
 from gridjob.states.lookback import training_horizons, training_times
 from gridjob.states.records import Records

@@ -10,7 +10,8 @@ from psycopg import sql
 from gridjob.importing.outage_log import KINDS
 from gridjob.inputs import ALARM, FAULT, MAINTENANCE
 from gridjob.settings import Settings
-from gridjob.states.features import as_labels, is_counted
+from gridjob.states.columns import as_labels
+from gridjob.states.faults import is_counted
 from gridjob.store.database import Database
 from gridjob.store.inputs import profile
 from gridjob.store.inputs.records import read_rows

@@ -10,7 +10,7 @@ from gridjob.arrays import Ints
 from gridjob.inputs import ALARM, FAULT, FEEDER
 from gridjob.settings import Settings
 from gridjob.states.clock import DAY, column_ticks, ticks
-from gridjob.states.fleet import places
+from gridjob.states.columns import places
 from gridjob.states.health import coverage
 from gridjob.states.outcomes import Labels
 from gridjob.states.records import Records

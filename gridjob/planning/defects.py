@@ -16,7 +16,7 @@ from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import ALARM
 from gridjob.planning.past import FaultRecord
 from gridjob.states.clock import DAY, column_ticks, ticks
-from gridjob.states.fleet import places
+from gridjob.states.columns import places
 from gridjob.states.records import Records
 from gridjob.states.state import State
 

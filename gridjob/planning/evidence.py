@@ -11,8 +11,8 @@ from gridjob.inputs import ALARM, DEFECT, FAULT, FEED_NAMED, MAINTENANCE
 from gridjob.planning.past import Areas, FaultRecord
 from gridjob.states.after_work import Effect
 from gridjob.states.clock import DAY, column_ticks, ticks
-from gridjob.states.features import LOG_START_DAYS, Feature, as_labels, spelled_levels
-from gridjob.states.fleet import column_of, places
+from gridjob.states.columns import as_labels, column_of, places
+from gridjob.states.features import LOG_START_DAYS, Feature, spelled_levels
 from gridjob.states.records import Records
 from gridjob.states.state import State
 from gridjob.states.topics import LOCATION, NOUNS, SIZE, Topic

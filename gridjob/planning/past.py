@@ -14,8 +14,8 @@ from gridjob.arrays import Floats, Ints
 from gridjob.settings import Settings
 from gridjob.settings.planning import OTHER_CAUSES, UNKNOWN_CAUSES, Planning
 from gridjob.states.clock import DAY, column_ticks, ticks
+from gridjob.states.columns import places
 from gridjob.states.faults import merged_faults
-from gridjob.states.fleet import places
 from gridjob.states.records import Records
 from gridjob.states.state import State
 

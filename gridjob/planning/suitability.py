@@ -11,7 +11,7 @@ from gridjob.arrays import Floats, Mask
 from gridjob.errors import InputError
 from gridjob.settings.plan_columns import CONSTRUCTION, OVERHEAD, UNDERGROUND
 from gridjob.settings.remedies import Range, Remedy
-from gridjob.states.features import as_labels
+from gridjob.states.columns import as_labels
 
 YEAR = timedelta(days=365.25)
 _TRUTHS = {"true": "1", "t": "1", "yes": "1", "y": "1", "false": "0", "f": "0", "no": "0", "n": "0"}

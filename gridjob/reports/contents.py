@@ -20,7 +20,7 @@ from gridjob.reports.newest_slot import (
 )
 from gridjob.settings import Settings
 from gridjob.states.coverage import Coverage
-from gridjob.states.features import is_counted
+from gridjob.states.faults import is_counted
 from gridjob.states.health import coverages
 from gridjob.store import report_rows, results
 from gridjob.store.database import Connection

@@ -10,8 +10,8 @@ from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import CLEAR, DEFECT, INSPECTION, OUTCOMES, REPAIRED
 from gridjob.settings import Settings
 from gridjob.states.clock import DAY, LATEST, column_ticks
-from gridjob.states.features import Feature, as_labels, as_numbers
-from gridjob.states.fleet import column_of, places
+from gridjob.states.columns import as_labels, as_numbers, column_of, places
+from gridjob.states.features import Feature
 from gridjob.states.knowledge import known_from
 from gridjob.states.lineage import Lineage
 from gridjob.states.records import Records

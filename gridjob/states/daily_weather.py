@@ -18,8 +18,8 @@ from gridjob.inputs import FEED_NAMED, WEATHER, WEATHER_FORECAST, Feed
 from gridjob.local_times import local_clock
 from gridjob.settings import Settings
 from gridjob.states.clock import DAY, TICK, column_ticks, day_number, local_days, ticks
-from gridjob.states.features import is_wanted
-from gridjob.states.fleet import Values, places
+from gridjob.states.columns import is_wanted, places
+from gridjob.states.fleet import Values
 from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 

@@ -21,13 +21,17 @@ from gridjob.states.clock import (
     ticks,
     time_column,
 )
-from gridjob.states.features import is_counted
-from gridjob.states.fleet import places
+from gridjob.states.columns import places
 from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 
 _LONGEST_OUTAGE = timedelta(days=30)  # anything longer is taken for a mistyped date
 _SECOND = ticks(timedelta(seconds=1))
+
+
+def is_counted(settings: Settings) -> pl.Expr:
+    cause = pl.col("cause").str.strip_chars().str.to_lowercase()
+    return ~cause.is_in(list(settings.faults.exclude_causes)).fill_null(False)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The feeders and the calendar that all of a build's states share."""
 
-from collections.abc import Sequence
 from datetime import date, timedelta
 
 import numpy as np
@@ -12,7 +11,8 @@ from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.assets import AssetHistory
 from gridjob.states.clock import DAY, LATEST, YEAR_DAYS, column_ticks, ticks
-from gridjob.states.features import Feature, as_labels, as_numbers
+from gridjob.states.columns import as_labels, as_numbers, column_of, places
+from gridjob.states.features import Feature
 from gridjob.states.lineage import Lineage
 from gridjob.states.records import Records
 
@@ -79,27 +79,6 @@ class Fleet:
             years = (now - values.astype(np.int64)) / (YEAR_DAYS * DAY)
             return np.where(years >= 0, years, np.nan).astype(np.float32)
         return values.astype(np.float32, copy=False)
-
-
-def column_of(table: pl.DataFrame, name: str | None) -> pl.Series:
-    """A column that the model knows. If it has since been dropped, it is unknown."""
-    if name in table.columns:
-        return table[name]
-    return pl.repeat(None, table.height, dtype=pl.String, eager=True)
-
-
-def places(column: pl.Series, among: Sequence[str] | pl.Series) -> NDArray[np.int32]:
-    """Each value's place in a list of distinct ones, or -1."""
-    codes = column.cast(pl.Enum(among), strict=False).to_physical()
-    return codes.cast(pl.Int32).fill_null(-1).to_numpy()
-
-
-def label_codes(column: pl.Series) -> tuple[NDArray[np.integer], list[str | None]]:
-    """`as_labels` for a long column with few values: each row's place in a list of labels."""
-    text = column if column.dtype == pl.String else as_labels(column)
-    distinct = text.unique().drop_nulls()
-    codes = places(text, distinct).astype(np.min_scalar_type(-len(distinct) - 1))
-    return codes, [*as_labels(distinct), None]
 
 
 def encoded(column: pl.Series, feature: Feature) -> Values:

@@ -26,10 +26,10 @@ from gridjob.slots import day_start
 from gridjob.states.activity import activity, activity_known_from, districts
 from gridjob.states.assets import AssetHistory
 from gridjob.states.clock import DAY, LATEST, TICK, column_ticks, moment, ticks
+from gridjob.states.columns import places
 from gridjob.states.coverage import Coverage, Gap, Kind
 from gridjob.states.cusum import FALL, JUMP, stretches
-from gridjob.states.features import is_counted
-from gridjob.states.fleet import places
+from gridjob.states.faults import is_counted
 from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 

@@ -10,8 +10,8 @@ from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.settings import Settings
 from gridjob.states.clock import DAY, LATEST, column_ticks
+from gridjob.states.columns import places
 from gridjob.states.faults import counted_faults
-from gridjob.states.fleet import places
 from gridjob.states.health import coverage
 from gridjob.states.records import Records
 

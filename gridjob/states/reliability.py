@@ -16,10 +16,9 @@ from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.assets import AssetHistory
 from gridjob.states.clock import DAY, ticks
+from gridjob.states.columns import as_numbers, column_of
 from gridjob.states.coverage import Coverage
-from gridjob.states.faults import interruptions, major_day_threshold
-from gridjob.states.features import as_numbers, is_counted
-from gridjob.states.fleet import column_of
+from gridjob.states.faults import interruptions, is_counted, major_day_threshold
 from gridjob.states.health import coverage
 from gridjob.states.records import Records
 

@@ -8,7 +8,8 @@ from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import Feed
 from gridjob.settings import Settings
 from gridjob.states.clock import DAY, column_ticks
-from gridjob.states.fleet import Fleet, column_of, label_codes, places
+from gridjob.states.columns import column_of, label_codes, places
+from gridjob.states.fleet import Fleet
 from gridjob.states.knowledge import known_from
 
 

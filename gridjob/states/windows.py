@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import READING_WINDOWS
 from gridjob.states.clock import DAY, EARLIEST
+from gridjob.states.columns import column_of, places
 from gridjob.states.coverage import Coverage
 from gridjob.states.features import Feature
-from gridjob.states.fleet import Fleet, Values, column_of, encoded, places
+from gridjob.states.fleet import Fleet, Values, encoded
 from gridjob.states.timeline import Timeline
 
 SURGE_HALF_LIVES = 6

@@ -14,8 +14,7 @@ from gridjob.local_times import local_clock, moments_of
 from gridjob.settings import Settings
 from gridjob.states.assets import AssetHistory
 from gridjob.states.clock import DAY, EARLIEST, LATEST, column_ticks, ticks
-from gridjob.states.features import as_labels
-from gridjob.states.fleet import label_codes, places
+from gridjob.states.columns import as_labels, label_codes, places
 from gridjob.states.knowledge import known_from
 from gridjob.states.lineage import Lineage
 from gridjob.states.records import Records

@@ -21,7 +21,7 @@ from gridjob.inputs import (
 )
 from gridjob.slots import period_start
 from gridjob.states.daily_weather import DAYS_AHEAD
-from gridjob.states.features import is_counted
+from gridjob.states.faults import is_counted
 from gridjob.steps.unpublished import Unpublished
 
 WHY = "GRIDJOB WHY"

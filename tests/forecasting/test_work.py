@@ -11,7 +11,7 @@ from gridjob.forecasting.panel import build_panel
 from gridjob.forecasting.prediction import Prediction
 from gridjob.settings import Settings
 from gridjob.states.build import States, build_states
-from gridjob.states.features import plan_features
+from gridjob.states.feature_plan import plan_features
 from gridjob.states.work import Work
 from tests.forecasting.plain_grid import drawn, events, forecast, ids, times, trained, uneven
 from tests.records import day, records_at

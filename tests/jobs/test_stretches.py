@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from gridjob.forecasting import training
 from gridjob.runtime.job import Job
 from gridjob.states import stretches as by_stretch
-from gridjob.states.features import plan_features
+from gridjob.states.feature_plan import plan_features
 from gridjob.steps.train import compute_model
 from gridjob.store.inputs import stretches
 

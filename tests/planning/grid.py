@@ -7,7 +7,7 @@ import polars as pl
 from gridjob.planning.past import FaultRecord
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
-from gridjob.states.features import plan_features
+from gridjob.states.feature_plan import plan_features
 from tests.records import day, records_at
 
 NOW = 800

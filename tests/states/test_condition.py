@@ -9,7 +9,7 @@ from gridjob.settings import Settings
 from gridjob.states.build import build_states
 from gridjob.states.clock import ticks
 from gridjob.states.condition import Condition
-from gridjob.states.features import plan_features
+from gridjob.states.feature_plan import plan_features
 from gridjob.states.topics import topics_of
 from gridjob.states.work import Work
 from tests.forecasting.plain_grid import drawn, ids, times, trained

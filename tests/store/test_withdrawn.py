@@ -7,7 +7,7 @@ import pytest
 from alembic import command
 
 from gridjob.runtime.job import Job
-from gridjob.states.features import plan_features
+from gridjob.states.feature_plan import plan_features
 from gridjob.steps.score import Period
 from gridjob.store.inputs.records import read_records
 from gridjob.store.migrate import alembic_config, migrate

@@ -10,7 +10,8 @@ from gridjob.importing.checking.findings import Finding
 from gridjob.inputs import FEEDER, MAINTENANCE, InputTable
 from gridjob.priors import FEWEST_FOR_LEAK
 from gridjob.settings import Settings
-from gridjob.states.features import as_labels, as_numbers, learned_kinds
+from gridjob.states.columns import as_labels, as_numbers
+from gridjob.states.feature_plan import learned_kinds
 
 _DAY = timedelta(days=1)
 _ADVICE = "A backtest would look better than any forecast can be. List it in [features] ignore."

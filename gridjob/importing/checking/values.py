@@ -9,7 +9,7 @@ import polars as pl
 from gridjob.importing.checking.findings import Finding, Level
 from gridjob.importing.convert import ENDS, NOT_NEGATIVE, OUTCOME_CHOICES, RANGES
 from gridjob.inputs import FEEDER, INSPECTION, OUTCOMES, InputTable
-from gridjob.states.features import as_labels
+from gridjob.states.columns import as_labels
 from gridjob.store.inputs.profile import Bounds, Odd
 from gridjob.wording import listed
 

@@ -31,7 +31,7 @@ from gridjob.importing.sheet import FILE, MISFIT, ROW, as_text, is_missing, tidy
 from gridjob.inputs import ALL_TABLES, FAULT, INSPECTION, OUTCOMES, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.files import FileFormat
-from gridjob.states.features import as_labels
+from gridjob.states.columns import as_labels
 from gridjob.wording import listed
 
 _BATCHES_TRIED = 5

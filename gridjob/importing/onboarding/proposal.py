@@ -13,7 +13,8 @@ from gridjob.importing.onboarding import vocabulary
 from gridjob.importing.onboarding.sample import Choice, Question
 from gridjob.inputs import FAULT, INSPECTION, MAINTENANCE, TABLES, InputTable
 from gridjob.settings import FaultRules, Settings
-from gridjob.states.features import as_labels, learned_kinds
+from gridjob.states.columns import as_labels
+from gridjob.states.feature_plan import learned_kinds
 
 # A column with so few values may be learned from once it has more rows.
 _FEW_VALUES = 6

@@ -20,8 +20,8 @@ from gridjob.inputs import (
 )
 from gridjob.settings import Settings
 from gridjob.settings.plan_columns import plan_columns
+from gridjob.states.columns import as_labels
 from gridjob.states.faults import merged_faults
-from gridjob.states.features import as_labels
 from gridjob.states.records import Records
 from gridjob.states.visits import last_visits
 from gridjob.store.database import Connection, lock

@@ -10,7 +10,7 @@ from gridjob.inputs import READINGS, WEATHER_FORECAST
 from gridjob.settings import Settings
 from gridjob.states.activity import MOST_ROWS
 from gridjob.states.clock import TICK
-from gridjob.states.features import is_wanted
+from gridjob.states.columns import is_wanted
 from gridjob.states.knowledge import delays
 from gridjob.states.records import reading_keys, window_edges
 from gridjob.store.frames import COLUMN_TYPES, TIME, read_frame
