@@ -41,5 +41,17 @@ def name_and_unit(header: str) -> tuple[str, str]:
     return words, ""
 
 
+def says_miles(header: str) -> bool:
+    return bool(re.search(r"(?i)miles?(?![a-z])|mileage|(?<![a-z])mi(?![a-z])", header))
+
+
+def unit_in_cells(name: str) -> str | None:
+    """What a column's cells may repeat after their numbers, such as the mm of rain_mm."""
+    if re.search("%|pct|percent", name):
+        return "%"
+    ending = re.search(r"[_(\[]°?([a-z]{1,4})[)\]]?$", name)
+    return ending[1] if ending else None
+
+
 def with_unit(number: str, unit: str) -> str:
     return f"{number}{'' if unit in ('', '%') else ' '}{unit}"

@@ -1,6 +1,6 @@
 """Numbers, dates and lists as a reader sees them, in commands, reports and messages alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import islice
 from zoneinfo import ZoneInfo
@@ -10,8 +10,10 @@ UNKNOWN = "\N{EN DASH}"
 LEAST_CHANGE = 0.0005
 
 
-def chance(probability: float) -> str:
+def chance(probability: float | None) -> str:
     """Never 0% or 100%, which no forecast is."""
+    if probability is None:
+        return UNKNOWN
     if probability < 0.00005:
         return "<0.01%"
     if probability > 0.999:
@@ -21,7 +23,7 @@ def chance(probability: float) -> str:
 
 def rate(part: float | None) -> str:
     """An observed share, which unlike a chance can be 0 or 1."""
-    return share(part) if part is None or part in (0, 1) else chance(part)
+    return share(part) if part in (0, 1) else chance(part)
 
 
 def share(part: float | None) -> str:
@@ -78,6 +80,16 @@ def listed(items: Iterable[object], most: int) -> str:
     return ", ".join([*first[:most], "..."] if len(first) > most else first)
 
 
+def and_more(items: Sequence[str], most: int) -> list[str]:
+    """The first few, and then how many are left out."""
+    return [*items[:most], f"and {len(items) - most:,} more"] if len(items) > most else list(items)
+
+
+def tagged(title: str, tags: Iterable[str]) -> str:
+    """With each caution in brackets, as in "Outlook (simulated) (stale)"."""
+    return " ".join([title, *(f"({tag})" for tag in tags)])
+
+
 def period(days: int) -> str:
     if days >= 365:
         return "a year" if days < 383 else f"{days / 365:.2g} years"
@@ -103,3 +115,8 @@ def day_and_time(moment: datetime, zone: ZoneInfo) -> str:
 def sentence(words: str) -> str:
     """With a capital. Unlike str.capitalize, it leaves units and names as they are."""
     return words[:1].upper() + words[1:]
+
+
+def printable(text: str) -> str:
+    """With a space for each control character, so that users' text cannot steer a terminal."""
+    return "".join(c if c.isprintable() else " " for c in text)

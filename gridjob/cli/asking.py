@@ -5,8 +5,8 @@ from textwrap import fill
 
 import typer
 
-from gridjob.importing.onboarding.proposal import line_of, printable
-from gridjob.importing.onboarding.sample import Choice, Question
+from gridjob.importing.onboarding.questions import Choice, Question, line_of
+from gridjob.wording import printable
 
 
 @dataclass

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from gridjob.cli.context import Cluster, Config, Json, Workers, open_job, option
-from gridjob.cli.importing import DateOrder, Decimal, Encoding, Sheet, given
+from gridjob.cli.file_options import DateOrder, Decimal, Encoding, Sheet, given
 from gridjob.cli.output import print_table
 from gridjob.cli.progress import progress_bar
 from gridjob.comparison.sample import CAUTION
@@ -23,6 +23,7 @@ from gridjob.importing.labelled_features import Declared
 from gridjob.reports.files import replacing
 from gridjob.runtime.workers import Pool
 from gridjob.settings.files import FileFormat
+from gridjob.wording import printable
 
 if TYPE_CHECKING:
     from gridjob.comparison.results import Comparison
@@ -156,7 +157,7 @@ def _print(comparison: "Comparison") -> None:
         CAUTION,
         *map(" ".join, (verdict(comparison), tables.description(comparison))),
     ):
-        print(textwrap.fill("".join(filter(str.isprintable, paragraph)), 80), end="\n\n")
+        print(textwrap.fill(printable(paragraph), 80), end="\n\n")
     for make in (tables.table_1, tables.by_dimension, tables.by_calibration, tables.reliability):
         table = make(comparison)
         for part in _fitted(table) if table.rows else ():

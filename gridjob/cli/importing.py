@@ -2,36 +2,32 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import typer
 
 from gridjob.cli.context import Config, open_job, option
-from gridjob.errors import InputError
+from gridjob.cli.file_options import (
+    Columns,
+    DateAlone,
+    DateOrder,
+    Decimal,
+    Encoding,
+    Sheet,
+    Table,
+    given,
+    grouped,
+)
 from gridjob.importing import summary
 from gridjob.importing.files import ImportOptions
 from gridjob.importing.load import Imported, import_paths
 from gridjob.inputs import FAULT
-from gridjob.wording import counted
+from gridjob.settings.files import Repeats
+from gridjob.wording import and_more, counted
 
 log = logging.getLogger(__name__)
 
 _CAUSES_SHOWN = 30
-
-
-Encoding = Annotated[str | None, option("NAME", "Of text files, such as cp1252. Default: UTF-8.")]
-DateOrder = Annotated[
-    Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read 03/04/2024.")
-]
-Decimal = Annotated[
-    Literal["point", "comma"] | None, typer.Option(help="The decimal mark, to read 1.234.")
-]
-Sheet = Annotated[str | None, option("NAME", "The workbook's sheet.")]
-Table = Annotated[str | None, option("NAME", "What files of any name hold, such as faults.")]
-Columns = Annotated[
-    list[str] | None,
-    option("OURS=THEIRS", "A column's header. Twice for a date and its time of day."),
-]
 
 
 def import_files(
@@ -44,12 +40,13 @@ def import_files(
     sheet: Sheet = None,
     encoding: Encoding = None,
     date_order: DateOrder = None,
+    date_alone: DateAlone = None,
     decimal: Decimal = None,
     timezone: Annotated[
         str | None, option("ZONE", "Of times without an offset. Default: the settings' zone.")
     ] = None,
     repeats: Annotated[
-        Literal["refuse", "last", "combine"] | None,
+        Repeats | None,
         typer.Option(help="For a file's rows that have the same id and time, but disagree."),
     ] = None,
     rejects: Annotated[
@@ -88,6 +85,7 @@ def import_files(
         sheet=sheet,
         encoding=encoding,
         date_order=date_order,
+        date_alone=date_alone,
         decimal=decimal,
         timezone=timezone,
         repeats=repeats,
@@ -101,7 +99,7 @@ def import_files(
     job = open_job(config)
     options = ImportOptions(table, rejects, format, corrections)
     imported = import_paths(job.database, job.settings, paths, options)
-    print_imported(imported)
+    _print_imported(imported)
     if FAULT.name in imported.changes:
         outages = summary.stored_outages(job.database, job.settings)
         lines = summary.understood(outages, job.settings, with_causes=False)
@@ -110,21 +108,7 @@ def import_files(
         print(f"{counted(imported.rejected, 'bad row')} not loaded: see {rejects}.")
 
 
-def given(**options: object) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value}
-
-
-def grouped(flag: str, pairs: list[str] | None) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for text in pairs or ():
-        left, _, right = (part.strip() for part in text.partition("="))
-        if not (left and right):
-            raise InputError(f"{flag} {text}: write two parts with = between them.")
-        groups.setdefault(left, []).append(right)
-    return groups
-
-
-def print_imported(imported: Imported) -> None:
+def _print_imported(imported: Imported) -> None:
     for table, changes in imported.changes.items():
         line = f"{table}: {changes.added:,} added, {changes.updated:,} updated, "
         line += f"{changes.unchanged:,} unchanged"
@@ -164,8 +148,5 @@ def print_imported(imported: Imported) -> None:
 
 
 def _print_causes(title: str, causes: dict[str | None, int]) -> None:
-    shown = [f"{repr(cause) if cause else 'none given'} ({n:,})" for cause, n in causes.items()]
-    if len(shown) > _CAUSES_SHOWN:
-        shown[_CAUSES_SHOWN:] = [f"and {len(shown) - _CAUSES_SHOWN:,} more"]
-    if shown:
-        print(f"{title}: {', '.join(shown)}")
+    if shown := [f"{summary.cause_name(cause)} ({n:,})" for cause, n in causes.items()]:
+        print(f"{title}: {', '.join(and_more(shown, _CAUSES_SHOWN))}")

@@ -1,6 +1,5 @@
 """`gridjob train` and `gridjob models`."""
 
-import json
 import os
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from gridjob.cli.context import Config, Json, day_option, open_job, working
-from gridjob.cli.output import print_table
+from gridjob.cli.output import print_json, print_table
 from gridjob.errors import InputError
 from gridjob.members import MEMBERS
 from gridjob.runtime.job import Job
@@ -58,7 +57,7 @@ def list_models(as_json: Json = False, config: Config = None) -> None:
     with job.database.snapshot() as connection:
         cards = stored.model_cards(connection)
     if as_json:
-        print(json.dumps([card._asdict() for card in cards], default=datetime.isoformat))
+        print_json([card._asdict() for card in cards])
     elif cards:
         _print_cards(job, cards)
     else:

@@ -1,6 +1,5 @@
 """`gridjob init` and `check`."""
 
-import json
 import logging
 import os
 import shlex
@@ -13,21 +12,32 @@ from typing import Annotated
 
 import typer
 
-from gridjob.cli import importing
 from gridjob.cli.asking import Asker
 from gridjob.cli.context import Config, Json, open_job
-from gridjob.cli.output import print_table
+from gridjob.cli.file_options import (
+    Columns,
+    DateAlone,
+    DateOrder,
+    Decimal,
+    Encoding,
+    Sheet,
+    Table,
+    given,
+    grouped,
+)
+from gridjob.cli.output import print_json, print_table
 from gridjob.errors import InputError
 from gridjob.importing import summary
 from gridjob.importing.checking.findings import Checked
 from gridjob.importing.files import ImportOptions
-from gridjob.importing.onboarding.from_database import propose_sources
+from gridjob.importing.onboarding.from_database import propose_sources, proposed_outages
 from gridjob.importing.onboarding.from_files import propose_files
-from gridjob.importing.onboarding.proposal import Proposal, line_of, printable
-from gridjob.settings import Settings
+from gridjob.importing.onboarding.proposal import Proposal
+from gridjob.importing.onboarding.questions import line_of
+from gridjob.settings import USUAL_FILE, Settings, find_settings
 from gridjob.settings.files import FileFormat
 from gridjob.store.database import Database
-from gridjob.wording import counted
+from gridjob.wording import counted, printable
 
 log = logging.getLogger(__name__)
 commands = typer.Typer()
@@ -52,12 +62,13 @@ def init(
     schema: Annotated[
         str | None, typer.Option(metavar="NAME", help="Look at this schema of the database only.")
     ] = None,
-    table: importing.Table = None,
-    column: importing.Columns = None,
-    sheet: importing.Sheet = None,
-    encoding: importing.Encoding = None,
-    date_order: importing.DateOrder = None,
-    decimal: importing.Decimal = None,
+    table: Table = None,
+    column: Columns = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+    date_alone: DateAlone = None,
+    decimal: Decimal = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -66,15 +77,16 @@ def init(
     ] = None,
 ) -> None:
     """Look at files or a database, and write the settings that it proposes."""
-    target = output or Path(os.environ.get("GRIDJOB_CONFIG") or "gridjob.toml")
+    target = find_settings(output) or USUAL_FILE
     if target.exists():
         raise InputError(f"{target} exists. Remove it, or name another file with --output.")
-    ImportOptions(format=importing.given(timezone=timezone)).over(FileFormat())
-    format = importing.given(
-        columns=importing.grouped("--column", column),
+    ImportOptions(format=given(timezone=timezone)).over(FileFormat())
+    format = given(
+        columns=grouped("--column", column),
         sheet=sheet,
         encoding=encoding,
         date_order=date_order,
+        date_alone=date_alone,
         decimal=decimal,
     )
     steps = ["gridjob migrate", "gridjob check"]
@@ -115,7 +127,7 @@ def init(
 def _print_understood(proposal: Proposal, source: Database | None) -> None:
     settings = Settings.model_validate(tomllib.loads(proposal.text()))
     if source:
-        title, outages = "Understood", summary.proposed_outages(source, settings)
+        title, outages = "Understood", proposed_outages(source, settings)
     else:
         title = "Understood (of a large file, from its first rows)"
         outages = summary.sampled_outages(proposal.samples)
@@ -142,7 +154,7 @@ def check(as_json: Json = False, config: Config = None) -> None:
     job = open_job(config)
     checked = check_inputs(job.database, job.settings, datetime.now(UTC))
     if as_json:
-        print(json.dumps({"ok": checked.ok, **asdict(checked)}, indent=2, default=str))
+        print_json({"ok": checked.ok, **asdict(checked)})
     else:
         _print_checked(checked)
     raise typer.Exit(0 if checked.ok else 1)

@@ -3,15 +3,20 @@
 from typing import Any
 
 from gridjob.cli.context import Config, Json, open_job
-from gridjob.cli.planning import District, newest, print_json, require
-from gridjob.cli.planning_text import print_filled
+from gridjob.cli.newest import (
+    District,
+    newest,
+    require,
+)
+from gridjob.cli.output import print_filled, print_json
+from gridjob.cli.planning_text import as_of
 from gridjob.errors import JobError
 from gridjob.reports import outlook as words
 from gridjob.reports.labels import likely
 from gridjob.reports.newest_slot import USUAL_DAYS, NewestSlot
 from gridjob.runtime.job import Job
 from gridjob.store.outlook import BAD_DAY, days_of_slot
-from gridjob.wording import amount, day_and_time
+from gridjob.wording import amount
 
 
 def outlook(district: District = None, as_json: Json = False, config: Config = None) -> None:
@@ -28,17 +33,15 @@ def show_outlook(job: Job, district: str | None = None, as_json: bool = False) -
         rows = [row for row in rows if district in (None, row.district)]
         require(connection, slot, rows, "expected_faults", {"district": district})
     if as_json:
-        print_json([row._asdict() | {"day": row.day.isoformat()} for row in rows])
+        print_json([row._asdict() for row in rows])
     else:
         _print_days(slot, rows, district)
 
 
 def _print_days(slot: NewestSlot, rows: list[Any], district: str | None) -> None:
-    tags = "".join(f" ({tag})" for tag in slot.tags)
     own = [row for row in rows if row.district == district]
     print_filled(
-        f"{words.area_name(district)}: faults to expect, "
-        f"as of {day_and_time(slot.as_of, slot.settings.zone)}{tags}",
+        f"{words.area_name(district)}: faults to expect, {as_of(slot)}",
         [
             {
                 "day": words.day_name(row.day),

@@ -1,21 +1,24 @@
-"""Tables on a terminal."""
+"""What commands print: tables for people, and JSON for scripts."""
 
+import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from operator import methodcaller
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+from gridjob.wording import UNKNOWN, printable
+
 _NUMBER = re.compile(r"[-+<>]?[\d,.]+[%\N{MULTIPLICATION SIGN}]?|\N{EN DASH}|")
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Cells are printed as text: never as Rich markup or as terminal escape codes."""
-    cells = [["" if cell is None else _CONTROL.sub(" ", str(cell)) for cell in row] for row in rows]
+    cells = [["" if cell is None else printable(str(cell)) for cell in row] for row in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, name in enumerate(header):
         is_number = all(_NUMBER.fullmatch(row[index]) for row in cells)
@@ -24,7 +27,22 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
         table.add_row(*map(Text, row))
     # In a pipe, one row stays one line.
     console = Console(width=None if sys.stdout.isatty() else 1000)
-    console.print(Text(_CONTROL.sub(" ", title), "bold"))
+    console.print(Text(printable(title), "bold"))
     with console.capture() as capture:
         console.print(table)
     print(*(line.rstrip() for line in capture.get().splitlines()), sep="\n")
+
+
+def print_rows(title: str, rows: Sequence[Mapping[str, object]]) -> None:
+    """Each row has the same headings."""
+    print_table(title, list(rows[0]), [list(row.values()) for row in rows])
+
+
+def print_filled(title: str, rows: Sequence[Mapping[str, object]]) -> None:
+    """Without the columns that are empty throughout."""
+    header = [name for name in rows[0] if any(row[name] not in (None, "", UNKNOWN) for row in rows)]
+    print_table(title, header, [[row[name] for name in header] for row in rows])
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, default=methodcaller("isoformat"), indent=2))

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gridjob.cli.context import Config, Json, open_job, option
-from gridjob.cli.output import print_table
-from gridjob.cli.planning import COLUMNS, District, Loss, Substation, newest, print_json, require
+from gridjob.cli.newest import COLUMNS, District, Loss, Substation, newest, require
+from gridjob.cli.output import print_json, print_rows
 from gridjob.errors import InputError
 from gridjob.reports.newest_slot import PLANNING_DAYS
 from gridjob.settings.planning import MOST_YEARS
 from gridjob.store.planning import priorities
 from gridjob.store.planning.plans import may_store_plans, save_plan
+from gridjob.wording import tagged
 
 if TYPE_CHECKING:
     from gridjob.reports.investment import WordedPlan
@@ -103,17 +104,17 @@ def plan(
 
 def _print_plan(worded: "WordedPlan") -> None:
     tables = {
-        worded.title + "".join(f" ({tag})" for tag in worded.slot.tags): worded.jobs,
+        tagged(worded.title, worded.slot.tags): worded.jobs,
         "By year": worded.years,
         "By remedy": worded.totals("remedy"),
         "By district": worded.totals("district"),
         "Benefit against budget": worded.curve,
-        " ".join(("In all", *(f"({tag})" for tag in worded.slot.tags))): [
+        tagged("In all", worded.slot.tags): [
             {"result": words} for words in (*worded.summary, worded.question)
         ],
         "This rests on your settings": [{"assumption": words} for words in worded.assumptions],
     }
     for title, rows in tables.items():
         if rows:
-            print_table(title, list(rows[0]), [list(row.values()) for row in rows])
+            print_rows(title, rows)
             print()

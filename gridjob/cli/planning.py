@@ -1,18 +1,16 @@
 """`gridjob top`, `explain` and `whatif`."""
 
-import json
 import logging
-from datetime import datetime
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import typer
 
 from gridjob.cli import planning_text
 from gridjob.cli.context import Config, Json, open_job
-from gridjob.cli.importing import (
+from gridjob.cli.file_options import (
     Columns,
+    DateAlone,
     DateOrder,
     Decimal,
     Encoding,
@@ -21,35 +19,26 @@ from gridjob.cli.importing import (
     given,
     grouped,
 )
+from gridjob.cli.newest import (
+    COLUMNS,
+    District,
+    Horizon,
+    Limit,
+    Ranking,
+    Substation,
+    newest,
+    require,
+)
+from gridjob.cli.output import print_json
 from gridjob.cli.unpublished_text import print_now, print_what_if
-from gridjob.errors import InputError
 from gridjob.importing.files import ImportOptions
 from gridjob.importing.overlay import read_given
-from gridjob.reports.newest_slot import USUAL_DAYS, NewestSlot, read_newest_slot
-from gridjob.settings import Settings
-from gridjob.store.database import Connection
+from gridjob.reports.newest_slot import USUAL_DAYS
 from gridjob.store.planning import feeder_names, priorities
 from gridjob.store.report_rows import feeder_answers
-from gridjob.wording import listed
 
 log = logging.getLogger(__name__)
 commands = typer.Typer()
-
-Loss = Literal["faults", "minutes", "cost"]
-Ranking = Literal["probability", Loss]
-COLUMNS: dict[str, Any] = {
-    "probability": "probability",
-    "faults": "expected_faults",
-    "minutes": "expected_customer_minutes",
-    "cost": "expected_cost",
-}
-
-District = Annotated[str | None, typer.Option(metavar="NAME", help="Only this district.")]
-Substation = Annotated[str | None, typer.Option(metavar="NAME", help="Only this substation.")]
-Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=10**9, help="How many.")]
-Horizon = Annotated[
-    int | None, typer.Option(metavar="DAYS", help="Default: the horizon nearest to 30 days.")
-]
 
 
 @commands.command()
@@ -124,6 +113,7 @@ def whatif(
     sheet: Sheet = None,
     encoding: Encoding = None,
     date_order: DateOrder = None,
+    date_alone: DateAlone = None,
     decimal: Decimal = None,
     config: Config = None,
 ) -> None:
@@ -133,6 +123,7 @@ def whatif(
         sheet=sheet,
         encoding=encoding,
         date_order=date_order,
+        date_alone=date_alone,
         decimal=decimal,
     )
     job = open_job(config)
@@ -149,43 +140,3 @@ def whatif(
         print_json(answer)
     else:
         print_what_if(slot, answer, limit)
-
-
-def newest(
-    connection: Connection, settings: Settings, horizon: int | None, usual: int
-) -> tuple[NewestSlot, int]:
-    """The newest slot, and the horizon to show."""
-    slot = read_newest_slot(connection, settings)
-    if horizon is not None and horizon not in slot.horizons:
-        known = ", ".join(map(str, slot.horizons))
-        raise InputError(f"The newest slot has no horizon of {horizon} days. It has {known}.")
-    if slot.is_stale:
-        log.warning("The newest slot is stale. See `gridjob status`.")
-    return slot, horizon or slot.nearest_horizon(usual)
-
-
-def require(
-    connection: Connection, slot: NewestSlot, rows: list[Any], column: str, where: dict[Any, Any]
-) -> None:
-    """Say why there are no rows, or why even the first has nothing to be ranked by."""
-    if not rows:
-        named = {kind: name for kind, name in where.items() if name is not None}
-        for kind, name in named.items():
-            known = feeder_names(connection, kind)
-            if name not in known:
-                near = get_close_matches(name, known) or known
-                hint = f"Try one like {listed(near, 10)}." if near else "None has one."
-                raise InputError(f"No feeder has the {kind} {name!r}. {hint}")
-        wanted = " and ".join(f"the {kind} {name!r}" for kind, name in named.items())
-        raise InputError(f"No feeder with {wanted} is in service in the newest slot.")
-    if column == "expected_cost" and not slot.settings.planning.has_costs:
-        raise InputError(
-            "No cost is set. Add cost_per_fault, cost_per_customer_out or "
-            "cost_per_customer_minute under [planning] in the settings file."
-        )
-    if getattr(rows[0], column) is None:
-        raise InputError(f"{column} is unknown: {rows[0].loss_unknown_because}.")
-
-
-def print_json(document: object) -> None:
-    print(json.dumps(document, default=datetime.isoformat, indent=2))

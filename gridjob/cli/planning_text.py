@@ -1,13 +1,15 @@
-"""What `top` and `explain` print for people."""
+"""What `top` and `explain` print for people, and the phrases that other commands share."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
-from gridjob.cli.output import print_table
+from gridjob.cli.output import print_filled, print_table
 from gridjob.reports.feeder_summary import summarise
 from gridjob.reports.labels import MEASURES
 from gridjob.reports.newest_slot import NewestSlot
-from gridjob.wording import UNKNOWN, amount, chance, counted, day_and_time, times
+from gridjob.wording import amount, chance, counted, day_and_time, tagged, times
 
 
 def print_top(slot: NewestSlot, rows: list[Any], by: str) -> None:
@@ -86,7 +88,7 @@ def _summary(
         next(iter(answers[n]), None) for n in ("change", "per_km", "pattern")
     )
     said = summarise(row, change, per_km, pattern, answers["causes"], slot.settings.zone)
-    yield "chance of a fault", f"{chance(row.probability)}, rank {row.rank:,}"
+    yield "chance of a fault", standing(row.probability, row.rank)
     for flag in answers["flags"]:
         yield "trust it less", flag.meaning or flag.flag
     yield "expected faults", f"{amount(row.expected_faults)}; at least 9 times in 10, {said.likely}"
@@ -104,12 +106,17 @@ def _summary(
     yield "nearest pattern", said.pattern
 
 
-def print_filled(title: str, rows: list[dict[str, Any]]) -> None:
-    """Without the columns that are empty throughout."""
-    header = [name for name in rows[0] if any(row[name] not in (None, "", UNKNOWN) for row in rows)]
-    print_table(title, header, [[row[name] for name in header] for row in rows])
+def standing(probability: float, rank: int) -> str:
+    return f"{chance(probability)}, rank {rank:,}"
+
+
+def as_of(slot: NewestSlot) -> str:
+    return tagged(f"as of {day_and_time(slot.as_of, slot.settings.zone)}", slot.tags)
+
+
+def days_from(days: int, start: datetime, zone: ZoneInfo) -> str:
+    return f"{counted(days, 'day')} from {day_and_time(start, zone)}"
 
 
 def _period(slot: NewestSlot, days: int) -> str:
-    tags = "".join(f" ({tag})" for tag in slot.tags)
-    return f"{counted(days, 'day')} from {day_and_time(slot.as_of, slot.settings.zone)}{tags}"
+    return tagged(days_from(days, slot.as_of, slot.settings.zone), slot.tags)

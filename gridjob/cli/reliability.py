@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from gridjob.cli.context import Config, Json, open_job
-from gridjob.cli.output import print_table
-from gridjob.cli.planning import District, Limit, print_json
+from gridjob.cli.newest import District, Limit
+from gridjob.cli.output import print_json, print_rows
 from gridjob.errors import InputError
 from gridjob.reports import reliability as words
 from gridjob.store.planning import feeder_names
 from gridjob.store.reliability import read_indices
-from gridjob.wording import listed
+from gridjob.wording import listed, tagged
 
 Year = Annotated[
     int | None,
@@ -43,9 +43,9 @@ def reliability(
         document = {name: [row._asdict() for row in rows] for name, rows in parts.items()}
         print_json(document | {"forecast": indices.forecast and indices.forecast._asdict()})
         return
-    tags = f" ({district})" * (district is not None) + " (simulated data)" * job.settings.simulated
+    tags = list(filter(None, [district, "simulated data" * job.settings.simulated]))
     for title, rows in words.tables(indices).items():
-        print_table(title + tags, list(rows[0]), [list(row.values()) for row in rows])
+        print_rows(tagged(title, tags), rows)
         print()
     notes = [words.forecast(indices, job.settings.zone), *words.notes(indices), words.MEANING]
     print("\n\n".join(textwrap.fill(note, 100) for note in notes if note))

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from gridjob.cli.output import print_table
-from gridjob.cli.planning_text import print_filled, print_reasons
+from gridjob.cli.output import print_filled, print_table
+from gridjob.cli.planning_text import days_from, print_reasons, standing
 from gridjob.reports.newest_slot import NewestSlot
 from gridjob.wording import (
     UNKNOWN,
@@ -16,6 +16,7 @@ from gridjob.wording import (
     points,
     rate,
     rough,
+    tagged,
     times,
 )
 
@@ -55,7 +56,7 @@ def print_now(slot: NewestSlot, answer: dict[str, Any]) -> None:
 
 
 def _standing(forecast: dict[str, Any]) -> str:
-    return f"{chance(forecast['probability'])}, rank {forecast['rank']:,}"
+    return standing(forecast["probability"], forecast["rank"])
 
 
 def _burst(burst: dict[str, Any] | None, days: int) -> list[tuple[str, str]]:
@@ -100,8 +101,8 @@ def print_what_if(slot: NewestSlot, answer: dict[str, Any], limit: int) -> None:
                 {
                     "feeder": row["feeder_id"],
                     "district": row["district"],
-                    "real chance": _chance(row["probability"]),
-                    "what if": _chance(row["whatif_probability"]),
+                    "real chance": chance(row["probability"]),
+                    "what if": chance(row["whatif_probability"]),
                     "points": points(row["change"]),
                     "real rank": row["rank"],
                     "rank if": row["whatif_rank"],
@@ -131,11 +132,7 @@ def _print_totals(title: str, heading: str, rows: list[tuple[str, dict[str, Any]
     )
 
 
-def _chance(probability: float | None) -> str:
-    return UNKNOWN if probability is None else chance(probability)
-
-
 def _period(slot: NewestSlot, answer: dict[str, Any]) -> str:
-    start = day_and_time(answer["as_of"], slot.settings.zone)
-    tag = " (simulated)" * slot.settings.simulated
-    return f"{counted(answer['horizon_days'], 'day')} from {start}{tag}"
+    """It starts now, so it is not stale even if the slot is."""
+    days = days_from(answer["horizon_days"], answer["as_of"], slot.settings.zone)
+    return tagged(days, (tag for tag in slot.tags if tag != "stale"))

@@ -7,13 +7,19 @@ from typing import Annotated, Any
 import typer
 
 from gridjob.cli.context import Config, Json, open_job
-from gridjob.cli.planning import District, Limit, newest, print_json, require
-from gridjob.cli.planning_text import print_filled
+from gridjob.cli.newest import (
+    District,
+    Limit,
+    newest,
+    require,
+)
+from gridjob.cli.output import print_filled, print_json
+from gridjob.cli.planning_text import as_of
 from gridjob.errors import JobError
 from gridjob.reports.crews import found
 from gridjob.reports.newest_slot import USUAL_DAYS, NewestSlot
 from gridjob.store.planning.work import current_list, find_rates
-from gridjob.wording import amount, counted, day, day_and_time
+from gridjob.wording import amount, counted, day
 
 log = logging.getLogger(__name__)
 
@@ -54,9 +60,8 @@ def work(
 
 
 def _print_list(slot: NewestSlot, rows: list[Any], rates: list[Any]) -> None:
-    zone, tags = slot.settings.zone, "".join(f" ({tag})" for tag in slot.tags)
     print_filled(
-        f"Where a visit prevents most, as of {day_and_time(slot.as_of, zone)}{tags}",
+        f"Where a visit prevents most, {as_of(slot)}",
         [
             {
                 "#": row.rank,
@@ -66,7 +71,7 @@ def _print_list(slot: NewestSlot, rows: list[Any], rates: list[Any]) -> None:
                 row.currency or "cost": amount(row.avoidable_cost),
                 "action": row.action,
                 "why": row.reason,
-                "last visit": row.last_visit_at and day(row.last_visit_at, zone),
+                "last visit": row.last_visit_at and day(row.last_visit_at, slot.settings.zone),
             }
             for row in rows
         ],

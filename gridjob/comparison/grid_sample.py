@@ -9,7 +9,7 @@ import polars as pl
 from gridjob.arrays import Ints
 from gridjob.comparison.sample import FEWEST_OF_A_CLASS, Sample
 from gridjob.errors import InputError
-from gridjob.inputs import FAULT
+from gridjob.inputs import FAULT, RANGES
 from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.build import build_states
@@ -89,8 +89,9 @@ def _kinds(features: tuple[Feature, ...], states: pl.DataFrame) -> dict[str, Any
     position = {
         f.column: f.name
         for f in known
-        if (f.group, f.measure) == ("place", "number")
-        and not (states[f.name].fill_nan(0).abs() > (90 if f.column == "latitude" else 360)).any()
+        if f.column in ("latitude", "longitude")
+        and (f.group, f.measure) == ("place", "number")
+        and not (states[f.name].fill_nan(0).abs() > RANGES[f.column][1]).any()
     }
     has_location = {"latitude", "longitude"} <= position.keys()
     location = (position["latitude"], position["longitude"]) if has_location else None

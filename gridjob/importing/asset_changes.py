@@ -1,27 +1,22 @@
 """Asset changes, whose old_value takes its type from the feeder column that the row names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import polars as pl
 
-from gridjob.importing.cells.numbers import decimal_marks, is_ambiguous, read_numbers
+from gridjob.importing.cells.numbers import is_ambiguous, read_numbers, shown_mark
 from gridjob.importing.cells.times import moments, read_times
 from gridjob.importing.headers import letters
+from gridjob.importing.problems import CheckedBatch
 from gridjob.importing.sheet import as_text
 from gridjob.inputs import UNDATED, ColumnType
-from gridjob.settings.files import FileFormat
-
-Flag = Callable[[pl.Series, str, str], None]
 
 
 def typed_changes(
-    rows: pl.DataFrame,
-    feeder_columns: Mapping[str, ColumnType],
-    format: FileFormat,
-    zone: str,
-    flag: Flag,
+    batch: CheckedBatch, rows: pl.DataFrame, feeder_columns: Mapping[str, ColumnType], zone: str
 ) -> pl.DataFrame:
     """The rows with each attribute as its column is named, and numbers and dates in one form."""
+    format, flag = batch.file.format, batch.flag
     names = {letters(name): name for name in feeder_columns if name not in UNDATED}
     given = rows["attribute"]
     named = {text: names.get(letters(text)) for text in given.unique().drop_nulls()}
@@ -34,10 +29,10 @@ def typed_changes(
     kinds = attribute.replace_strict(feeder_columns, default="text")
     old = rows["old_value"]
     text = old.set(kinds != "number", None)
-    marks = {format.decimal} if format.decimal else decimal_marks(text, set())
-    numbers, unread = read_numbers(text, "comma" if marks == {"comma"} else "point")
+    mark = format.decimal or shown_mark(text)
+    numbers, unread = read_numbers(text, mark)
     flag(unread, "old_value", "is not a number.")
-    if len(marks) != 1:
+    if not mark:
         flag(is_ambiguous(text), "old_value", "has two readings. Give --decimal point or comma.")
 
     times = read_times(old.set(kinds != "time", None), format.date_order, zone)

@@ -3,26 +3,24 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from itertools import chain
-from pathlib import Path
 
 import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing import limits
-from gridjob.importing.matching import beside, lacking, match, moved_faults, unit_of
-from gridjob.importing.problems import Problems
+from gridjob.importing.file_order import file_spans
+from gridjob.importing.matching import beside, lacking, match, moved_faults
+from gridjob.importing.problems import CheckedFile
 from gridjob.importing.repeats import WithoutRepeats
 from gridjob.importing.sheet import FILE, ROW
-from gridjob.importing.spool import Spool
 from gridjob.inputs import EVENTS, FAULT, InputTable
 from gridjob.local_times import local_clock
 from gridjob.store.database import Connection
 from gridjob.store.loading import feeders, identities
-from gridjob.wording import counted
+from gridjob.wording import and_more, counted
 
-MOST_COMPARED = 5_000_000
 _SHOWN = 10
+_FEW_DOUBTS = 4  # so many tickets that moved far are corrections under --replace; more are new
 _IDENTITY = ["owner", "at", "kind", "key"]
 _DAY = timedelta(days=1)
 _SETTLE = "For a file that comes often, write replace = true or add = true in its [[files]] entry."
@@ -37,10 +35,11 @@ class Corrected:
 
 
 @dataclass
-class Comparison:
+class Corrector:
+    """Compares the files of one import with the stored rows, and gathers its questions."""
+
     connection: Connection
-    files: Sequence[Problems]
-    scratch: Path
+    files: Sequence[CheckedFile]
     zone: str
     districts: pl.DataFrame
     questions: list[str] = field(default_factory=list)
@@ -62,7 +61,7 @@ class Comparison:
         seen, lacks = [], []
         for (number,), rows in every.group_by(FILE, maintain_order=True):
             file, new = self.files[number], rows.select(*_IDENTITY, row=ROW)
-            pairs, doubts = match(new, known, follow=4 if file.format.replace else 0)
+            pairs, doubts = match(new, known, follow=_FEW_DOUBTS if file.format.replace else 0)
             if len(doubts) and not (file.format.replace or file.format.add):
                 self._ask_about_keys(file, doubts)
             added = new.join(pairs, on="row", how="anti").with_row_index("id", next_id)
@@ -105,38 +104,33 @@ class Comparison:
         replaces = any(f.format.replace for f in self.files) and table.clock
         if not (table in EVENTS or replaces) or not any(part.rows.n_rows for part in given):
             return None
-        clock = str(table.clock)
-        spans = pl.concat(
-            batch.group_by(FILE).agg(first=pl.min(clock), last=pl.max(clock))
-            for part in given
-            for batch in chain(part.rows, part.superseded)
-        )
+        spans = file_spans([(table, s) for part in given for s in (part.rows, part.superseded)])
         first, last = spans.select(pl.min("first") - _DAY, pl.max("last") + _DAY).row(0)
         has_keys = table is FAULT and any("event_id" in part.rows.columns for part in given)
-        stored = identities.read(self.connection, table, first, last, has_keys, MOST_COMPARED + 1)
-        spans = spans.group_by(FILE).agg(pl.min("first"), pl.max("last")).sort("first")
+        stored = identities.read(
+            self.connection, table, first, last, has_keys, limits.ROWS_COMPARED + 1
+        )
+        spans = spans.sort("first")
         overlap = (spans["first"] <= spans["last"].cum_max().shift()).any()
         if stored.is_empty() and not (overlap or (has_keys and len(spans) > 1)):
             return None
         n_rows = max(len(stored), sum(part.rows.n_rows for part in given))
         if any(self.files[number].format.replace for number in spans[FILE].unique()):
-            limits.refuse_beyond(MOST_COMPARED, n_rows, "rows", "The period to replace")
-        elif n_rows > MOST_COMPARED or table not in EVENTS:
+            limits.refuse_beyond(limits.ROWS_COMPARED, n_rows, "rows", "The period to replace")
+        elif n_rows > limits.ROWS_COMPARED or table not in EVENTS:
             return None
         return stored.unique(maintain_order=True).with_row_index("id")
 
     def _listed(self, rows: pl.DataFrame) -> list[str]:
-        shown = rows.head(_SHOWN)
+        times = local_clock(rows["at"], self.zone)
         lines = [
-            f"  {owner!r} at {at:%Y-%m-%d %H:%M:%S}" + (f", event_id {key!r}" if key else "")
-            for owner, at, key in zip(
-                shown["owner"], local_clock(shown["at"], self.zone), shown["key"], strict=True
-            )
+            f"{owner!r} at {at:%Y-%m-%d %H:%M:%S}" + (f", event_id {key!r}" if key else "")
+            for owner, at, key in zip(rows["owner"], times, rows["key"], strict=True)
         ]
-        return lines + [f"  and {len(rows) - _SHOWN:,} more"] * (len(rows) > _SHOWN)
+        return [f"  {line}" for line in and_more(lines, _SHOWN)]
 
     def _ask_about_rows(
-        self, file: Problems, table: InputTable, lacked: pl.DataFrame, n_repeated: int
+        self, file: CheckedFile, table: InputTable, lacked: pl.DataFrame, n_repeated: int
     ) -> None:
         self.questions += [
             f"{file.sheet.path.name} repeats {counted(n_repeated, 'row')} of {table.name}, but "
@@ -145,7 +139,7 @@ class Comparison:
             "Give --replace if the file corrects that period, or --add if those rows are to stay.",
         ]
 
-    def _ask_about_keys(self, file: Problems, doubts: pl.DataFrame) -> None:
+    def _ask_about_keys(self, file: CheckedFile, doubts: pl.DataFrame) -> None:
         self.questions += [
             f"{file.sheet.path.name} has {counted(len(doubts), 'row')} whose event_id belongs to "
             "a fault far away in time:",
@@ -168,32 +162,13 @@ class Comparison:
         if any(file.format.replace for file in files):
             return ids
         if 0 < len(ids) < len(repeated) and not all(file.format.add for file in files):
-            more = f" and {len(ids) - _SHOWN:,} more" if len(ids) > _SHOWN else ""
+            shown = ", ".join(and_more([repr(id) for id in ids], _SHOWN))
             self.questions += [
                 f"{files[-1].sheet.path.name} lists {counted(len(repeated), 'stored feeder')}, "
-                f"but lacks {len(ids):,} in service: {', '.join(map(repr, ids[:_SHOWN]))}{more}.",
+                f"but lacks {len(ids):,} in service: {shown}.",
                 "Give --replace to retire them from now on, or --add if they are still in service.",
             ]
         return []
-
-    def without_cut_faults(self, alarms: WithoutRepeats) -> tuple[WithoutRepeats, pl.DataFrame]:
-        """Saved without seconds, a fault of just over five minutes looks momentary.
-
-        Returns the other alarms, and those stored faults.
-        """
-        brief = identities.barely_sustained(self.connection)
-        if brief.is_empty() or not {"duration_s", "kind"} <= set(alarms.rows.columns):
-            return alarms, brief.clear()
-        cut = brief.with_columns(feeder_id="owner", occurred_at=pl.col("at").dt.truncate("1m"))
-        cut = cut.with_columns(duration_s=300.0, kind=pl.lit("momentary"))
-        on = ["feeder_id", "occurred_at", "duration_s", "kind"]
-        kept, found = Spool(self.scratch), [brief.clear()]
-        for batch in alarms.rows:
-            if unit_of(batch["occurred_at"]) == "1m":
-                found.append(cut.join(batch, on=on, how="semi")[brief.columns])
-                batch = batch.join(cut, on=on, how="anti")
-            kept.append(batch)
-        return WithoutRepeats(kept, alarms.n_repeats, alarms.superseded), pl.concat(found)
 
 
 def _as_known(table: InputTable, rows: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.importing.formats.delimited import read_delimited
+from gridjob.importing.formats.delimited import DELIMITED, read_delimited
 from gridjob.importing.formats.workbook import WORKBOOKS, read_workbook
 from gridjob.importing.headers import Header, Naming, Row, letters
 from gridjob.importing.sheet import MISFIT, ROW, as_text, is_missing
@@ -33,22 +33,18 @@ class _Finder:
         return InputError(f"{where} is no work list.")
 
 
-def list_columns(path: Path) -> tuple[str, ...] | None:
+def list_columns(path: Path, encoding: str) -> tuple[str, ...] | None:
     """The headers that are not for crews to fill, or None if this is no such sheet."""
     ending = path.suffix.lower()
-    if path.is_file() and path.stat().st_size <= _MOST_BYTES:
-        # Only the headers matter here. If the rest is not UTF-8, reading it will say so.
-        for encoding in ("utf-8-sig", "latin-1") if ending in (".csv", ".tsv", ".txt") else ():
-            with suppress(InputError, PermissionError):
-                return _others(read_delimited(path, _Finder(), encoding).header)
-        if ending in WORKBOOKS:
-            with suppress(InputError, PermissionError):
-                return _others(read_workbook(path, _Finder(), None).header)
+    if ending in (*DELIMITED, *WORKBOOKS) and path.is_file() and path.stat().st_size <= _MOST_BYTES:
+        # Whatever is wrong with the file, such as its encoding, reading it will say.
+        with suppress(InputError, PermissionError):
+            if ending in WORKBOOKS:
+                labels = read_workbook(path, _Finder(), None).header.labels
+            else:
+                labels = read_delimited(path, _Finder(), encoding, "replace").header.labels
+            return tuple(labels[name] for name in labels if name not in SHEET_CREW_COLUMNS)
     return None
-
-
-def _others(header: Header) -> tuple[str, ...]:
-    return tuple(label for name, label in header.labels.items() if name not in SHEET_CREW_COLUMNS)
 
 
 def filled_rows(batch: pl.DataFrame) -> pl.DataFrame:

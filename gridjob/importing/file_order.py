@@ -19,18 +19,23 @@ class Overwrite(NamedTuple):
     newer_file: int
 
 
+def file_spans(parts: Parts) -> pl.DataFrame:
+    """Each FILE, in order, with the `first` and `last` of its times."""
+    spans = pl.concat(
+        batch.group_by(FILE).agg(first=pl.min(str(table.clock)), last=pl.max(str(table.clock)))
+        for table, rows in parts
+        for batch in rows
+    )
+    return spans.group_by(FILE).agg(pl.min("first"), pl.max("last")).sort(FILE)
+
+
 def stale_overwrite(source: InputTable, parts: Parts, first_file: int) -> Overwrite | None:
     """A row that differs from the one it replaces, though that one's file reaches a later time.
 
     Names do not show age: Feb comes before Jan, and 10 before 9. Files before `first_file` are logs
     that were split, and no rivals to a table's own files.
     """
-    spans = pl.concat(
-        batch.group_by(FILE).agg(first=pl.min(str(table.clock)), last=pl.max(str(table.clock)))
-        for table, rows in parts
-        for batch in rows
-    )
-    spans = spans.group_by(FILE).agg(pl.min("first"), pl.max("last")).sort(FILE)
+    spans = file_spans(parts)
     suspects = {
         number
         for (early, first, last), (late, _, end) in combinations(spans.rows(), 2)

@@ -1,6 +1,6 @@
 """Which files an import reads, the table that each is for, and how it is to be read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -11,13 +11,13 @@ from pydantic import ValidationError
 
 from gridjob.errors import InputError
 from gridjob.importing.crew_sheet import list_columns
-from gridjob.importing.formats.workbook import WORKBOOKS
+from gridjob.importing.formats import ENDINGS, open_sheet
+from gridjob.importing.headers import NEXT_PART, AnyHeader, Naming
 from gridjob.inputs import ALL_TABLES, FAULT, INSPECTION, InputTable
-from gridjob.settings.files import TABLE_NAMES, FileEntry, FileFormat, Files
+from gridjob.settings.files import FILE_NAMES, TABLE_NAMES, FileEntry, FileFormat, Files
+from gridjob.settings.types import why_invalid
 
-UNREAD_ENDINGS = (".xls", ".xlsb", ".ods", ".gz", ".zip")
-_ENDINGS = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOKS, *UNREAD_ENDINGS)
-_NAMES = ", ".join(table.file for table in ALL_TABLES)
+ColumnNames = Mapping[str, Collection[str]]  # by table
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,7 @@ class ImportOptions:
         except ValidationError as error:
             problem = error.errors()[0]
             option = str(problem["loc"][0]).replace("_", "-")
-            why = problem["msg"].removeprefix("Value error, ")
-            raise InputError(f"--{option} {problem['input']}: {why}.") from None
+            raise InputError(f"--{option} {problem['input']}: {why_invalid(problem)}.") from None
         if (format.planned or format.momentary) and not format.split:
             raise InputError("--planned and --momentary are rules for --split. Give that too.")
         return format
@@ -60,7 +59,7 @@ class ImportOptions:
 
 def named_table(name: str | None) -> InputTable | None:
     if name and name.lower() not in TABLE_NAMES:
-        raise InputError(f"--table {name}: write one of {_NAMES}.")
+        raise InputError(f"--table {name}: write one of {FILE_NAMES}.")
     return TABLE_NAMES[name.lower()] if name else None
 
 
@@ -74,25 +73,34 @@ def data_files(path: Path) -> list[Path]:
         file
         for file in sorted(path.iterdir())
         # Excel keeps a ~$ file beside every workbook that is open.
-        if file.suffix.lower() in _ENDINGS and not file.name.startswith(("~$", "."))
+        if file.suffix.lower() in ENDINGS and not file.name.startswith(("~$", "."))
     ]
 
 
 def find_files(
-    paths: Iterable[Path], declared: Files, options: ImportOptions
+    paths: Iterable[Path],
+    declared: Files,
+    options: ImportOptions,
+    columns: ColumnNames | None = None,
 ) -> tuple[list[InputFile], list[Path]]:
-    """The files to read, in the order given, and those in a folder that are not read."""
+    """The files to read, in the order given, and those in a folder that are not read.
+
+    Given each table's `columns`, a file that is named itself may also be known by its headers.
+    """
     found: list[InputFile] = []
     others: list[Path] = []
     for path in paths:
         if path.is_dir() and options.table:
             raise InputError(f"{path} is a folder. With --table, name the files themselves.")
         uses = {file: _uses(file, declared.root, options) for file in data_files(path)}
+        if columns and uses == {path: []} and not _entries(path, declared.root):
+            table = _table_by_headers(path, options.over(FileFormat()), columns)
+            uses[path] = _uses(path, declared.root, replace(options, table=table))
         if not any(uses.values()):
             raise InputError(
-                f"Found no input in {path.absolute()}: nothing is named {_NAMES}, or listed under "
-                "[[files]] in the settings. Run gridjob init, or name a file and say what it "
-                "holds with --table."
+                f"Found no input in {path.absolute()}: nothing is named {FILE_NAMES}, or listed "
+                "under [[files]] in the settings. Run gridjob init, or name a file and say what "
+                "it holds with --table."
             )
         _refuse_twins([file for file in uses if uses[file]])
         found += [replace(use, is_in_folder=file != path) for file in uses for use in uses[file]]
@@ -106,12 +114,12 @@ def find_files(
 
 def _uses(path: Path, entries: tuple[FileEntry, ...], options: ImportOptions) -> list[InputFile]:
     """Several entries can name one workbook, each for another sheet."""
-    if named_table(options.table) in (None, INSPECTION) and (others := list_columns(path)):
-        format = options.over(FileFormat())
-        format = format.model_copy(update={"skip": (*format.skip, *others)})
+    given = options.over(FileFormat())
+    may_be_sheet = named_table(options.table) in (None, INSPECTION)
+    if may_be_sheet and (others := list_columns(path, given.encoding)):
+        format = given.model_copy(update={"skip": (*given.skip, *others)})
         return [InputFile(path, INSPECTION, format, is_crew_sheet=True)]
-    name = _plain(path.name)
-    matching = [e for e in entries if fnmatchcase(name, _plain(e.name).replace("[", "[[]"))]
+    matching = _entries(path, entries)
     table = named_table(options.table) or TABLE_NAMES.get(path.stem.lower())
     if table and options.table:
         # Next month's export, or a corrected rejects file, is read like the others.
@@ -122,7 +130,34 @@ def _uses(path: Path, entries: tuple[FileEntry, ...], options: ImportOptions) ->
         for entry in matching:
             entry.require_answers(path.name, options.format)
         return [InputFile(path, TABLE_NAMES[e.table], options.over(e)) for e in matching]
-    return [InputFile(path, table, options.over(FileFormat()))] if table else []
+    return [InputFile(path, table, given)] if table else []
+
+
+def _entries(path: Path, entries: tuple[FileEntry, ...]) -> list[FileEntry]:
+    name = _plain(path.name)
+    return [e for e in entries if fnmatchcase(name, _plain(e.name).replace("[", "[[]"))]
+
+
+def _table_by_headers(path: Path, format: FileFormat, columns: ColumnNames) -> str | None:
+    """The table whose required columns the file has, and every other that its rivals know."""
+    labels = list(open_sheet(path, format, AnyHeader()).header.labels.values())
+    known: dict[str, set[str]] = {}
+    for table in ALL_TABLES:
+        names = columns[table.name]
+        if header := Naming(table, names, format).find([labels], path.name):
+            own = {
+                label for n, label in header.labels.items() if n.partition(NEXT_PART)[0] in names
+            }
+            # Nearly every file has a feeder_id, so one other column may be a time of another name.
+            if table.clock or len(own) == len(labels) > 1:
+                known[table.file] = own
+    fitting = [name for name in known if all(known[name] >= other for other in known.values())]
+    if known and len(fitting) != 1:
+        raise InputError(
+            f"By its columns, {path.name} could hold {' or '.join(fitting or known)}. "
+            "Say which with --table."
+        )
+    return fitting[0] if fitting else None
 
 
 def _plain(name: str) -> str:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from gridjob.errors import InputError
@@ -17,9 +18,9 @@ Row = Sequence[str | None]
 
 # What the rejects file adds, so that it can be corrected and imported as it is.
 REJECT_COLUMNS = ("gridjob_file", "gridjob_row", "gridjob_problem")
-# Ends the name of the column that holds the time of day to another column's date. An id's
-# second part has it too, its third part has it twice, and so on.
-TIME_OF_DAY = " GRIDJOB TIME"
+# Ends the name of a column that continues another: a date's time of day, or an id's second part.
+# A third part has it twice, and so on.
+NEXT_PART = " GRIDJOB PART"
 _RESERVED = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", "*")
 _LONGEST_NAME = 63  # bytes, in PostgreSQL
 
@@ -69,6 +70,29 @@ def widest_row(rows: Iterable[Row], where: str) -> list[str]:
     return max((list(filled_cells(row, where).values()) for row in rows), key=len, default=[])
 
 
+def no_column(where: str, wanted: str, header: Iterable[str], advice: str) -> InputError:
+    shown = listed((cell[:40] for cell in header), 30)
+    return InputError(f"{where} has no column {wanted}. Its header seems to be: {shown}. {advice}")
+
+
+class AnyHeader:
+    """The header is the first row with the most cells that are neither numbers nor dates."""
+
+    def find(self, rows: Sequence[Row], where: str) -> Header | None:
+        headers = []
+        for number, row in enumerate(rows, 1):
+            labels = {label: at for at, label in reversed(filled_cells(row, where).items())}
+            labels = dict(sorted(labels.items(), key=lambda item: item[1]))
+            if n_words := sum(not re.match(r"[-+]?\d", label) for label in labels):
+                names = {f"column {at}": label for label, at in labels.items()}
+                positions = {name: labels[label] for name, label in names.items()}
+                headers.append(Header(number, positions, names, n_words))
+        return max(headers, key=lambda header: header.n_known, default=None)
+
+    def not_found(self, rows: Iterable[Row], where: str) -> InputError:
+        return InputError(f"{where} has no header row.")
+
+
 @dataclass(frozen=True)
 class Naming:
     """How the headers of one file become a table's column names."""
@@ -78,15 +102,15 @@ class Naming:
     format: FileFormat
     also_known: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def _known(self) -> dict[str, str]:
         return {letters(name): name for name in (*self.table.columns, *self.also_known)}
 
-    @property
+    @cached_property
     def _mapping(self) -> dict[str, str]:
         """The header that the user gave for each of our names."""
         return {
-            self._known.get(letters(ours), own_name(ours)) + TIME_OF_DAY * n: theirs
+            self._known.get(letters(ours), own_name(ours)) + NEXT_PART * n: theirs
             for ours, headers in self.format.columns.items()
             for n, theirs in enumerate(headers)
         }
@@ -124,7 +148,7 @@ class Naming:
             if positions.setdefault(name, at) != at:
                 raise InputError(
                     f"{where}, row {row}: columns {positions[name] + 1} and {at + 1} are both "
-                    f"{name.partition(TIME_OF_DAY)[0]}. Rename or remove one."
+                    f"{name.partition(NEXT_PART)[0]}. Rename or remove one."
                 )
         for at in (at for at in others if labels[at] not in REJECT_COLUMNS):
             name, copy = own_name(labels[at]), 1
@@ -142,17 +166,16 @@ class Naming:
         present = {letters(cell) for cell in widest}
         wanted = {name: self._mapping.get(name, name) for name in self.table.required}
         missing = [name for name in wanted if letters(wanted[name]) not in present] or [*wanted]
-        return InputError(
-            f"{where} has no column {' or '.join(wanted[name] for name in missing)}. "
-            f"Its header seems to be: {listed((cell[:40] for cell in widest), 30)}. "
+        advice = (
             f"Say which column to use, as in --column {missing[0]}=HEADER, or run gridjob init."
         )
+        return no_column(where, " or ".join(wanted[name] for name in missing), widest, advice)
 
     def require_mapped(self, header: Header, where: str) -> None:
         """A file may use our own name in place of the header that was given for it."""
         for ours, theirs in self._mapping.items():
-            whole = ours.partition(TIME_OF_DAY)[0]
-            if ours.count(TIME_OF_DAY) > 1 and self.table.columns.get(whole) != "text":
+            whole = ours.partition(NEXT_PART)[0]
+            if ours.count(NEXT_PART) > 1 and self.table.columns.get(whole) != "text":
                 raise InputError(f"Give {whole} one header, or two for a date and a time of day.")
             as_ours = letters(header.labels.get(whole, "")) == letters(whole)
             if ours not in header.positions and not as_ours:

@@ -10,14 +10,13 @@ import polars as pl
 from gridjob.arrays import Mask
 from gridjob.comparison.sample import Sample, balanced_rows
 from gridjob.errors import InputError
-from gridjob.importing.headers import Header, Row, filled_cells, letters, widest_row
+from gridjob.importing.formats import open_sheet
+from gridjob.importing.headers import Header, Row, filled_cells, letters, no_column, widest_row
 from gridjob.importing.labelled_features import Declared, FeatureColumns, refuse_first
 from gridjob.importing.layout import layout_rows, layout_warning
-from gridjob.importing.reading import open_sheet
 from gridjob.importing.sheet import MISFIT, ROW, Sheet, as_text, is_missing, tidy
 from gridjob.inputs import InputTable
 from gridjob.settings.files import FileFormat
-from gridjob.wording import listed
 
 log = logging.getLogger(__name__)
 
@@ -73,11 +72,8 @@ class LabelledFile:
         widest = widest_row(rows, where)
         if len(widest) < 2:
             return InputError(f"{where} holds no table of a label and at least one feature.")
-        return InputError(
-            f"{where} has no column {self.label or ', '.join(_USUAL_LABELS)}. "
-            f"Its header seems to be: {listed((cell[:40] for cell in widest), 30)}. "
-            "Say which column marks the faults with --label."
-        )
+        advice = "Say which column marks the faults with --label."
+        return no_column(where, self.label or ", ".join(_USUAL_LABELS), widest, advice)
 
     def _cells(self) -> tuple[Sheet, pl.DataFrame]:
         try:

@@ -10,12 +10,13 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing.cells.numbers import read_numbers
-from gridjob.importing.cells.spelling import ColumnProfile, find_spelling
+from gridjob.importing.cells.profile import ColumnProfile
+from gridjob.importing.cells.spelling import find_spelling
 from gridjob.importing.cells.times import read_times
 from gridjob.importing.headers import letters
 from gridjob.importing.problems import describe
 from gridjob.importing.sheet import MISFIT, ROW, Sheet, as_text, is_missing
-from gridjob.inputs import ColumnType
+from gridjob.inputs import RANGES, ColumnType
 from gridjob.settings.files import FileFormat
 from gridjob.wording import listed
 
@@ -25,10 +26,9 @@ _PERIODS = {
     **{"dayofyear": 365, "weekofyear": 52, "month": 12, "dayofweek": 7, "weekday": 7},
     **{"minuteofday": 1440, "hourofday": 24, "hour": 24},
 }
-_LATITUDES, _LONGITUDES = ("latitude", "lat"), ("longitude", "lon", "long", "lng")
+_DEGREES = {"latitude": ("latitude", "lat"), "longitude": ("longitude", "lon", "long", "lng")}
 _ID_NAME = re.compile(r"(?i)(^|[_ ])(id|uuid|guid)$|^unnamed: \d+$")
 _LIST = r"^[\[{][^\[\]{}]*[\]}]$"
-_MEASURED = r"^[^\p{L}]?-?[\d.,]+ ?\D{0,6}$"  # 12.5 kW, but not F12
 _MOST_LEVELS_OF_ANY_CATEGORY = 20
 
 
@@ -143,14 +143,15 @@ class FeatureColumns:
         n_levels = cells.n_unique()
         if n_levels <= _MOST_LEVELS_OF_ANY_CATEGORY:
             return "nominal"
-        if not profile.has_codes and cells.str.contains(_MEASURED).sum() > profile.values / 2:
+        if not profile.has_codes and profile.is_mostly_measured:
             return "numeric"  # Reading it will name the cell that is no number.
         return "ignore" if n_levels > profile.values / 2 else "nominal"
 
     def _location(self, numeric: dict[str, str]) -> list[str]:
         """Columns with the usual names, unless they hold projected coordinates."""
         location = []
-        for names, most in ((_LATITUDES, 90), (_LONGITUDES, 360)):
+        for ours, names in _DEGREES.items():
+            most = RANGES[ours][1]
             found = [numeric[text] for text in names if text in numeric][:1]
             location += [name for name in found if not (self._numbers(name).abs() > most).any()]
         return location if len(location) == 2 else []

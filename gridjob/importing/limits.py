@@ -11,6 +11,7 @@ BATCH_BYTES = 100 * 10**6  # of text in a million cells of a Parquet file
 ROWS = 50_000_000  # for one table in one import
 # These tables are held in memory whole, by import or by every run.
 FEWER_ROWS = {FEEDER.name: 2_000_000, FAULT.name: 5_000_000}
+ROWS_COMPARED = 5_000_000  # with stored ones, to find those that a file corrects or lacks
 COLUMNS = 500
 LINE_CHARACTERS = 1_000_000
 KEY_CHARACTERS = 200

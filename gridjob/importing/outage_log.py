@@ -1,6 +1,6 @@
 """Outage logs: each outage's length, and splitting them into faults, alarms and maintenance."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -8,18 +8,21 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.importing.headers import Header, own_name
 from gridjob.importing.sheet import FILE, ROW, as_text
-from gridjob.inputs import ALARM, FAULT, MAINTENANCE, InputTable
+from gridjob.inputs import ALARM, FAULT, MAINTENANCE, MOMENTARY_SECONDS, OUTAGE_KINDS, InputTable
 from gridjob.local_times import local_clock
 from gridjob.settings.files import FileFormat
+from gridjob.settings.types import PLANNED_CAUSES
 
-MOMENTARY_SECONDS = 300  # IEEE 1366
-# The kind is part of a row's identity, so it must survive a correction of the cause.
-KINDS = {ALARM.name: "momentary", MAINTENANCE.name: "planned"}
 # Seconds in each unit. These columns are not stored: they give restored_at.
 DURATIONS = {"duration_s": 1, "duration_min": 60, "duration_h": 3600}
-_PLANNED = {"cause": ("planned", "scheduled")}
+_WORKING_HOURS = (7, 17)  # in which most planned work begins
+WORKING_HOURS = "from {:02}:00 to {:02}:00".format(*_WORKING_HOURS)
 
 Rule = Mapping[str, tuple[str, ...]]  # by column, the values that mark a row
+
+
+def in_working_hours(clock: pl.Expr) -> pl.Expr:
+    return clock.dt.hour().is_between(*_WORKING_HOURS, closed="left")
 
 
 def has_durations(table: InputTable, format: FileFormat) -> bool:
@@ -74,7 +77,7 @@ class Splitting:
                 raise InputError(f"--{option}: {where} has no column {column}.")
             return {names[own_name(column)]: values for column, values in rule.items()}
 
-        planned = renamed("planned", format.planned) or _PLANNED
+        planned = renamed("planned", format.planned) or {"cause": PLANNED_CAUSES}
         return cls(planned, renamed("momentary", format.momentary), zone)
 
     def split(self, rows: pl.DataFrame) -> Iterator[tuple[InputTable, pl.DataFrame]]:
@@ -88,12 +91,15 @@ class Splitting:
 
         kept = [FILE, ROW, "feeder_id", "occurred_at", "recorded_at"]
         events = rows.select(name for name in kept if name in rows.columns)
-        alarms = events.with_columns(kind=pl.lit(KINDS[ALARM.name]), duration_s=seconds)
+        alarms = events.with_columns(kind=pl.lit(OUTAGE_KINDS[ALARM.name]), duration_s=seconds)
         if "customers_out" in rows.columns:  # for MAIFI
             alarms = alarms.with_columns(rows["customers_out"])
         yield ALARM, alarms.filter(momentary)
         work = events.rename({"occurred_at": "performed_at"})
-        yield MAINTENANCE, work.with_columns(kind=pl.lit(KINDS[MAINTENANCE.name])).filter(planned)
+        yield (
+            MAINTENANCE,
+            work.with_columns(kind=pl.lit(OUTAGE_KINDS[MAINTENANCE.name])).filter(planned),
+        )
 
     def _seconds(self, rows: pl.DataFrame) -> pl.Expr:
         between = pl.lit(None, pl.Float64)
@@ -108,26 +114,6 @@ class Splitting:
             return between
         # Times may be rounded to the minute, and a duration to 0 whole hours or before the end.
         return pl.when(between > stated + 60).then(between).otherwise(pl.coalesce(stated, between))
-
-
-def latest_outages(
-    rows: Sequence[tuple[InputTable, Iterable[pl.DataFrame]]], last_row_wins: Sequence[int]
-) -> dict[str, pl.DataFrame]:
-    """Each table's outages, by the last export that has them.
-
-    One that was still open in March's export is a fault there, but April's may show it momentary.
-    """
-    row = pl.when(pl.col(FILE).is_in(last_row_wins)).then(ROW).otherwise(0)
-    place = pl.col(FILE).cast(pl.UInt64) * 2**32 + row
-    outages = pl.concat(
-        batch.select("feeder_id", at=table.clock, place=place, table=pl.lit(table.name))
-        for table, batches in rows
-        for batch in batches
-    ).filter(pl.col("place") == pl.col("place").max().over("feeder_id", "at"))
-    return {
-        table.name: outages.filter(table=table.name).select("feeder_id", **{str(table.clock): "at"})
-        for table, _ in rows
-    }
 
 
 def _matching(rows: pl.DataFrame, rule: Rule) -> pl.Series:

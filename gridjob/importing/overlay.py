@@ -11,9 +11,8 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing import limits
-from gridjob.importing.convert import KnownFeeders
 from gridjob.importing.files import ImportOptions, find_files
-from gridjob.importing.load import read_files
+from gridjob.importing.load import known_feeders
 from gridjob.importing.matching import match
 from gridjob.importing.problems import problem_lines
 from gridjob.importing.reading import FileReader
@@ -40,7 +39,6 @@ from gridjob.store.inputs.overlay import stored_like
 from gridjob.store.inputs.records import read_feeders, read_rows
 from gridjob.store.inputs.sources import InputReader, Rows, open_inputs
 from gridjob.store.loading import identities
-from gridjob.store.loading.feeders import any_listed, stored_ids
 
 MOST_ROWS = 200_000  # they travel with every query
 # Columns beside FILE and ROW that say what became of a row.
@@ -59,15 +57,14 @@ class GivenFiles:
 def read_given(
     database: Database, settings: Settings, paths: Iterable[Path], options: ImportOptions
 ) -> GivenFiles:
-    files, unread = find_files(paths, settings.files, options)
     with database.snapshot() as connection, open_inputs(connection, settings) as inputs:
         stored = {table.name: inputs.rows(table).columns for table in ALL_TABLES}
-        has_list = any(file.table is FEEDER for file in files) or bool(settings.sources.feeder)
-        feeders = KnownFeeders(stored_ids(connection, settings), has_list or any_listed(connection))
+        files, unread = find_files(paths, settings.files, options, stored)
+        feeders = known_feeders(connection, inputs, files)
     with tempfile.TemporaryDirectory(prefix="gridjob-whatif-") as scratch:
         reader = FileReader(settings, Path(scratch), stored[FEEDER.name])
-        read = read_files(reader, files, stored, feeders, loads_good_rows=False)
-        if reader.unreadable or any(file.n_rows for file in reader.files):
+        read = reader.read_all(files, stored, feeders, loads_good_rows=False)
+        if reader.unreadable or reader.n_bad:
             raise InputError("\n".join(problem_lines(reader.unreadable, reader.files)))
         for name, columns in reader.new_columns.items():
             for column in columns.keys() & stored[name].keys():

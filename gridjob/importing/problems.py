@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.importing.headers import REJECT_COLUMNS, TIME_OF_DAY
+from gridjob.importing.headers import NEXT_PART, REJECT_COLUMNS
 from gridjob.importing.sheet import ROW, Sheet, as_text
 from gridjob.settings.files import FileFormat
 
@@ -25,11 +25,12 @@ def describe(sheet: Sheet, row: int, column: str | None, value: object, what: st
     return f"{sheet.path.name}, row {row}, column {label}: {shown} {what}"
 
 
-class Problems:
-    """One file's bad rows, by column and by what is wrong."""
+class CheckedFile:
+    """A file that was read, with its bad rows by column and by what is wrong."""
 
     def __init__(self, sheet: Sheet, format: FileFormat) -> None:
         self.sheet, self.format = sheet, format
+        self.warnings: dict[str, str] = {}  # the first of each kind
         self._rows: dict[tuple[str | None, str], list[pl.Series]] = defaultdict(list)
 
     def add(self, rows: pl.Series, column: str | None, what: str) -> None:
@@ -37,7 +38,7 @@ class Problems:
             self._rows[column, what].append(rows)
 
     @property
-    def n_rows(self) -> int:
+    def n_bad(self) -> int:
         parts = [rows for parts in self._rows.values() for rows in parts]
         return pl.concat(parts).n_unique() if parts else 0
 
@@ -82,30 +83,51 @@ class Problems:
             )
 
 
+class CheckedBatch:
+    """A batch of a file's cells, and which of its rows have been found bad."""
+
+    def __init__(self, file: CheckedFile, cells: pl.DataFrame) -> None:
+        self.file, self.cells = file, cells
+        self.is_bad = pl.repeat(False, len(cells), eager=True)
+
+    def flag(self, where: pl.Series, column: str, what: str) -> None:
+        if where.any():
+            self.file.add(self.cells[ROW].filter(where), column, what)
+            self.is_bad |= where.fill_null(False)
+
+    def warn(self, where: pl.Series, column: str, what: str) -> None:
+        if what not in self.file.warnings and where.any():
+            self.file.warnings[what] = self.first(where, column, what)
+
+    def first(self, where: pl.Series, column: str, what: str) -> str:
+        row, value = self.cells.filter(where).select(ROW, column).row(0)
+        return describe(self.file.sheet, row, column, value, what)
+
+
 def _text(batch: pl.DataFrame) -> pl.DataFrame:
     return batch.with_columns(as_text(cells) for cells in batch if cells.name != ROW)
 
 
-def problem_lines(unreadable: list[str], problems: list[Problems]) -> list[str]:
-    each = [file.lines() for file in problems]
+def problem_lines(unreadable: list[str], files: list[CheckedFile]) -> list[str]:
+    each = [file.lines() for file in files]
     if sum(map(len, each)) > _LINES_SHOWN:
-        each = [file.lines(1) for file in problems]
+        each = [file.lines(1) for file in files]
     return unreadable + [line for lines in each for line in lines]
 
 
-def refusal(unreadable: list[str], problems: list[Problems]) -> InputError:
+def refusal(unreadable: list[str], files: list[CheckedFile]) -> InputError:
     ending = "Nothing was loaded."
     if not unreadable:
         ending += (
-            f" Bad rows: {sum(file.n_rows for file in problems):,}. Correct them and import "
+            f" Bad rows: {sum(file.n_bad for file in files):,}. Correct them and import "
             "again, or give --rejects FILE to load the good rows and list the rest."
         )
-    return InputError("\n".join([*problem_lines(unreadable, problems), ending]))
+    return InputError("\n".join([*problem_lines(unreadable, files), ending]))
 
 
-def write_rejects(path: Path, problems: list[Problems]) -> None:
-    bad = [file for file in problems if file.n_rows]
-    columns = [n for file in bad for n in file.sheet.header.positions if TIME_OF_DAY not in n]
+def write_rejects(path: Path, files: list[CheckedFile]) -> None:
+    bad = [file for file in files if file.n_bad]
+    columns = [n for file in bad for n in file.sheet.header.positions if NEXT_PART not in n]
     empty = pl.DataFrame(schema=dict.fromkeys([*REJECT_COLUMNS, *columns], pl.String))
     header = pl.DataFrame([empty.columns], schema=empty.schema, orient="row")
     # In the files' own encoding, so that their settings also read it once it is corrected.

@@ -11,38 +11,35 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing import limits, outage_log
-from gridjob.importing.cells.numbers import MILES, in_kilometres, says_miles, without_unit
-from gridjob.importing.cells.spelling import OwnColumns, find_spelling
-from gridjob.importing.cells.times import in_utc, join_date_and_time, says_utc
-from gridjob.importing.convert import Conversion, KnownFeeders
+from gridjob.importing.cells.numbers import MILES, in_kilometres, without_unit
+from gridjob.importing.cells.spelling import find_spelling
+from gridjob.importing.cells.times import in_utc, says_utc
+from gridjob.importing.convert import Conversion
 from gridjob.importing.crew_sheet import filled_rows, future_visits
 from gridjob.importing.file_order import Parts, stale_overwrite
-from gridjob.importing.files import UNREAD_ENDINGS, InputFile
-from gridjob.importing.formats.delimited import read_delimited
-from gridjob.importing.formats.parquet import read_parquet
-from gridjob.importing.formats.workbook import WORKBOOKS, read_workbook
-from gridjob.importing.headers import TIME_OF_DAY, HeaderFinder, Naming
-from gridjob.importing.ids import with_whole_ids
+from gridjob.importing.files import InputFile
+from gridjob.importing.formats import open_sheet
+from gridjob.importing.headers import NEXT_PART, Naming
+from gridjob.importing.ids import KnownFeeders
 from gridjob.importing.layout import layout_rows, layout_warning
-from gridjob.importing.problems import Problems
-from gridjob.importing.sheet import FILE, MISFIT, ROW, Sheet, as_text, has_no_digit, tidy
+from gridjob.importing.outage_classes import keep_last_class
+from gridjob.importing.own_columns import OwnColumns
+from gridjob.importing.parts import with_parts_joined
+from gridjob.importing.problems import CheckedFile
+from gridjob.importing.repeats import WithoutRepeats, drop_repeats
+from gridjob.importing.sheet import FILE, MISFIT, ROW, Sheet, as_text, tidy
 from gridjob.importing.spool import Spool
-from gridjob.inputs import ALARM, FAULT, FEEDER, MAINTENANCE, ColumnType, InputTable
+from gridjob.inputs import (
+    ALARM,
+    ALL_TABLES,
+    FAULT,
+    FEEDER,
+    OUTAGE_TABLES,
+    ColumnType,
+    InputTable,
+)
 from gridjob.settings import Settings
-from gridjob.settings.files import FileFormat
-
-
-def open_sheet(path: Path, format: FileFormat, finder: HeaderFinder, lists: bool = False) -> Sheet:
-    """A file's header, and its cells to be read once. With `lists`, lists come as text."""
-    limits.refuse_beyond(limits.FILE_BYTES, path.stat().st_size, "bytes", path.name)
-    ending = path.suffix.lower()
-    if ending in WORKBOOKS:
-        return read_workbook(path, finder, format.sheet)
-    if ending == ".parquet":
-        return read_parquet(path, finder, lists)
-    if ending in UNREAD_ENDINGS:
-        raise InputError(f"{path.name}: {ending} files are not read. Save it as CSV or xlsx.")
-    return read_delimited(path, finder, format.encoding)
+from gridjob.units import says_miles
 
 
 @dataclass
@@ -56,9 +53,44 @@ class FileReader:
     # By table: a spool for each run of files that have the same columns.
     good_rows: dict[str, list[Spool]] = field(default_factory=lambda: defaultdict(list))
     new_columns: dict[str, dict[str, ColumnType]] = field(default_factory=dict)
-    files: list[Problems] = field(default_factory=list)
+    files: list[CheckedFile] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def n_bad(self) -> int:
+        return sum(file.n_bad for file in self.files)
+
+    def read_all(
+        self,
+        files: Sequence[InputFile],
+        stored: Mapping[str, Mapping[str, ColumnType]],
+        feeders: KnownFeeders | None,
+        loads_good_rows: bool,
+    ) -> dict[str, list[WithoutRepeats]]:
+        """The good rows by table."""
+        rows = {}
+        for table in ALL_TABLES:
+            if own := [file for file in files if file.table is table]:
+                names_feeders = table.clock and not table.is_by_area
+                self.read(table, own, stored[table.name], feeders if names_feeders else None)
+            if table.name in self.good_rows:
+                rows[table.name] = [
+                    drop_repeats(spool, table, self.files, self.scratch)
+                    for spool in self.good_rows[table.name]
+                ]
+            if table is FEEDER and feeders is not None:
+                # A feeder's bad row is one problem, not one more for each of its faults.
+                everything = [file.sheet.batches for file in self.files]
+                lists = rows.get(FEEDER.name, []) if loads_good_rows else everything
+                ids = [as_text(batch["feeder_id"]) for batches in lists for batch in batches]
+                known = pl.concat([feeders.ids, *ids]).drop_nulls()
+                feeders = None if self.unreadable else KnownFeeders(known, feeders.is_list)
+        # A split log brings this column to the alarms, though no file of alarms has it.
+        brought = {name for spool in self.good_rows.get(ALARM.name, ()) for name in spool.columns}
+        if "customers_out" in brought - stored[ALARM.name].keys():
+            self.new_columns.setdefault(ALARM.name, {}).setdefault("customers_out", "number")
+        return rows
 
     def read(
         self,
@@ -89,14 +121,14 @@ class FileReader:
         # Faults are read before alarms and maintenance, so all rows of those came from a log.
         parts = [
             (target, rows)
-            for target in ((FAULT, ALARM, MAINTENANCE) if table is FAULT else (table,))
+            for target in (OUTAGE_TABLES if table is FAULT else (table,))
             for rows in self.good_rows.get(target.name, ())
             if rows.n_rows
         ]
         if parts and table.clock and len(files) > 1:
             self._check_order(files, parts, n_earlier)
         if parts and table is FAULT and any(file.format.split for file in files):
-            self._keep_last_class(parts)
+            keep_last_class(self.good_rows, self.files, self.scratch)
 
     def _check_order(self, files: Sequence[InputFile], parts: Parts, n_earlier: int) -> None:
         if not (stale := stale_overwrite(files[0].table, parts, n_earlier)):
@@ -111,15 +143,6 @@ class FileReader:
             self.unreadable.append(f"{what} {advice}")
         else:
             self.warnings.append(f"{what} {path.name} wins, as it was named later.")
-
-    def _keep_last_class(self, parts: Parts) -> None:
-        last_row_wins = [n for n, file in enumerate(self.files) if file.format.repeats == "last"]
-        outages = outage_log.latest_outages(parts, last_row_wins)
-        for table, rows in parts:
-            kept, spools = Spool(self.scratch), self.good_rows[table.name]
-            for batch in rows:
-                kept.append(batch.join(outages[table.name], table.required, "semi"))
-            spools[spools.index(rows)] = kept
 
     @contextmanager
     def _noting_failure(self, path: Path) -> Iterator[None]:
@@ -144,7 +167,7 @@ class FileReader:
                 "and it will be converted."
             )
         # A zone that is given for the file wins: GMT often stands for British local time.
-        utc = {name.removesuffix(TIME_OF_DAY) for name in labels if says_utc(labels[name])}
+        utc = {name.removesuffix(NEXT_PART) for name in labels if says_utc(labels[name])}
         utc = set() if file.format.timezone else utc
         passed_over: list[pl.Series] = []
         for batch in map(tidy, islice(sheet.batches, self.most_batches)):
@@ -155,12 +178,7 @@ class FileReader:
             if len(layout := layout_rows(batch, table, sheet.header)):
                 passed_over.append(layout)
                 batch = batch.filter(~pl.col(ROW).is_in(layout.implode()))
-            batch = with_whole_ids(batch, table)
-            for part in (name for name in batch.columns if name.endswith(TIME_OF_DAY)):
-                dates = batch[part.removesuffix(TIME_OF_DAY)]
-                if sheet.header.shares_date(dates.name, table.clock):
-                    dates = as_text(dates).set(has_no_digit(as_text(batch[part])), None)
-                batch = batch.with_columns(join_date_and_time(dates, batch[part])).drop(part)
+            batch = with_parts_joined(batch, table, sheet.header)
             batch = batch.with_columns(
                 without_unit(column)
                 for column in batch.select(pl.col(pl.String))
@@ -190,18 +208,17 @@ class FileReader:
         is_log = outage_log.has_durations(table, format)
         if is_log and format.split:
             splitting = outage_log.Splitting.of(sheet.header, format, zone, sheet.path.name)
-        spelling = find_spelling(sheet, kinds, format)
-        self.files.append(Problems(sheet, format))
         conversion = Conversion(
-            table,
-            kinds,
-            spelling,
-            zone,
-            feeders,
-            self.feeder_columns,
-            self.files[-1],
-            file.is_crew_sheet,
+            table=table,
+            file=CheckedFile(sheet, format),
+            kinds=kinds,
+            spelling=find_spelling(sheet, kinds, format),
+            zone=zone,
+            feeders=feeders,
+            feeder_columns=self.feeder_columns,
+            is_crew_sheet=file.is_crew_sheet,
         )
+        self.files.append(conversion.file)
         self.good_rows.setdefault(table.name, [])
         for rows in conversion.good_rows():
             rows = rows.with_columns(pl.lit(len(self.files) - 1, pl.UInt32).alias(FILE))
@@ -219,7 +236,7 @@ class FileReader:
             self.warnings.append(
                 f"{sheet.path.name}: no row is planned work by the rule {rule}. Check its spelling."
             )
-        self.warnings += conversion.warnings.values()
+        self.warnings += conversion.file.warnings.values()
 
     def _deliver(self, table: InputTable, rows: pl.DataFrame) -> None:
         columns, spools = sorted(rows.columns), self.good_rows[table.name]

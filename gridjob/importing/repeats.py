@@ -7,12 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
-from gridjob.importing.problems import Problems
-from gridjob.importing.sheet import FILE, ROW
+from gridjob.importing.problems import CheckedFile
+from gridjob.importing.sheet import FILE, PLACE, ROW
 from gridjob.importing.spool import Spool
-from gridjob.inputs import ALARM, FAULT, MAINTENANCE, InputTable
+from gridjob.inputs import FAULT, InputTable
 
-_PLACE = pl.col(FILE).cast(pl.UInt64) * 2**32 + pl.col(ROW)
 CELLS_IN_MEMORY = 4_000_000
 _SHARED_KEY = (
     "is also on another feeder, or at another time. Give --repeats last if the last row is the "
@@ -32,7 +31,7 @@ class WithoutRepeats:
 
 
 def drop_repeats(
-    rows: Spool, table: InputTable, files: Sequence[Problems], scratch: Path
+    rows: Spool, table: InputTable, files: Sequence[CheckedFile], scratch: Path
 ) -> WithoutRepeats:
     """A later file corrects an earlier one. Within a file, its format says what to do."""
     superseded, n_updates = Spool(scratch), 0
@@ -57,7 +56,7 @@ def drop_repeats(
     n_bad = 0
     for pile in (pile for pile in piles if pile.n_rows):
         suspects = pl.concat(pile)
-        identity = [name for name in table.identity if name in suspects.columns]
+        identity = table.identity_among(suspects.columns)
         identity += ["event_id"] * has_keys
         settled = []
         for (number,), own_rows in suspects.group_by(FILE, maintain_order=True):
@@ -66,31 +65,14 @@ def drop_repeats(
             good, bad = _settle(own_rows, list(same) or identity, table, files[number])
             settled.append(good)
             n_bad += bad
-        versions = pl.concat(settled).sort(_PLACE).unique([*identity, FILE], keep="last")
+        versions = pl.concat(settled).sort(PLACE).unique([*identity, FILE], keep="last")
         is_last = pl.col(FILE) == pl.max(FILE).over(identity)
         kept.append(versions.filter(is_last))
         superseded.append(versions.filter(~is_last))
     return WithoutRepeats(kept, n_updates + rows.n_rows - kept.n_rows - n_bad, superseded)
 
 
-def drop_reclassified_updates(rows: dict[str, list[Spool]], scratch: Path) -> None:
-    """A ticket's open rows are no fault if the same log shows it to be momentary or planned."""
-    others = [
-        batch.select(FILE, "feeder_id", occurred_at=table.clock)
-        for table in (ALARM, MAINTENANCE)
-        for spool in rows.get(table.name, ())
-        for batch in spool
-    ]
-    for place, spool in enumerate(rows.get(FAULT.name, ())):
-        if others and {"event_id", "restored_at"} <= set(spool.columns) and spool.n_rows:
-            faults = pl.concat(spool)
-            is_open = pl.col("restored_at").is_null().all().over(FILE, "event_id")
-            closed = faults.filter(is_open).join(pl.concat(others), others[0].columns, "semi")
-            kept = rows[FAULT.name][place] = Spool(scratch)
-            kept.append(faults.join(closed, [FILE, "event_id"], "anti"))
-
-
-def _latest_updates(spool: Spool, files: Sequence[Problems], scratch: Path) -> tuple[Spool, int]:
+def _latest_updates(spool: Spool, files: Sequence[CheckedFile], scratch: Path) -> tuple[Spool, int]:
     """One row for each ticket of a file, with its latest values, and how many rows that spares."""
     kept, n_spared = Spool(scratch), 0
     for (number,), rows in pl.concat(spool).group_by(FILE, maintain_order=True):
@@ -126,7 +108,7 @@ def _latest_updates(spool: Spool, files: Sequence[Problems], scratch: Path) -> t
 
 
 def _hashes(batch: pl.DataFrame, table: InputTable) -> pl.Series:
-    return batch.select(name for name in table.identity if name in batch.columns).hash_rows()
+    return batch.select(table.identity_among(batch.columns)).hash_rows()
 
 
 def _repeated_hashes(rows: Iterable[pl.DataFrame], table: InputTable) -> pl.Series:
@@ -139,7 +121,7 @@ def _repeated_hashes(rows: Iterable[pl.DataFrame], table: InputTable) -> pl.Seri
 
 
 def _settle(
-    rows: pl.DataFrame, identity: list[str], table: InputTable, file: Problems
+    rows: pl.DataFrame, identity: list[str], table: InputTable, file: CheckedFile
 ) -> tuple[pl.DataFrame, int]:
     """One file's rows, less those that disagree, and how many those were."""
     rule = file.format.repeats

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
@@ -12,12 +13,15 @@ from gridjob.importing.headers import Header
 ROW = "GRIDJOB ROW"
 FILE = "GRIDJOB FILE"
 MISFIT = "GRIDJOB MISFIT"  # the row has more or fewer cells than the header
+PLACE = pl.col(FILE).cast(pl.UInt64) * 2**32 + pl.col(ROW)  # orders the rows of all files
 
 CELLS_PER_BATCH = 1_000_000
 
 _SPACE = " \t\r\n\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 _MISSING = r"""(?ix) ^(?: n[/.]?a\.? | na[nt] | null | \(null\) | <null> | none | --?
     | [\u2013\u2014] | \\n | \#(?:n/a|div/0!|value!|ref!|num!|name\?|null!) )$"""
+
+Reading = TypeVar("Reading")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Sheet:
     batches: Iterable[pl.DataFrame]
     n_rows: int  # at most: empty ones count
     point_is_decimal: bool = True  # for 1.234, where no other number tells
+    is_workbook: bool = False
 
 
 def tidy(batch: pl.DataFrame) -> pl.DataFrame:
@@ -63,3 +68,8 @@ def has_no_digit(text: pl.Series) -> pl.Series:
 def is_missing(text: pl.Series) -> pl.Series:
     """What people and programs write for a number or a time that is not there."""
     return text.str.contains(_MISSING).fill_null(True)
+
+
+def only(readings: set[Reading]) -> Reading | None:
+    """The one that cells show, unless they show none or disagree."""
+    return next(iter(readings)) if len(readings) == 1 else None

@@ -7,8 +7,7 @@ from datetime import datetime, timedelta
 import polars as pl
 from psycopg import sql
 
-from gridjob.importing.outage_log import KINDS
-from gridjob.inputs import ALARM, FAULT, MAINTENANCE
+from gridjob.inputs import ALARM, FAULT, MAINTENANCE, OUTAGE_KINDS
 from gridjob.settings import Settings
 from gridjob.states.columns import as_labels
 from gridjob.states.faults import is_counted
@@ -34,7 +33,7 @@ class Outages:
 def sampled_outages(samples: Mapping[str, pl.DataFrame]) -> Outages:
     def split_off(table: str) -> int:
         rows = samples.get(table, pl.DataFrame())
-        return len(rows.filter(kind=KINDS[table]).unique()) if "kind" in rows.columns else 0
+        return len(rows.filter(kind=OUTAGE_KINDS[table]).unique()) if "kind" in rows.columns else 0
 
     faults = samples.get(FAULT.name, pl.DataFrame())
     return Outages(faults, split_off(MAINTENANCE.name), split_off(ALARM.name))
@@ -44,32 +43,11 @@ def stored_outages(database: Database, settings: Settings) -> Outages:
     with database.snapshot() as connection, open_inputs(connection, settings) as inputs:
 
         def split_off(rows: Rows) -> int:
-            kind = sql.SQL("{} = {}").format(rows.column("kind"), KINDS[rows.table.name])
+            kind = sql.SQL("{} = {}").format(rows.column("kind"), OUTAGE_KINDS[rows.table.name])
             return int(profile.rows_by_owner(rows.where(kind))["n_rows"].sum())
 
         faults = read_rows(inputs.rows(FAULT).only([*FAULT.columns]))
         return Outages(faults, split_off(inputs.rows(MAINTENANCE)), split_off(inputs.rows(ALARM)))
-
-
-def proposed_outages(database: Database, settings: Settings) -> Outages:
-    """Of the [sources] that init wrote, whose `where` leaves out planned and momentary rows."""
-    log, alarms = settings.sources.fault, settings.sources.alarm_event
-    if log is None:
-        return Outages(pl.DataFrame(), 0, 0)
-    # Their database has no schema grid to take the feeder list from.
-    no_feeders = {"feeder": {"query": "SELECT '' AS feeder_id"}}
-
-    def read(where: str | None) -> pl.DataFrame:
-        source = log.model_copy(update={"where": where, "url_variable": None})
-        own = {"timezone": settings.timezone, "sources": no_feeders | {FAULT.name: source}}
-        reading = Settings.model_validate(own)
-        with database.snapshot() as connection, open_inputs(connection, reading) as inputs:
-            return read_rows(inputs.rows(FAULT).only([*FAULT.columns]))
-
-    faults = read(log.where)
-    is_split = alarms and (alarms.table, alarms.query) == (log.table, log.query)
-    n_momentary = len(read(alarms.where)) if alarms and is_split else 0
-    return Outages(faults, len(read(None)) - len(faults) - n_momentary, n_momentary)
 
 
 def after_strays(times: pl.Series) -> datetime:
@@ -114,9 +92,12 @@ def understood(outages: Outages, settings: Settings, with_causes: bool = True) -
         causes = as_labels(faults["cause"]).alias("cause").value_counts()
         commonest = causes.sort("count", "cause", descending=[True, False]).head(_CAUSES_SHOWN)
         yield "Commonest causes: " + ", ".join(
-            f"{repr(cause) if cause else 'none given'} ({share(n / len(faults))})"
-            for cause, n in commonest.rows()
+            f"{cause_name(cause)} ({share(n / len(faults))})" for cause, n in commonest.rows()
         )
+
+
+def cause_name(cause: str | None) -> str:
+    return repr(cause) if cause else "none given"
 
 
 def _extent(faults: pl.DataFrame, settings: Settings) -> str:

@@ -16,9 +16,30 @@ from gridjob.settings.files import Files
 from gridjob.settings.operations import Operations, Report
 from gridjob.settings.planning import Planning
 from gridjob.settings.sources import Sources
-from gridjob.settings.types import AsSet, Cause, Duration, FeedName, Horizon, Section, ZoneName
+from gridjob.settings.types import (
+    PLANNED_CAUSES,
+    AsSet,
+    Cause,
+    Duration,
+    FeedName,
+    Horizon,
+    Section,
+    ZoneName,
+    why_invalid,
+)
 from gridjob.zones import zone_named
 
+USUAL_FILE = Path("gridjob.toml")
+_AFFECT_RESULTS = {
+    "timezone",
+    "schedule",
+    "forecast",
+    "faults",
+    "maintenance",
+    "features",
+    "gaps",
+    "sources",
+}
 _SECRET = re.compile(r"(?i)://|password")
 
 
@@ -40,7 +61,7 @@ class Forecast(Section):
 
 
 class FaultRules(Section):
-    exclude_causes: Annotated[tuple[Cause, ...], AsSet] = ("planned", "scheduled")
+    exclude_causes: Annotated[tuple[Cause, ...], AsSet] = PLANNED_CAUSES
     merge_within: Duration = timedelta(hours=1)
     major_event_days: Annotated[tuple[date, ...], AsSet] = ()
 
@@ -50,7 +71,7 @@ class Maintenance(Section):
 
 
 class Reliability(Section):
-    planned_causes: Annotated[tuple[Cause, ...], AsSet] = ("planned", "scheduled")
+    planned_causes: Annotated[tuple[Cause, ...], AsSet] = PLANNED_CAUSES
 
 
 class Evaluation(Section):
@@ -97,8 +118,7 @@ class Settings(Section):
 
         Defaults are left out, so a release that adds a key does not disown published slots.
         """
-        keys = {"timezone", "schedule", "forecast", "faults", "features", "gaps", "sources"}
-        return self.model_dump_json(include=keys | {"maintenance"}, exclude_defaults=True)
+        return self.model_dump_json(include=_AFFECT_RESULTS, exclude_defaults=True)
 
     @property
     def hash(self) -> str:
@@ -110,7 +130,7 @@ def find_settings(given: Path | None) -> Path | None:
     named = given or os.environ.get("GRIDJOB_CONFIG")
     if named:
         return Path(named)
-    return Path("gridjob.toml") if Path("gridjob.toml").exists() else None
+    return USUAL_FILE if USUAL_FILE.exists() else None
 
 
 def load_settings(path: Path | None) -> Settings:
@@ -136,7 +156,7 @@ def _problems(path: Path, error: ValidationError) -> list[str]:
         if problem["type"] == "extra_forbidden":
             lines.append(f"{path}: {key} is not a setting. Check its spelling and its [section].")
         else:
-            why = problem["msg"].removeprefix("Value error, ")
+            why = why_invalid(problem)
             given = repr(problem["input"])
             may_be_secret = isinstance(problem["input"], dict) or _SECRET.search(given)
             lines.append(f"{path}: {key}{'' if may_be_secret else f' = {given}'}: {why}.")

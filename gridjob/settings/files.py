@@ -3,22 +3,24 @@
 import io
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, RootModel
+from pydantic import AfterValidator, ConfigDict, Field, RootModel
 
 from gridjob.inputs import ALL_TABLES
 from gridjob.settings.questions import Questioned
-from gridjob.settings.types import Section, ZoneName
+from gridjob.settings.types import OneOrMany, Section, ZoneName
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
+DateAlone = Literal["whole day", "midnight"]
 Repeats = Literal["refuse", "last", "combine"]
 
 TABLE_NAMES = {name: table for table in ALL_TABLES for name in (table.name, table.file)}
+FILE_NAMES = ", ".join(table.file for table in ALL_TABLES)
 
 
 def _table_name(name: str) -> str:
     if name.lower() not in TABLE_NAMES:
-        raise ValueError(f"write one of {', '.join(table.file for table in ALL_TABLES)}")
+        raise ValueError(f"write one of {FILE_NAMES}")
     return TABLE_NAMES[name.lower()].file
 
 
@@ -31,9 +33,7 @@ def _encoding(name: str) -> str:
 
 
 TableName = Annotated[str, AfterValidator(_table_name)]
-Texts = Annotated[
-    tuple[str, ...], BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)
-]
+Texts = Annotated[tuple[str, ...], OneOrMany]
 
 
 class FileFormat(Section):
@@ -45,7 +45,7 @@ class FileFormat(Section):
     sheet: str | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
     date_order: DateOrder | None = None
-    date_alone: Literal["whole day", "midnight"] | None = None  # where a time ends a period
+    date_alone: DateAlone | None = None  # where a time ends a period
     decimal: DecimalMark | None = None
     timezone: ZoneName | None = None
     repeats: Repeats = "refuse"

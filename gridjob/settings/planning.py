@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from gridjob.settings.remedies import Money, Remedy, Share, Word
-from gridjob.settings.types import Section
+from gridjob.settings.remedies import Remedy
+from gridjob.settings.types import Money, Section, Share, Word
 
 MOST_YEARS = 10  # of a plan
 

@@ -2,14 +2,9 @@
 
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from gridjob.settings.types import Cause, Section
-
-Money = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False, strict=True)]
-Share = Annotated[float, Field(ge=0, le=1, strict=True)]
-Word = Annotated[Cause, Field(pattern=r"\w")]
-Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
+from gridjob.settings.types import Cause, Money, Number, OneOrMany, Section, Share, Word
 
 
 class Range(Section):
@@ -19,11 +14,7 @@ class Range(Section):
     max: Number | None = None
 
 
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str | int | float) else value
-
-
-Values = Annotated[tuple[Cause | bool | Number, ...], BeforeValidator(_as_list)]
+Values = Annotated[tuple[Cause | bool | Number, ...], OneOrMany]
 
 
 class Remedy(Section):
@@ -39,7 +30,7 @@ class Remedy(Section):
     suits: dict[Word, Range | Values] = Field(default_factory=dict)  # by feeder column
     # Left out, these two are judged from the name and the effects.
     needs_overhead: bool | None = None
-    recorded_as: Annotated[tuple[Word, ...], BeforeValidator(_as_list)] | None = None
+    recorded_as: Annotated[tuple[Word, ...], OneOrMany] | None = None
 
     @property
     def is_priced(self) -> bool:

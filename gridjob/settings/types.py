@@ -1,8 +1,9 @@
 """The kinds of value that settings have."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
@@ -10,6 +11,8 @@ from gridjob.inputs import FEED_NAMED
 from gridjob.zones import zone_names
 
 Period = Literal["hour", "day", "week", "month", "quarter", "year"]
+
+PLANNED_CAUSES = ("planned", "scheduled")  # unless the settings name others
 
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
@@ -50,9 +53,22 @@ Duration = Annotated[
 ]
 Cause = Annotated[str, AfterValidator(lambda cause: cause.strip().lower())]
 Horizon = Annotated[int, Field(ge=1, le=3660, strict=True)]
+Word = Annotated[Cause, Field(pattern=r"\w")]
+Money = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
+# Where a list is expected, one value may stand without brackets.
+OneOrMany = BeforeValidator(
+    lambda given: [given] if isinstance(given, str | int | float) else given
+)
 # Order and repeats mean nothing in these lists, so they must not change the settings hash.
 AsSet = AfterValidator(_in_order)
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def why_invalid(problem: Mapping[str, Any]) -> str:
+    """For one of a ValidationError's errors."""
+    return str(problem["msg"]).removeprefix("Value error, ")

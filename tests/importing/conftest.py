@@ -32,7 +32,7 @@ def read(tmp_path):
         (file,), _ = find_files([path], settings.files, ImportOptions(table, format=format))
         reader = FileReader(settings, tmp_path)
         reader.read(file.table, [file], file.table.columns, None)
-        if reader.unreadable or any(file.n_rows for file in reader.files):
+        if reader.unreadable or any(file.n_bad for file in reader.files):
             raise refusal(reader.unreadable, reader.files)
         spools = reader.good_rows[file.table.name]
         return [row for spool in spools for b in spool for row in b.drop(FILE, ROW).to_dicts()]

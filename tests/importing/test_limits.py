@@ -25,7 +25,7 @@ def test_the_widest_file_is_read_and_a_wider_one_refused(write, read):
     def file(n_own):
         header = ",".join(f"c{number}" for number in range(n_own))
         return write(
-            "weather.csv", f"weather_area,observed_at,{header}\nA,2024-01-01{',1' * n_own}\n"
+            "weather.csv", f"weather_area,observed_at,{header}\nA,2024-01-01 06:00{',1' * n_own}\n"
         )
 
     assert read(file(limits.COLUMNS - 3))[0]["c496"] == 1

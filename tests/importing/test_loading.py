@@ -12,7 +12,7 @@ from gridjob.importing import repeats
 from gridjob.importing.formats import delimited
 from gridjob.inputs import TABLES
 from gridjob.settings import Settings, load_settings
-from gridjob.store.loading import Changes
+from gridjob.store.loading.merging import Changes
 
 FEEDERS = "feeder_id,length_km\n007,1.5\n7,2\n"
 FAULTS = "feeder_id,occurred_at,cause\n007,2024-01-01 10:00,tree\n7,2024-01-01 10:00,cable\n"

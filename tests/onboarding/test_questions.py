@@ -14,7 +14,7 @@ from gridjob.importing.files import ImportOptions, find_files
 from gridjob.importing.load import import_paths
 from gridjob.importing.onboarding.from_database import propose_sources
 from gridjob.importing.onboarding.from_files import propose_files
-from gridjob.importing.onboarding.proposal import line_of
+from gridjob.importing.onboarding.questions import line_of
 from gridjob.inputs import ALARM, FAULT, WEATHER
 from gridjob.settings import Settings
 from gridjob.store.inputs.records import read_rows

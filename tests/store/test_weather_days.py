@@ -177,9 +177,3 @@ def test_each_issue_has_both_passes_through_the_repeated_hour(database, tmp_path
             (1, 2),
             (2, 3),
         ]
-
-
-def test_import_warns_that_a_date_alone_ends_the_day_before(database, tmp_path):
-    path = tmp_path / "weather_forecasts.csv"
-    path.write_text("weather_area,issued_at,valid_at,gust\ncoast,2024-05-01 18:00,2024-05-03,7")
-    assert "ends the day before" in str(import_paths(database, SETTINGS, [path]))

@@ -4,13 +4,13 @@ Most spellings can mean one thing only: 12,5 and 1.234,5 and 1 234.5. A single m
 three digits cannot, so 1.234 and 1,234 are read by the decimal mark that other numbers show.
 """
 
-import re
 from datetime import date
 
 import polars as pl
 
-from gridjob.importing.sheet import as_text, is_missing
+from gridjob.importing.sheet import as_text, is_missing, only
 from gridjob.settings.files import DecimalMark
+from gridjob.units import unit_in_cells
 
 MILES = "length_mi"
 _KM_PER_MILE = 1.609344
@@ -63,16 +63,10 @@ def read_numbers(cells: pl.Series, mark: DecimalMark | None) -> tuple[pl.Series,
 
 def without_unit(text: pl.Series) -> pl.Series:
     """12 mm is 12 in a column named rain_mm. Any other unit may need converting, and stays."""
-    named = re.search(r"[_(\[]°?([a-z]{1,4})[)\]]?$", text.name)
-    is_percent = re.search("%|pct|percent", text.name)
-    if not (unit := "%" if is_percent else named and named[1]):
+    if not (unit := unit_in_cells(text.name)):
         return text
     spelled = rf"(?i)^([-+]?[\d.,' ]*\d)\s?°?{unit}$"
     return text.str.replace(spelled, "$1") if text.head(1000).str.contains(spelled).any() else text
-
-
-def says_miles(header: str) -> bool:
-    return bool(re.search(r"(?i)miles?(?![a-z])|mileage|(?<![a-z])mi(?![a-z])", header))
 
 
 def in_kilometres(feeders: pl.DataFrame) -> pl.DataFrame:
@@ -107,6 +101,11 @@ def decimal_marks(text: pl.Series, known: set[DecimalMark]) -> set[DecimalMark]:
         if likely.str.contains(_SPELLING[mark]).any():
             marks.add(mark)
     return marks
+
+
+def shown_mark(*columns: pl.Series) -> DecimalMark | None:
+    """The decimal mark, if the columns show one and only one."""
+    return only({mark for text in columns for mark in decimal_marks(text, set())})
 
 
 def marks_of_counts(text: pl.Series) -> set[DecimalMark]:

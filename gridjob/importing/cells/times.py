@@ -31,6 +31,7 @@ _HALVES = {
     "am": r"a\.? ?m|vorm|π\.? ?μ|öö|ص|上午|午前|오전",
     "pm": r"p\.? ?m|nachm|μ\.? ?μ|ös|م|下午|午後|오후",
 }
+_OVER_12 = "(?:1[3-9]|2[0-9]|3[01])"  # a day that cannot be a month
 _ZEROS = r"^00[-/.0: ]{6,}$"
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -44,13 +45,31 @@ _NEVER = 9999  # the year that databases give to an open end
 
 def date_orders(text: pl.Series) -> set[DateOrder]:
     """The orders that these cells show beyond doubt: 25/03/2024 has its day first."""
-    over_12 = "(?:1[3-9]|2[0-9]|3[01])"
     year = r"(?:[-/ ]\d{4}|/\d\d\b)"
     forms: dict[DateOrder, str] = {
-        "dmy": rf"^{over_12}[-/ ]\d\d?{year}",
-        "mdy": rf"^\d\d?(?:[-/ ]{over_12}{year}|\.{over_12}\.\d{{4}})",
+        "dmy": rf"^{_OVER_12}[-/ ]\d\d?{year}",
+        "mdy": rf"^\d\d?(?:[-/ ]{_OVER_12}{year}|\.{_OVER_12}\.\d{{4}})",
     }
     return {order for order, form in forms.items() if text.str.contains(form).any()}
+
+
+def half_converted(text: pl.Series) -> tuple[str, str] | None:
+    """A spreadsheet set to the other order swaps 03/04/2024, and leaves 25/04/2024 as text.
+
+    If that seems to have happened, one of the swapped dates and one of those left.
+    """
+    slashed = text.filter(text.str.contains(r"^\d\d?/\d\d?/\d"))
+    converted = text.filter(text.str.contains(_ISO))
+    if min(len(slashed), len(converted)) < 3:
+        return None
+    could_not_swap = slashed.str.contains(rf"^(?:\d\d?/)?{_OVER_12}/").all()
+    if could_not_swap and not converted.str.contains(rf"^\d{{4}}-\d\d-{_OVER_12}").any():
+        return str(converted.min()), str(slashed.min())
+    return None
+
+
+def are_midnights(clock: pl.Series) -> bool:
+    return (clock == clock.dt.truncate("1d")).all()
 
 
 def join_date_and_time(dates: pl.Series, times: pl.Series) -> pl.Series:
@@ -76,8 +95,7 @@ def says_utc(header: str) -> bool:
 def in_utc(cells: pl.Series) -> pl.Series:
     """With UTC marked on each time of day that has no zone, so that a rejects file keeps it."""
     if cells.dtype == pl.Datetime:
-        only_dates = (cells == cells.dt.truncate("1d")).all()
-        return cells if only_dates else cells.dt.convert_time_zone("UTC")
+        return cells if are_midnights(cells) else cells.dt.convert_time_zone("UTC")
     if cells.dtype != pl.String:
         return cells
     distinct = cells.unique()

@@ -7,7 +7,8 @@ import polars as pl
 
 from gridjob.importing.checking import feeds, leaks, patterns, values
 from gridjob.importing.checking.findings import LEVELS, Checked, Finding, InputSummary, Level
-from gridjob.importing.convert import DATES_ALONE, loosely
+from gridjob.importing.ids import loosely
+from gridjob.importing.time_columns import ISSUED_ON_A_DATE
 from gridjob.inputs import (
     ALL_FEEDS,
     FAULT,
@@ -56,54 +57,54 @@ def check_inputs(database: Database, settings: Settings, now: datetime) -> Check
             checked.findings += feeds.of_faults(faults, feeders, checked.backtest)
             checked.findings += patterns.of_faults(faults, settings)
             checked.findings += leaks.in_feeders(feeders, faults, settings)
-        for table in ALL_FEEDS:
+        for table in (*ALL_FEEDS, INSPECTION):
             known = covered.get(table.name, Coverage(now))
-            _check_feed(checked, inputs, table, feeders, faults, known)
-        _check_inspections(checked, inputs, feeders, faults)
+            _check_rows(checked, inputs, table, feeders, faults, known)
     checked.findings.sort(key=lambda finding: LEVELS.index(finding.level))
     return checked
 
 
-def _check_feed(
+def _check_rows(
     checked: Checked,
     inputs: InputReader,
-    table: Feed,
+    table: InputTable,
     feeders: pl.DataFrame,
     faults: pl.DataFrame,
     known: Coverage,
 ) -> None:
     rows, settings = inputs.rows(table), inputs.settings
     owners = profile.rows_by_owner(rows)
-    n_rows = int(owners["n_rows"].sum())
-    sample = _sample(rows, owners)
+    n_rows, sample = int(owners["n_rows"].sum()), _sample(rows, owners)
     checked.findings += _of_any_input(rows, n_rows, sample, settings)
     if not n_rows:
         return
-    first_row_at = value(rows.connection, end_of(rows, "ASC"))
     checked.inputs.append(feeds.summary(table, n_rows, len(owners), known, settings))
-    checked.findings += feeds.of_coverage(table, known, first_row_at, faults, settings)
-    checked.findings += feeds.of_times(table, n_rows, profile.time_totals(rows, known.as_of))
+    if isinstance(table, Feed):
+        first_row_at = value(rows.connection, end_of(rows, "ASC"))
+        checked.findings += feeds.of_coverage(table, known, first_row_at, faults, settings)
+        checked.findings += feeds.of_times(table, n_rows, profile.time_totals(rows, known.as_of))
     checked.findings += _of_owners(table, owners, feeders)
-    for name in table.required if table in WEATHER_FEEDS else ():
-        if rows.fields[name].type == "date":
-            message = f"{name} {DATES_ALONE}"
-            checked.findings.append(Finding("warning", "dates_alone", table.name, message, name))
+    if table in WEATHER_FEEDS:
+        checked.findings += _of_dates_alone(rows)
+    if table is INSPECTION:
+        checked.findings += values.of_outcomes(sample)
     if table is not FAULT and not table.is_by_area:
         checked.findings += leaks.in_feed(table, sample, faults, settings)
 
 
-def _check_inspections(
-    checked: Checked, inputs: InputReader, feeders: pl.DataFrame, faults: pl.DataFrame
-) -> None:
-    rows, settings = inputs.rows(INSPECTION), inputs.settings
-    owners = profile.rows_by_owner(rows)
-    n_rows, sample = int(owners["n_rows"].sum()), _sample(rows, owners)
-    checked.findings += _of_any_input(rows, n_rows, sample, settings)
-    if n_rows:
-        checked.inputs.append(InputSummary(INSPECTION.name, n_rows, len(owners)))
-        checked.findings += _of_owners(INSPECTION, owners, feeders)
-        checked.findings += values.of_outcomes(sample)
-        checked.findings += leaks.in_feed(INSPECTION, sample, faults, settings)
+def _of_dates_alone(rows: Rows) -> Iterator[Finding]:
+    """A source's column of type date, where weather needs a moment."""
+    table = rows.table
+    for name in (name for name in table.required if rows.fields[name].type == "date"):
+        if name == "issued_at":
+            yield Finding("warning", "dates_alone", table.name, f"{name} {ISSUED_ON_A_DATE}", name)
+        else:
+            message = (
+                f"{name} has no time of day, so each row is taken to be about the day before its "
+                "date. In a query, give (date + 1)::timestamp if it is about the day with that "
+                "date, or else date::timestamp."
+            )
+            yield Finding("problem", "dates_alone", table.name, message, name)
 
 
 def _sample(rows: Rows, owners: pl.DataFrame) -> pl.DataFrame:

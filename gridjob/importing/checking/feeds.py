@@ -12,9 +12,11 @@ from gridjob.importing.summary import after_strays
 from gridjob.inputs import FAULT, Feed, InputTable
 from gridjob.priors import ENOUGH_FAULTS, FEWEST_TO_LEARN
 from gridjob.settings import Settings
+from gridjob.states.clock import TICK
 from gridjob.states.coverage import Coverage
+from gridjob.wording import and_more
 
-_DAY, _TICK = timedelta(days=1), timedelta(microseconds=1)
+_DAY = timedelta(days=1)
 _LONGEST_BACKTEST = 730 * _DAY
 _GAPS_SHOWN = 3
 _STRAY = 365 * _DAY
@@ -57,10 +59,10 @@ def of_coverage(
         yield Finding("warning", "stray_rows", table.name, message)
     if closed := [gap for gap in known.gaps if gap.end < known.as_of]:
         spans = [
-            f"{_day(gap.start, settings)} to {_day(gap.end - _TICK, settings)}{gap.place}"
+            f"{_day(gap.start, settings)} to {_day(gap.end - TICK, settings)}{gap.place}"
             for gap in closed
         ]
-        shown = ", ".join(spans[:_GAPS_SHOWN]) + (", ..." if len(spans) > _GAPS_SHOWN else "")
+        shown = ", ".join(and_more(spans, _GAPS_SHOWN))
         message = f"Gaps that count as unknown time: {shown}."
         yield Finding("note", "unknown_time", table.name, message, count=len(spans))
         if found := [s for s, gap in zip(spans, closed, strict=True) if gap.kind != "declared"]:

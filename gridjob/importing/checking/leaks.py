@@ -10,6 +10,7 @@ from gridjob.importing.checking.findings import Finding
 from gridjob.inputs import FEEDER, MAINTENANCE, InputTable
 from gridjob.priors import FEWEST_FOR_LEAK
 from gridjob.settings import Settings
+from gridjob.states.clock import TICK
 from gridjob.states.columns import as_labels, as_numbers
 from gridjob.states.feature_plan import learned_kinds
 
@@ -113,7 +114,7 @@ def in_feed(
     if faults.is_empty():
         return
     rows = sample.select("feeder_id", at=table.clock)
-    outcome = _precedes_fault(rows, faults, _DAY - timedelta(microseconds=1))
+    outcome = _precedes_fault(rows, faults, _DAY - TICK)
     for name, kind in _own_kinds(table, sample, settings).items():
         if gives_away(_scores(sample[name], kind, outcome), outcome.cast(pl.Int8)):
             yield _leak(table, name, "it alone gives away a fault within the next day")

@@ -6,8 +6,8 @@ from datetime import time
 import polars as pl
 
 from gridjob.importing.checking.findings import Finding, Level
-from gridjob.importing.outage_log import MOMENTARY_SECONDS
-from gridjob.inputs import FAULT
+from gridjob.importing.outage_log import WORKING_HOURS, in_working_hours
+from gridjob.inputs import FAULT, MOMENTARY_SECONDS
 from gridjob.local_times import local_clock
 from gridjob.settings import Settings
 from gridjob.wording import share
@@ -56,12 +56,12 @@ def of_faults(faults: pl.DataFrame, settings: Settings) -> Iterator[Finding]:
 
     is_weekday = at.weekday() <= 5
     mornings = is_weekday & at.hour().is_between(7, 11)
-    working = is_weekday & at.hour().is_between(7, 16)
+    working = is_weekday & in_working_hours(pl.col("at"))
     # Real faults have up to a quarter in these mornings, and up to half in these hours.
     if has_times and (part(mornings) > 0.5 or part(working) > 0.75):
         spares_weekends = len(faults.filter(is_weekday)) > 0.85 * len(faults)
         what = (
-            "begin on weekdays from 07:00 to 17:00, as planned work does. Mark planned work with "
+            f"begin on weekdays {WORKING_HOURS}, as planned work does. Mark planned work with "
             "`planned` in [[files]], `where` in [sources], or exclude_causes."
         )
         yield finding("working_hours", working, what, "problem" if spares_weekends else "warning")

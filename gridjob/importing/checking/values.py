@@ -7,8 +7,9 @@ from math import inf
 import polars as pl
 
 from gridjob.importing.checking.findings import Finding, Level
-from gridjob.importing.convert import ENDS, NOT_NEGATIVE, OUTCOME_CHOICES, RANGES
-from gridjob.inputs import FEEDER, INSPECTION, OUTCOMES, InputTable
+from gridjob.importing.convert import NOT_NEGATIVE, OUTCOME_CHOICES
+from gridjob.importing.time_columns import ENDS
+from gridjob.inputs import FEEDER, INSPECTION, OUTCOMES, RANGES, InputTable
 from gridjob.states.columns import as_labels
 from gridjob.store.inputs.profile import Bounds, Odd
 from gridjob.wording import listed

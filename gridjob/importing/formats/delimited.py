@@ -15,15 +15,21 @@ from gridjob.importing import limits
 from gridjob.importing.headers import Header, HeaderFinder
 from gridjob.importing.sheet import CELLS_PER_BATCH, MISFIT, ROW, Sheet
 
+DELIMITED = (".csv", ".tsv", ".txt")
 _SEPARATORS = ",;\t|"
 BLOCK_CHARACTERS = 2_000_000
 
 
-def read_delimited(path: Path, finder: HeaderFinder, encoding: str) -> Sheet:
-    """The separator is the one under which a row names the required columns."""
+def read_delimited(
+    path: Path, finder: HeaderFinder, encoding: str, errors: str = "strict"
+) -> Sheet:
+    """The separator is the one under which a row names the required columns.
+
+    `errors` is as for open(), and holds for finding the header alone.
+    """
     csv.field_size_limit(limits.LINE_CHARACTERS)
-    with _opened(path, encoding) as file:
-        start = file.read(limits.LINE_CHARACTERS).replace("\0", "")
+    with _opened(path, encoding, errors) as file:
+        start = io.StringIO(file.read(limits.LINE_CHARACTERS).replace("\0", ""))
     tops = {separator: _top_rows(start, separator) for separator in _SEPARATORS}
     headers = {
         separator: header
@@ -43,9 +49,9 @@ def read_delimited(path: Path, finder: HeaderFinder, encoding: str) -> Sheet:
 
 
 @contextmanager
-def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
+def _opened(path: Path, encoding: str, errors: str = "strict") -> Iterator[TextIO]:
     try:
-        with path.open(encoding=encoding) as file:
+        with path.open(encoding=encoding, errors=errors) as file:
             yield file
     except UnicodeError as error:
         at = getattr(error, "start", 0)
@@ -57,9 +63,10 @@ def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
         ) from None
 
 
-def _top_rows(text: str, separator: str) -> list[list[str]]:
+def _top_rows(text: TextIO, separator: str) -> list[list[str]]:
     rows: list[list[str]] = []
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    text.seek(0)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
     with suppress(csv.Error):  # with the right separator, reading the rows will name the fault
         rows.extend(islice(reader, limits.TITLE_ROWS + 1))
     return rows

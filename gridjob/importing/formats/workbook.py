@@ -17,6 +17,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 from gridjob.errors import InputError
 from gridjob.importing import limits
 from gridjob.importing.cells.numbers import unambiguous_text
+from gridjob.importing.cells.times import are_midnights
 from gridjob.importing.formats.merged_cells import merged_rows, spread
 from gridjob.importing.headers import Header, HeaderFinder, Row
 from gridjob.importing.outage_log import DURATIONS
@@ -136,7 +137,7 @@ def _times_as_shown(words: pl.Series, serials: pl.Series, step: str, is_length: 
     moment = pl.lit(words).str.to_datetime("%F %T%.f", time_unit="ms", strict=False)
     since = serials.dt.total_milliseconds().cast(pl.Datetime("ms")).dt.round(step)
     # Whole days alone may be dates, such as the 1900-01-01 of an open end.
-    is_length |= (since != since.dt.truncate("1d")).any()
+    is_length |= not are_midnights(since)
     longest = _LONGEST_LENGTH if is_length and (serials < _LONGEST_LENGTH).all() else timedelta(1)
     hours = (since.dt.epoch("s") // 3600).cast(pl.String).str.zfill(2)
     return pl.select(
@@ -187,4 +188,5 @@ def _read_sheet(
         rows.iter_slices(CELLS_PER_BATCH // rows.width),
         len(rows),
         point_is_decimal=False,
+        is_workbook=True,
     )

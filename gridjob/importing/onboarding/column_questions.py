@@ -3,7 +3,8 @@
 import polars as pl
 
 from gridjob.importing.onboarding import vocabulary
-from gridjob.importing.onboarding.sample import MOSTLY, Choice, Sample, median, share
+from gridjob.importing.onboarding.questions import Choice
+from gridjob.importing.onboarding.sample import MOSTLY, Sample, fraction, median
 from gridjob.importing.outage_log import DURATIONS
 from gridjob.inputs import FAULT, WEATHER_FEEDS
 
@@ -46,7 +47,7 @@ def _feeder(sample: Sample) -> None:
     own = sample.columns["feeder_id"]
     ids = sample.text(*own)
     n_ids = ids.drop_nulls().n_unique()
-    are_short = share(ids.str.contains(r"^\D{0,10}\d\d?$")) >= MOSTLY
+    are_short = fraction(ids.str.contains(r"^\D{0,10}\d\d?$")) >= MOSTLY
     found = {}
     for label in (*sample.columns.get("substation", ()), *sample.unused("text", "number")):
         rows = pl.DataFrame({"id": ids, "place": sample.text(label)}).drop_nulls()
@@ -100,18 +101,20 @@ def _start(sample: Sample) -> None:
         clocks: list[tuple[str, ...]] = [(*start, clock) for clock in sample.unused("clock")]
         if free == clocks and len(free) == 2 and not LENGTHS & sample.columns.keys():
             # A length written like a clock would mostly lie hours from the start, or before it.
-            is_later = share(sample.times(free[1]) >= sample.times(free[0])) >= MOSTLY
+            is_later = fraction(sample.times(free[1]) >= sample.times(free[0])) >= MOSTLY
             if is_later and median(sample.minutes_until(free[1], free[0])) < 240:
                 sample.columns |= {"occurred_at": free[0], "restored_at": free[1]}
                 return
-        same_day = [n for n in free if share(sample.minutes_until(n).is_between(0, 1440)) > MOSTLY]
+        same_day = [
+            n for n in free if fraction(sample.minutes_until(n).is_between(0, 1440)) > MOSTLY
+        ]
         if options := [*clocks, *same_day]:
             text = f"{start[0]!r} has no time of day. Which columns say when an outage began?"
             _choose(sample, "occurred_at", text, [*options, start])
     elif earlier := [
         labels
         for labels in free
-        if share((gap := sample.minutes_until(labels)) < 0) > 0.5 and median(gap) > -7 * 1440
+        if fraction((gap := sample.minutes_until(labels)) < 0) > 0.5 and median(gap) > -7 * 1440
     ]:
         text = f"{earlier[0][-1]!r} is mostly before {start[-1]!r}. When did an outage begin?"
         _choose(sample, "occurred_at", text, [*earlier, start])
@@ -127,12 +130,12 @@ def _end(sample: Sample) -> None:
     later = [
         labels
         for labels in _free_times(sample)
-        if share(sample.minutes_until(labels) >= 0) >= MOSTLY
+        if fraction(sample.minutes_until(labels) >= 0) >= MOSTLY
     ]
     if is_date:
         later = [*((*end, clock) for clock in sample.unused("clock")), *later]
     elif end:
-        later = [labels for labels in later if share(sample.minutes_until(labels, end) != 0)]
+        later = [labels for labels in later if fraction(sample.minutes_until(labels, end) != 0)]
         named = [labels for labels in later if vocabulary.tells_end(labels[-1])]
         # Once the guess is in doubt, the right column may have any name.
         later = named and [*named, *later]
@@ -146,7 +149,7 @@ def _amounts(sample: Sample, labels: list[str]) -> dict[str, pl.Series]:
     found = {}
     for label in labels:
         known = (numbers := sample.numbers(label)).drop_nulls()
-        is_serial = len(known) > 5 and share(known.diff() >= 0) > 0.9 and known.n_unique() > 5
+        is_serial = len(known) > 5 and fraction(known.diff() >= 0) > 0.9 and known.n_unique() > 5
         is_skewed = float(known.quantile(1) or 0) > max(2.2 * median(known), 10)
         if is_skewed and not is_serial and (known >= 0).all():
             found[label] = numbers
@@ -158,7 +161,7 @@ def _customers(sample: Sample) -> None:
         return
     guessed = sample.columns.pop("customers_out", ())
     numbers = {label: sample.numbers(label) for label in sample.unused("number")}
-    whole = [label for label, column in numbers.items() if share(column % 1 == 0) >= _NEARLY_ALL]
+    whole = [label for label, column in numbers.items() if fraction(column % 1 == 0) >= _NEARLY_ALL]
     minutes = sample.minutes()
     products = [
         (count, product)
@@ -175,15 +178,15 @@ def _customers(sample: Sample) -> None:
         label
         for label in whole
         if label not in (*guessed, *(product for _, product in products))
-        if share(numbers[label] == minutes) < MOSTLY
+        if fraction(numbers[label] == minutes) < MOSTLY
         if not vocabulary.tells_length(label) and not vocabulary.unit_of_time(label)
     ]
     others = list(_amounts(sample, free))
     if guessed and guessed[0] in numbers:
         # A part of the customers, such as the critical ones, is often none and never the larger.
         own = numbers[guessed[0]]
-        is_part = share(own == 0) >= 0.2 or median(own) < 5
-        others = [n for n in others if is_part and share(numbers[n] >= own) >= _NEARLY_ALL]
+        is_part = fraction(own == 0) >= 0.2 or median(own) < 5
+        others = [n for n in others if is_part and fraction(numbers[n] >= own) >= _NEARLY_ALL]
     others += filter(vocabulary.tells_customers, free)
     if others := [count for count, _ in products if count in (*proven, *others)] + others:
         options = [(label,) for label in (*guessed, *others)]
@@ -197,7 +200,7 @@ def _is_product(count: pl.Series, minutes: pl.Series, product: pl.Series) -> boo
     rows = pl.DataFrame({"n": count, "minutes": minutes, "product": product})
     rows = rows.filter(pl.col("n") > 1, pl.col("minutes") > 5, pl.col("product") > 0)
     ratio = rows["product"] / rows["n"] / rows["minutes"]
-    fits = (share((ratio * unit).is_between(0.95, 1.05)) >= 0.5 for unit in (1, 60))
+    fits = (fraction((ratio * unit).is_between(0.95, 1.05)) >= 0.5 for unit in (1, 60))
     return len(rows) >= 3 and any(fits)
 
 
@@ -225,7 +228,8 @@ def _period_end(sample: Sample, ours: str) -> None:
     labels = sample.columns[ours]
     if len(labels) == 1 and sample.shapes[labels[0]] == "date":
         # A midnight that is written out under our own name is meant as one.
-        if ours in sample.given and sample.text(*labels).str.contains(":").any():
+        is_written = sample.has_written_clocks and sample.text(*labels).str.contains(":").any()
+        if ours in sample.given and is_written:
             return
         text = f"{labels[0]!r} has no time of day, {sample.examples(*labels)}. What is a row about?"
         choices = [

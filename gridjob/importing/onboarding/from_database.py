@@ -1,6 +1,7 @@
 """Proposing [sources], from the names and types of a database's tables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -12,18 +13,20 @@ from gridjob.importing.checking.values import of_outcomes
 from gridjob.importing.onboarding import vocabulary
 from gridjob.importing.onboarding.column_questions import account_for_columns
 from gridjob.importing.onboarding.proposal import Proposal, SettingsEntry
+from gridjob.importing.onboarding.questions import Ask, Choice
 from gridjob.importing.onboarding.row_questions import find_planned
-from gridjob.importing.onboarding.sample import Ask, Choice, Sample, shape_of
+from gridjob.importing.onboarding.sample import Sample, shape_of
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
-from gridjob.importing.outage_log import MOMENTARY_SECONDS
-from gridjob.inputs import ALARM, ALL_TABLES, FAULT, INSPECTION, Feed, InputTable
+from gridjob.importing.summary import Outages
+from gridjob.inputs import ALARM, ALL_TABLES, FAULT, INSPECTION, MOMENTARY_SECONDS, Feed, InputTable
 from gridjob.local_times import local_clock
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, Database, has_no_encoding
 from gridjob.store.inputs import catalogue
 from gridjob.store.inputs.catalogue import Relation
 from gridjob.store.inputs.profile import first_rows
-from gridjob.store.inputs.sources import open_inputs
+from gridjob.store.inputs.records import read_rows
+from gridjob.store.inputs.sources import Rows, open_inputs
 
 _SAMPLE = 20_000
 _SHAPES: Mapping[str, Shape] = {
@@ -71,6 +74,37 @@ def propose_sources(
     return proposal
 
 
+def proposed_outages(database: Database, settings: Settings) -> Outages:
+    """Of the [sources] that init wrote, whose `where` leaves out planned and momentary rows."""
+    log, alarms = settings.sources.fault, settings.sources.alarm_event
+    if log is None:
+        return Outages(pl.DataFrame(), 0, 0)
+
+    def read(where: str | None) -> pl.DataFrame:
+        source = log.model_dump() | {"where": where}
+        with (
+            database.snapshot() as connection,
+            _source_rows(connection, FAULT, source, settings.timezone) as rows,
+        ):
+            return read_rows(rows.only([*FAULT.columns]))
+
+    faults = read(log.where)
+    is_split = alarms and (alarms.table, alarms.query) == (log.table, log.query)
+    n_momentary = len(read(alarms.where)) if alarms and is_split else 0
+    return Outages(faults, len(read(None)) - len(faults) - n_momentary, n_momentary)
+
+
+@contextmanager
+def _source_rows(
+    connection: Connection, table: InputTable, source: dict[str, Any], zone: str
+) -> Iterator[Rows]:
+    # Their database has no schema grid to take the feeder list from.
+    sources = {"feeder": {"query": "SELECT '' AS feeder_id"}, table.name: source}
+    settings = Settings.model_validate({"timezone": zone, "sources": sources})
+    with open_inputs(connection, settings) as inputs:
+        yield inputs.rows(table)
+
+
 def _candidates(table: InputTable, relations: list[Relation]) -> list[tuple[Relation, Columns]]:
     """The likeliest first: the most known columns, then the shortest name."""
     found = []
@@ -100,11 +134,8 @@ def _add_source(
     zone = proposal.timezone or "UTC"
 
     def read(source: dict[str, Any]) -> pl.DataFrame:
-        # Their database has no schema grid to take the feeder list from.
-        sources = {"feeder": {"query": "SELECT '' AS feeder_id"}, table.name: keys | source}
-        settings = Settings.model_validate({"timezone": zone, "sources": sources})
-        with open_inputs(connection, settings) as inputs:
-            return first_rows(inputs.rows(table), _SAMPLE)
+        with _source_rows(connection, table, keys | source, zone) as rows:
+            return first_rows(rows, _SAMPLE)
 
     firsts = {ours: theirs[0] for ours, theirs in columns.items()}
     first_look = read({"table": relation.sql_name, "columns": firsts})
@@ -167,9 +198,10 @@ class _Query:
     def choice(self, choice: Choice) -> Choice:
         table = self._sample.table
         if choice.key == "date_alone" and isinstance(table, Feed):
-            (name,) = (date,) = self._sample.columns[str(table.period_end)]
-            if choice.value == "whole day":
-                self._added[name := f"end of {date}"] = catalogue.next_day(date)
+            (date,) = self._sample.columns[str(table.period_end)]
+            is_whole_day = choice.value == "whole day"
+            name = f"{'end' if is_whole_day else 'start'} of {date}"
+            self._added[name] = catalogue.midnight(date, days_later=int(is_whole_day))
             return Choice(f"columns.{table.period_end}", name, choice.note)
         if (ours := choice.key.partition(".")[2]) and choice.value:
             return replace(choice, value=self._name(ours, choice.value))

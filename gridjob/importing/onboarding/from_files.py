@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,13 @@ from typing import Any
 import polars as pl
 
 from gridjob.errors import InputError
-from gridjob.importing.cells.numbers import decimal_marks
+from gridjob.importing.cells.numbers import shown_mark
 from gridjob.importing.cells.times import date_orders
 from gridjob.importing.crew_sheet import list_columns
 from gridjob.importing.files import ImportOptions, InputFile, data_files, named_table
+from gridjob.importing.formats import open_sheet
 from gridjob.importing.formats.workbook import WORKBOOKS, sheet_names
-from gridjob.importing.headers import REJECT_COLUMNS, Header, Row, filled_cells, letters
+from gridjob.importing.headers import REJECT_COLUMNS, AnyHeader, letters
 from gridjob.importing.onboarding import vocabulary
 from gridjob.importing.onboarding.column_questions import (
     LENGTHS,
@@ -23,11 +24,12 @@ from gridjob.importing.onboarding.column_questions import (
     find_duration,
 )
 from gridjob.importing.onboarding.proposal import Proposal, SettingsEntry
+from gridjob.importing.onboarding.questions import Ask, Choice
 from gridjob.importing.onboarding.row_questions import classes, find_planned, find_repeats
-from gridjob.importing.onboarding.sample import MOSTLY, Ask, Choice, Sample, shape_of
+from gridjob.importing.onboarding.sample import MOSTLY, Sample, shape_of
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
-from gridjob.importing.reading import FileReader, open_sheet
-from gridjob.importing.sheet import FILE, MISFIT, ROW, as_text, is_missing, tidy
+from gridjob.importing.reading import FileReader
+from gridjob.importing.sheet import FILE, MISFIT, ROW, as_text, is_missing, only, tidy
 from gridjob.inputs import ALL_TABLES, FAULT, INSPECTION, OUTCOMES, InputTable
 from gridjob.settings import Settings
 from gridjob.settings.files import FileFormat
@@ -40,24 +42,6 @@ _WHY = {
     "split": "five minutes or less is an alarm, planned work is maintenance, the rest are faults",
     "repeats": "rows with one id and time: combine (steps of an outage), last or refuse",
 }
-
-
-class _AnyHeader:
-    """The header is the first row with the most cells that are neither numbers nor dates."""
-
-    def find(self, rows: Sequence[Row], where: str) -> Header | None:
-        headers = []
-        for number, row in enumerate(rows, 1):
-            labels = {label: at for at, label in reversed(filled_cells(row, where).items())}
-            labels = dict(sorted(labels.items(), key=lambda item: item[1]))
-            if n_words := sum(not re.match(r"[-+]?\d", label) for label in labels):
-                names = {f"column {at}": label for label, at in labels.items()}
-                positions = {name: labels[label] for name, label in names.items()}
-                headers.append(Header(number, positions, names, n_words))
-        return max(headers, key=lambda header: header.n_known, default=None)
-
-    def not_found(self, rows: Iterable[Row], where: str) -> InputError:
-        return InputError(f"{where} has no header row.")
 
 
 @dataclass
@@ -95,7 +79,7 @@ def propose_files(
     proposal = Proposal(timezone)
     entries: list[_Entry] = []
     for path in (file for given in paths for file in data_files(given)):
-        if list_columns(path):
+        if list_columns(path, options.over(FileFormat()).encoding):
             proposal.found.append(f"{path.name}: a work list, which needs no settings")
             continue
         try:
@@ -134,7 +118,7 @@ def _look_at(path: Path, options: ImportOptions, zone: str, ask: Ask | None) -> 
 def _entry(
     path: Path, given: FileFormat, table_name: str | None, zone: str, ask: Ask | None
 ) -> _Entry:
-    sheet = open_sheet(path, given, _AnyHeader())
+    sheet = open_sheet(path, given, AnyHeader())
     batch = next(map(tidy, sheet.batches), None)
     cells = {
         label: pl.Series(dtype=pl.String) if batch is None else batch.filter(~batch[MISFIT])[name]
@@ -167,6 +151,7 @@ def _entry(
     where = path.name + (f", sheet {given.sheet}" if given.sheet else "")
     keys = _spelling(cells, shapes) | keys
     entry = _Entry(path, Sample(where, table, cells, shapes, columns, keys, zone, ask))
+    entry.sample.has_written_clocks = not sheet.is_workbook
     entry.sample.given = {*given.columns, *(columns.keys() - entry.columns.keys())}
     return entry
 
@@ -211,15 +196,12 @@ def _with_outcome(columns: Columns, cells: dict[str, pl.Series]) -> Columns:
 
 def _spelling(cells: dict[str, pl.Series], shapes: dict[str, Shape]) -> dict[str, Any]:
     """What this file shows, for later exports that are too short to show it."""
-    orders: set[str] = set()
-    marks: set[str] = set()
-    for label, column in cells.items():
-        if column.dtype == pl.String and shapes[label] in ("date", "moment"):
-            orders |= date_orders(column)
-        if column.dtype == pl.String and shapes[label] == "number":
-            marks |= decimal_marks(column, set())
-    keys = {"date_order": orders.pop()} if len(orders) == 1 else {}
-    return keys | ({"decimal": "comma"} if marks == {"comma"} else {})
+    texts = {label: column for label, column in cells.items() if column.dtype == pl.String}
+    dates = [texts[label] for label in texts if shapes[label] in ("date", "moment")]
+    numbers = [texts[label] for label in texts if shapes[label] == "number"]
+    order = only({order for column in dates for order in date_orders(column)})
+    keys = {"date_order": order} if order else {}
+    return keys | ({"decimal": "comma"} if shown_mark(*numbers) == "comma" else {})
 
 
 def _split(sample: Sample, is_own_form: bool) -> None:
@@ -252,7 +234,7 @@ def _try_import(entries: list[_Entry], proposal: Proposal) -> None:
                 continue
             rows = pl.concat(parts, how="diagonal").drop(ROW)
             proposal.samples[table.name] = rows.drop(FILE)
-            identity = [name for name in (*table.identity, FILE) if name in rows.columns]
+            identity = [*table.identity_among(rows.columns), FILE]
             for number in rows.unique().filter(pl.struct(identity).is_duplicated())[FILE].unique():
                 path = reader.files[number].sheet.path
                 for entry in (entry for entry in entries if entry.path == path):

@@ -1,20 +1,18 @@
 """What init proposes, and the settings file that says it."""
 
-import json
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from textwrap import wrap
 
 import polars as pl
 
-from gridjob.importing.onboarding import vocabulary
-from gridjob.importing.onboarding.sample import Choice, Question
+from gridjob.importing.onboarding import toml, vocabulary
+from gridjob.importing.onboarding.questions import Choice, Question, line_of
 from gridjob.inputs import FAULT, INSPECTION, MAINTENANCE, TABLES, InputTable
 from gridjob.settings import FaultRules, Settings
 from gridjob.states.columns import as_labels
 from gridjob.states.feature_plan import learned_kinds
+from gridjob.wording import printable
 
 # A column with so few values may be learned from once it has more rows.
 _FEW_VALUES = 6
@@ -35,23 +33,16 @@ class SettingsEntry:
         asked = {choice.key for question in self.questions for choice in question.choices}
         yield f"\n{self.title}"
         for name, value in self.keys.items():
-            yield from () if name in asked else _key(name, value, self.why.get(name))
+            yield from () if name in asked else toml.assignment(name, value, self.why.get(name))
         for name, value in self.columns.items():
             if f"columns.{name}" not in asked:
-                yield line_of(Choice(f"columns.{_bare(name)}", value))
+                yield line_of(Choice(f"columns.{toml.bare(name)}", value))
         for question in self.questions:
             lines = list(map(line_of, question.choices))
             yield ""
-            yield from _comment(f"TO DO: {question.text} Remove the # from one of these lines.")
+            yield from toml.comment(f"TO DO: {question.text} Remove the # from one of these lines.")
             yield from (f"# {line}" for line in lines)
-            yield f"to_do.{question.name} = {_value([printable(question.text), *lines])}"
-
-
-def line_of(choice: Choice) -> str:
-    """The line of the settings that makes a choice."""
-    is_one = isinstance(choice.value, tuple) and len(choice.value) == 1
-    note = f"  # {printable(choice.note)}" if choice.note else ""
-    return f"{choice.key} = {_value(choice.value[0] if is_one else choice.value)}{note}"
+            yield f"to_do.{question.name} = {toml.value([printable(question.text), *lines])}"
 
 
 @dataclass
@@ -72,38 +63,46 @@ class Proposal:
     def _lines(self) -> Iterator[str]:
         yield "# Proposed by gridjob init from a sample of your data. Correct what is wrong."
         for point in self.open_points:
-            yield from _comment(f"TO DO: {point}")
+            yield from toml.comment(f"TO DO: {point}")
         yield ""
-        yield from _key("timezone", self.timezone or "UTC", "of slots, and of times without one")
+        yield from toml.assignment(
+            "timezone", self.timezone or "UTC", "of slots, and of times without one"
+        )
         yield "\n[schedule]"
-        yield from _key("score_every", "week", "hour, day, week, month or quarter")
-        yield from _key("retrain_every", "quarter", "day, week, month, quarter or year")
+        yield from toml.assignment("score_every", "week", "hour, day, week, month or quarter")
+        yield from toml.assignment("retrain_every", "quarter", "day, week, month, quarter or year")
         for section in self.sections:
             yield from section.lines()
         yield from self._faults()
         yield from self._maintenance()
         yield from self._features()
 
+    def _labels(self, table: InputTable, column: str) -> list[str]:
+        """The commonest first."""
+        rows = self.samples.get(table.name, pl.DataFrame())
+        labels = as_labels(rows.get_column(column, default=pl.Series(dtype=pl.String)))
+        return [label for label, _ in Counter(labels.drop_nulls()).most_common()]
+
     def _faults(self) -> Iterator[str]:
-        faults = self.samples.get(FAULT.name, pl.DataFrame())
-        labels = as_labels(faults.get_column("cause", default=pl.Series(dtype=pl.String)))
-        causes = [cause for cause, _ in Counter(labels.drop_nulls()).most_common()]
+        causes = self._labels(FAULT, "cause")
         planned = vocabulary.planned_values("cause", causes, is_cause=True)
         yield "\n[faults]"
         if outside := [cause for cause in causes if vocabulary.is_outside_cause(cause)]:
-            yield from _comment(f"To count only what maintenance can prevent, add {outside[:8]}.")
+            yield from toml.comment(
+                f"To count only what maintenance can prevent, add {outside[:8]}."
+            )
         excluded = sorted({*FaultRules().exclude_causes, *planned})
-        yield from _key("exclude_causes", excluded, "not counted as faults")
+        yield from toml.assignment("exclude_causes", excluded, "not counted as faults")
 
     def _maintenance(self) -> Iterator[str]:
-        jobs = self.samples.get(MAINTENANCE.name, pl.DataFrame())
-        labels = as_labels(jobs.get_column("kind", default=pl.Series(dtype=pl.String)))
-        if kinds := [kind for kind, _ in Counter(labels.drop_nulls()).most_common()]:
+        if kinds := self._labels(MAINTENANCE, "kind"):
             repairs = sorted(filter(vocabulary.is_repair, kinds))
             yield "\n[maintenance]"
             if others := [kind for kind in kinds if kind not in repairs]:
-                yield from _comment(f"Add any of these that mend a defect: {others[:12]}.")
-            yield from _key("repair_kinds", repairs, "jobs that end alarm trains and close defects")
+                yield from toml.comment(f"Add any of these that mend a defect: {others[:12]}.")
+            yield from toml.assignment(
+                "repair_kinds", repairs, "jobs that end alarm trains and close defects"
+            )
 
     def _features(self) -> Iterator[str]:
         kinds: dict[str, set[str]] = {}
@@ -116,7 +115,7 @@ class Proposal:
             line
             for key, kind in keys.items()
             if (names := sorted(name for name in kinds if kinds[name] == {kind}))
-            for line in _key(key, names, why[key])
+            for line in toml.assignment(key, names, why[key])
         ]
         if lines:
             yield "\n[features]  # your own columns; move a name to change how it is learned from"
@@ -131,31 +130,3 @@ def _proposed_kinds(table: InputTable, rows: pl.DataFrame) -> dict[str, str]:
         else "known"
         for name in rows.columns
     }
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in text)
-
-
-def _comment(text: str) -> list[str]:
-    return wrap(printable(text), 98, initial_indent="# ", subsequent_indent="#   ")
-
-
-def _key(name: str, value: object, why: str | None) -> list[str]:
-    line = f"{name} = {_value(value)}"
-    if why and len(line) + len(why) > 96:
-        return [*_comment(why), line]
-    return [f"{line}  # {why}" if why else line]
-
-
-def _bare(key: str) -> str:
-    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _value(key)
-
-
-def _value(value: object) -> str:
-    if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{_bare(k)} = {_value(v)}" for k, v in value.items()) + " }"
-    if isinstance(value, str) and '"' in value and "'" not in value and value.isprintable():
-        return f"'{value}'"
-    # JSON spells text, lists and truth as TOML does, but leaves one control character bare.
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

@@ -5,8 +5,10 @@ from math import sqrt
 import polars as pl
 
 from gridjob.importing.onboarding import vocabulary
-from gridjob.importing.onboarding.sample import Choice, Sample, median, share
-from gridjob.importing.outage_log import MOMENTARY_SECONDS
+from gridjob.importing.onboarding.questions import Choice
+from gridjob.importing.onboarding.sample import Sample, fraction, median
+from gridjob.importing.outage_log import WORKING_HOURS, in_working_hours
+from gridjob.inputs import MOMENTARY_SECONDS
 
 _MOST_CLASSES = 200
 _FEW_CLASSES = 4
@@ -33,14 +35,17 @@ def find_planned(sample: Sample, is_own_form: bool = False) -> None:
     if rule:
         sample.keys["planned"] = rule
     start = sample.times(sample.columns["occurred_at"])
-    rows = pl.DataFrame(
-        {
-            "feeder": sample.text(*sample.columns["feeder_id"]),
-            "start": start,
-            "by_day": start.dt.hour().is_between(7, 16),
-            "minutes": sample.minutes(),
-        }
-    ).with_row_index()
+    rows = (
+        pl.DataFrame(
+            {
+                "feeder": sample.text(*sample.columns["feeder_id"]),
+                "start": start,
+                "minutes": sample.minutes(),
+            }
+        )
+        .with_row_index()
+        .with_columns(by_day=in_working_hours(pl.col("start")))
+    )
     for label, own in rule.items():
         rows = rows.filter(~sample.text(label)[rows["index"]].is_in(own).fill_null(False))
     # While the unit is an open question, lengths can only be compared with each other.
@@ -82,15 +87,15 @@ def _suspects(
         rest = rows.filter(pl.col("value").ne_missing(value))
         if len(own) < (0.05 if is_marked else 0.01) * len(rows) or rest.is_empty():
             continue
-        daytime, usual = share(own["by_day"]), share(rows["by_day"])
-        lead[value] = daytime - share(rest["by_day"])
+        daytime, usual = fraction(own["by_day"]), fraction(rows["by_day"])
+        lead[value] = daytime - fraction(rest["by_day"])
         error = sqrt(usual * (1 - usual) * (1 / len(own) + 1 / len(rest)))
         is_plain = is_few and len(own) > 1 + 2 * is_cause and lead[value] >= 0.5 + 0.25 * is_cause
         if daytime >= 0.75 and (is_plain or lead[value] > max(0.15, _BEYOND_CHANCE * error)):
             by_day.append(value)
         lengths, others = own["minutes"].drop_nulls(), rest["minutes"].drop_nulls()
         if min(len(lengths), len(others)) >= 3:
-            is_longer = share(lengths > median(others)) > 0.5 + 1 / sqrt(len(lengths))
+            is_longer = fraction(lengths > median(others)) > 0.5 + 1 / sqrt(len(lengths))
             is_odd |= is_longer and median(lengths) >= 2 * median(others)
     # With no hours to go by, any mark of two or three values may be the one.
     is_blind = not rows["by_day"].any() and n_values <= 3
@@ -112,7 +117,7 @@ def _suspects(
         own = rows.filter(pl.col("value").is_in(marks))
         note = f"{len(own):,} of {len(rows):,} rows"
         if rows["by_day"].any():
-            note += f", {share(own['by_day']):.0%} begin from 07:00 to 17:00"
+            note += f", {fraction(own['by_day']):.0%} begin {WORKING_HOURS}"
         if own["in_unit"].count():
             note += f", usually {median(own['minutes']):,.0f} minutes"
         choices.append(Choice("planned", rule | {label: [*rule.get(label, ()), *marks]}, note))
@@ -151,13 +156,13 @@ def find_repeats(sample: Sample) -> None:
         was_open=pl.col("minutes").has_nulls() & (pl.col("minutes").count() > 0),
         is_stepped=pl.col("minutes").drop_nulls().n_unique() > 1,
     )
-    if tickets and share(each["was_open"]) > 0.5 and not each["is_stepped"].any():
+    if tickets and fraction(each["was_open"]) > 0.5 and not each["is_stepped"].any():
         sample.columns.setdefault("event_id", (tickets[0],))
         sample.keys["repeats"] = "last"
         return
     has_clock = len(start) > 1 or sample.shapes[start[0]] != "date"
-    is_restated = bool(customers) and share(each["is_restated"]) > 0.2
-    if has_clock and not (tickets or is_restated or share(each["was_open"]) > 0.2):
+    is_restated = bool(customers) and fraction(each["is_restated"]) > 0.2
+    if has_clock and not (tickets or is_restated or fraction(each["was_open"]) > 0.2):
         sample.keys["repeats"] = "combine"
         return
     feeder, time = repeated.select("feeder", "start").row(0)
@@ -184,7 +189,7 @@ def _ask_of_tickets(sample: Sample, rows: pl.DataFrame) -> None:
         )
         moved = each.filter(pl.col("hours") > 0)
         is_key = len(own) == len(rows) and len(each) > 1 and (each["n_feeders"] == 1).all()
-        if is_key and share(moved["hours"] < 24) >= 0.9:
+        if is_key and fraction(moved["hours"] < 24) >= 0.9:
             note = f"{len(moved):,} of {len(each):,} values do, such as {moved['ticket'].min()!s}"
             choices.append(Choice("columns.event_id", (label,), note))
     if choices:

@@ -1,16 +1,22 @@
 """The first rows of a file or a table: what its columns hold, and what they are taken for."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
-from gridjob.importing.cells.numbers import decimal_marks, read_clock_lengths, read_numbers
-from gridjob.importing.cells.spelling import ColumnProfile
-from gridjob.importing.cells.times import date_orders, join_date_and_time, plain_times, read_times
+from gridjob.importing.cells.numbers import read_clock_lengths, read_numbers, shown_mark
+from gridjob.importing.cells.profile import ColumnProfile
+from gridjob.importing.cells.times import (
+    are_midnights,
+    date_orders,
+    join_date_and_time,
+    plain_times,
+    read_times,
+)
 from gridjob.importing.onboarding import vocabulary
+from gridjob.importing.onboarding.questions import Ask, Choice, Question
 from gridjob.importing.onboarding.vocabulary import Columns, Shape
 from gridjob.importing.outage_log import DURATIONS
 from gridjob.importing.sheet import as_text, is_missing
@@ -19,24 +25,6 @@ from gridjob.local_times import local_clock
 from gridjob.wording import listed
 
 MOSTLY = 0.7  # of a sample's cells, which may include units and totals
-
-
-@dataclass(frozen=True)
-class Choice:
-    key: str  # of the settings, such as planned or columns.feeder_id
-    value: Any
-    note: str = ""
-
-
-@dataclass(frozen=True)
-class Question:
-    name: str
-    text: str
-    choices: list[Choice]  # the likeliest first
-
-
-# Gives the user's choice, or None to leave the question in the settings.
-Ask = Callable[[Question], Choice | None]
 
 
 @dataclass
@@ -51,6 +39,7 @@ class Sample:
     ask: Ask | None = None
     given: set[str] = field(default_factory=set)  # our columns that need no question
     questions: list[Question] = field(default_factory=list)  # those left open
+    has_written_clocks: bool = True  # a workbook does not tell a date from its midnight
 
     def settle(self, name: str, text: str, choices: list[Choice]) -> None:
         """Until there is an answer, the first choice stands in, so that the rest can be tried."""
@@ -74,7 +63,7 @@ class Sample:
 
     def numbers(self, label: str) -> pl.Series:
         cells = as_text(self.cells[label])
-        is_comma = self.keys.get("decimal") == "comma" or decimal_marks(cells, set()) == {"comma"}
+        is_comma = "comma" in (self.keys.get("decimal"), shown_mark(cells))
         return read_numbers(cells, "comma" if is_comma else "point")[0]
 
     def times(self, labels: tuple[str, ...]) -> pl.Series:
@@ -117,7 +106,7 @@ class Sample:
         return "such as " + ", ".join(value[:30] for value in values.head(3))
 
 
-def share(truths: pl.Series) -> float:
+def fraction(truths: pl.Series) -> float:
     """Of those that are known."""
     return float(truths.sum()) / max(truths.count(), 1)
 
@@ -141,5 +130,5 @@ def shape_of(label: str, cells: pl.Series) -> Shape:
     is_stamp = text.str.contains(r"^(?:(?:19|20)\d{6}(?:\d{6})?|1\d{9}(?:\d{3})?)$").all()
     if profile.times >= MOSTLY * profile.values or (is_stamp and vocabulary.tells_time(label)):
         clock = read_times(text, "dmy")["clock"].fill_null(read_times(text, "mdy")["clock"])
-        return "date" if (clock == clock.dt.truncate("1d")).all() else "moment"
+        return "date" if are_midnights(clock) else "moment"
     return "number" if profile.numbers >= MOSTLY * profile.values else "text"

@@ -58,8 +58,8 @@ def joined_time(date: str, clock: str, not_before: str | None) -> str:
     return f"{day} + {time}"
 
 
-def next_day(date: str) -> str:
-    return f"{_quoted(date)}::date + 1"
+def midnight(date: str, days_later: int) -> str:
+    return f"({_quoted(date)}::date + {days_later})::timestamp"
 
 
 def is_none_of(column: str, values: Sequence[str], is_bytes: bool) -> str:

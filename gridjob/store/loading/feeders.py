@@ -7,21 +7,15 @@ import polars as pl
 import sqlalchemy as sa
 from psycopg import sql
 
-from gridjob.inputs import FEEDER, UNDATED, InputTable
+from gridjob.inputs import UNDATED, InputTable
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
 from gridjob.store.definitions import metadata
 from gridjob.store.frames import TIME, read_frame
-from gridjob.store.inputs.records import read_rows
 from gridjob.store.inputs.sources import first_known, open_inputs
 from gridjob.store.inputs.tables import INFERRED_FEEDER, LOAD
 
 _DISTRICTS = {"owner": pl.String, "district": pl.String}
-
-
-def stored_ids(connection: Connection, settings: Settings | None = None) -> pl.Series:
-    with open_inputs(connection, settings or Settings()) as inputs:
-        return read_rows(inputs.rows(FEEDER).only(["feeder_id"])).to_series()
 
 
 def any_listed(connection: Connection) -> bool:
@@ -30,7 +24,7 @@ def any_listed(connection: Connection) -> bool:
     return connection.core.execute(sa.select(listed.exists())).scalar_one()
 
 
-def mark_listed(connection: Connection, feeders: pl.DataFrame) -> None:
+def mark_listed(connection: Connection, ids: Sequence[str]) -> None:
     """A list replaces what was inferred, so its feeders lose their inferred start."""
     connection.execute(
         """
@@ -40,7 +34,7 @@ def mark_listed(connection: Connection, feeders: pl.DataFrame) -> None:
         UPDATE grid.feeder SET in_service_from = NULL FROM listed
         WHERE (feeder.feeder_id, feeder.in_service_from) = (listed.feeder_id, listed.known_from)
         """,
-        [feeders["feeder_id"].to_list()],
+        [list(ids)],
     )
 
 
@@ -152,11 +146,11 @@ def date_asset_changes(connection: Connection) -> int:
     )
 
 
-def undate_asset_changes(connection: Connection, feeder_ids: Sequence[str]) -> int:
+def undate_asset_changes(connection: Connection, feeder_ids: Sequence[str]) -> None:
     """Drop the changes that imports dated by their own time, so the values hold for the past."""
     changes = metadata.tables["grid.asset_change"]
     dated_by_import = changes.delete().where(
         changes.c.feeder_id == sa.any_(sa.literal(list(feeder_ids), sa.ARRAY(sa.Text))),
         changes.c.changed_at.in_(sa.select(LOAD.c.loaded_at)),
     )
-    return connection.core.execute(dated_by_import).rowcount
+    connection.core.execute(dated_by_import)

@@ -1,4 +1,7 @@
-"""Rows' identities under the same names for every table: owner, at, kind and key."""
+"""Finding, moving and removing stored rows by their identity.
+
+It has the same names for every table: owner, at, kind and key.
+"""
 
 from datetime import datetime
 from typing import Any
@@ -8,7 +11,9 @@ from psycopg import sql
 
 from gridjob.inputs import FAULT, InputTable
 from gridjob.store.database import Connection
-from gridjob.store.frames import TIME, read_frame
+from gridjob.store.frames import TIME, read_frame, write_frame
+from gridjob.store.loading.columns import in_grid
+from gridjob.store.loading.versions import keep_versions
 
 SCHEMA: dict[str, Any] = {"owner": pl.String, "at": TIME, "kind": pl.String, "key": pl.String}
 
@@ -58,15 +63,57 @@ def read(
         keyed = sql.SQL(" OR event_id IS NOT NULL AND {} BETWEEN '1000-01-01' AND '9000-01-01'")
         wanted += keyed.format(columns[1])
     query = sql.SQL("SELECT {} FROM {} AS stored WHERE {} LIMIT {}").format(
-        sql.SQL(", ").join(columns), sql.Identifier("grid", table.name), wanted, most
+        sql.SQL(", ").join(columns), in_grid(table), wanted, most
     )
     return read_frame(connection, query, SCHEMA)
 
 
-def barely_sustained(connection: Connection) -> pl.DataFrame:
-    """The stored faults that lasted over five minutes, but under six."""
-    query = """
-        SELECT feeder_id, occurred_at FROM grid.fault
-        WHERE restored_at > occurred_at + '300s' AND restored_at < occurred_at + '360s'
-    """
-    return read_frame(connection, query, {"owner": pl.String, "at": TIME})
+def _among(
+    connection: Connection, table: InputTable, name: str, rows: pl.DataFrame, was: str = ""
+) -> tuple[sql.Identifier, sql.Composable]:
+    """A temporary table of these identities, and the condition that joins it as `new`."""
+    held = sql.Identifier("pg_temp", f"{name}_{table.name}")
+    kinds = {pl.String: "text", pl.Boolean: "boolean"}
+    rows = rows.drop("id")
+    columns = (
+        sql.Identifier(column) + sql.SQL(f" {kinds.get(type(kind), 'timestamptz')}")
+        for column, kind in rows.schema.items()
+    )
+    create = sql.SQL("CREATE TEMP TABLE {} ({}) ON COMMIT DROP")
+    connection.execute(create.format(held, sql.SQL(", ").join(columns)))
+    write_frame(connection, held, rows)
+    connection.execute(sql.SQL("ANALYZE {}").format(held))
+    same = sql.SQL("({}, {}, {}) = ({}, {}, {}) AND {} IS NOT DISTINCT FROM {}")
+    *ours, our_key = stored(table)
+    *theirs, their_key = (sql.Identifier("new", column + was) for column in SCHEMA)
+    return held, same.format(*ours, *theirs, our_key, their_key)
+
+
+def remove(connection: Connection, table: InputTable, rows: pl.DataFrame) -> int:
+    held, same = _among(connection, table, "removed", rows)
+    for is_withdrawn in (True, False):
+        chosen = sql.SQL("EXISTS (SELECT FROM {} AS new WHERE {} AND new.is_withdrawn = {})")
+        keep_versions(connection, table, chosen.format(held, same, is_withdrawn), is_withdrawn)
+    delete = sql.SQL("DELETE FROM {} AS stored USING {} AS new WHERE {}")
+    return connection.execute(delete.format(in_grid(table), held, same)).rowcount
+
+
+def move(connection: Connection, table: InputTable, rows: pl.DataFrame) -> list[str]:
+    """Returns the moved rows' places, as their old versions need no keeping again."""
+    held, same = _among(connection, table, "moved", rows, "_was")
+    chosen = sql.SQL("EXISTS (SELECT FROM {} AS new WHERE {})").format(held, same)
+    keep_versions(connection, table, chosen)
+    values = sql.SQL("({}, {}) = (new.owner, new.at)").format(
+        *map(sql.Identifier, table.identity[:2])
+    )
+    if table is FAULT:
+        values += sql.SQL(
+            ", event_id = (json_populate_record(NULL::grid.fault, "
+            "json_build_object('event_id', new.key))).event_id"  # of whatever type a user gave it
+        )
+    update = sql.SQL(
+        "UPDATE {} AS stored SET {} FROM {} AS new WHERE {} RETURNING stored.ctid::text"
+    )
+    return [
+        place for (place,) in connection.execute(update.format(in_grid(table), values, held, same))
+    ]
