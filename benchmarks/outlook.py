@@ -18,6 +18,8 @@ from gridjob.planning.past import FaultRecord
 from gridjob.planning.slot_rows import explanations
 from gridjob.settings import Settings, load_settings
 from gridjob.simulation import PRESETS, Mechanisms, simulate
+from gridjob.states.build import build_states
+from gridjob.states.columns import places
 from tests.records import read_folder, records_at
 
 HORIZONS = (7, 30, 365)
@@ -46,6 +48,8 @@ def grids():
 def slots(tables, settings, first, last):
     """For each slot: what was published, the faults before it, and those after it."""
     end = records_at(tables, last, settings)
+    (at_end,) = build_states(end, settings, [last], ())
+    faults = FaultRecord.of(end, at_end, settings)
     for number in range(N_SLOTS):
         as_of = first + timedelta(days=(last - first).days * number // N_SLOTS)
         records = records_at(tables, as_of, settings)
@@ -53,17 +57,10 @@ def slots(tables, settings, first, last):
             forecaster = train(records, settings)
         state = forecaster.state(records, settings)
         published = explanations(Prediction(forecaster, state, HORIZONS), records, settings)
-        # Feeders that entered service later would shift the rows.
-        known = end.tables["feeder"].join(records.tables["feeder"], "feeder_id", "semi")
-        later = FaultRecord.of(
-            replace(end, tables={**end.tables, "feeder": known}), state, settings
-        )
-        yield (
-            published,
-            FaultRecord.of(records, state, settings),
-            later,
-            (last - as_of) / timedelta(1),
-        )
+        row = places(at_end.feeder_ids, state.feeder_ids)[faults.feeder]
+        later = replace(faults, feeder=row, age_days=np.where(row >= 0, faults.age_days, np.inf))
+        past = FaultRecord.of(records, state, settings)
+        yield published, past, later, (last - as_of) / timedelta(1)
 
 
 def errors(published, past, later, days_left):

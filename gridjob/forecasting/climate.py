@@ -25,7 +25,8 @@ from gridjob.states.daily_weather import (
 from gridjob.states.fleet import Values
 
 DAYS_BEHIND = 3  # scenarios start this long before today, from what was observed
-_N_SCENARIOS = 120
+# Scenarios start on every third of the past days nearest this time of year. Neighbours overlap.
+_NEAREST_DAYS, _DAYS_APART = 120, 3
 
 
 class Scenarios(NamedTuple):
@@ -190,7 +191,9 @@ class Climate:
         """By day, scenario and series."""
         starts = np.flatnonzero(~np.isnan(self.anomalies).all(axis=1))
         nearest = np.argsort(days_apart(self.first_day + starts, days[0]), kind="stable")
-        spells = starts[nearest[:_N_SCENARIOS]] + np.arange(len(days))[:, None]
+        spells = (
+            np.sort(starts[nearest[:_NEAREST_DAYS]])[::_DAYS_APART] + np.arange(len(days))[:, None]
+        )
         anomalies = np.nan_to_num(self.anomalies[spells % len(self.anomalies)])
         return anomalies - anomalies.mean(axis=1, keepdims=True)
 

@@ -38,7 +38,7 @@ class ConditionsClassifier:
     @classmethod
     def fit(cls, conditions: Floats, faults: Floats, usual: Floats, seed: int) -> Self | None:
         conditions, faults, usual = (values[usual > 0] for values in (conditions, faults, usual))
-        fold = (_season(conditions) * _PARTS_OF_YEAR).astype(int) % _N_FOLDS
+        fold = _fold(conditions)
         if np.bincount(fold[faults > usual], minlength=_N_FOLDS).min() < _FEWEST_BAD_DAYS:
             return None
         # Else one hurricane would be most of the fault states.
@@ -67,14 +67,21 @@ class ConditionsClassifier:
         raise NotImplementedError
 
     def log_factor(self, conditions: Floats) -> Floats:
+        return np.log(np.exp(self._by_classifier(conditions)).mean(axis=0))
+
+    def held_out(self, conditions: Floats) -> Floats:
+        return self._by_classifier(conditions)[_fold(conditions), np.arange(len(conditions))]
+
+    def _by_classifier(self, conditions: Floats) -> Floats:
         states = _states(conditions, self.limits)
-        factors = [
-            np.exp(intercept + curve.log_risk(classifier.decision_function(states)))
-            for classifier, curve, intercept in zip(
-                self.classifiers, self.curves, self.intercepts, strict=True
-            )
-        ]
-        return np.log(np.mean(factors, axis=0))
+        return np.array(
+            [
+                intercept + curve.log_risk(classifier.decision_function(states))
+                for classifier, curve, intercept in zip(
+                    self.classifiers, self.curves, self.intercepts, strict=True
+                )
+            ]
+        )
 
     @classmethod
     def _calibrated(cls, scores: Floats, faults: Floats, usual: Floats) -> tuple[Curve, float]:
@@ -119,6 +126,10 @@ def _weather(conditions: Floats) -> Floats:
 def _season(conditions: Floats) -> Floats:
     """The share of the year that has gone."""
     return np.arctan2(conditions[:, -2], conditions[:, -1]) / (2 * np.pi) % 1
+
+
+def _fold(conditions: Floats) -> Ints:
+    return (_season(conditions) * _PARTS_OF_YEAR).astype(np.int64) % _N_FOLDS
 
 
 def _states(conditions: Floats, limits: Floats) -> pl.DataFrame:

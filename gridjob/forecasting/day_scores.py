@@ -20,5 +20,8 @@ class DayScorer(Protocol):
     def log_factor(self, conditions: Floats) -> Floats:
         """The log of each row's expected faults over `usual`."""
 
+    def held_out(self, conditions: Floats) -> Floats:
+        """The same for rows that `fit` was given, by classifiers that did not learn from them."""
+
 
 DAY_SCORERS: dict[str, type[DayScorer]] = {"occ": OCCConditions, "gmm": GMMConditions}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
+import polars as pl
 from scipy.special import softmax
 
 from gridjob import priors
@@ -94,8 +94,10 @@ class Hazard:
         if not is_used.any():
             return Cleaned(record, 1.0)
         factors = np.where(is_used, factors / factors[is_used].mean(), 1)
-        fading = 0.5 ** (1 / priors.LASTING_WEATHER_DAYS)
-        lasting = 1 + lfilter([1 - fading], [1, -fading], factors - 1)
+        smoothed = pl.Series(np.r_[1, factors]).ewm_mean(
+            half_life=priors.LASTING_WEATHER_DAYS, adjust=False
+        )
+        lasting = smoothed.to_numpy()[1:]
         exposure = record.exposure * np.where(is_used, factors / lasting, 1)
         return Cleaned(replace(record, exposure=exposure), float(lasting[-1]))
 

@@ -46,10 +46,12 @@ def learn_hazard(
     if n_days < priors.FEWEST_WEATHER_DAYS or len(on.row) < priors.FEWEST_FOR_HAZARD:
         return None
 
-    model, held_out = _weighed(rows, settings.forecast.seed)
+    given = conditions(rows.weather, rows.before, rows.day), rows.faults, rows.usual
+    fitted = {name: kind.fit(*given, settings.forecast.seed) for name, kind in DAY_SCORERS.items()}
+    scorers = {name: scorer for name, scorer in fitted.items() if scorer}
+    weights, held_out = _weighed(rows, scorers)
     regression, calm, _ = DayRegression.fit(rows)
-    scorers = model.scorers | _scorers(rows, list(model.scorers), settings.forecast.seed)
-    model = replace(model, regression=regression, scorers=scorers)
+    model = DayModel(regression, scorers, weights)
     scores, parts, alone = model.scores(rows.weather, rows.before, rows.day)
     model = replace(model, most=float(scores.max() + np.log(priors.MOST_OVER_WORST_DAY)))
     seasonal = _seasonal(rows, np.exp(scores), len(climate.areas))
@@ -141,23 +143,19 @@ def _area_days(
     return rows, FeederFaults(feeder, row, area, climate.first_day + first, rate)
 
 
-def _scorers(rows: AreaDays, names: list[str], seed: int) -> dict[str, DayScorer]:
-    given = conditions(rows.weather, rows.before, rows.day), rows.faults, rows.usual, seed
-    return {name: own for name in names if (own := DAY_SCORERS[name].fit(*given))}
+def _weighed(
+    rows: AreaDays, scorers: dict[str, DayScorer]
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Each model's weight, from the later days, and the share of their deviance that it removes.
 
-
-def _weighed(rows: AreaDays, seed: int) -> tuple[DayModel, dict[str, float]]:
-    """The models learn from the earlier days and are weighed on the later ones.
-
-    Also the share of the later days' deviance that each removes alone.
+    For this the regression learns from the earlier days, and the scorers from other folds.
     """
     is_late = rows.day > np.quantile(rows.day, 1 - priors.HELD_OUT_SHARE)
     early, late = rows.take(~is_late), rows.take(is_late)
     regression, _, dispersion = DayRegression.fit(early)
-    scorers = _scorers(early, list(DAY_SCORERS), seed)
     scores = {REGRESSION: regression.parts(late.weather, late.before).sum(axis=1)}
     for name, scorer in scorers.items():
-        scores[name] = scorer.log_factor(conditions(late.weather, late.before, late.day))
+        scores[name] = scorer.held_out(conditions(late.weather, late.before, late.day))
 
     # Days are compared within their fortnight, as the level follows anything slower.
     _, group = np.unique(late.day // 14, return_inverse=True)
@@ -184,8 +182,7 @@ def _weighed(rows: AreaDays, seed: int) -> tuple[DayModel, dict[str, float]]:
         name: float(1 - kl_div(late.faults, expected(score)).sum() / flat)
         for name, score in scores.items()
     }
-    named = dict(zip([REGRESSION, *scorers], weights.tolist(), strict=True))
-    return DayModel(regression, scorers, named), held_out
+    return dict(zip([REGRESSION, *scorers], weights.tolist(), strict=True)), held_out
 
 
 def _seasonal(rows: AreaDays, hazard: Floats, n_areas: int) -> Floats:

@@ -59,7 +59,7 @@ def known_alarms(records: Records, state: State) -> Alarms:
     feeder, kind = places(rows["feeder_id"], state.feeder_ids), places(rows["kind"], kinds)
     at = column_ticks(rows[ALARM.clock])
     kept = (feeder >= 0) & (at >= now - ticks(ALARM.lookback))
-    kept &= ~state.coverage[ALARM.name].hides(state.after_work.places[feeder], at)
+    kept &= ~state.coverage[ALARM.name].hides(state.places[feeder], at)
     feeder, kind = (codes[kept].astype(np.int64) for codes in (feeder, kind))
     return Alarms(feeder, (now - at[kept]) / DAY, kind, kinds)
 

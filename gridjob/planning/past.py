@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import cached_property
 from typing import Self
 
@@ -13,13 +12,12 @@ import polars as pl
 from gridjob.arrays import Floats, Ints
 from gridjob.settings import Settings
 from gridjob.settings.planning import OTHER_CAUSES, UNKNOWN_CAUSES, Planning
-from gridjob.states.clock import DAY, column_ticks, ticks
+from gridjob.states.clock import DAY, ticks
 from gridjob.states.columns import places
-from gridjob.states.faults import merged_faults
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
-_MEMORY = timedelta(days=5 * 365)
+_MEMORY_DAYS = 5 * 365
 _UNKNOWN = ("unknown", "undetermined", "unidentified", "not known", "not found", "no cause", "unk")
 _SHORTEST_STEM = 5  # letters; a shorter word begins too many others, as "wind" does "winding"
 
@@ -67,21 +65,20 @@ class FaultRecord:
     @classmethod
     def of(cls, records: Records, state: State, settings: Settings) -> Self:
         feeders = records.tables["feeder"].sort("feeder_id")[state.places]
-        areas = {"grid": Areas.of(pl.repeat("", feeders.height, eager=True))}
+        areas = {"grid": Areas(pl.Series([""]), np.zeros(feeders.height, np.int64))}
         areas |= {kind: Areas.of(feeders[kind]) for kind in ("district", "substation")}
-        faults = merged_faults(records, settings).filter(
-            pl.col("occurred_at") >= records.as_of - _MEMORY,
-            pl.col("feeder_id").is_in(state.feeder_ids.implode()),
-        )
+        faults = state.faults()
+        age_days = (ticks(state.as_of) - faults.at) / DAY
+        kept = np.flatnonzero(age_days <= _MEMORY_DAYS)
         return cls(
             feeders,
             areas,
             settings.planning.groups,
-            places(faults["feeder_id"], state.feeder_ids).astype(np.int64),
-            (ticks(records.as_of) - column_ticks(faults["occurred_at"])) / DAY,
-            cause_places(faults["cause"], settings.planning),
-            faults["customers_interrupted"].to_numpy(),
-            faults["customer_minutes"].to_numpy(),
+            faults.feeder[kept],
+            age_days[kept],
+            cause_places(faults.cause, settings.planning)[kept],
+            faults.customers_interrupted[kept],
+            faults.customer_minutes[kept],
         )
 
     def named(self, kinds: Collection[str]) -> dict[str, pl.Series]:

@@ -15,7 +15,6 @@ from gridjob.settings import Settings
 from gridjob.settings.planning import OTHER_CAUSES, UNKNOWN_CAUSES, Planning
 from gridjob.states.clock import DAY, column_ticks, ticks
 from gridjob.states.records import Records
-from gridjob.states.visits import last_visits
 
 _BY_CHANCE = ("weather", "third party")  # groups of causes that a patrol seldom sees coming
 _LATEST_ALARMS = 5
@@ -37,7 +36,7 @@ def work_list(
     state = prediction.state
     days = min(prediction.horizons, key=lambda days: abs(math.log(days / priors.DEFECT_DAYS)))
     expected = prediction.horizons[days].numbers["expected_faults"]
-    visits = last_visits(records, settings)[state.places]
+    visits = state.last_visits()
     since_visit, since_cleared = (
         (ticks(state.as_of) - column_ticks(visits[name])) / DAY
         for name in ("last_visit_at", "last_cleared_at")
