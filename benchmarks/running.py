@@ -27,7 +27,7 @@ from gridjob.pipeline import period_model, run
 from gridjob.runtime.job import Job
 from gridjob.settings import Schedule, load_settings
 from gridjob.slots import cutoff_of, latest_due
-from gridjob.steps.score import Period, compute_slot
+from gridjob.steps.score import Scoring, compute_slot
 from gridjob.store.forecasts import publish
 
 NOW = datetime.now(UTC)
@@ -74,7 +74,7 @@ class Repeater:
     def __init__(self, job):
         self.job, latest, self.days = job, latest_due(NOW, job.settings), count(1)
         model = period_model(job, cutoff_of(latest, job.settings))
-        self.slot = compute_slot(*Period(job, [latest], model).read(latest), job.settings, model)
+        self.slot = compute_slot(*Scoring(job, [latest], model).read(latest), job.settings, model)
 
     def publish(self, tables=None):
         as_of = self.slot.as_of - next(self.days) * DAY

@@ -5,7 +5,6 @@ Scheduled runs and backfills both go through `do_slots`. The steps' details are 
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -14,11 +13,16 @@ from itertools import dropwhile, groupby
 import psycopg
 
 from gridjob.errors import InputError
-from gridjob.runtime.attempts import attempt, retrying, sign_of_life, watched_run
+from gridjob.runtime.attempts import (
+    attempt,
+    close_dead_attempts,
+    retrying,
+    sign_of_life,
+    watched_run,
+)
 from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure
-from gridjob.settings import Settings
-from gridjob.slots import by_period, cutoff_of, latest_due, missing_slots, slots_between
+from gridjob.slots import cutoff_of, latest_due, missing_slots, slots_between
 from gridjob.states.health import coverages
 from gridjob.states.reliability import yearly_indices
 from gridjob.steps import score, train
@@ -70,7 +74,7 @@ def due_slots(job: Job, latest: datetime, now: datetime) -> list[datetime]:
     """The slots that a scheduled run should now publish, newest first."""
     settings = job.settings
     with job.database.transaction() as connection:
-        require_feeders(connection, settings)
+        extent.require_feeders(connection, settings)
         first = ledger.go_live(connection, latest, settings)
     if now < first:
         log.warning("The clock reads earlier than the first scheduled slot, %s.", job.local(first))
@@ -114,39 +118,58 @@ def _owed_slots(
 
 
 def do_slots(
-    job: Job, slots: Sequence[datetime], *, live: datetime | None = None, restate: bool = False
+    job: Job,
+    slots: Sequence[datetime],
+    *,
+    live: datetime | None = None,
+    restate: bool = False,
+    trained: train.Trained | None = None,
 ) -> Outcome:
     """Publish the slots in the order given, then bring the evaluations up to date."""
     retrying(partial(_refresh_views, job))
-    outcome = publish_slots(job, slots, live=live, restate=restate) if slots else Outcome()
+    outcome = publish_slots(job, slots, live=live, restate=restate, trained=trained)
     retrying(partial(evaluate, job))
-    retrying(partial(_close_dead_attempts, job))
+    retrying(partial(close_dead_attempts, job))
     return outcome
 
 
 def publish_slots(
-    job: Job, slots: Sequence[datetime], *, live: datetime | None = None, restate: bool = False
+    job: Job,
+    slots: Sequence[datetime],
+    *,
+    live: datetime | None = None,
+    restate: bool = False,
+    trained: train.Trained | None = None,
+    after: datetime | None = None,
 ) -> Outcome:
-    """Period by period: one model and one read, then each slot in a transaction of its own."""
-    outcome, periods = Outcome(), by_period(slots, job.settings)
+    """Period by period: one model, then each slot in a transaction of its own.
+
+    A backfill has `trained` its models first. `after` is a slot that another of its workers does.
+    """
+    outcome, scoring, trained = Outcome(), score.Scoring(job, slots), trained or {}
+    if not slots:
+        return outcome
 
     def cutoff_and_pin(as_of: datetime) -> tuple[datetime, int | None]:
         # Asked before each slot, so that a pin also reaches a run that is under way.
-        with job.database.snapshot() as connection:
+        with job.database.transaction() as connection:
             pinned = models.pinned_model(connection, as_of, job.settings)
         return cutoff_of(as_of, job.settings), pinned
 
-    with ExitStack() as stack:
-        retrying(lambda: stack.enter_context(sign_of_life(job)))
+    coming = None
+    if after:
+        cutoff, pinned = retrying(partial(cutoff_and_pin, after))
+        coming = ledger.Coming(after, pinned or trained.get(cutoff))
+    with sign_of_life(job):
         each = job.each(slots, "Forecasting")
         for (cutoff, pinned), due in groupby(each, lambda s: retrying(partial(cutoff_and_pin, s))):
-            model = retrying(partial(period_model, job, cutoff, pinned, retrain=restate))
+            model = retrying(partial(period_model, job, cutoff, pinned, trained, retrain=restate))
             if model is None and restate:  # a slot's own model is never traded for a stand-in
                 outcome.failed += due
                 continue
-            period = score.Period(job, periods[cutoff], model)
+            scoring.turn_to(model)
             for as_of in due:
-                work = partial(publish_slot, job, period, as_of, as_of == live, restate)
+                work = partial(publish_slot, job, scoring, as_of, coming, as_of == live, restate)
                 try:
                     if retrying(work):
                         outcome.published.append(as_of)
@@ -161,35 +184,36 @@ def publish_slots(
 
 
 def period_model(
-    job: Job, cutoff: datetime, pinned: int | None = None, *, retrain: bool = False
+    job: Job,
+    cutoff: datetime,
+    pinned: int | None = None,
+    trained: train.Trained | None = None,
+    *,
+    retrain: bool = False,
 ) -> train.Model | None:
-    """The pinned model, else the stored one, else one trained now. None if training fails."""
-    try:
-        model = train.open_if_whole(job, pinned, "pinned")
-        if not (model or retrain):
-            model = train.open_if_whole(job, train.stored_model(job, cutoff), "own")
-        if model:
-            return model
-        if not retrain:
-            train.require_attempts_left(job, cutoff)
-        return train.open_model(job, train.train_model(job, cutoff), "own")
-    except (psycopg.OperationalError, InputError):
-        raise
-    except Exception as error:
-        log.error("Training failed: %s", describe_failure(error))
-        return None
+    """The pinned model, else the period's own. None if training fails."""
+    if model := train.open_if_whole(job, pinned, "pinned"):
+        return model
+    if trained and cutoff in trained:
+        return train.open_if_whole(job, trained[cutoff], "own")
+    return train.open_if_whole(job, train.own_model(job, cutoff, retrain=retrain), "own")
 
 
 def publish_slot(
-    job: Job, period: score.Period, as_of: datetime, is_live: bool, restate: bool
+    job: Job,
+    scoring: score.Scoring,
+    as_of: datetime,
+    coming: ledger.Coming | None,
+    is_live: bool,
+    restate: bool,
 ) -> bool:
     """Score the slot and publish it whole. False if it was published already."""
     with attempt(job, "score", as_of) as run_id:
-        if period.model is None:
-            period.model = train.stand_in(job, cutoff_of(as_of, job.settings), run_id)
-        records, state = period.read(as_of)
-        result = score.compute_slot(records, state, job.settings, period.model)
-        result = score.with_earlier_model(job, state, result)
+        if scoring.model is None:
+            scoring.model = train.stand_in(job, cutoff_of(as_of, job.settings), run_id)
+        with job.database.transaction() as connection:
+            earlier_id = ledger.model_before(connection, as_of, job.settings, coming)
+        result = scoring.result(as_of, earlier_id)
         with job.database.transaction() as connection:
             revision = publish(
                 connection, result, job.settings, run_id, is_live=is_live, restate=restate
@@ -203,21 +227,11 @@ def publish_slot(
     return revision is not None
 
 
-def require_feeders(connection: Connection, settings: Settings) -> None:
-    if not extent.has_feeders(connection, settings):
-        raise InputError("There are no feeders to forecast. Load them first: gridjob import FOLDER")
-
-
 def _refresh_views(job: Job) -> None:
     """What the views show of the inputs and the costs follows every run, not only every slot."""
     with job.database.transaction() as connection:
         refresh_copies(connection, job.settings, datetime.now(UTC), yearly_indices)
         save_costs(connection, job.settings.planning)
-
-
-def _close_dead_attempts(job: Job) -> None:
-    with job.database.transaction() as connection:
-        runs.close_dead_attempts(connection, job.settings)
 
 
 def _check_feeds(job: Job, now: datetime, *, always: bool) -> None:

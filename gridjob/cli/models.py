@@ -14,6 +14,7 @@ from gridjob.runtime.job import Job
 from gridjob.slots import cutoff_of, day_start, latest_due
 from gridjob.steps.train import open_model, train_model
 from gridjob.store import models as stored
+from gridjob.store.inputs.extent import require_feeders
 
 models = typer.Typer()
 
@@ -25,8 +26,6 @@ def train(
     config: Config = None,
 ) -> None:
     """Train the current period's model again, from the inputs known at its cut-off."""
-    from gridjob.pipeline import require_feeders
-
     with working(config) as job:
         latest = latest_due(datetime.now(UTC), job.settings)
         cutoff = cutoff_of(

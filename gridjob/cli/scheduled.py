@@ -6,24 +6,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gridjob.backfill import MODULES, Backfill, default_workers, plan_backfill
 from gridjob.cli.context import (
     Cluster,
     Config,
     DryRun,
-    Workers,
     day_option,
     open_job,
+    option,
     working,
 )
 from gridjob.errors import JobError
 from gridjob.runtime import daemon
 from gridjob.runtime.job import Job
+from gridjob.runtime.loading import preload
 from gridjob.runtime.workers import Pool
 from gridjob.settings import find_settings
 from gridjob.wording import counted
 
 if TYPE_CHECKING:
-    from gridjob.backfill import Backfill
     from gridjob.pipeline import Outcome
 
 
@@ -56,25 +57,36 @@ def backfill(
         bool, typer.Option("--restate", help="Redo published slots, as new revisions.")
     ] = False,
     dry_run: DryRun = False,
-    workers: Workers = 1,
+    workers: Annotated[
+        int | None,
+        option(
+            "N",
+            "Work on this many local processes. Default: one for each core, within memory.",
+            min=1,
+            max=256,
+        ),
+    ] = None,
     cluster: Cluster = None,
     config: Config = None,
 ) -> None:
     """Forecast every slot in a range of days, with models trained as of then."""
-    from gridjob.backfill import plan_backfill, spread_slots
-
-    pool = Pool(workers, cluster)
+    asked = Pool(workers or 1, cluster)
     with working(config) as job:
         plan = plan_backfill(job, first.date(), last.date(), datetime.now(UTC), restate=restate)
         _print_plan(job, plan)
         if dry_run:
             rows, where = counted(plan.rows, "row"), job.database.address.public
             print(f"Would publish {_slots(job, plan.slots)}, {rows}, in {where}")
-        else:
+            return
+        pool = asked if workers or cluster else Pool(default_workers(job, plan))
+        with pool.started(len(plan.slots), MODULES):
+            preload(MODULES if plan.slots else ())
+            from gridjob.backfill.spread import spread_slots
+
             _conclude(job, spread_slots(job, plan.slots, pool, restate=restate))
 
 
-def _print_plan(job: Job, plan: "Backfill") -> None:
+def _print_plan(job: Job, plan: Backfill) -> None:
     for reason, slots in plan.skipped.items():
         print(f"Skipping {_slots(job, slots)}: {reason}.")
     if not plan.slots and not plan.skipped:

@@ -29,9 +29,15 @@ def sign_of_life(job: Job) -> Iterator[int | None]:
     """Holds one idle session for all attempts in the block. Its end shows that they were killed."""
     with ExitStack() as stack:
         if _session.get(0) == 0:
-            pid = stack.enter_context(idle_session(job.database))
+            retrying(partial(close_dead_attempts, job))
+            pid = retrying(lambda: stack.enter_context(idle_session(job.database)))
             stack.callback(_session.reset, _session.set(pid))
         yield _session.get()
+
+
+def close_dead_attempts(job: Job) -> None:
+    with job.database.transaction() as connection:
+        runs.close_dead_attempts(connection, job.settings)
 
 
 @contextmanager
@@ -39,7 +45,6 @@ def attempt(job: Job, kind: runs.Kind, as_of: datetime) -> Iterator[int]:
     """Yields the run id. The block calls `runs.finish` where it stores its result."""
     with sign_of_life(job) as session:
         with job.database.transaction() as connection:
-            runs.close_dead_attempts(connection, job.settings)
             run_id = runs.start(connection, kind, as_of, job.settings)
             runs.tie_to_session(connection, run_id, session)
         named = current_run.set(run_id)

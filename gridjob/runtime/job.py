@@ -31,6 +31,10 @@ class Job:
         with self.database.kept_open() as database:
             yield replace(self, database=database)
 
+    def silenced(self) -> "Job":
+        """For work under a progress bar, since only one can show at a time."""
+        return replace(self, progress=_silently)
+
     def each(self, slots: Sequence[datetime], title: str) -> Iterator[datetime]:
         """For every long loop. It may end early, but never before the first slot is done."""
         for as_of in self.progress(slots, title, len(slots)):

@@ -3,14 +3,23 @@
 import logging
 import multiprocessing
 import os
+import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
-from dataclasses import dataclass
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+    as_completed,
+)
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from gridjob.errors import InputError, JobError
+from gridjob.runtime.capacity import usable_cores
+from gridjob.runtime.loading import preload
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -26,65 +35,129 @@ _MOST_DEATHS = 3
 _CLUSTER_WAIT_SECONDS = 30
 
 
-@dataclass(frozen=True)
 class Pool:
-    workers: int = 1
-    cluster: str | None = None  # a Dask scheduler's address
+    """This process is one of the local workers."""
 
-    def __post_init__(self) -> None:
-        if self.cluster and self.workers > 1:
+    def __init__(self, workers: int = 1, cluster: str | None = None) -> None:
+        if cluster and workers > 1:
             raise InputError("Give --workers or --cluster, not both.")
+        self.size, self.cluster = workers, cluster  # a Dask scheduler's address
+        self._others: Executor | None = None
+        self._running = ExitStack()
 
     @property
     def is_local_and_alone(self) -> bool:
-        return self.workers == 1 and not self.cluster
-
-    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-        """Results as they finish. A task whose worker dies is run again, so it must be repeatable.
-
-        The function is a module's own, and tasks can be pickled and hold no password.
-        """
-        if self.is_local_and_alone:
-            yield from map(function, tasks)
-            return
-        left = dict(enumerate(tasks))
-        for _ in range(_MOST_DEATHS + 1):
-            if not left:
-                return
-            try:
-                with self._executor(len(left)) as executor:
-                    futures = {executor.submit(function, task): n for n, task in left.items()}
-                    for future in as_completed(futures):
-                        yield future.result()
-                        del left[futures[future]]
-            except BrokenExecutor:  # Dask replaces a dead worker by itself
-                log.warning("A worker died. Its work will be done again.")
-        if left:
-            raise JobError("Workers keep dying, perhaps for lack of memory. Try fewer --workers.")
+        return self.size == 1 and not self.cluster
 
     @contextmanager
-    def _executor(self, n_tasks: int) -> Iterator[Executor]:
-        pool = _on_cluster(self.cluster) if self.cluster else _here(min(self.workers, n_tasks))
-        with pool as executor:
-            yield executor
+    def started(self, most_tasks: int, modules: Sequence[str] = ()) -> Iterator[None]:
+        """Keeps the workers through the block. New local ones load these modules meanwhile."""
+        if not self._others:
+            self.size = max(1, min(self.size, most_tasks))
+        if self._others or self.is_local_and_alone:
+            yield
+            return
+        try:
+            self._start(modules)
+            yield
+        finally:
+            self._others = None
+            self._running.close()
+
+    def _start(self, modules: Sequence[str] = ()) -> None:
+        if self.cluster:
+            self._others, self.size = self._running.enter_context(_on_cluster(self.cluster))
+        else:
+            self._others = self._running.enter_context(_beside_this_process(self.size, modules))
+
+    def map(
+        self,
+        function: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        here: Callable[[Task], Result] | None = None,
+    ) -> Iterator[Result]:
+        """Results as they finish. A task whose worker dies is run again, so it must be repeatable.
+
+        The function and the tasks can be pickled and hold no password. This process calls `here`
+        in place of the function, if that is given.
+        """
+        with self.started(len(tasks)):
+            if self.is_local_and_alone or not tasks:
+                yield from map(here or function, tasks)
+                return
+            if self.cluster:  # Dask replaces a dead worker by itself
+                yield from _from_cluster([self._submit(function, task) for task in tasks])
+                return
+            left = dict(enumerate(tasks))
+            for _ in range(_MOST_DEATHS + 1):
+                try:
+                    for number, result in self._shared(function, dict(left), here or function):
+                        del left[number]
+                        yield result
+                    return
+                except BrokenExecutor:
+                    log.warning("A worker died. Its work will be done again.")
+                    self._running.close()
+                    self._start()
+        raise JobError("Workers keep dying, perhaps for lack of memory. Try fewer --workers.")
+
+    def _submit(self, function: Callable[[Task], Result], task: Task) -> Future[Result]:
+        assert self._others
+        return self._others.submit(function, task)
+
+    def _shared(
+        self,
+        function: Callable[[Task], Result],
+        tasks: dict[int, Task],
+        here: Callable[[Task], Result],
+    ) -> Iterator[tuple[int, Result]]:
+        """Whoever is free takes the next task. This process is ready soonest, and has the first."""
+
+        def elsewhere(task: Task) -> Result:
+            return self._submit(function, task).result()
+
+        # Tasks wait here, as a process pool would hand them out before a worker is free.
+        queue, (first, *others) = ThreadPoolExecutor(self.size - 1), tasks
+        try:
+            futures = {queue.submit(elsewhere, tasks[number]): number for number in others}
+            yield first, here(tasks[first])
+            while futures:
+                is_any_done = any(future.done() for future in futures)
+                if not is_any_done and (own := next(filter(Future.cancel, futures), None)):
+                    number = futures.pop(own)
+                    yield number, here(tasks[number])
+                else:
+                    future = next(as_completed(futures))
+                    yield futures.pop(future), future.result()
+        finally:
+            queue.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager
-def _here(workers: int) -> Iterator[Executor]:
+def _beside_this_process(workers: int, modules: Sequence[str]) -> Iterator[Executor]:
     # Libraries read these when they load, so a worker must be born with them.
     added = [name for name in _THREAD_LIMITS if name not in os.environ]
-    os.environ.update(dict.fromkeys(added, str(max(1, (os.cpu_count() or 1) // workers))))
-    executor = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
+    os.environ.update(dict.fromkeys(added, str(max(1, usable_cores() // workers))))
+    before = set(multiprocessing.active_children())
+    spawn = multiprocessing.get_context("spawn")
+    executor = ProcessPoolExecutor(workers - 1, spawn, _become_worker, (modules,))
     try:
+        for _ in range(workers - 1):
+            executor.submit(os.getpid)  # a process starts only once there is a task for it
         yield executor
-    except BaseException:
-        for worker in multiprocessing.active_children():
-            worker.terminate()
-        raise
     finally:
+        # Nothing is lost, and unloading the libraries would take them half a second.
+        for worker in set(multiprocessing.active_children()) - before:
+            worker.terminate()
         executor.shutdown(cancel_futures=True)
         for name in added:
             del os.environ[name]
+
+
+def _become_worker(modules: Sequence[str]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it, and says so once
+    _end_with_parent()
+    preload(modules)
 
 
 def _end_with_parent() -> None:
@@ -99,9 +172,10 @@ def _end_with_parent() -> None:
 
 
 @contextmanager
-def _on_cluster(address: str) -> Iterator[Executor]:
+def _on_cluster(address: str) -> Iterator[tuple[Executor, int]]:
+    """With the number of tasks that it can work on at once."""
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client
     except ImportError:
         raise InputError("--cluster needs Dask. Install gridjob with its extra: [dask]") from None
     try:
@@ -113,10 +187,16 @@ def _on_cluster(address: str) -> Iterator[Executor]:
             client.wait_for_workers(1, timeout=_CLUSTER_WAIT_SECONDS)
         except TimeoutError:
             raise JobError(f"The Dask scheduler at {address} has no workers.") from None
-        try:
-            yield client.get_executor(pure=False)
-        except KilledWorker:
-            raise JobError(
-                "Dask workers keep dying on one task, perhaps for lack of memory. Give each more "
-                "with --memory-limit, then run the same command again."
-            ) from None
+        yield client.get_executor(pure=False), sum(client.nthreads().values()) or 1
+
+
+def _from_cluster(futures: Sequence[Future[Result]]) -> Iterator[Result]:
+    from distributed import KilledWorker
+
+    try:
+        yield from (future.result() for future in as_completed(futures))
+    except KilledWorker:
+        raise JobError(
+            "Dask workers keep dying on one task, perhaps for lack of memory. Give each more "
+            "with --memory-limit, then run the same command again."
+        ) from None

@@ -1,10 +1,9 @@
-"""Reading a period's records, and computing a slot's results from them. Nothing is stored."""
+"""Computing a slot's results. Nothing is stored."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -15,48 +14,59 @@ from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure
 from gridjob.settings import Settings
 from gridjob.states.records import Records
-from gridjob.states.rewind import at_each
 from gridjob.states.state import State
+from gridjob.steps.reading import SlotReader
 from gridjob.steps.train import Model, input_digests, open_model
 from gridjob.store.forecasts import SlotResult
-from gridjob.store.inputs.records import read_records
-from gridjob.store.inputs.withdrawn import next_withdrawal, with_withdrawn
-from gridjob.store.planning import earlier_model_id
 
 if TYPE_CHECKING:
     from gridjob.forecasting.prediction import Prediction
 
 log = logging.getLogger(__name__)
 
-# Memory grows with it: readings are summed up for each slot's windows.
-_SLOTS_PER_READ = 92
 _FLAGS = {"own": [], "pinned": [flags.PINNED_MODEL], "older": [flags.OLDER_MODEL], "history": []}
 
 
-class Period:
-    """Slots that share a model and one read. Each still sees only what it could know."""
+class Scoring:
+    """Slots that are scored one after another, and the model that is now in use."""
 
-    def __init__(self, job: Job, slots: Sequence[datetime], model: Model | None) -> None:
+    def __init__(self, job: Job, slots: Sequence[datetime], model: Model | None = None) -> None:
         self.model = model  # None until a stand-in is found
-        self._job, self._slots = job, slots
-        self._states: Iterator[tuple[Records, State]] = iter(())
+        self._job, self._reader = job, SlotReader(job, slots)
+        self._earlier: Model | None = None
+
+    def turn_to(self, model: Model | None) -> None:
+        self._earlier, self.model = self.model, model
 
     def read(self, as_of: datetime) -> tuple[Records, State]:
-        """Reads afresh unless the slot is the next in order, as after a failure."""
-        found = next(self._states, None)
-        if found and found[1].as_of == as_of:
-            return found
         assert self.model
-        settings, first = self._job.settings, self._slots.index(as_of)
-        batch = self._slots[first : first + _SLOTS_PER_READ]
-        with self._job.database.snapshot() as connection:
-            overlay = None
-            if until := next_withdrawal(connection, as_of, settings):
-                batch = list(takewhile(lambda slot: as_of <= slot < until, batch))
-                overlay = with_withdrawn(as_of)
-            records = read_records(connection, max(batch), settings, times=batch, overlay=overlay)
-        self._states = at_each(records, settings, batch, self.model.forecaster.features)
-        return next(self._states)
+        return self._reader.read(as_of, self.model.forecaster.features)
+
+    def result(self, as_of: datetime, earlier_id: int | None) -> SlotResult:
+        """Where the previous slot's model is another, its view tells data from retraining."""
+        assert self.model
+        records, state = self.read(as_of)
+        result = compute_slot(records, state, self._job.settings, self.model)
+        if not earlier_id or earlier_id == result.model_id:
+            return result
+        try:
+            rows = self._earlier_forecasts(earlier_id, state)
+        except psycopg.Error:
+            raise
+        except Exception as error:  # a model that no longer works must not block every later slot
+            log.warning(
+                "Cannot compare with the previous slot's model: %s", describe_failure(error)
+            )
+            return result
+        return replace(result, tables={**result.tables, "earlier_model_forecast": rows})
+
+    def _earlier_forecasts(self, model_id: int, state: State) -> pl.DataFrame:
+        if not (self._earlier and self._earlier.model_id == model_id):
+            self._earlier = open_model(self._job, model_id, "own")
+        earlier, horizons = self._earlier.forecaster, self._job.settings.forecast.horizons_days
+        forecasts = earlier.predict(state.with_features(earlier.features), horizons)
+        probability = pl.col("probability").cast(pl.Float32)
+        return forecasts.select("feeder_id", "horizon_days", probability, model_id=model_id)
 
 
 def compute_slot(records: Records, state: State, settings: Settings, model: Model) -> SlotResult:
@@ -96,23 +106,3 @@ def ranked(forecasts: pl.DataFrame) -> pl.DataFrame:
     rank = pl.col("probability").rank("ordinal", descending=True).over("horizon_days")
     stored = forecasts.cast({pl.Float64: pl.Float32})
     return stored.sort("feeder_id", "horizon_days").with_columns(rank=rank)
-
-
-def with_earlier_model(job: Job, state: State, result: SlotResult) -> SlotResult:
-    """Adds the previous slot's model's view of these records: it tells data from retraining."""
-    try:
-        with job.database.snapshot() as connection:
-            model_id = earlier_model_id(connection, result.as_of, result.model_id, job.settings)
-        if not model_id:
-            return result
-        earlier = open_model(job, model_id, "own").forecaster
-        horizons = job.settings.forecast.horizons_days
-        forecasts = earlier.predict(state.with_features(earlier.features), horizons)
-    except psycopg.Error:
-        raise
-    except Exception as error:  # a model that no longer works must not block every later slot
-        log.warning("Cannot compare with the previous slot's model: %s", describe_failure(error))
-        return result
-    probability = pl.col("probability").cast(pl.Float32)
-    rows = forecasts.select("feeder_id", "horizon_days", probability, model_id=model_id)
-    return replace(result, tables={**result.tables, "earlier_model_forecast": rows})

@@ -4,6 +4,7 @@ Models import scikit-learn, so they load on first use: most runs have nothing to
 """
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -11,17 +12,16 @@ from typing import TYPE_CHECKING
 import polars as pl
 import psycopg
 
-from gridjob.errors import JobError
+from gridjob.errors import InputError, JobError
 from gridjob.inputs import WEATHER_FORECAST
 from gridjob.runtime.attempts import attempt
 from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure
 from gridjob.states.daily_weather import standing_forecasts
-from gridjob.states.lookback import training_times
 from gridjob.states.records import Records
+from gridjob.steps.reading import TrainingReader
 from gridjob.store import models, runs
-from gridjob.store.inputs.records import fingerprint, read_records
-from gridjob.store.inputs.stretches import read_latest_stretch, times_per_read, with_stretch
+from gridjob.store.inputs.records import fingerprints, read_records
 from gridjob.store.models import (
     HISTORY_ALONE,
     Choice,
@@ -36,6 +36,9 @@ if TYPE_CHECKING:
     from gridjob.forecasting.forecaster import Forecaster
 
 log = logging.getLogger(__name__)
+
+# Each cut-off's own model, or None if its training failed.
+Trained = Mapping[datetime, int | None]
 
 
 @dataclass(frozen=True)
@@ -70,38 +73,41 @@ def open_if_whole(job: Job, model_id: int | None, choice: Choice) -> Model | Non
 def stored_model(job: Job, cutoff: datetime) -> int | None:
     """The model for the inputs known at the cut-off, if it was trained before."""
     with job.database.snapshot() as connection:
-        stored = {(card.cutoff, card.settings_hash) for card in models.model_cards(connection)}
-        if (cutoff, job.settings.hash) not in stored:
+        if not models.has_trained(connection, cutoff, job.settings):
             return None  # without the fingerprint, which scans every input
-        inputs = fingerprint(connection, cutoff, job.settings)
+        inputs = fingerprints(connection, [cutoff], job.settings)[cutoff]
         return find_model(connection, cutoff, inputs, job.settings)
 
 
-def compute_model(job: Job, cutoff: datetime) -> TrainedModel:
+def own_model(
+    job: Job, cutoff: datetime, *, reader: TrainingReader | None = None, retrain: bool = False
+) -> int | None:
+    """The stored model if it is whole, else one trained now. None if training fails."""
+    try:
+        if not retrain:
+            if stored := open_if_whole(job, stored_model(job, cutoff), "own"):
+                return stored.model_id
+            require_attempts_left(job, cutoff)
+        return train_model(job, cutoff, reader)
+    except (psycopg.OperationalError, InputError):
+        raise
+    except Exception as error:
+        log.error("Training failed: %s", describe_failure(error))
+        return None
+
+
+def compute_model(job: Job, cutoff: datetime, reader: TrainingReader | None = None) -> TrainedModel:
     from gridjob.forecasting.training import train
 
-    with job.database.snapshot() as connection:
-        inputs = fingerprint(connection, cutoff, job.settings)
-        times = training_times(cutoff, job.settings)
-        most = times_per_read(connection, cutoff, job.settings)
-        is_large = len(times) > most
-        read = read_latest_stretch if is_large else read_records
-        records = read(connection, cutoff, job.settings, times=times)
-
-    def read_stretch(first: datetime) -> Records:
-        # If inputs change meanwhile, so does their fingerprint, and the model is not reused.
-        with job.database.snapshot() as connection:
-            stretch = times[times.index(first) : -1][:most]
-            return with_stretch(connection, records, job.settings, stretch)
-
-    forecaster = train(records, job.settings, read_stretch if is_large else None)
+    inputs, records, read_stretch = (reader or TrainingReader(job, [cutoff])).read(cutoff)
+    forecaster = train(records, job.settings, read_stretch)
     plain = PlainModel(*forecaster.to_plain())
     return TrainedModel(plain, forecaster.card, cutoff, inputs, input_digests(records))
 
 
-def train_model(job: Job, cutoff: datetime) -> int:
+def train_model(job: Job, cutoff: datetime, reader: TrainingReader | None = None) -> int:
     with attempt(job, "train", cutoff) as run_id:
-        model = compute_model(job, cutoff)
+        model = compute_model(job, cutoff, reader)
         with job.database.transaction() as connection:
             model_id, is_new = save_model(connection, model, job.settings, run_id)
             runs.finish(connection, run_id, changed=is_new)

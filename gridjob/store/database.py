@@ -165,6 +165,20 @@ def has_no_encoding(connection: Connection) -> bool:
     return connection.info.parameter_status("server_encoding") == "SQL_ASCII"
 
 
+def spare_connections(connection: Connection) -> int:
+    """How many more the server, this role's limit and this database's would all allow."""
+    query = """
+        SELECT least(
+            current_setting('max_connections')::int - count(datid),
+            (SELECT nullif(rolconnlimit, -1) FROM pg_roles WHERE rolname = session_user)
+                - count(*) FILTER (WHERE usename = session_user),
+            (SELECT nullif(datconnlimit, -1) FROM pg_database WHERE datname = current_database())
+                - count(*) FILTER (WHERE datname = current_database())
+        ) FROM pg_stat_activity
+    """
+    return int(value(connection, query))
+
+
 def lock(connection: Connection, name: str) -> None:
     """Wait for a named lock, which is held until the transaction ends."""
     key = int.from_bytes(hashlib.sha256(f"gridjob {name}".encode()).digest()[:7])

@@ -99,6 +99,11 @@ def load_model(connection: Connection, model_id: int) -> PlainModel:
     return plain
 
 
+def has_trained(connection: Connection, cutoff: datetime, settings: Settings) -> bool:
+    query = _usable_at(cutoff, settings).filter_by(cutoff=cutoff)
+    return bool(connection.core.scalar(sa.select(query.exists())))
+
+
 def find_model(
     connection: Connection, cutoff: datetime, fingerprint: str, settings: Settings
 ) -> int | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from gridjob.backfill import spread_slots
+from gridjob.backfill.spread import spread_slots
 from gridjob.importing.load import import_paths
 from gridjob.pipeline import run
 from gridjob.runtime.cluster import find_binaries
@@ -116,10 +116,10 @@ def test_each_role_can_do_its_work_and_no_more(
     assert backfill(Job(job, grid_settings), day, day).published
     assert run(Job(job, grid_settings), lambda: NOW.replace(2024, 7, 9)).published
     with monkeypatch.context() as patch:  # the workers' own code, in this process
-        patch.setattr(Pool, "map", lambda _pool, function, tasks: map(function, tasks))
-        patch.setattr("gridjob.backfill.start_logging", lambda: None)
-        slot = datetime(2024, 7, 15, tzinfo=UTC)
-        assert spread_slots(Job(job, grid_settings), (slot,), Pool(2), restate=False).published
+        patch.setattr(Pool, "map", lambda _pool, function, tasks, _here: map(function, tasks))
+        patch.setattr("gridjob.backfill.remote.start_logging", lambda: None)
+        slots = [datetime(2024, 7, day, tzinfo=UTC) for day in (15, 22)]
+        assert spread_slots(Job(job, grid_settings), slots, Pool(2), restate=False).published
 
     settings = "--config", grid_folder / "gridjob.toml"
     (feeder,) = query(planner, "SELECT min(feeder_id) FROM gridjob.current_risk")[0]

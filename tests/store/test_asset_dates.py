@@ -7,7 +7,7 @@ import pytest
 from gridjob.importing.files import ImportOptions
 from gridjob.importing.load import import_paths
 from gridjob.settings import Settings
-from gridjob.store.inputs.records import fingerprint, read_records
+from gridjob.store.inputs.records import fingerprints, read_records
 from tests.conftest import query
 
 PAST = datetime(2024, 6, 1, tzinfo=UTC)
@@ -37,7 +37,7 @@ def feeders(database, as_of=None, columns=("length_km", "insulation")):
 def test_changed_values_hold_from_the_import_on(database, load):
     def past():
         with database.snapshot() as connection:
-            return fingerprint(connection, PAST, Settings())
+            return fingerprints(connection, [PAST], Settings())
 
     before = past()
     for _ in range(2):

@@ -8,7 +8,7 @@ from psycopg import sql
 
 from gridjob.settings import Settings
 from gridjob.store.frames import read_frame, write_frame
-from gridjob.store.inputs.records import fingerprint, read_records
+from gridjob.store.inputs.records import fingerprints, read_records
 from tests.conftest import query
 
 AS_OF = datetime(2024, 6, 1, tzinfo=UTC)
@@ -77,7 +77,7 @@ def test_users_own_columns_of_any_type_are_read(database):
 def test_the_fingerprint_follows_what_was_known(database, change, noticed):
     def current():
         with database.snapshot() as connection:
-            return fingerprint(connection, AS_OF, Settings())
+            return fingerprints(connection, [AS_OF], Settings())
 
     query(database, "INSERT INTO grid.fault VALUES ('1', '2024-05-01')")
     before = current()
@@ -96,7 +96,7 @@ def test_the_fingerprint_follows_what_was_known(database, change, noticed):
 def test_the_fingerprint_misses_no_edit(database, change):
     def current():
         with database.snapshot() as connection:
-            return fingerprint(connection, AS_OF, Settings())
+            return fingerprints(connection, [AS_OF], Settings())
 
     query(database, "INSERT INTO grid.fault VALUES ('1', '2024-05-01'), ('2', '2024-05-02')")
     if "alarm" in change:

@@ -72,6 +72,14 @@ def test_a_wider_read_gives_the_records_of_several_times(stored, chosen):
     np.testing.assert_array_equal(one.observed, other.observed)
 
 
+def test_fingerprints_taken_together_equal_those_taken_alone(stored):
+    with stored.snapshot() as connection:
+        together = store.fingerprints(connection, TIMES, SETTINGS)
+        for as_of in TIMES:
+            assert store.fingerprints(connection, [as_of], SETTINGS) == {as_of: together[as_of]}
+    assert len(set(together.values())) > len(TIMES) / 2
+
+
 def test_summed_up_records_refuse_other_moments(stored):
     with pytest.raises(ValueError, match="were not read for"):
         next(build_states(read(stored, day(300)), SETTINGS, [day(299)], ()))

@@ -8,7 +8,7 @@ from alembic import command
 
 from gridjob.runtime.job import Job
 from gridjob.states.feature_plan import plan_features
-from gridjob.steps.score import Period
+from gridjob.steps.score import Scoring
 from gridjob.store.inputs.records import read_records
 from gridjob.store.migrate import alembic_config, migrate
 from tests.conftest import query
@@ -49,7 +49,7 @@ def test_slots_of_one_read_see_a_fault_only_until_its_withdrawal(server, importe
     assert "event_id" not in {feature.column for feature in features}
 
     model = SimpleNamespace(forecaster=SimpleNamespace(features=features))
-    period = Period(Job(database, grid_settings), slots, model)
+    period = Scoring(Job(database, grid_settings), slots, model)
     more = [
         len(period.read(now.as_of)[0].tables["fault"]) - len(now.tables["fault"])
         for now in corrected

@@ -27,6 +27,7 @@ from gridjob.states.visits import last_visits
 from gridjob.store.database import Connection, lock
 from gridjob.store.definitions import TIMESTAMPTZ, View, key, required, table
 from gridjob.store.frames import read_frame, write_frame
+from gridjob.store.inputs.digests import digest
 from gridjob.store.inputs.records import read_feeders, read_rows
 from gridjob.store.inputs.sources import InputReader, Rows, open_inputs
 from gridjob.store.inputs.tables import SQL_TYPES
@@ -140,11 +141,11 @@ def refresh_copies(
             repr(settings.reliability),
             str(now.astimezone(settings.zone).date()),
         )
-        digest = " ".join([*rules, *(rows.digest() for rows in copied)])
-        if connection.core.scalar(_DIGEST.select()) == digest:
+        wanted = " ".join([*rules, *(str(digest(rows)) for rows in copied)])
+        if connection.core.scalar(_DIGEST.select()) == wanted:
             return False
         _write_copies(connection, inputs, now, indices_of)
-    _replace(connection, _DIGEST, pl.DataFrame({"digest": [digest]}))
+    _replace(connection, _DIGEST, pl.DataFrame({"digest": [wanted]}))
     return True
 
 

@@ -5,15 +5,20 @@ from datetime import datetime
 
 from psycopg import sql
 
+from gridjob.errors import InputError
 from gridjob.inputs import FAULT, FEEDER, INSPECTION, MAINTENANCE
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, value
+from gridjob.store.inputs.digests import digest
 from gridjob.store.inputs.sources import Rows, any_rows, open_inputs
 
 
-def has_feeders(connection: Connection, settings: Settings) -> bool:
+def require_feeders(connection: Connection, settings: Settings) -> None:
     with open_inputs(connection, settings) as inputs:
-        return any_rows(inputs.rows(FEEDER))
+        if not any_rows(inputs.rows(FEEDER)):
+            raise InputError(
+                "There are no feeders to forecast. Load them first: gridjob import FOLDER"
+            )
 
 
 def first_fault_at(connection: Connection, settings: Settings) -> datetime | None:
@@ -68,4 +73,4 @@ def outcomes_digest(connection: Connection, as_of: datetime, settings: Settings)
             ["feeder_id", "district", "in_service_from", "in_service_to"]
         )
         others = (inputs.rows(table, as_of) for table in (FAULT, MAINTENANCE, INSPECTION))
-        return "".join(rows.digest() for rows in (*others, feeders))
+        return "".join(str(digest(rows)) for rows in (*others, feeders))

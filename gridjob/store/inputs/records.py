@@ -24,11 +24,12 @@ from gridjob.inputs import (
 from gridjob.settings import Settings
 from gridjob.states.activity import districts
 from gridjob.states.assets import assets_at
-from gridjob.states.knowledge import is_hidden_until_past, known_from
+from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 from gridjob.store.database import Connection
 from gridjob.store.frames import COLUMN_TYPES, read_frame
-from gridjob.store.inputs.sources import InputReader, Overlay, Rows, any_rows, open_inputs
+from gridjob.store.inputs.digests import digests_at
+from gridjob.store.inputs.sources import InputReader, Overlay, Rows, open_inputs
 from gridjob.store.inputs.summaries import read_activity, read_readings
 from gridjob.store.inputs.weather_days import read_weather_days
 
@@ -85,13 +86,8 @@ def read_rows(rows: Rows) -> pl.DataFrame:
     """Sorted, so that no result depends on the order in which the server found them."""
     schema = {name: COLUMN_TYPES[kind] for name, kind in rows.columns.items()}
     # A time that an earlier moment could not see must not decide the order at that moment.
-    is_hidden = {
-        name: kind == "time" and is_hidden_until_past(rows.table, name)
-        for name, kind in rows.columns.items()
-    }
-    return read_frame(rows.connection, rows.query, schema).sort(
-        sorted(schema, key=is_hidden.__getitem__)
-    )
+    order = sorted(schema, key=rows.hidden_times.__contains__)
+    return read_frame(rows.connection, rows.query, schema).sort(order)
 
 
 def read_feeders(inputs: InputReader, as_of: datetime) -> dict[str, pl.DataFrame]:
@@ -107,11 +103,19 @@ def read_feeders(inputs: InputReader, as_of: datetime) -> dict[str, pl.DataFrame
     return assets_at(feeders, changes, as_of, inputs.settings)
 
 
-def fingerprint(connection: Connection, as_of: datetime, settings: Settings) -> str:
-    """Changes when a row known at `as_of` is added, removed or edited."""
+def fingerprints(
+    connection: Connection, times: Collection[datetime], settings: Settings
+) -> dict[datetime, str]:
+    """For each time, a text that changes when a row known then is added, removed or edited."""
+    moments = sorted(times)
     with open_inputs(connection, settings) as inputs:
-        parts = [frame.sort(pl.all()).write_csv() for frame in read_feeders(inputs, as_of).values()]
-        parts += [inputs.rows(table, as_of).digest() for table in (*FEEDS, INSPECTION, SUCCESSION)]
-        if any_rows(forecasts := inputs.rows(WEATHER_FORECAST, as_of)):
-            parts.append(forecasts.digest())
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+        feeders, changes = read_feeders(inputs, moments[-1]).values()
+        digests = [digests_at(inputs, table, moments) for table in (*FEEDS, INSPECTION, SUCCESSION)]
+        forecasts = digests_at(inputs, WEATHER_FORECAST, moments)
+    found = {}
+    for as_of, told, *others in zip(moments, forecasts, *digests, strict=True):
+        frames = assets_at(feeders, changes, as_of, settings).values()
+        parts = [frame.sort(pl.all()).write_csv() for frame in frames]
+        parts += map(str, [*others, told] if told.n_rows else others)
+        found[as_of] = hashlib.sha256(repr(parts).encode()).hexdigest()
+    return found

@@ -23,13 +23,6 @@ from gridjob.states.knowledge import delays, is_hidden_until_past
 from gridjob.store.database import Connection, Database, has_no_encoding, value
 from gridjob.store.inputs.columns import FIRST_TIME, LAST_TIME, Column, match_columns
 
-# The sum of 48 bits of each row's hash. OFFSET 0 has the hash worked out once, not once a byte.
-_DIGEST = f"""
-    SELECT count(*), sum({" + ".join(f"get_byte(hash, {n}) * {256**n}::int8" for n in range(6))})
-    FROM (SELECT sha256(convert_to(ROW({{}})::text, current_setting('server_encoding'))) AS hash
-          {{}} OFFSET 0) AS hashes
-"""
-
 
 @dataclass(frozen=True)
 class Rows:
@@ -50,10 +43,19 @@ class Rows:
     def clock(self) -> Column:
         return self.fields[str(self.table.clock)]
 
+    @property
+    def hidden_times(self) -> list[str]:
+        """The source's times, such as restored_at, that are null until they have come."""
+        return [
+            name
+            for name, field in self.fields.items()
+            if field.kind == "time" and field.theirs and is_hidden_until_past(self.table, name)
+        ]
+
     def column(self, name: str) -> sql.Composable:
         """SQL for a column's cleaned value. A time later than `as_of` is null."""
         field = self.fields[name]
-        if field.kind != "time" or not field.theirs or not is_hidden_until_past(self.table, name):
+        if name not in self.hidden_times:
             return field.value
         return sql.SQL("CASE WHEN {0} BETWEEN {1} AND {2} THEN {0} END").format(
             field.value, FIRST_TIME, self.as_of or LAST_TIME
@@ -89,12 +91,6 @@ class Rows:
 
     def only(self, names: Sequence[str]) -> "Rows":
         return replace(self, fields={name: self.fields[name] for name in names})
-
-    def digest(self) -> str:
-        """Changes when a row is added, removed or edited, whatever the rows' order."""
-        query = sql.SQL(_DIGEST).format(self.select, self.source)
-        (totals,) = self.connection.execute(query)
-        return repr((*totals, *self.columns.items()))
 
 
 # Gives an input as it would be with other rows laid over it.

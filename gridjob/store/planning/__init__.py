@@ -1,16 +1,13 @@
 """The newest slot's priorities, priced by the settings, and the job's own planning queries."""
 
-from datetime import datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from gridjob.settings import Settings
 from gridjob.settings.planning import Planning
 from gridjob.store.database import Connection
 from gridjob.store.definitions import key, required, table
-from gridjob.store.ledger import SLOT
 from gridjob.store.planning.losses import priorities_query
 
 COST = table(
@@ -97,14 +94,3 @@ def save_costs(connection: Connection, planning: Planning) -> None:
     if not connection.core.scalar(COST.select().filter_by(**costs)):
         new = insert(COST).values(is_only_row=True, **costs)
         connection.core.execute(new.on_conflict_do_update(COST.primary_key, set_=costs))
-
-
-def earlier_model_id(
-    connection: Connection, as_of: datetime, model_id: int, settings: Settings
-) -> int | None:
-    """The model of the slot before this one, if it is another model with the same settings."""
-    before = SLOT.select().where(SLOT.c.is_current, SLOT.c.as_of < as_of)
-    slot = connection.core.execute(before.order_by(SLOT.c.as_of.desc()).limit(1)).first()
-    if slot and slot.model_id != model_id and slot.settings_hash == settings.hash:
-        return slot.model_id
-    return None
