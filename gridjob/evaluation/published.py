@@ -86,7 +86,7 @@ class PublishedSlots:
         changes = self.records.tables[ASSET_CHANGE.name]
         self._assets = AssetHistory(feeders, changes, self.settings)
         # This rises with each slot at which the register reads differently.
-        self.register_versions = started + self._assets.known_from.searchsorted(self.at, "right")
+        self.register_versions = started + [self._assets.version_at(at) for at in self.at]
 
     def as_of(self, slot: int) -> datetime:
         as_of: datetime = self.slots["as_of"][slot]
