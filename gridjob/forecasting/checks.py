@@ -14,7 +14,7 @@ def beats_history(scores: dict[str, Floats], usual: dict[str, float], counts: Co
     """Whether the usual mix, which owes these rows nothing, is not clearly worse than history."""
     mix = np.sum([weight * scores[name] for name, weight in usual.items()], axis=0)
     leads = counts.relative(mix) - counts.relative(scores["history"])
-    faults = counts.weight * counts.faults
+    faults = counts.weighted
     return bool(faults @ leads >= -priors.CHECK_Z * np.sqrt(faults @ leads**2))
 
 

@@ -1,11 +1,14 @@
 """Features as the regressions read them: on one scale, with unknown as usual."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from gridjob.arrays import Floats, Ints, Mask
+from gridjob.forecasting.quantiles import quantiles
+from gridjob.learning.kernels import chunks
 from gridjob.learning.storage import storable
 from gridjob.states.clock import YEAR_DAYS
 from gridjob.states.features import Feature
@@ -14,6 +17,7 @@ from gridjob.states.fleet import Values
 _RARE_LEVEL = 0.01
 # Counts and rates are tamed already. Any other number may be a typing error.
 _MOST_SPREADS = 5.0
+_BLOCK_ROWS = 1024
 
 
 @storable("design_term", "feature shape parameter")
@@ -22,21 +26,6 @@ class Term:
     feature: int
     shape: str  # plain, log, level, missing, sine or cosine
     parameter: float = 0.0
-
-    def raw(self, values: Values) -> Floats:
-        column = values[:, self.feature].astype(np.float64)
-        match self.shape:
-            case "log":
-                return np.log(np.maximum(column, 0) + self.parameter)
-            case "level":
-                return np.where(np.isnan(column) | (column < 0), np.nan, column == self.parameter)
-            case "missing":
-                return np.isnan(column) * 1.0
-            case "sine":
-                return np.sin(2 * np.pi / YEAR_DAYS * column)
-            case "cosine":
-                return np.cos(2 * np.pi / YEAR_DAYS * column)
-        return column
 
 
 @storable("design", "terms scales ranges levels")
@@ -52,33 +41,38 @@ class Design:
         terms, scales, levels = [], [], {}
         ranges = np.tile([-np.inf, np.inf], (len(features), 1))
         for index, feature in enumerate(features):
-            known = values[:, index][~np.isnan(values[:, index])].astype(np.float64)
+            column = values[:, index].astype(np.float64)
+            known = column[~np.isnan(column)]
             if not len(known):
                 continue
             if feature.measure == "category":
                 levels[index] = np.unique(known[known >= 0])
-            elif feature.measure in ("number", "mean", "max", "count") and np.ptp(known):
-                ranges[index] = known.min() - np.ptp(known), known.max() + np.ptp(known)
+            elif feature.measure in ("number", "mean", "max", "count") and (span := np.ptp(known)):
+                ranges[index] = known.min() - span, known.max() + span
             for term in _terms(index, feature, known, len(values)):
                 is_tame = feature.measure in ("rate", "peers", "surge", "count", "category")
-                scale = _scale(term.raw(values), weight, is_tame or term.shape == "missing")
+                raw = _shaped(column, term.shape, term.parameter)
+                scale = _scale(raw, weight, is_tame or term.shape == "missing")
                 if scale[-1] > 0:
                     terms.append(term)
                     scales.append(scale)
         return cls(terms, np.array(scales).reshape(-1, 4), ranges, levels)
 
-    @property
+    @cached_property
     def sources(self) -> Ints:
         """Each term's feature."""
         return np.array([term.feature for term in self.terms], dtype=np.int64)
 
     def matrix(self, values: Values) -> Values:
+        """Each column lies together in memory, as the members read them."""
         matrix = np.empty((len(self.terms), len(values)), np.float32)
-        for row, term, scale in zip(matrix, self.terms, self.scales, strict=True):
-            low, high, centre, spread = scale
-            row[:] = (np.clip(term.raw(values), low, high) - centre) / spread
-        matrix[np.isnan(matrix)] = 0
-        return np.ascontiguousarray(matrix.T)
+        for rows in chunks(len(values), _BLOCK_ROWS):
+            for shape, (terms, parameters) in self._by_shape.items():
+                columns = values[rows].T[self.sources[terms]].astype(np.float64)
+                low, high, centre, spread = self.scales[terms].T[..., None]
+                scaled = (_shaped(columns, shape, parameters).clip(low, high) - centre) / spread
+                matrix[terms, rows] = np.where(np.isnan(scaled), 0, scaled)
+        return matrix.T
 
     def keeping(self, columns: Ints) -> "Design":
         return replace(self, terms=[self.terms[c] for c in columns], scales=self.scales[columns])
@@ -103,6 +97,31 @@ class Design:
             is_novel[:, index] = ~np.isnan(values[:, index]) & ~np.isin(values[:, index], known)
         return np.asarray(is_novel.any(axis=1))
 
+    @cached_property
+    def _by_shape(self) -> dict[str, tuple[Ints, Floats]]:
+        """The terms of each shape, and a column of their parameters."""
+        shapes = np.array([term.shape for term in self.terms], dtype=str)
+        parameters = np.array([term.parameter for term in self.terms])
+        return {
+            shape: (np.flatnonzero(shapes == shape), parameters[shapes == shape, None])
+            for shape in np.unique(shapes).tolist()
+        }
+
+
+def _shaped(values: Floats, shape: str, parameter: Floats | float) -> Floats:
+    match shape:
+        case "log":
+            return np.log(np.maximum(values, 0) + parameter)
+        case "level":
+            return np.where(values >= 0, values == parameter, np.nan)
+        case "missing":
+            return np.isnan(values) * 1.0
+        case "sine":
+            return np.sin(2 * np.pi / YEAR_DAYS * values)
+        case "cosine":
+            return np.cos(2 * np.pi / YEAR_DAYS * values)
+    return values
+
 
 def _terms(index: int, feature: Feature, known: Floats, n_rows: int) -> list[Term]:
     if feature.measure == "day_of_year":
@@ -115,7 +134,7 @@ def _terms(index: int, feature: Feature, known: Floats, n_rows: int) -> list[Ter
     elif feature.measure in ("rate", "peers", "surge"):
         terms = [Term(index, "plain")]
     else:
-        low, middle, high = np.quantile(known, [0.05, 0.5, 0.95])
+        low, middle, high = quantiles(known, [0.05, 0.5, 0.95])
         is_skewed = low >= 0 and high - middle > 1.7 * (middle - low) and high > 0
         terms = [Term(index, "log", float(high / 100)) if is_skewed else Term(index, "plain")]
     # A gap in a feed must not be learned as a sign of anything; one in the asset register may be.
@@ -129,12 +148,12 @@ def _scale(raw: Floats, weight: Floats, is_tame: bool) -> tuple[float, float, fl
     raw, weight = raw[known], weight[known]
     low, high = raw.min(), raw.max()
     if not is_tame:
-        bottom, middle, top = np.quantile(raw, [0.05, 0.5, 0.95])
+        bottom, middle, top = quantiles(raw, [0.05, 0.5, 0.95])
         if top > bottom:
             reach = _MOST_SPREADS * (top - bottom) / 3.3
             low, high = max(low, middle - reach), min(high, middle + reach)
     raw = np.clip(raw, low, high)
-    centre = np.average(raw, weights=weight)
-    spread = np.sqrt(np.average((raw - centre) ** 2, weights=weight))
+    centre = weight @ raw / weight.sum()
+    spread = np.sqrt(weight @ (raw - centre) ** 2 / weight.sum())
     # The floor keeps a rare value from lying dozens of spreads out.
     return low, high, centre, max(spread, (high - low) / 10) if high > low else 0.0

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from gridjob.arrays import Floats
+from gridjob.arrays import Floats, Ints
 from gridjob.forecasting.panel import Panel
+from gridjob.forecasting.quantiles import quantiles
 from gridjob.learning.storage import storable
 from gridjob.states.features import Feature
 from gridjob.states.fleet import Values
@@ -27,26 +28,23 @@ class Bands:
     shares: Floats
 
     @classmethod
-    def of(
-        cls, feature: Feature, column: Values, weight: Floats, times: list[slice]
-    ) -> Self | None:
-        known = column[~np.isnan(column)].astype(np.float64)
-        if feature.measure not in _WATCHED or not len(known):
+    def of(cls, feature: Feature, column: Values, weight: Floats, time: Ints) -> Self | None:
+        """Times count from 0."""
+        if feature.measure not in _WATCHED or not len(known := column[~np.isnan(column)]):
             return None
         if feature.measure == "category":
             edges = np.arange(-1.0, len(feature.levels) - 1)
         elif feature.is_fleet_wide:
             # Any one day's weather is unlike most others', so only a wild value counts.
-            reach = np.ptp(known) + 1
-            edges = np.array([known.min() - reach, known.max() + reach])
+            low, high = float(known.min()), float(known.max())
+            edges = np.array([low - (high - low + 1), high + (high - low + 1)])
         else:
-            edges = np.unique(np.quantile(known, np.arange(1, 10) / 10))
-        shares = [_shares(column[rows], edges, weight[rows]) for rows in times]
-        return cls(edges, np.array(shares))
+            edges = np.unique(quantiles(known, np.arange(1, 10) / 10))
+        return cls(edges, _shares(column, edges, weight, time))
 
     def stability(self, column: Values) -> float:
         """The index against the most similar of those times, less what chance alone would give."""
-        now = _shares(column, self.edges, np.ones(len(column)))
+        now = _shares(column, self.edges, np.ones(len(column)), np.zeros(len(column), np.int64))
         indexes = ((now - self.shares) * np.log(now / self.shares)).sum(axis=1)
         return max(float(indexes.min()) - 2 * len(self.edges) / len(column), 0)
 
@@ -54,9 +52,11 @@ class Bands:
 def reference_bands(features: tuple[Feature, ...], panel: Panel) -> list[Bands | None]:
     times = np.intersect1d(np.flatnonzero(panel.ages <= panel.ages[-1] + _SPAN_DAYS), panel.time)
     chosen = np.unique(times[np.linspace(0, len(times) - 1, _N_TIMES).astype(int)])
-    parts = [panel.rows_at(time) for time in chosen]
+    rows = np.flatnonzero(np.isin(panel.time, chosen))
+    weight, time = panel.weight[rows], chosen.searchsorted(panel.time[rows])
+    weight /= (np.bincount(time, weight) / np.bincount(time))[time]
     return [
-        Bands.of(feature, column, panel.weight, parts)
+        Bands.of(feature, column[rows], weight, time)
         for feature, column in zip(features, panel.inputs.values.T, strict=True)
     ]
 
@@ -75,7 +75,10 @@ def stability(
     return pl.DataFrame(rows, schema=_SCHEMA, orient="row")
 
 
-def _shares(column: Values, edges: Floats, weight: Floats) -> Floats:
-    band = np.where(np.isnan(column), len(edges) + 1, edges.searchsorted(column))
-    counts = np.bincount(band, weight / weight.mean(), len(edges) + 2) + 0.5
-    return counts / counts.sum()
+def _shares(column: Values, edges: Floats, weight: Floats, time: Ints) -> Floats:
+    """By time and band. Each time's weights have a mean of 1."""
+    n_times, n_bands = time[-1] + 1, len(edges) + 2
+    band = np.where(np.isnan(column), n_bands - 1, edges.searchsorted(column))
+    counts = np.bincount(time * n_bands + band, weight, n_times * n_bands) + 0.5
+    counts = counts.reshape(n_times, n_bands)
+    return counts / counts.sum(axis=1, keepdims=True)

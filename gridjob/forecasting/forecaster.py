@@ -70,10 +70,11 @@ class Forecaster:
             return StateRows(inputs, self.design.matrix(inputs.values), self.design.sources)
         return StateRows(inputs, inputs.values[:, :0], np.zeros(0, np.int64))
 
-    def log_risks(self, days: int, inputs: Covariates) -> LogRisks:
-        """Each member's and the published one, by a trained horizon's model."""
+    def log_risks(self, inputs: Covariates) -> dict[int, LogRisks]:
+        """Each member's and the published one, by trained horizon."""
         rows = self.rows_of(inputs)
-        return self.models[days].log_risks(rows, scored(self.shared, rows))
+        shared = scored(self.shared, rows)
+        return {days: model.log_risks(rows, shared) for days, model in self.models.items()}
 
     def drift(self, state: State) -> pl.DataFrame:
         """feature, label, group and psi: above 0.25, the fleet is no longer as it was."""

@@ -29,19 +29,26 @@ class Link:
         """This link, moved by these rows. `burst_sd` is how far off its burst size may be."""
         expected, weight = faults.expected(log_risk), faults.weight
         start = np.array([np.log(self.burst_size), self.dispersion])
+        spreads = np.array([burst_sd, priors.DISPERSION_SD])
         # With the number of faults given, only repeats make the number of faulted rows uncertain.
         variance = weight @ (faults.faults - faulted) ** 2 + 1
 
-        def loss(parameters: Floats) -> float:
-            probability = Link(np.exp(parameters[0]), parameters[1]).probability(expected)
-            apart = (parameters - start) / [burst_sd, priors.DISPERSION_SD]
+        def loss(parameters: Floats) -> tuple[float, Floats]:
+            link = Link(np.exp(parameters[0]), parameters[1])
+            probability = link.probability(expected)
+            apart = (parameters - start) / spreads
             too_many = weight @ (probability - faulted)
             penalty = (apart @ apart + too_many**2 / variance) / 2
-            return log_loss(probability, faulted, weight) + penalty
+            # The slopes pass through each row's -ln(1 - probability).
+            by_row = weight * (1 - faulted / probability + (1 - probability) * too_many / variance)
+            by_row *= (probability > LOWEST) & (probability < HIGHEST)
+            by_size = by_row @ (expected / (link.burst_size + link.dispersion * expected))
+            by_dispersion = (by_size + by_row @ np.log1p(-probability)) / link.dispersion
+            slopes = np.array([-by_size, by_dispersion]) + apart / spreads
+            return log_loss(probability, faulted, weight) + penalty, slopes
 
-        best = minimize(
-            loss, start, bounds=[(0, 3), (_LEAST_DISPERSION, 5)], options={"ftol": 1e-7}
-        ).x
+        bounds = (0, 3), (_LEAST_DISPERSION, 5)
+        best = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-7}).x
         return Link(float(np.exp(best[0])), float(best[1]))
 
     def stretched(self, share: float, lasting: Floats | float) -> "Link":

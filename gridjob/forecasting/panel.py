@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from gridjob import priors
 from gridjob.arrays import Floats, Ints, Mask
@@ -61,25 +60,42 @@ class Covariates(NamedTuple):
     def take(self, rows: Ints) -> "Covariates":
         return Covariates._make(part[rows] for part in self)
 
+    def with_rows(self, rows: Ints, others: "Covariates") -> "Covariates":
+        """A copy in which `others` take the place of these rows."""
+        copies = [part.copy() for part in self]
+        for copy, part in zip(copies, others, strict=True):
+            copy[rows] = part
+        return Covariates._make(copies)
+
     def with_work(self, state: State, rows: Ints, work: Changed) -> "Covariates":
         """These, which are of the state's `rows`, as the work has left them."""
-        _, own, touched = np.intersect1d(rows, work.rows, return_indices=True)
-        if not len(own):
-            return self
-        result = self.take(np.arange(len(rows)))
-        worked: Sequence[NDArray[Any]] = Covariates.after(state, work)
-        parts: Sequence[NDArray[Any]] = result
-        for part, after in zip(parts, worked, strict=True):
-            part[own] = after[touched]
-        return result
+        return self.with_rows(*Touched.by(work, state, rows))
+
+
+class Touched(NamedTuple):
+    """Some rows that work touched."""
+
+    rows: Ints
+    inputs: Covariates
+
+    @classmethod
+    def by(cls, work: Changed, state: State, among: Ints) -> "Touched":
+        """As it left them. Rows are places in `among`, which are the state's."""
+        _, rows, own = np.intersect1d(among, work.rows, assume_unique=True, return_indices=True)
+        return cls(rows, Covariates.after(state, Changed._make(part[own] for part in work)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Touched"], firsts: Sequence[int]) -> "Touched":
+        """`firsts` says where each part's rows are counted from."""
+        rows = [first + part.rows for first, part in zip(firsts, parts, strict=True)]
+        return cls(np.concatenate(rows), Covariates.joined([part.inputs for part in parts]))
 
 
 class Worked(NamedTuple):
     """The rows of a panel that work touched: without it, and with each kind alone."""
 
-    rows: Ints
-    without: Covariates
-    after: dict[Effect, Covariates]
+    without: Touched
+    after: dict[Effect, Touched]
 
 
 class Outcomes(NamedTuple):
@@ -147,7 +163,7 @@ def build_panel(states: States, now: State, horizons: list[int]) -> Panel | None
     }
 
     weights, feeders, next_faults, inputs, outcomes = [], [], [], [], []
-    worked: list[Worked] = []
+    worked: dict[int, Worked] = {}  # by the first row of their time
     # Recent work teaches nothing, or recording it could raise a forecast through the new model.
     settled = ticks(records.as_of) - RECENT
     for state in map(states.at, times):
@@ -166,15 +182,10 @@ def build_panel(states: States, now: State, horizons: list[int]) -> Panel | None
         weights.append(weight)
         feeders.append(state.places[rows])
         next_faults.append(labels.first_at(ahead[-1])[rows])
-        plain, work = Covariates.of(state, rows), state.after_work.done(EFFECTS, settled, rows)
-        inputs.append(plain.with_work(state, rows, work))
-        if len(own := np.flatnonzero(np.isin(rows, work.rows))):
-            without = plain.take(own)
-            after = {
-                effect: without.with_work(state, rows[own], state.after_work.alone(effect, work))
-                for effect in EFFECTS
-            }
-            worked.append(Worked(sum(map(len, weights[:-1])) + own, without, after))
+        own, work = _with_work(state, rows, settled)
+        if work:
+            worked[sum(map(len, weights[:-1]))] = work
+        inputs.append(own)
         outcomes.append([[part[rows] for part in outcome] for outcome in following])
         del state  # a large grid's next one may come from other records
     return Panel(
@@ -195,11 +206,24 @@ def build_panel(states: States, now: State, horizons: list[int]) -> Panel | None
     )
 
 
-def _joined(parts: list[Worked]) -> Worked:
+def _with_work(state: State, rows: Ints, settled: int) -> tuple[Covariates, Worked | None]:
+    """These rows as the work before `settled` left them, and any that it touched."""
+
+    def touched_by(*effects: Effect) -> Touched:
+        return Touched.by(state.after_work.done(effects, settled), state, rows)
+
+    plain, touched = Covariates.of(state, rows), touched_by(*EFFECTS)
+    if not len(touched.rows):
+        return plain, None
+    without = Touched(touched.rows, plain.take(touched.rows))
+    return plain.with_rows(*touched), Worked(without, {e: touched_by(e) for e in EFFECTS})
+
+
+def _joined(worked: dict[int, Worked]) -> Worked:
+    firsts, parts = list(worked), worked.values()
     return Worked(
-        np.concatenate([part.rows for part in parts]),
-        Covariates.joined([part.without for part in parts]),
-        {effect: Covariates.joined([part.after[effect] for part in parts]) for effect in EFFECTS},
+        Touched.joined([part.without for part in parts], firsts),
+        {e: Touched.joined([part.after[e] for part in parts], firsts) for e in EFFECTS},
     )
 
 

@@ -1,12 +1,10 @@
 """Training: from the records known at a cut-off to a checked, calibrated Forecaster."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from gridjob import priors
 from gridjob.arrays import Floats, Mask
@@ -28,7 +26,7 @@ from gridjob.forecasting.members.history import History
 from gridjob.forecasting.panel import Covariates, Panel, build_panel
 from gridjob.forecasting.patterns import named_patterns
 from gridjob.forecasting.precedents import Precedents, before_latest_faults
-from gridjob.forecasting.work_effects import WorkEffects
+from gridjob.forecasting.work_effects import learn_work_effects
 from gridjob.learning.blas import one_blas_thread
 from gridjob.settings import Settings
 from gridjob.states.build import States
@@ -70,8 +68,7 @@ def train(records: Records, settings: Settings, read: ReadStretch | None = None)
     patterns: list[dict[str, Any]] = []
     if panel and (splits := {d: split for d in panel.closed if (split := _split(panel, d))}):
         learner = _Learner(forecaster, now, panel, splits, settings.forecast.seed)
-        with threadpool_limits(1, "openmp"):
-            forecaster, reports = learner.learn()
+        forecaster, reports = learner.learn()
         forecaster, patterns = learner.with_precedents(forecaster, records.tables["feeder"])
     forecaster = with_hazard(forecaster, records, settings, now)
     card = model_card(forecaster, now, panel, reports, settings)
@@ -144,7 +141,9 @@ class _Learner:
 
     def learn(self) -> tuple[Forecaster, Reports]:
         panel = self.panel
-        early = {days: self._per_horizon(days, split.early) for days, split in self.splits.items()}
+        early = {
+            days: self._per_horizon(days, split.early, {}) for days, split in self.splits.items()
+        }
         shared = self._shared(early)
         unseen = panel.rows(np.any([split.held_out for split in self.splits.values()], axis=0))
         shared_scores = scored(shared, self.rows.take(unseen))
@@ -157,8 +156,7 @@ class _Learner:
         reference = reference_bands(self.now.features, panel)
         learned = replace(self.untrained, design=self.design, reference=reference)
         learned = replace(learned, models=models, shared=shared)
-        work = {d: WorkEffects.fit(panel, d, partial(learned.log_risks, d)) for d in models}
-        return replace(learned, work=work), reports
+        return replace(learned, work=learn_work_effects(panel, models, learned.log_risks)), reports
 
     def with_precedents(
         self, forecaster: Forecaster, feeders: pl.DataFrame
@@ -189,14 +187,16 @@ class _Learner:
         own = [features[source] for source in design.sources]
         favoured = np.array([(f.column is None) + f.is_fleet_wide / 2 for f in own])
         kept = promising(early.matrix, favoured, counts, expected, _MOST_COLUMNS)
-        return design.keeping(kept), matrix[:, kept]
+        return design.keeping(kept), matrix.T[kept].T
 
-    def _task(self, days: int, times: Mask, earlier: dict[str, Member]) -> FitTask:
+    def _task(
+        self, days: int, times: Mask, earlier: dict[str, Member], checked: dict[str, Member]
+    ) -> FitTask:
         given = self.now.features, self.design, self.panel, self.rows, self.untrained.history
-        return FitTask(*given, self.seed, days, times, earlier)
+        return FitTask(*given, self.seed, days, times, earlier, checked)
 
-    def _per_horizon(self, days: int, times: Mask) -> dict[str, Member]:
-        task = self._task(days, times, {})
+    def _per_horizon(self, days: int, times: Mask, checked: dict[str, Member]) -> dict[str, Member]:
+        task = self._task(days, times, {}, checked)
         for name, kind in PER_HORIZON.items():
             if member := kind.fit(task):
                 task.earlier[name] = member
@@ -211,7 +211,7 @@ class _Learner:
             times = panel.closed[days] & (panel.ages >= checks_begin + days)
             for name, kind in SHARED.items():
                 if name not in shared and (
-                    member := kind.fit(self._task(days, times, early[days]))
+                    member := kind.fit(self._task(days, times, early[days], {}))
                 ):
                     shared[name] = member
         return shared
@@ -225,7 +225,7 @@ class _Learner:
         faults = replace(counts, faults=outcomes.faults[rows])
         usual = usual_weights(panel.n_faults(panel.closed[days], days))
         passed = beats_history(scores, usual, counts)
-        refitted = self._per_horizon(days, panel.closed[days])
+        refitted = self._per_horizon(days, panel.closed[days], early)
         members = {name: refitted.get(name, member) for name, member in early.items()}
         link = self._link(members["boosted"], days)
         combination = Combination.fit(

@@ -4,7 +4,7 @@ The model scores a feeder with and without the work. An effect's strength is the
 difference which the work really removes: crews miss defects, and new cable lies in the old ground.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -21,7 +21,8 @@ from gridjob.states.clock import YEAR_DAYS
 from gridjob.states.state import State
 
 LogRisks = dict[str, Floats]  # each member's, and the published one
-Scorer = Callable[[Covariates], LogRisks]
+Scorer = Callable[[Covariates], dict[int, LogRisks]]  # by horizon
+Left = dict[Effect, dict[str, Floats]]  # by member, the share of each row's risk that work left
 
 _STRENGTHS = np.linspace(0.0125, 0.9875, 40)
 
@@ -50,13 +51,8 @@ class WorkEffects:
     corrections: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, panel: Panel, days: int, score: Scorer) -> Self:
-        if not (worked := panel.worked):
-            return cls()
-        before, plain = score(panel.inputs), score(worked.without)
-        for name, log_risk in before.items():
-            log_risk[worked.rows] = plain[name]
-        left = {e: ratios(before, worked.rows, score(worked.after[e])) for e in EFFECTS}
+    def fit(cls, panel: Panel, days: int, before: LogRisks, left: Left) -> Self:
+        """`before` is of the panel's rows without work."""
         # The panel leaves recent work out, so later times would say nothing or mislead.
         times = panel.closed[days] & (panel.ages >= priors.RECENT_WORK_DAYS)
         if not times.any():
@@ -72,10 +68,8 @@ class WorkEffects:
         for effect in EFFECTS:
             a, b = priors.WORK_PRIOR_WEIGHT * np.array([strengths[effect], 1 - strengths[effect]])
             prior = (a - 1) * np.log(_STRENGTHS) + (b - 1) * np.log1p(-_STRENGTHS)
-            gains = [
-                counts.gain(before[PUBLISHED][rows] + np.log(factor(strengths | {effect: tried})))
-                for tried in _STRENGTHS
-            ]
+            others = before[PUBLISHED][rows] + np.log(factor(strengths | {effect: 0}))
+            gains = counts.gains_of_cuts(others, 1 - left[effect][PUBLISHED][rows], _STRENGTHS)
             if np.ptp(gains) >= priors.LEAST_WORK_EVIDENCE:
                 strengths[effect] = float(softmax(prior + gains) @ _STRENGTHS)
                 learned.append(effect)
@@ -100,3 +94,17 @@ class WorkEffects:
             }
             for effect in EFFECTS
         } | {"level_correction": round(self.corrections.get(PUBLISHED, 1.0), 4)}
+
+
+def learn_work_effects(
+    panel: Panel, horizons: Iterable[int], score: Scorer
+) -> dict[int, WorkEffects]:
+    if not (worked := panel.worked):
+        return {days: WorkEffects() for days in horizons}
+    before = score(panel.inputs.with_rows(*worked.without))
+    after = {effect: (rows, score(own)) for effect, (rows, own) in worked.after.items()}
+    effects = {}
+    for days in horizons:
+        left = {effect: ratios(before[days], rows, s[days]) for effect, (rows, s) in after.items()}
+        effects[days] = WorkEffects.fit(panel, days, before[days], left)
+    return effects

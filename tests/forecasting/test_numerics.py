@@ -15,6 +15,7 @@ from gridjob.forecasting.members import PER_HORIZON, SHARED
 from gridjob.forecasting.members.trees import Trees
 from gridjob.forecasting.panel import _sample
 from gridjob.forecasting.poisson import Counts, fit_coefficients
+from gridjob.forecasting.quantiles import quantiles
 from gridjob.forecasting.risks import ScoredState
 from gridjob.members import MEMBERS
 
@@ -35,12 +36,26 @@ def test_coefficients_equal_a_poisson_regression_with_an_intercept_for_each_time
     np.testing.assert_allclose(found, oracle.coef_[:3], atol=1e-3)
 
 
+def test_the_gains_of_cuts_equal_those_of_the_cut_scores(random):
+    counts = Counts(np.arange(600) // 200, random.poisson(0.3, 600) * 1.0, random.random(600))
+    scores, cuts = random.normal(size=600), random.random(600) * (random.random(600) < 0.2)
+    shares = np.array([0, 0.3, 0.99])
+    gains = [counts.gain(scores + np.log(1 - s * cuts)) - counts.gain(scores) for s in shares]
+    np.testing.assert_allclose(counts.gains_of_cuts(scores, cuts, shares), gains, atol=1e-9)
+
+
+@pytest.mark.parametrize("size", [1, 2, 11, 500])
+def test_quantiles_equal_numpys(random, size):
+    values, shares = random.normal(size=size).round(1), [0, 0.05, 0.5, 0.7, 1]
+    np.testing.assert_allclose(quantiles(values, shares), np.quantile(values, shares), atol=1e-12)
+
+
 def test_the_regressions_jacobian_equals_finite_differences(simulated):
     regression = simulated.model.models[30].regression
     rows = ScoredState(simulated.model, simulated.state).rows
     inputs, matrix = rows.inputs, regression.history.appended_to(rows)
-    terms = regression._terms(matrix)
-    jacobian = regression._jacobian(inputs, terms, regression._pieces(inputs, terms))
+    given = regression._rows(inputs, matrix)
+    jacobian = regression._jacobian(given, regression._pieces(given))
     for column, nudge in zip(jacobian.T, 1e-3 * np.eye(jacobian.shape[1]), strict=True):
         up, down = (
             replace(regression, parameters=regression.parameters + step).log_risk(inputs, matrix)

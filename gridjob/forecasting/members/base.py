@@ -25,7 +25,7 @@ class StateRows(NamedTuple):
     sources: Ints  # the feature behind each of its columns
 
     def take(self, rows: Ints) -> "StateRows":
-        return StateRows(self.inputs.take(rows), self.matrix[rows], self.sources)
+        return StateRows(self.inputs.take(rows), self.matrix.T.take(rows, axis=1).T, self.sources)
 
 
 class Member(Protocol):
@@ -53,6 +53,7 @@ class FitTask:
     days: int
     times: Mask
     earlier: dict[str, Member]  # fitted for this horizon
+    checked: dict[str, Member]  # fitted for this horizon on fewer times, for a refit to start from
 
     @cached_property
     def rows(self) -> StateRows:

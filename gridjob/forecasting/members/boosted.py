@@ -13,11 +13,14 @@ from gridjob.forecasting.members.history import History
 from gridjob.forecasting.members.regression import Regression, Roles
 from gridjob.forecasting.members.trees import Trees
 from gridjob.forecasting.poisson import Counts
+from gridjob.learning.kernels import chunks
 from gridjob.learning.storage import storable
 from gridjob.states.fleet import Values
 
 _STEPS_PER_SPREAD, _TREE_COLUMNS = 4, 16
 _FEWEST_TREES, _MOST_TREES = 20, 100
+_BAND_EDGES = (-np.inf, -1, 0, 1, 2, 3)  # in spreads
+_BLOCK_ROWS = 2048
 
 
 @storable("boosted", "regression tree_columns trees")
@@ -33,8 +36,9 @@ class Boosted:
         assert isinstance(history, History)
         assert history.record is not None
         roles = Roles.of(task.features, np.r_[rows.sources, history.record])
-        matrix = history.appended_to(rows)
-        regression = Regression.fit(history, roles, rows.inputs, matrix, counts)
+        matrix, checked = history.appended_to(rows), task.checked.get("boosted")
+        start = checked.regression if isinstance(checked, Boosted) else None
+        regression = Regression.fit(history, roles, rows.inputs, matrix, counts, start)
         n_faults = counts.totals.sum()
         if n_faults < priors.FEWEST_FOR_TREES:
             return cls(regression, np.zeros(0, np.int64), None)
@@ -76,10 +80,13 @@ def promising(
     matrix: Values, strengths: Floats, counts: Counts, expected: Floats, most: int
 ) -> Ints:
     """The strongest columns, and those along which faults differ most from what was expected."""
-    errors, weight = counts.weight * (counts.faults - expected), counts.weight * expected
-    misfit = np.zeros(matrix.shape[1])
-    for index, column in enumerate(matrix.T):
-        band = (np.clip(column, -2, 3.9) + 2).astype(np.intp)
-        misfit[index] = (np.bincount(band, errors) ** 2 / (np.bincount(band, weight) + 10)).sum()
+    by_row = (counts.weight * [counts.faults - expected, expected]).astype(np.float32)
+    beyond = np.zeros((len(_BAND_EDGES), 2, matrix.shape[1]))
+    for rows in chunks(len(matrix), _BLOCK_ROWS):
+        beyond += [
+            by_row[:, rows] @ (matrix[rows] >= edge).astype(np.float32) for edge in _BAND_EDGES
+        ]
+    errors, weight = np.diff(beyond[::-1], axis=0, prepend=0).swapaxes(0, 1)
+    misfit = (errors**2 / (weight + 10)).sum(axis=0)
     ranks = [np.argsort(np.argsort(-by, kind="stable")) for by in (strengths, misfit)]
     return np.sort(np.argsort(np.minimum(*ranks), kind="stable")[:most])

@@ -55,7 +55,7 @@ class History:
         def loss(parameters: Floats) -> tuple[float, Floats]:
             shape, scale = np.exp(parameters[0]), np.exp(parameters[0] - peers @ parameters[1:])
             scores = np.log((shape + seen) / (scale + expected))
-            errors = counts.weight * (counts.faults - counts.expected(scores))
+            errors = counts.weighted - counts.weight * counts.expected(scores)
             shrunk = scale / (scale + expected)
             slopes = np.r_[errors @ (shape / (shape + seen) - shrunk), (errors * shrunk) @ peers]
             apart = (parameters - _PRIOR_MEAN) / _PRIOR_SD
@@ -92,7 +92,7 @@ class History:
 
     def appended_to(self, rows: StateRows) -> Values:
         """The design matrix, with this log-risk as its last column."""
-        return np.vstack([rows.matrix.T, self.log_risk(rows)], dtype=np.float32).T
+        return np.vstack([rows.matrix.T, self.log_risk(rows).astype(np.float32)]).T
 
     @property
     def shape(self) -> float:
@@ -100,9 +100,9 @@ class History:
         return float(np.exp(self.parameters[0]))
 
     def _peers(self, inputs: Covariates) -> Floats:
-        peers = np.full((len(inputs.values), 3), np.nan)
+        peers = np.full((len(inputs.values), 3), np.nan, order="F")
         for place, column in enumerate(self.columns):
             if column is not None:
                 peers[:, place] = inputs.values[:, column]
         peers[:, 2] = np.log(np.clip(peers[:, 2] / self.usual_length, 0.05, 20))
-        return np.nan_to_num(peers)
+        return np.where(np.isnan(peers), 0, peers)

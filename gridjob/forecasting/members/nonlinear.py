@@ -4,6 +4,7 @@ A term joins the regression only on strong evidence, since hundreds are tried.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -43,12 +44,9 @@ def find_nonlinear(
 ) -> list[Nonlinear]:
     """`ranked` lists the columns that differ between feeders, the strongest first."""
     expected = counts.expected(fit.scores)
-    weight = counts.weight * expected
+    weight = (counts.weight * expected).astype(np.float32)
     hinges = [
-        (int(column), knot)
-        for column in ranked[:_N_HINGED]
-        for knot in _KNOTS
-        if _is_cut_by(matrix[:, column], knot)
+        (int(column), knot) for column in ranked[:_N_HINGED] for knot in _cutting(matrix[:, column])
     ]
     firsts = [(int(c), knot) for c in np.flatnonzero(is_fleet_wide) for knot in _FLEET_WIDE_KNOTS]
     firsts += [(int(column), 0.0) for column in ranked[:_N_PAIRED]]
@@ -57,11 +55,14 @@ def find_nonlinear(
         matrix, firsts, seconds, counts, expected
     )
 
-    columns = np.array([_product(matrix, factors) for factors in candidates]).T
-    squares = weight @ (columns - (weight @ columns / weight.sum()).astype(np.float32)) ** 2
-    spreads = np.sqrt(squares / weight.sum()) + 1e-3
-    terms = np.column_stack([fit.jacobian, columns / spreads.astype(np.float32)])
-    gradient, curvature = counts.slopes(terms, fit.scores)
+    terms = np.empty((len(fit.precision) + len(candidates), len(matrix)), np.float32)
+    terms[: len(fit.precision)], spreads = fit.jacobian.T, []
+    shares = weight / weight.sum()
+    for term, factors in zip(terms[len(fit.precision) :], candidates, strict=True):
+        column = _product(matrix, factors)
+        spreads.append(np.sqrt(shares @ (column - shares @ column) ** 2) + 1e-3)
+        np.divide(column, spreads[-1], out=term)
+    gradient, curvature = counts.slopes(terms.T, fit.scores)
 
     # Only what the regression's present terms cannot mimic is evidence.
     old, new = slice(len(fit.precision)), slice(len(fit.precision), None)
@@ -90,20 +91,22 @@ def _shortlist(
 ) -> list[tuple[Factor, ...]]:
     """The pairs along whose product the regression errs most."""
     weight = (counts.weight * expected).astype(np.float32)
-    errors = (counts.weight * counts.faults).astype(np.float32) - weight
+    errors = counts.weighted.astype(np.float32) - weight
     first, second = (np.array([_hinged(matrix, f) for f in side]) for side in (firsts, seconds))
     first -= (first @ weight / weight.sum())[:, None]
     means = np.add.reduceat(second * weight, counts.starts, axis=1)
-    second -= (means / np.maximum(counts.totals, 1e-9).astype(np.float32))[:, counts.time]
+    second -= counts.by_row(means / np.maximum(counts.totals, 1e-9).astype(np.float32))
     z = np.abs((first * errors) @ second.T) / np.sqrt((first**2 * weight) @ second.T**2 + 3)
     best = np.argsort(-z, axis=None, kind="stable")[:_N_SHORTLISTED]
     return [(firsts[a], seconds[b]) for a, b in zip(*np.unravel_index(best, z.shape), strict=True)]
 
 
-def _is_cut_by(column: Values, knot: float) -> bool:
-    """Whether the knot cuts off some rows, of a column that is more than a yes or no."""
-    beyond = np.mean(column > knot if knot > 0 else column < knot)
-    return bool(0.01 < beyond < 0.99 and ((column > column.min()) & (column < column.max())).any())
+def _cutting(column: Values) -> list[float]:
+    """The knots that cut off some rows, of a column that is more than a yes or no."""
+    if not ((column > column.min()) & (column < column.max())).any():
+        return []
+    beyond = (np.count_nonzero(column > knot if knot > 0 else column < knot) for knot in _KNOTS)
+    return [k for k, n in zip(_KNOTS, beyond, strict=True) if 0.01 < n / len(column) < 0.99]
 
 
 def _hinged(matrix: Values, factor: Factor) -> Values:
@@ -114,4 +117,4 @@ def _hinged(matrix: Values, factor: Factor) -> Values:
 
 
 def _product(matrix: Values, factors: Sequence[Factor]) -> Values:
-    return np.prod([_hinged(matrix, factor) for factor in factors], axis=0)
+    return reduce(np.multiply, (_hinged(matrix, factor) for factor in factors))

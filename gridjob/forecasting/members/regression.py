@@ -6,6 +6,7 @@ faults of its own. It adds to the risk instead, so it lifts a sound feeder by th
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -28,6 +29,8 @@ from gridjob.states.fleet import Values
 _RECORD = 1.0, np.log(priors.GAMMA_SHAPE), 0.0
 _RECORD_SD = priors.RECORD_SD, priors.LOG_SHAPE_SD, priors.RECORD_SD
 _TERM_SEARCHES, _MOST_STEPS = 2, 12
+# The prior learns from the third step on, and a fit has settled after the fifth at the earliest.
+_FIRST_INFORMED, _FIRST_SETTLED = 2, 4
 
 
 @storable("regression_roles", "sources is_standing is_fleet_wide excitations")
@@ -64,6 +67,15 @@ class _Parameters(NamedTuple):
     coefficients: Floats  # of the columns, then of the hinge and interaction terms
 
 
+class _Rows(NamedTuple):
+    """What the parameters act on."""
+
+    terms: Values  # the columns, then the hinge and interaction terms
+    peer_log_risk: Floats
+    faults_seen: Floats
+    faults_expected: Floats
+
+
 class _Pieces(NamedTuple):
     expected: Floats  # faults so far, by the asset's data
     record: Floats
@@ -82,12 +94,23 @@ class Regression:
 
     @classmethod
     def fit(
-        cls, history: History, roles: Roles, inputs: Covariates, matrix: Values, counts: Counts
+        cls,
+        history: History,
+        roles: Roles,
+        inputs: Covariates,
+        matrix: Values,
+        counts: Counts,
+        start: "Regression | None",
     ) -> "Regression":
+        """`start` saves the first steps. Its nonlinear terms must earn their place again."""
         prior = _prior(roles)
-        model = cls(history, roles, [], prior.mean)
+        model = cls(
+            history, roles, [], start.parameters[: len(prior.mean)] if start else prior.mean
+        )
         for search in range(_TERM_SEARCHES + 1):
-            model, prior, fit = model._improved(prior, inputs, model._terms(matrix), counts)
+            first_step = _FIRST_SETTLED if start or search else 0
+            rows = model._rows(inputs, matrix)
+            model, prior, fit = model._improved(prior, rows, counts, first_step)
             if search == _TERM_SEARCHES:
                 break
             order = np.argsort(-model.strengths, kind="stable")
@@ -105,7 +128,7 @@ class Regression:
     @property
     def strengths(self) -> Floats:
         """Roughly how much each column matters."""
-        _, excitations, coefficients = self._split()
+        _, excitations, coefficients = self._split
         strengths = np.abs(coefficients[: len(self.roles.sources)])
         for columns, own in zip(self.roles.excitations, excitations, strict=True):
             strengths[columns] += np.abs(own[2:]) / 2
@@ -115,17 +138,17 @@ class Regression:
         return strengths
 
     def log_risk(self, inputs: Covariates, matrix: Values) -> Floats:
-        return self._pieces(inputs, self._terms(matrix)).log_risk
+        return self._pieces(self._rows(inputs, matrix)).log_risk
 
     def excitation_share(self, rows: StateRows) -> Floats:
         """The part of each feeder's risk that comes from excitations."""
-        pieces = self._pieces(rows.inputs, self._terms(self.history.appended_to(rows)))
+        pieces = self._pieces(self._rows(rows.inputs, self.history.appended_to(rows)))
         return 1 - 1 / (1 + pieces.excitations.sum(axis=0))
 
     def contributions(self, inputs: Covariates, matrix: Values) -> Floats:
         """Each feature's part in each row's log-risk, up to a constant."""
-        terms, roles, width = self._terms(matrix), self.roles, matrix.shape[1]
-        pieces, (record, excitations, coefficients) = self._pieces(inputs, terms), self._split()
+        rows, roles, width = self._rows(inputs, matrix), self.roles, matrix.shape[1]
+        pieces, (record, excitations, coefficients) = self._pieces(rows), self._split
         columns = matrix * coefficients[:width]
         standing = self.history.peer_contributions(inputs)
         standing += by_feature(columns * roles.is_standing, roles.sources, standing.shape[1])
@@ -133,7 +156,7 @@ class Regression:
         columns *= ~roles.is_standing
 
         for term, part in zip(
-            self.nonlinear, (terms[:, width:] * coefficients[width:]).T, strict=True
+            self.nonlinear, (rows.terms[:, width:] * coefficients[width:]).T, strict=True
         ):
             # What sets a feeder apart in a heat wave is its load, not the heat.
             own = [column for column, _ in term.factors if not roles.is_fleet_wide[column]]
@@ -152,9 +175,13 @@ class Regression:
         standing = following(pieces.standing + np.log(without), standing)
         return standing + by_feature(columns, roles.sources, standing.shape[1])
 
-    def _terms(self, matrix: Values) -> Values:
-        return np.vstack([matrix.T, *(term.column(matrix) for term in self.nonlinear)]).T
+    def _rows(self, inputs: Covariates, matrix: Values) -> _Rows:
+        added = [term.column(matrix) for term in self.nonlinear]
+        terms = np.vstack([matrix.T, *added]).T if added else matrix
+        peers = self.history.peer_log_risk(inputs)
+        return _Rows(terms, peers, inputs.faults_seen, inputs.faults_expected)
 
+    @cached_property
     def _split(self) -> _Parameters:
         sizes = [
             len(_RECORD),
@@ -163,49 +190,50 @@ class Regression:
         record, *excitations, coefficients = np.split(self.parameters, np.cumsum(sizes))
         return _Parameters(record, excitations, coefficients)
 
-    def _pieces(self, inputs: Covariates, terms: Values) -> _Pieces:
-        (power, log_shape, offset), excitations, coefficients = self._split()
-        is_standing = np.r_[self.roles.is_standing, np.zeros(len(self.nonlinear), bool)]
+    def _pieces(self, rows: _Rows) -> _Pieces:
+        (power, log_shape, offset), excitations, coefficients = self._split
+        is_standing = np.append(self.roles.is_standing, np.zeros(len(self.nonlinear), bool))
         weights = np.zeros((2 + len(excitations), len(coefficients)), np.float32)
         weights[0], weights[1] = coefficients * is_standing, coefficients * ~is_standing
         for row, columns, own in zip(weights[2:], self.roles.excitations, excitations, strict=True):
             row[columns] = own[2:]
-        asset, circumstances, *signs = (weights @ terms.T).astype(np.float64)
+        asset, circumstances, *signs = (weights @ rows.terms.T).astype(np.float64)
 
-        asset += self.history.peer_log_risk(inputs)
-        expected, shape = np.exp(asset + offset) * inputs.faults_expected, np.exp(log_shape)
-        record = np.log((shape + inputs.faults_seen) / (shape + expected))
+        asset += rows.peer_log_risk
+        expected, shape = np.exp(asset + offset) * rows.faults_expected, np.exp(log_shape)
+        record = np.log((shape + rows.faults_seen) / (shape + expected))
         standing = asset + power * record
         logs = [t[0] + t[1] * standing + sign for t, sign in zip(excitations, signs, strict=True)]
         sizes = np.exp(np.minimum(logs, 20)).reshape(len(excitations), len(standing))
         log_risk = standing + circumstances + np.log1p(sizes.sum(axis=0))
         return _Pieces(expected, record, standing, sizes, log_risk)
 
-    def _jacobian(self, inputs: Covariates, terms: Values, pieces: _Pieces) -> Values:
+    def _jacobian(self, rows: _Rows, pieces: _Pieces) -> Values:
         """How each row's log-risk moves with each parameter."""
-        (power, log_shape, _), excitations, coefficients = self._split()
+        (power, log_shape, _), excitations, coefficients = self._split
         shape, shares = np.exp(log_shape), pieces.excitations / (1 + pieces.excitations.sum(axis=0))
         by_standing = 1 + np.array([own[1] for own in excitations]) @ shares
         believed = pieces.expected / (shape + pieces.expected)
-        by_shape = shape / (shape + inputs.faults_seen) - 1 + believed
-        rows = [by_standing * part for part in (pieces.record, power * by_shape, -power * believed)]
+        by_shape = shape / (shape + rows.faults_seen) - 1 + believed
+        record = pieces.record, power * by_shape, -power * believed
+        parts, terms = [by_standing * part for part in record], rows.terms.T
         for columns, share in zip(self.roles.excitations, shares, strict=True):
-            rows += [share, share * pieces.standing, terms.T[columns] * share.astype(np.float32)]
-        jacobian = np.vstack([*rows, terms.T], dtype=np.float32)
+            parts += [share, share * pieces.standing, terms[columns] * share.astype(np.float32)]
+        jacobian = np.vstack([*parts, terms], dtype=np.float32)
         standing = len(jacobian) - len(coefficients) + np.flatnonzero(self.roles.is_standing)
         jacobian[standing] *= (by_standing * (1 - power * believed)).astype(np.float32)
         return jacobian.T
 
     def _improved(
-        self, prior: Prior, inputs: Covariates, terms: Values, counts: Counts
+        self, prior: Prior, rows: _Rows, counts: Counts, first_step: int
     ) -> tuple["Regression", Prior, Linearised]:
         """Gauss-Newton steps, between which the prior learns which coefficients are large."""
-        model, pieces = self, self._pieces(inputs, terms)
-        for step_number in range(4 if self.nonlinear else 0, _MOST_STEPS):
-            jacobian = model._jacobian(inputs, terms, pieces)
+        model, pieces = self, self._pieces(rows)
+        for step_number in range(first_step, _MOST_STEPS):
+            jacobian = model._jacobian(rows, pieces)
             gradient, curvature = counts.slopes(jacobian, pieces.log_risk)
             apart = model.parameters - prior.mean
-            if step_number >= 2:
+            if step_number >= _FIRST_INFORMED:
                 prior = prior.informed(curvature, gradient + curvature @ apart)
             step = np.linalg.solve(
                 curvature + np.diag(1 / prior.variance), gradient - apart / prior.variance
@@ -213,12 +241,12 @@ class Regression:
             before = counts.gain(pieces.log_risk) - prior.penalty(model.parameters)
             for fraction in 0.5 ** np.arange(8):
                 tried = replace(model, parameters=model.parameters + fraction * step)
-                its = tried._pieces(inputs, terms)
+                its = tried._pieces(rows)
                 gained = counts.gain(its.log_risk) - prior.penalty(tried.parameters) - before
                 if gained >= 0:
                     model, pieces = tried, its
                     break
-            if step_number >= 4 and gained < 0.1:
+            if step_number >= _FIRST_SETTLED and gained < 0.1:
                 break
         return model, prior, Linearised(pieces.log_risk, jacobian, 1 / prior.variance)
 

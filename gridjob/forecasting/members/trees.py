@@ -1,4 +1,4 @@
-"""Boosted trees, fitted by LightGBM and kept as plain arrays, so that scoring needs only NumPy."""
+"""Boosted trees, fitted by LightGBM and kept as plain arrays, so that scoring does without it."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,6 +7,7 @@ import numpy as np
 
 from gridjob.arrays import Floats, Ints
 from gridjob.forecasting.poisson import Counts
+from gridjob.learning.kernels import kernel
 from gridjob.learning.storage import storable
 from gridjob.states.fleet import Values
 
@@ -17,6 +18,8 @@ _SETTINGS = {
     "max_depth": 3,
     "min_data_in_leaf": 40,
     "lambda_l2": 100.0,
+    "bin_construct_sample_cnt": 4000,  # enough to meet a coarse column's values
+    "enable_bundle": False,
     "num_threads": 1,
     "deterministic": True,
     "force_row_wise": True,
@@ -68,16 +71,24 @@ class Trees:
 
     def contributions(self, matrix: Values) -> Floats:
         """What each column adds to each row's score: the changes at the splits made on it."""
-        flat, total = np.ascontiguousarray(matrix).ravel(), np.zeros(matrix.size)
-        starts = np.arange(len(matrix)) * matrix.shape[1]
-        children = self.children.ravel()
-        for root in self.roots:
-            node = np.full(len(matrix), root)
-            while True:
-                cells = starts + self.column[node]
-                below = children[2 * node + (flat[cells] > self.threshold[node])]
-                if np.array_equal(below, node):
-                    break
-                total[cells] += self.value[below] - self.value[node]
+        parts, matrix = np.zeros(matrix.shape), np.ascontiguousarray(matrix)
+        _descend(self.roots, self.column, self.threshold, self.children, self.value, matrix, parts)
+        return parts
+
+
+@kernel
+def _descend(
+    roots: Ints,
+    column: Ints,
+    threshold: Floats,
+    children: Ints,
+    value: Floats,
+    matrix: Values,
+    parts: Floats,
+) -> None:
+    for row in range(len(matrix)):
+        for node in roots:
+            while children[node, 0] != node:
+                below = children[node, int(matrix[row, column[node]] > threshold[node])]
+                parts[row, column[node]] += value[below] - value[node]
                 node = below
-        return total.reshape(matrix.shape)
