@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+import numpy as np
 import polars as pl
 
 from gridjob.errors import InputError
@@ -17,20 +18,23 @@ _TRUTHS = {"true": 1.0, "t": 1.0, "false": 0.0, "f": 0.0}
 class AssetHistory:
     def __init__(self, feeders: pl.DataFrame, changes: pl.DataFrame, settings: Settings) -> None:
         self._feeders, self._settings = feeders, settings
-        spelled = {name.lower(): name for name in feeders.columns if name not in UNDATED}
-        attribute = pl.col("attribute").str.strip_chars().str.to_lowercase()
-        self._changes = (
-            changes.with_columns(
-                attribute.replace_strict(spelled, default=None, return_dtype=pl.String),
-                known_from=pl.Series(known_from(ASSET_CHANGE, changes, settings)),
-            )
-            .drop_nulls("attribute")
-            .sort("changed_at", "known_from", "old_value")
+        known = pl.Series("known_from", known_from(ASSET_CHANGE, changes, settings))
+        self._changes = changes.hstack([known])
+        if len(changes):
+            spelled = {name.lower(): name for name in feeders.columns if name not in UNDATED}
+            attribute = pl.col("attribute").str.strip_chars().str.to_lowercase()
             # Whoever knows of a change also knows the value that it replaced.
-            .with_columns(pl.col("known_from").cum_min(reverse=True).over("feeder_id", "attribute"))
-        )
+            earliest = pl.col("known_from").cum_min(reverse=True).over("feeder_id", "attribute")
+            self._changes = (
+                self._changes.with_columns(
+                    attribute.replace_strict(spelled, default=None, return_dtype=pl.String)
+                )
+                .drop_nulls("attribute")
+                .sort("changed_at", "known_from", "old_value")
+                .with_columns(earliest)
+            )
         self.attributes = set(self._changes["attribute"])
-        self._known_from = self._changes["known_from"].sort().to_numpy()
+        self._known_from = np.sort(self._changes["known_from"].to_numpy())
 
     def version_at(self, now: int) -> int:
         """How many changes were known. The feeders are the same for as long as this is."""
@@ -38,7 +42,7 @@ class AssetHistory:
 
     def changes_at(self, now: int) -> pl.DataFrame:
         """The changes that were known. With `feeders_at(now)`, they lead further back."""
-        return self._changes.filter(pl.col("known_from") <= now).drop("known_from")
+        return self._changes[:, :-1].filter(self._changes["known_from"] <= now)
 
     def feeders_at(self, now: int, only: str | None = None) -> pl.DataFrame:
         """With `only`, no other attribute is taken back."""

@@ -157,7 +157,8 @@ class _Moment:
         midnights = fleet.midnights[self.first : fleet.day_of(now) + 2]
         self.shares = {name: self.coverage[name].shares(midnights) for name in prepared.event_days}
         self.area_gaps = {
-            name: rates.AreaGaps.of(self.coverage[name], midnights) for name in self.shares
+            name: rates.AreaGaps.of(self.coverage[name], midnights, shares)
+            for name, shares in self.shares.items()
         }
 
         self.faults = prepared.faults.known_at(now)

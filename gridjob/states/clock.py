@@ -25,7 +25,9 @@ def moment(value: int) -> datetime:
 
 
 def column_ticks(times: pl.Series, missing: int = EARLIEST) -> Ints:
-    return times.dt.epoch("us").fill_null(missing).to_numpy()
+    values = times.to_numpy().astype("datetime64[us]", copy=False)
+    whole = values.view(np.int64)  # with no nulls, of polars' own memory
+    return np.where(np.isnat(values), missing, whole) if times.has_nulls() else whole
 
 
 def time_column(values: Ints) -> pl.Series:

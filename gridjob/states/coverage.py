@@ -106,7 +106,8 @@ class Coverage:
         """The known part, in days, of each interval between neighbouring edges."""
         known = np.zeros(len(edges) - 1)
         for first, last in self.spans:
-            known += np.diff(edges.clip(ticks(first), ticks(last))) / float(DAY)
+            within = np.minimum(np.maximum(edges, ticks(first)), ticks(last))
+            known += (within[1:] - within[:-1]) / float(DAY)
         return known
 
     def hides(self, feeders: Ints, at: Ints) -> Mask:

@@ -71,6 +71,8 @@ def _scan_each(
             _cap(daily[:, _COUNT])
             _cap(daily[:, _OTHERS])
         dispersion = max(_dispersion(daily[:, _COUNT]), least_dispersion)
+        if ratio < 1 and not _surely(of_series[row] / dispersion):  # so none is ever expected
+            continue
         for start, end, expected in _scan(daily, ratio, threshold, fewest_days, dispersion):
             found.append((row, start, end, expected))
     return found

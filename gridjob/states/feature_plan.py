@@ -54,25 +54,30 @@ def plan_features(records: Records, settings: Settings) -> tuple[Feature, ...]:
         for f in _of_feeders(feeders, settings)
     )
     for table in EVENTS:
-        rows = records.tables[table.name].join(feeders, on="feeder_id", how="semi")
+        rows = _owned(table, records)
         if table == FAULT:
             rows = rows.filter(is_counted(settings))
         lag = priors.RECENT_WORK_DAYS if table == MAINTENANCE else 0
-        rows = rows.filter(pl.col(table.clock) < records.as_of - timedelta(days=lag))
+        if lag:
+            rows = rows.filter(pl.col(table.clock) < records.as_of - timedelta(days=lag))
         if rows.height:
             features += (_lagged(f, lag) for f in _of_events(table, rows, feeders, settings))
     for table in READINGS:
-        rows = records.tables[table.name]
-        owned = rows[table.owner].is_in(feeders[table.owner].drop_nulls().implode())
         totals = records.totals.get(table.name)
         n_rows = None if totals is None else int(totals["n_rows"].sum())
-        rows = rows if owned.all() else rows.filter(owned)
-        features += _of_readings(table, rows, settings, n_rows)
-    rows = records.tables[INSPECTION.name].join(feeders, on="feeder_id", how="semi")
+        features += _of_readings(table, _owned(table, records), settings, n_rows)
+    rows = _owned(INSPECTION, records)
     is_recent = pl.col("inspected_at") >= records.as_of - timedelta(days=priors.RECENT_WORK_DAYS)
     is_work = as_labels(rows["outcome"]).is_in([CLEAR, REPAIRED]).fill_null(False)
     rows = rows.filter(~(is_recent & is_work))
     return (*features, *_of_inspections(rows, settings))
+
+
+def _owned(table: InputTable, records: Records) -> pl.DataFrame:
+    """The rows of known feeders or areas. If that is all of them, none is copied."""
+    rows, owners = records.tables[table.name], records.tables[FEEDER.name][table.owner]
+    is_owned = rows[table.owner].is_in(owners.drop_nulls().implode()).fill_null(False)
+    return rows if is_owned.all() else rows.filter(is_owned)
 
 
 def _dates_log(records: Records) -> bool:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import (
@@ -269,7 +270,8 @@ class Health:
         feeder, at, known = self._alarms
         start = max(days[0] * DAY, now - ticks(ALARM.lookback))
         end = min((days[-1] + 1) * DAY, now)
-        feeder = feeder[(start <= at) & (at < end) & (known <= now)]
+        within = slice(*at.searchsorted([start, end]))
+        feeder = feeder[within][known[within] <= now]
         feeder = feeder[self._series[feeder] == series] if series else feeder
         others = np.sort(np.bincount(feeder))[:-_NOISIEST].sum()
         return bool(others > 2 * expected * max(end - start, 0) / (len(days) * DAY))
@@ -316,10 +318,11 @@ class Health:
         return column_ticks(rows["occurred_at"]), known_from(FAULT, rows, self._settings)
 
     @cached_property
-    def _alarms(self) -> tuple[Ints, Ints, Ints]:
+    def _alarms(self) -> tuple[NDArray[np.int32], Ints, Ints]:
         rows = self._records.tables[ALARM.name]
-        feeder = places(rows["feeder_id"], self._feeders["feeder_id"]).astype(np.int64)
+        feeder = places(rows["feeder_id"], self._feeders["feeder_id"])
         at = column_ticks(rows["occurred_at"])
         known = known_from(ALARM, rows, self._settings)
-        counts = (feeder >= 0) & (at >= self._since[feeder])
-        return feeder[counts], at[counts], known[counts]
+        counted = np.flatnonzero((feeder >= 0) & (at >= self._since[feeder]))
+        counted = counted[np.argsort(at[counted])]
+        return feeder[counted], at[counted], known[counted]

@@ -1,7 +1,7 @@
 """What was known when. The store's SQL filters and the arrays of states both follow from this."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from gridjob.arrays import Ints
 from gridjob.inputs import FEEDER, INSPECTION, Feed, InputTable
 from gridjob.settings import Settings
-from gridjob.states.clock import TICK, column_ticks, ticks
+from gridjob.states.clock import EARLIEST, TICK, column_ticks, ticks
 
 
 def delays(table: InputTable, settings: Settings) -> dict[str, timedelta]:
@@ -30,19 +30,35 @@ def is_hidden_until_past(table: InputTable, column: str) -> bool:
 
 def known_from(table: InputTable, rows: pl.DataFrame, settings: Settings) -> Ints:
     """The earliest as_of that may use each row."""
-    times = delays(table, settings).items()
-    return reduce(np.maximum, (column_ticks(rows[name]) + ticks(delay) for name, delay in times))
+    known = np.full(len(rows), EARLIEST)
+    for times, delay in _delayed(table, rows, settings):
+        np.maximum(known, times + delay, out=known)
+    return known
 
 
 def known_at(
     table: InputTable, rows: pl.DataFrame, as_of: datetime, settings: Settings
 ) -> pl.Series:
-    return pl.Series(known_from(table, rows, settings) <= ticks(as_of))
+    known = np.ones(len(rows), dtype=bool)
+    for times, delay in _delayed(table, rows, settings):
+        known &= times <= ticks(as_of) - delay
+    return pl.Series(known)
+
+
+def _delayed(
+    table: InputTable, rows: pl.DataFrame, settings: Settings
+) -> Iterator[tuple[Ints, int]]:
+    for name, delay in delays(table, settings).items():
+        if rows[name].null_count() < len(rows):
+            yield column_ticks(rows[name]), ticks(delay)
 
 
 def without_later_times(table: InputTable, rows: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
-    return rows.with_columns(
-        pl.when(pl.col(name) <= as_of).then(name)
-        for name, kind in rows.schema.items()
-        if kind.is_temporal() and is_hidden_until_past(table, name)
-    )
+    later = [
+        pl.when(pl.col(column.name) <= as_of).then(column.name)
+        for column in rows
+        if column.dtype.is_temporal()
+        and is_hidden_until_past(table, column.name)
+        and (column > as_of).any()
+    ]
+    return rows.with_columns(later) if later else rows

@@ -72,6 +72,8 @@ class Lineage:
 
     def earliest(self, starts: Ints, now: int) -> Ints:
         """For each feeder, the earliest start among itself and those that it inherits from."""
+        if not len(self):
+            return starts
         chosen, starts = self.inherited(now), starts.copy()
         np.minimum.at(starts, self.heir[chosen], starts[self.origin[chosen]])
         return starts

@@ -34,8 +34,9 @@ class AreaGaps(NamedTuple):
     unknown: Mask  # by area and day
 
     @classmethod
-    def of(cls, coverage: Coverage, midnights: Ints) -> "AreaGaps":
-        areas, shares = coverage.areas_with_gaps, coverage.shares(midnights)
+    def of(cls, coverage: Coverage, midnights: Ints, shares: Floats) -> "AreaGaps":
+        """`shares` are the grid's known parts of the days between the midnights."""
+        areas = coverage.areas_with_gaps
         of_feeder = np.zeros(len(coverage.areas), np.int64)
         unknown = np.zeros((len(areas) + 1, len(shares)), dtype=bool)
         for area, (feeders, own) in enumerate(areas, 1):

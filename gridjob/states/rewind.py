@@ -38,8 +38,7 @@ def at_each(
 
 def rewound_with(records: Records, state: State, settings: Settings) -> tuple[Records, State]:
     """The records at the time of one of their states, and that state placed among its feeders."""
-    feeders = records.tables[FEEDER.name].select("feeder_id", "in_service_from").sort("feeder_id")
-    is_listed = known_at(FEEDER, feeders, state.as_of, settings)
+    is_listed = known_at(FEEDER, state.after_work.fleet.table, state.as_of, settings)
     if not is_listed.all():
         coverage = {
             name: replace(own, areas=own.areas.filter(is_listed))
@@ -92,6 +91,8 @@ def _by_day(
     feed: Feed, parts: pl.DataFrame, moments: Sequence[datetime], settings: Settings
 ) -> pl.DataFrame:
     """The parts of each day that only other moments' knowledge kept apart, joined."""
+    if parts.is_empty():
+        return parts
     early = _too_early(activity_known_from(feed, parts, settings), moments)
     known = parts.with_columns(early).filter(early < len(moments))
     days = known.group_by("area", early.name, day=pl.col("first_at").dt.date()).agg(
@@ -108,6 +109,8 @@ def _regrouped(
     settings: Settings,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Groups that only other moments' windows and knowledge kept apart, joined."""
+    if rows.is_empty():
+        return rows, totals
     texts = [column for column, kind in rows.schema.items() if kind == pl.String]
     keys = reading_keys(feed, texts, rows.columns, settings)
     edges = [ticks(edge) for edge in window_edges(moments)]

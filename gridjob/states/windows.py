@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -52,7 +52,7 @@ class Windows:
         self._areas: tuple[pl.DataFrame, NDArray[np.int32]] | None = None
         self._coverage: Coverage | None = None
         self._values: dict[str | None, Values] = {}
-        self._sums: dict[str | None, tuple[Floats, NDArray[np.floating]]] = {}
+        self._sums: dict[str | None, tuple[NDArray[Any], NDArray[Any]]] = {}
         for feature in features:
             if feature.measure in ("max", "category"):
                 self._values[feature.column] = self._encoded(feature)
@@ -65,7 +65,7 @@ class Windows:
 
     def _sum_and_count(
         self, feature: Feature, totals: pl.DataFrame | None
-    ) -> tuple[Floats, NDArray[np.floating]]:
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
         """Sums of float32 values are as good as exact in float64, however rows are grouped."""
         rows, weight = self._timeline.rows, self._timeline.share
         if totals is not None and f"sum {feature.column}" in totals.columns:
@@ -74,9 +74,8 @@ class Windows:
         if totals is not None:
             weight = totals["n_rows"].cast(pl.Float64).to_numpy()[rows]
         values = self._encoded(feature)
-        filled: NDArray[np.floating] = (~np.isnan(values)).astype(np.float32)
-        filled = filled if weight is None else filled * weight
-        return np.nan_to_num(values).astype(np.float64) * filled, filled
+        is_filled, values = ~np.isnan(values), np.nan_to_num(values, copy=False)
+        return (values, is_filled) if weight is None else (values * weight, is_filled * weight)
 
     def within(self, coverage: Coverage) -> "Windows":
         """The same without the rows in the feed's gaps."""
