@@ -7,8 +7,8 @@ import polars as pl
 from gridjob.inputs import ALL_FEEDS, ALL_TABLES, FAULT, WEATHER_FEEDS
 from gridjob.states.activity import activity, districts
 from gridjob.states.assets import assets_at
-from gridjob.states.daily_weather import weather_days
 from gridjob.states.records import Records
+from gridjob.states.weather_parts import weather_days
 
 TIME = pl.Datetime("us", "UTC")
 TYPES = {"text": pl.String, "number": pl.Float64, "time": TIME}

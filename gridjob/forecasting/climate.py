@@ -13,16 +13,9 @@ from gridjob import priors
 from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.season import days_apart, waves
 from gridjob.learning.storage import storable
-from gridjob.states.daily_weather import (
-    DAYS_AHEAD,
-    HIGHEST,
-    LOWEST,
-    MEAN,
-    STATISTICS,
-    Weather,
-    WeatherHistory,
-)
+from gridjob.states.daily_weather import DAYS_AHEAD, Weather, WeatherHistory
 from gridjob.states.fleet import Values
+from gridjob.states.weather_parts import HIGHEST, LOWEST, MEAN, STATISTICS
 
 DAYS_BEHIND = 3  # scenarios start this long before today, from what was observed
 # Scenarios start on every third of the past days nearest this time of year. Neighbours overlap.

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gridjob import priors
 from gridjob.arrays import Floats, Ints, Mask
@@ -191,7 +192,7 @@ class _Discounted:
         furthest = {f.table: f for f in sorted(features, key=_reach) if f.table in state.windows}
         self._weighed = {table: self._weigh(feature) for table, feature in furthest.items()}
 
-    def values(self, place: int) -> Floats:
+    def values(self, place: int) -> NDArray[np.floating]:
         feature, column = self._state.features[place], self._state.values[:, place]
         values = column[self._rows]
         if feature.measure == "rate":
@@ -245,7 +246,7 @@ class _Discounted:
         elif feature.measure == "rate":  # of days with events
             day = feeder_day[own]
             weight = weight / np.bincount(day)[day] * day_weight[own]
-        total = np.bincount(feeder, weight, size)
+        total = np.bincount(feeder, weight, size).astype(float)
         left = np.bincount(feeder, weight * kept[own], size)
         share = np.divide(left, total, out=np.ones(size), where=total > 0)
         return total, np.minimum(np.maximum(share, 0), 1)

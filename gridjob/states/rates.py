@@ -55,7 +55,7 @@ def known_part(events: Floats, unknown: Mask) -> Floats | float:
     if len(unknown) == 1:
         return 1.0
     shares = events.sum(axis=1) / np.maximum(~unknown @ events.sum(axis=0), 1)
-    return np.maximum(1 - shares @ unknown, 0.05)
+    return np.maximum(1 - (shares[:, None] * unknown).sum(axis=0), 0.05)
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,8 @@ class EventDays:
             missed = (due * gaps.unknown[area, ::-1]).cumsum(axis=1)[:, days_in_service[feeders]]
             had, watched = seen[:, feeders], expected[:, feeders] - missed
             is_listed = fleet.since[feeders] <= now
-            peers = (had @ is_listed + OWN_EVENTS) / (watched @ is_listed + OWN_EVENTS)
+            in_all, due_in_all = (part[:, is_listed].sum(axis=1) for part in (had, watched))
+            peers = (in_all + OWN_EVENTS) / (due_in_all + OWN_EVENTS)
             usual = (had + OWN_EVENTS * peers[:, None]) / (watched + OWN_EVENTS)
             # A kind's first row has its longest half-life, which says what is usual.
             seen[:, feeders] += usual[self._kind.searchsorted(self._kind)] * missed

@@ -70,7 +70,7 @@ class Timeline:
     def matches(self, column: str | None, value: str | None, rows: slice | Ints) -> Mask:
         """Which of these rows' `column` holds this label."""
         if column not in self._labels:
-            codes, labels = label_codes(column_of(self.table, column))
-            self._labels[column] = codes[self.rows], np.array(labels, dtype=object)
+            codes, distinct = label_codes(column_of(self.table, column))
+            self._labels[column] = codes[self.rows], np.array(distinct, dtype=object)
         codes, labels = self._labels[column]
-        return np.equal(labels, np.array(value, dtype=object))[codes[rows]]
+        return np.asarray(labels == value)[codes[rows]]

@@ -170,8 +170,8 @@ class Windows:
 
     def latest_ages(self, now: int, days: int, feeders: Ints, most: int) -> Values:
         """For each of these feeders, its newest rows' ages in days, padded with NaN."""
-        _, owner, at, weight = (part[::-1] for part in self.events(now, days, feeders))
-        wanted = np.flatnonzero(weight >= 0)
+        _, owner, at, weight = self.events(now, days, feeders)
+        wanted = np.flatnonzero(weight >= 0)[::-1]
         wanted = wanted[np.argsort(owner[wanted], kind="stable")]
         owner, at = owner[wanted], at[wanted]
         rank = np.arange(len(owner)) - owner.searchsorted(owner)

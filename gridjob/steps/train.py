@@ -17,8 +17,8 @@ from gridjob.inputs import WEATHER_FORECAST
 from gridjob.runtime.attempts import attempt
 from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure
-from gridjob.states.daily_weather import standing_forecasts
 from gridjob.states.records import Records
+from gridjob.states.weather_parts import standing_forecasts
 from gridjob.steps.reading import TrainingReader
 from gridjob.store import models, runs
 from gridjob.store.inputs.records import fingerprints, read_records

@@ -10,7 +10,8 @@ from gridjob.inputs import WEATHER_FORECAST, Feed
 from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.clock import day_number
-from gridjob.states.daily_weather import LONGEST_LEAD, measured
+from gridjob.states.daily_weather import LONGEST_LEAD
+from gridjob.states.weather_parts import measured
 from gridjob.store.frames import TIME, read_frame
 from gridjob.store.inputs.sources import Rows
 from gridjob.store.inputs.summaries import first_to_know, single
