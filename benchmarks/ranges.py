@@ -21,8 +21,9 @@ from gridjob.planning.slot_rows import explanations
 from gridjob.settings import Settings, load_settings
 from gridjob.simulation import Mechanisms, simulate
 from gridjob.slots import day_start
+from gridjob.states.build import build_states
 from gridjob.states.outcomes import outcomes
-from gridjob.states.rewind import at_each
+from gridjob.states.rewind import rewound_with
 from tests.records import read_folder, records_at
 
 HORIZONS = (1, 3, 7, 30, 365)
@@ -88,7 +89,8 @@ def forward(tables, settings, first, span, step, truth):
         slots = [day_start(first + timedelta(days), settings.zone) for days in ahead]
         forecaster = train(records_at(tables, slots[0], settings), settings)
         latest = records_at(tables, slots[-1], settings)
-        for records, state in at_each(latest, settings, slots, forecaster.features):
+        for unplaced in build_states(latest, settings, slots, forecaster.features):
+            records, state = rewound_with(latest, unplaced, settings)
             prediction = Prediction(forecaster, state, HORIZONS)
             forecasts = prediction.forecasts
             published = explanations(prediction, records, settings)

@@ -1,6 +1,6 @@
 """Earlier moments from records that were read once, just as if each had been read on its own."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -20,20 +20,10 @@ from gridjob.inputs import (
 from gridjob.settings import Settings
 from gridjob.states.activity import activity_known_from
 from gridjob.states.assets import assets_at
-from gridjob.states.build import build_states
 from gridjob.states.clock import column_ticks, day_number, ticks
-from gridjob.states.features import Feature
 from gridjob.states.knowledge import known_at, known_from, without_later_times
 from gridjob.states.records import Records, reading_keys, window_edges
 from gridjob.states.state import State
-
-
-def at_each(
-    records: Records, settings: Settings, times: Sequence[datetime], features: tuple[Feature, ...]
-) -> Iterator[tuple[Records, State]]:
-    """The records and the state at each time."""
-    for state in build_states(records, settings, times, features):
-        yield rewound_with(records, state, settings)
 
 
 def rewound_with(records: Records, state: State, settings: Settings) -> tuple[Records, State]:

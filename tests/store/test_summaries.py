@@ -8,7 +8,7 @@ from psycopg import sql
 
 from gridjob.states.build import build_states
 from gridjob.states.daily_weather import weather_history
-from gridjob.states.rewind import at_each, rewound
+from gridjob.states.rewind import rewound, rewound_with
 from gridjob.store.frames import write_frame
 from gridjob.store.inputs import records as store
 from tests.conftest import query
@@ -45,7 +45,8 @@ def test_slots_read_together_equal_slots_read_alone(stored, first):
     features, times = features_of(TABLES), TIMES[first:]
     alone = {as_of: read(stored, as_of) for as_of in times[first::2]}
     together = read(stored, day(415), times=times)
-    for records, state in at_each(together, SETTINGS, list(alone), features):
+    for unplaced in build_states(together, SETTINGS, list(alone), features):
+        records, state = rewound_with(together, unplaced, SETTINGS)
         live = alone[state.as_of]
         (live_state,) = build_states(live, SETTINGS, [state.as_of], features)
         assert_same_state(state, live_state)
