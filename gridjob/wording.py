@@ -1,9 +1,12 @@
 """Numbers, dates and lists as a reader sees them, in commands, reports and messages alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import islice
+from typing import TypeVar
 from zoneinfo import ZoneInfo
+
+Cell = TypeVar("Cell")
 
 UNKNOWN = "\N{EN DASH}"
 # A smaller change in a probability would show as 0.0 points.
@@ -88,6 +91,13 @@ def and_more(items: Sequence[str], most: int) -> list[str]:
 def tagged(title: str, tags: Iterable[str]) -> str:
     """With each caution in brackets, as in "Outlook (simulated) (stale)"."""
     return " ".join([title, *(f"({tag})" for tag in tags)])
+
+
+def filled(rows: Iterable[Mapping[str, Cell]]) -> list[dict[str, Cell]]:
+    """A table's rows, without the columns that are empty throughout."""
+    rows = list(rows)
+    known = {name for row in rows for name, cell in row.items() if cell not in (None, "", UNKNOWN)}
+    return [{name: cell for name, cell in row.items() if name in known} for row in rows]
 
 
 def period(days: int) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from gridjob.cli.context import option
 from gridjob.errors import InputError
 from gridjob.reports.newest_slot import NewestSlot, read_newest_slot
 from gridjob.settings import Settings
@@ -24,12 +25,10 @@ COLUMNS: dict[str, Any] = {
     "cost": "expected_cost",
 }
 
-District = Annotated[str | None, typer.Option(metavar="NAME", help="Only this district.")]
-Substation = Annotated[str | None, typer.Option(metavar="NAME", help="Only this substation.")]
+District = Annotated[str | None, option("NAME", "Only this district.")]
+Substation = Annotated[str | None, option("NAME", "Only this substation.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=10**9, help="How many.")]
-Horizon = Annotated[
-    int | None, typer.Option(metavar="DAYS", help="Default: the horizon nearest to 30 days.")
-]
+Horizon = Annotated[int | None, option("DAYS", "Default: the horizon nearest to 30 days.")]
 
 
 def newest(

@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from gridjob.cli.asking import Asker
-from gridjob.cli.context import Config, Json, open_job
+from gridjob.cli.context import Config, Json, open_job, option
 from gridjob.cli.file_options import (
     Columns,
     DateAlone,
@@ -49,18 +49,15 @@ def init(
         list[Path] | None,
         typer.Argument(metavar="[PATH]...", help="Files or folders. Default: this folder."),
     ] = None,
-    timezone: Annotated[
-        str | None, typer.Option(metavar="ZONE", help="The grid's zone, such as Europe/Rome.")
-    ] = None,
+    timezone: Annotated[str | None, option("ZONE", "The grid's zone, such as Europe/Rome.")] = None,
     database: Annotated[
         bool, typer.Option("--database", help="Look at the tables in GRIDJOB_DATABASE_URL.")
     ] = False,
     url_variable: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Look at the database whose URL this variable holds."),
+        str | None, option("NAME", "Look at the database whose URL this variable holds.")
     ] = None,
     schema: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Look at this schema of the database only.")
+        str | None, option("NAME", "Look at this schema of the database only.")
     ] = None,
     table: Table = None,
     column: Columns = None,
@@ -70,10 +67,7 @@ def init(
     date_alone: DateAlone = None,
     decimal: Decimal = None,
     output: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="Where to write, or - for stdout. Default: gridjob.toml."
-        ),
+        Path | None, option("FILE", "Where to write, or - for stdout. Default: gridjob.toml.")
     ] = None,
 ) -> None:
     """Look at files or a database, and write the settings that it proposes."""

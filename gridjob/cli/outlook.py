@@ -8,7 +8,7 @@ from gridjob.cli.newest import (
     newest,
     require,
 )
-from gridjob.cli.output import print_filled, print_json
+from gridjob.cli.output import print_json, print_rows
 from gridjob.cli.planning_text import as_of
 from gridjob.errors import JobError
 from gridjob.reports import outlook as words
@@ -40,7 +40,7 @@ def show_outlook(job: Job, district: str | None = None, as_json: bool = False) -
 
 def _print_days(slot: NewestSlot, rows: list[Any], district: str | None) -> None:
     own = [row for row in rows if row.district == district]
-    print_filled(
+    print_rows(
         f"{words.area_name(district)}: faults to expect, {as_of(slot)}",
         [
             {
@@ -61,7 +61,7 @@ def _print_days(slot: NewestSlot, rows: list[Any], district: str | None) -> None
             districts.setdefault(row.district, first)[words.day_name(row.day)] = cell
     if districts:
         print()
-        print_filled("Expected faults by district", list(districts.values()))
+        print_rows("Expected faults by district", list(districts.values()))
     if words.bad_days(rows):
         print(f"\nA bad day is one forecast to have {BAD_DAY}.")
     if note := words.weather_note(own):

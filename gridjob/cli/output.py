@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gridjob.wording import UNKNOWN, printable
+from gridjob.wording import filled, printable
 
 _NUMBER = re.compile(r"[-+<>]?[\d,.]+[%\N{MULTIPLICATION SIGN}]?|\N{EN DASH}|")
 
@@ -33,15 +33,10 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     print(*(line.rstrip() for line in capture.get().splitlines()), sep="\n")
 
 
-def print_rows(title: str, rows: Sequence[Mapping[str, object]]) -> None:
-    """Each row has the same headings."""
-    print_table(title, list(rows[0]), [list(row.values()) for row in rows])
-
-
-def print_filled(title: str, rows: Sequence[Mapping[str, object]]) -> None:
-    """Without the columns that are empty throughout."""
-    header = [name for name in rows[0] if any(row[name] not in (None, "", UNKNOWN) for row in rows)]
-    print_table(title, header, [[row[name] for name in header] for row in rows])
+def print_rows(title: str, rows: Iterable[Mapping[str, object]]) -> None:
+    """Rows with the same headings, less the columns that are empty throughout."""
+    kept = filled(rows)
+    print_table(title, list(kept[0]), [list(row.values()) for row in kept])
 
 
 def print_json(document: object) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from gridjob.cli.output import print_filled, print_table
+from gridjob.cli.output import print_rows, print_table
 from gridjob.reports.feeder_summary import summarise
 from gridjob.reports.labels import MEASURES
 from gridjob.reports.newest_slot import NewestSlot
@@ -13,7 +13,7 @@ from gridjob.wording import amount, chance, counted, day_and_time, tagged, times
 
 
 def print_top(slot: NewestSlot, rows: list[Any], by: str) -> None:
-    print_filled(
+    print_rows(
         f"First by {MEASURES[by]}, {_period(slot, rows[0].horizon_days)}",
         [
             {
@@ -66,7 +66,7 @@ def print_explanation(slot: NewestSlot, row: Any, answers: dict[str, list[Any]])
     ):
         if faults:
             print()
-            print_filled(heading, faults)
+            print_rows(heading, faults)
 
 
 def print_reasons(reasons: list[dict[str, Any]], expected_faults: float) -> None:

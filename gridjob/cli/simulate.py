@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from gridjob import simulation
-from gridjob.cli.context import day_option
+from gridjob.cli.context import day_option, option
 from gridjob.settings import Schedule
 from gridjob.simulation.folder import check_free
 
@@ -39,9 +39,8 @@ def simulate(
     ] = 7,
     damage: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="KIND:DAYS[:AREA]",
-            help="Spoil a feed's last days, as in faults_stop:90. May be repeated.",
+        option(
+            "KIND:DAYS[:AREA]", "Spoil a feed's last days, as in faults_stop:90. May be repeated."
         ),
     ] = None,
     score_every: Annotated[

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gridjob.cli.output import print_filled, print_table
+from gridjob.cli.output import print_rows, print_table
 from gridjob.cli.planning_text import days_from, print_reasons, standing
 from gridjob.reports.newest_slot import NewestSlot
 from gridjob.wording import (
@@ -46,7 +46,7 @@ def print_now(slot: NewestSlot, answer: dict[str, Any]) -> None:
         if events := answer[f"{noun}s_since_slot"]:
             latest = f"The last {_MOST_EVENTS}" if len(events) > _MOST_EVENTS else "Its"
             print()
-            print_filled(
+            print_rows(
                 f"{latest} {noun}s since {slot_time}",
                 [
                     {"when": day_and_time(event["occurred_at"], zone), detail: event[detail]}
@@ -95,7 +95,7 @@ def print_what_if(slot: NewestSlot, answer: dict[str, Any], limit: int) -> None:
         f for f in answer["feeders"] if abs(f["change"]) > _LEAST_MOVE * (f["probability"] or 0)
     ]
     if moved:
-        print_filled(
+        print_rows(
             "The feeders that move most",
             [
                 {

@@ -4,16 +4,14 @@ import logging
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-from gridjob.cli.context import Config, Json, open_job
+from gridjob.cli.context import Config, Json, open_job, option
 from gridjob.cli.newest import (
     District,
     Limit,
     newest,
     require,
 )
-from gridjob.cli.output import print_filled, print_json
+from gridjob.cli.output import print_json, print_rows
 from gridjob.cli.planning_text import as_of
 from gridjob.errors import JobError
 from gridjob.reports.crews import found
@@ -28,10 +26,7 @@ def work(
     limit: Limit = 20,
     district: District = None,
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="Write a sheet for crews: .xlsx or .csv."
-        ),
+        Path | None, option("FILE", "Write a sheet for crews: .xlsx or .csv.", "--output", "-o")
     ] = None,
     as_json: Json = False,
     config: Config = None,
@@ -60,7 +55,7 @@ def work(
 
 
 def _print_list(slot: NewestSlot, rows: list[Any], rates: list[Any]) -> None:
-    print_filled(
+    print_rows(
         f"Where a visit prevents most, {as_of(slot)}",
         [
             {

@@ -13,8 +13,8 @@ from gridjob.errors import InputError
 from gridjob.importing.formats import open_sheet
 from gridjob.importing.headers import Header, Row, filled_cells, letters, no_column, widest_row
 from gridjob.importing.labelled_features import Declared, FeatureColumns, refuse_first
-from gridjob.importing.layout import layout_rows, layout_warning
-from gridjob.importing.sheet import MISFIT, ROW, Sheet, as_text, is_missing, tidy
+from gridjob.importing.layout import layout_warning, without_layout
+from gridjob.importing.sheet import MISFIT, Sheet, as_text, is_missing, tidy
 from gridjob.inputs import InputTable
 from gridjob.settings.files import FileFormat
 
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 MOST_CELLS = 50_000_000
 _LABEL = "GRIDJOB LABEL"
+_STATES = InputTable(name="state", file="states", owner=_LABEL)
 _USUAL_LABELS = ("fault", "is_fault", "faulted", "label", "class", "target", "y")
 _FAULT_WORDS = ["1", "true", "t", "yes", "y", "fault"]
 _NORMAL_WORDS = ["0", "-1", "false", "f", "no", "n", "normal"]
@@ -88,15 +89,11 @@ class LabelledFile:
         if not n_cells:
             raise InputError(f"{self.path.name} has a header but no states.")
         cells = pl.concat(batches, how="vertical_relaxed")
-        layout = layout_rows(
-            cells, InputTable(name="state", file="states", owner=_LABEL), sheet.header
-        )
-        if len(layout):
+        cells, layout = without_layout(cells, _STATES, sheet.header)
+        if layout:
             log.warning(layout_warning(self.path, layout))
-        cells = cells.filter(~pl.col(ROW).is_in(layout.implode()))
-        refuse_first(
-            sheet, cells, cells[MISFIT], None, "it has more or fewer cells than the header."
-        )
+        what = "it has more or fewer cells than the header."
+        refuse_first(sheet, cells, cells[MISFIT], None, what)
         return replace(sheet, batches=[cells]), cells
 
     def _faulted(self, sheet: Sheet, cells: pl.DataFrame) -> Mask:

@@ -14,7 +14,7 @@ from gridjob.importing.cells.profile import ColumnProfile
 from gridjob.importing.cells.spelling import find_spelling
 from gridjob.importing.cells.times import read_times
 from gridjob.importing.headers import letters
-from gridjob.importing.problems import describe
+from gridjob.importing.problems import describe_first
 from gridjob.importing.sheet import MISFIT, ROW, Sheet, as_text, is_missing
 from gridjob.inputs import RANGES, ColumnType
 from gridjob.settings.files import FileFormat
@@ -49,8 +49,7 @@ def refuse_first(
 ) -> None:
     if len(bad := cells.filter(is_bad)):
         more = f" {len(bad) - 1:,} more rows are like it." if len(bad) > 1 else ""
-        value = bad[column][0] if column else None
-        raise InputError(describe(sheet, bad[ROW][0], column, value, what) + more)
+        raise InputError(describe_first(sheet, bad, column, what) + more)
 
 
 @dataclass

@@ -17,15 +17,18 @@ _UNIT = r"^[\[(-]"
 _LIKE_A_DATE = r"\d[-/. ]\w+[-/., ]+\d|[a-zA-Z]{3}\S* ?\d|\d{8}"
 
 
-def layout_rows(batch: pl.DataFrame, table: InputTable, header: Header) -> pl.Series:
-    """The numbers of such rows. A row with an id and a date is never one of them."""
+def without_layout(
+    batch: pl.DataFrame, table: InputTable, header: Header
+) -> tuple[pl.DataFrame, list[int]]:
+    """The other rows, and the numbers of such rows. One with an id and a date is never such."""
+    suspects = batch
     owner = pl.col(table.owner).cast(pl.String)
     if table.clock:
         is_text = batch[table.clock].dtype == pl.String
         dates = batch[table.clock].unique()
         if is_text:
             dates = dates.filter(dates.str.contains(_LIKE_A_DATE))
-        batch = batch.filter(~pl.col(table.clock).is_in(dates.implode()).fill_null(False))
+        suspects = batch.filter(~pl.col(table.clock).is_in(dates.implode()).fill_null(False))
     cells = [pl.col(name).cast(pl.String) for name in header.positions]
     first, text = pl.coalesce(cells), pl.concat_str(cells, separator=" ", ignore_nulls=True)
     n_filled = pl.sum_horizontal(cell.is_not_null() for cell in cells)
@@ -38,15 +41,16 @@ def layout_rows(batch: pl.DataFrame, table: InputTable, header: Header) -> pl.Se
         & (owner.is_null() | owner.str.contains(_UNIT))
         & ~text.str.contains(r"(?:^|[^a-zA-Z^])\d")
     )
-    return batch.filter(
+    rows = suspects.filter(
         is_total
         | is_units
         | (owner == header.labels[table.owner])
         | text.str.contains(r"^[-=+ ]{3,}$")
         | ((n_filled <= 2) & first.str.contains(_FOOTER))
     )[ROW]
+    return batch.filter(~pl.col(ROW).is_in(rows.implode())), rows.to_list()
 
 
-def layout_warning(path: Path, rows: pl.Series) -> str:
+def layout_warning(path: Path, rows: list[int]) -> str:
     where = f"{'row' if len(rows) == 1 else 'rows'} {listed(rows, 5)}"
     return f"{path.name}: passed over totals, units, headers or footers in {where}."

@@ -16,13 +16,17 @@ _SHOWN_OF_A_KIND = 20
 _LINES_SHOWN = 100
 
 
-def describe(sheet: Sheet, row: int, column: str | None, value: object, what: str) -> str:
+def _describe(sheet: Sheet, row: int, column: str | None, value: object, what: str) -> str:
     if column is None:
         return f"{sheet.path.name}, row {row}: {what}"
     text = "" if value is None else str(value)
     shown = repr(text if len(text) <= 60 else f"{text[:60]}...")
     label = repr(sheet.header.labels[column])[1:-1]  # without control characters
     return f"{sheet.path.name}, row {row}, column {label}: {shown} {what}"
+
+
+def describe_first(sheet: Sheet, rows: pl.DataFrame, column: str | None, what: str) -> str:
+    return _describe(sheet, rows[ROW][0], column, rows[column][0] if column else None, what)
 
 
 class CheckedFile:
@@ -56,7 +60,7 @@ class CheckedFile:
         lines = []
         for (column, what), rows in kinds.items():
             for row in rows.head(most):
-                lines.append(describe(self.sheet, row, column, cells[row].get(column or ""), what))
+                lines.append(_describe(self.sheet, row, column, cells[row].get(column or ""), what))
             if len(rows) > most:
                 lines.append(f"... and {len(rows) - most:,} more like that.")
         return lines
@@ -97,11 +101,9 @@ class CheckedBatch:
 
     def warn(self, where: pl.Series, column: str, what: str) -> None:
         if what not in self.file.warnings and where.any():
-            self.file.warnings[what] = self.first(where, column, what)
-
-    def first(self, where: pl.Series, column: str, what: str) -> str:
-        row, value = self.cells.filter(where).select(ROW, column).row(0)
-        return describe(self.file.sheet, row, column, value, what)
+            self.file.warnings[what] = describe_first(
+                self.file.sheet, self.cells.filter(where), column, what
+            )
 
 
 def _text(batch: pl.DataFrame) -> pl.DataFrame:

@@ -21,7 +21,7 @@ from gridjob.importing.files import InputFile
 from gridjob.importing.formats import open_sheet
 from gridjob.importing.headers import NEXT_PART, Naming
 from gridjob.importing.ids import KnownFeeders
-from gridjob.importing.layout import layout_rows, layout_warning
+from gridjob.importing.layout import layout_warning, without_layout
 from gridjob.importing.outage_classes import keep_last_class
 from gridjob.importing.own_columns import OwnColumns
 from gridjob.importing.parts import with_parts_joined
@@ -169,15 +169,13 @@ class FileReader:
         # A zone that is given for the file wins: GMT often stands for British local time.
         utc = {name.removesuffix(NEXT_PART) for name in labels if says_utc(labels[name])}
         utc = set() if file.format.timezone else utc
-        passed_over: list[pl.Series] = []
+        passed_over: list[int] = []
         for batch in map(tidy, islice(sheet.batches, self.most_batches)):
             if file.is_crew_sheet:
                 batch = filled_rows(batch)
-            n_rows = n_before + cells.n_rows + len(batch)
-            limits.refuse_rows(table, n_rows)
-            if len(layout := layout_rows(batch, table, sheet.header)):
-                passed_over.append(layout)
-                batch = batch.filter(~pl.col(ROW).is_in(layout.implode()))
+            limits.refuse_rows(table, n_before + cells.n_rows + len(batch))
+            batch, layout = without_layout(batch, table, sheet.header)
+            passed_over += layout
             batch = with_parts_joined(batch, table, sheet.header)
             batch = batch.with_columns(
                 without_unit(column)
@@ -188,7 +186,7 @@ class FileReader:
             cells.append(batch)
             own.add(batch.filter(~pl.col(MISFIT)).drop(ROW, MISFIT, *unstored, strict=False))
         if passed_over:
-            self.warnings.append(layout_warning(file.path, pl.concat(passed_over)))
+            self.warnings.append(layout_warning(file.path, passed_over))
         if file.is_crew_sheet and not cells.n_rows:
             self.warnings.append(f"{file.path.name}: no row has an inspected_at or an outcome yet.")
         return sheet, cells

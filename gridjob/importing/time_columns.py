@@ -8,7 +8,7 @@ import polars as pl
 
 from gridjob.errors import InputError
 from gridjob.importing.cells.times import are_midnights, in_doubtful_years, moments, read_times
-from gridjob.importing.problems import CheckedBatch, CheckedFile
+from gridjob.importing.problems import CheckedBatch, CheckedFile, describe_first
 from gridjob.importing.sheet import as_text
 from gridjob.inputs import ASSET_CHANGE, FEEDER, WEATHER_FEEDS, WEATHER_FORECAST, Feed, InputTable
 from gridjob.settings.files import DateOrder
@@ -73,12 +73,12 @@ class TimeColumns:
     def _clocks(self, batch: CheckedBatch, name: str) -> pl.DataFrame:
         """As from read_times, with the rows flagged whose cell gives no time."""
         times = self._read(batch.cells[name])
-        if times["ambiguous"].any():
+        if len(ambiguous := batch.cells.filter(times["ambiguous"])):
             what = (
                 "can be read as more than one date, and the file's other dates do not agree on "
                 "which. Give --date-order dmy (day first), mdy (month first) or ymd."
             )
-            raise InputError(batch.first(times["ambiguous"], name, what))
+            raise InputError(describe_first(self.file.sheet, ambiguous, name, what))
         if times["unread"].any():
             serial = times["unread"] & as_text(batch.cells[name]).str.contains(_SERIAL_DATE)
             what = "looks like a spreadsheet's serial number. Format the column as dates."
@@ -115,7 +115,9 @@ class TimeColumns:
                 "that date, or --date-alone midnight if it is about the day before, which ends as "
                 "that date begins. For a file that comes often, write date_alone in [[files]]."
             )
-            raise InputError(batch.first(cells.is_not_null(), name, what))
+            raise InputError(
+                describe_first(self.file.sheet, batch.cells.drop_nulls(name), name, what)
+            )
         return False
 
     @cached_property

@@ -1,7 +1,7 @@
 """The investment plan, read and worded alike for the command, the sheet and the report."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from gridjob.reports.labels import MEASURES
 from gridjob.reports.newest_slot import PLANNING_DAYS, NewestSlot
 from gridjob.store.database import Connection
 from gridjob.store.planning import plans, stakes
-from gridjob.wording import UNKNOWN, amount, counted, day, price, share
+from gridjob.wording import amount, counted, day, filled, price, share
 
 QUESTION = (
     "The plan asks where money spent on lasting work removes the most loss over the years. "
@@ -90,7 +90,7 @@ class WordedPlan:
 
     @property
     def jobs(self) -> Table:
-        return _filled(
+        return filled(
             {
                 "Feeder": visit.feeder_id,
                 "Year": str(visit.year) if len(self.plan.years) > 1 else "",
@@ -108,7 +108,7 @@ class WordedPlan:
 
     @property
     def years(self) -> Table:
-        return _filled(
+        return filled(
             {
                 "Year": str(year.year),
                 "Jobs": f"{year.n_jobs:,}",
@@ -126,7 +126,7 @@ class WordedPlan:
         parts: dict[str, list[Visit]] = defaultdict(list)
         for visit in self.plan.visits:
             parts[getattr(visit, by) or "none given"].append(visit)
-        return _filled(
+        return filled(
             {
                 by.capitalize(): name,
                 "Jobs": f"{len(visits):,}",
@@ -145,7 +145,7 @@ class WordedPlan:
 
     @property
     def curve(self) -> Table:
-        return _filled(
+        return filled(
             {
                 self._priced("Budget in all"): price(point.budget),
                 "Jobs": f"{point.n_jobs:,}",
@@ -191,10 +191,3 @@ def _sum(values: Sequence[Any]) -> float | None:
 
 def _change(before: float | None, after: float | None, digits: int) -> str:
     return "" if before is None else f"{before:,.{digits}f} → {after:,.{digits}f}"
-
-
-def _filled(rows: Iterable[dict[str, str]]) -> Table:
-    """Without the columns that are empty throughout."""
-    rows = list(rows)
-    known = {name for row in rows for name, text in row.items() if text not in ("", UNKNOWN)}
-    return [{name: text for name, text in row.items() if name in known} for row in rows]

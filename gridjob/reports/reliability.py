@@ -3,8 +3,9 @@
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from gridjob.reports.outlook import area_name
 from gridjob.store.reliability import Indices
-from gridjob.wording import UNKNOWN, amount, counted, day, share, whole
+from gridjob.wording import amount, counted, day, filled, share, whole
 
 MEANING = (
     "SAIFI is interruptions per customer, SAIDI minutes without supply per customer, CAIDI minutes "
@@ -21,7 +22,7 @@ def tables(indices: Indices) -> dict[str, Table]:
         for row in indices.years
     ]
     districts = [
-        {"District": _marked(row.name or "No district", row), **_cells(row)}
+        {"District": _marked(area_name(row.name or ""), row), **_cells(row)}
         for row in indices.districts
     ]
     feeders = [{"Feeder": _marked(row.name, row), **_cells(row)} for row in indices.feeders]
@@ -31,7 +32,7 @@ def tables(indices: Indices) -> dict[str, Table]:
         f"By district in {indices.year}": districts if len(districts) > 1 and is_sized else [],
         f"The worst-served feeders in {indices.year}, ranked without major events": feeders,
     }
-    return {title: _filled(rows) for title, rows in found.items() if rows}
+    return {title: filled(rows) for title, rows in found.items() if rows}
 
 
 def notes(indices: Indices) -> list[str]:
@@ -103,8 +104,3 @@ def _cells(row: Any) -> dict[str, str]:
         "SAIFI without major events": index(row.ordinary_saifi, row.ordinary_customers_interrupted),
         "SAIDI without major events": index(row.ordinary_saidi, row.ordinary_customer_minutes),
     }
-
-
-def _filled(rows: Table) -> Table:
-    kept = [name for name in rows[0] if any(row[name] != UNKNOWN for row in rows)]
-    return [{name: row[name] for name in kept} for row in rows]

@@ -14,8 +14,8 @@ from gridjob.importing.cells.numbers import (
     marks_of_counts,
 )
 from gridjob.importing.cells.times import date_orders, half_converted
-from gridjob.importing.problems import describe
-from gridjob.importing.sheet import MISFIT, ROW, Sheet, has_no_digit, is_missing, only
+from gridjob.importing.problems import describe_first
+from gridjob.importing.sheet import MISFIT, Sheet, has_no_digit, is_missing, only
 from gridjob.inputs import ColumnType
 from gridjob.settings.files import DateOrder, DecimalMark, FileFormat
 
@@ -114,9 +114,9 @@ def _refuse_ambiguous_numbers(sheet: Sheet, columns: list[str], trust_points: bo
             marked = batch.filter(
                 ~pl.col(MISFIT), pl.col(name).str.contains("," if trust_points else "[.,]")
             )
-            for row, value in marked.filter(is_ambiguous(marked[name]))[ROW, name].head(1).rows():
+            if len(ambiguous := marked.filter(is_ambiguous(marked[name]))):
                 what = (
                     "may have a decimal mark or a thousands mark. "
                     "Name the decimal mark with --decimal point or --decimal comma."
                 )
-                raise InputError(describe(sheet, row, name, value, what))
+                raise InputError(describe_first(sheet, ambiguous, name, what))

@@ -29,8 +29,9 @@ def read_delimited(
     """
     csv.field_size_limit(limits.LINE_CHARACTERS)
     with _opened(path, encoding, errors) as file:
-        start = io.StringIO(file.read(limits.LINE_CHARACTERS).replace("\0", ""))
-    tops = {separator: _top_rows(start, separator) for separator in _SEPARATORS}
+        start = file.read(limits.LINE_CHARACTERS).replace("\0", "")
+    # A file of one column has no separator, and counts as having commas.
+    tops = {mark: _top_rows(start, mark) for mark in _SEPARATORS if mark in start or mark == ","}
     headers = {
         separator: header
         for separator, rows in tops.items()
@@ -63,10 +64,9 @@ def _opened(path: Path, encoding: str, errors: str = "strict") -> Iterator[TextI
         ) from None
 
 
-def _top_rows(text: TextIO, separator: str) -> list[list[str]]:
+def _top_rows(text: str, separator: str) -> list[list[str]]:
     rows: list[list[str]] = []
-    text.seek(0)
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     with suppress(csv.Error):  # with the right separator, reading the rows will name the fault
         rows.extend(islice(reader, limits.TITLE_ROWS + 1))
     return rows

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from gridjob.importing.onboarding import vocabulary
 from gridjob.importing.onboarding.questions import Choice
 from gridjob.importing.onboarding.sample import MOSTLY, Sample, fraction, median
+from gridjob.importing.onboarding.vocabulary import is_about
 from gridjob.importing.outage_log import DURATIONS
 from gridjob.inputs import FAULT, WEATHER_FEEDS
 
@@ -53,7 +53,7 @@ def _feeder(sample: Sample) -> None:
         rows = pl.DataFrame({"id": ids, "place": sample.text(label)}).drop_nulls()
         pairs = rows.unique()
         n_shared = pairs.filter(pl.col("id").is_duplicated())["id"].n_unique()
-        if vocabulary.tells_substation(label):
+        if is_about(label, "substation"):
             is_likely = n_shared > 0.02 * n_ids
         else:
             # Under any header: each place has some of the same few numbers, again and again.
@@ -136,7 +136,7 @@ def _end(sample: Sample) -> None:
         later = [*((*end, clock) for clock in sample.unused("clock")), *later]
     elif end:
         later = [labels for labels in later if fraction(sample.minutes_until(labels, end) != 0)]
-        named = [labels for labels in later if vocabulary.tells_end(labels[-1])]
+        named = [labels for labels in later if is_about(labels[-1], "end")]
         # Once the guess is in doubt, the right column may have any name.
         later = named and [*named, *later]
     if later:
@@ -170,7 +170,7 @@ def _customers(sample: Sample) -> None:
         if count != product and _is_product(numbers[count], minutes, numbers[product])
     ]
     # Kilowatts times hours give a product too, so one of the two must be named for customers.
-    proven = {pair[0] for pair in products if any(map(vocabulary.tells_customers, pair))}
+    proven = {pair[0] for pair in products if any(is_about(n, "customers") for n in pair)}
     if len(proven) == 1:
         sample.columns["customers_out"] = (proven.pop(),)
         return
@@ -179,7 +179,7 @@ def _customers(sample: Sample) -> None:
         for label in whole
         if label not in (*guessed, *(product for _, product in products))
         if fraction(numbers[label] == minutes) < MOSTLY
-        if not vocabulary.tells_length(label) and not vocabulary.unit_of_time(label)
+        if not is_about(label, "length")
     ]
     others = list(_amounts(sample, free))
     if guessed and guessed[0] in numbers:
@@ -187,7 +187,7 @@ def _customers(sample: Sample) -> None:
         own = numbers[guessed[0]]
         is_part = fraction(own == 0) >= 0.2 or median(own) < 5
         others = [n for n in others if is_part and fraction(numbers[n] >= own) >= _NEARLY_ALL]
-    others += filter(vocabulary.tells_customers, free)
+    others += [label for label in free if is_about(label, "customers")]
     if others := [count for count, _ in products if count in (*proven, *others)] + others:
         options = [(label,) for label in (*guessed, *others)]
         _choose(sample, "customers_out", "Which column counts the customers out?", [*options, ()])
@@ -208,7 +208,7 @@ def find_duration(sample: Sample) -> None:
     if any(sample.columns.get(name) for name in LENGTHS) or LENGTHS & sample.given:
         return
     numbers = sample.unused("number")
-    named = [n for n in numbers if vocabulary.tells_length(n) or vocabulary.unit_of_time(n)]
+    named = [n for n in numbers if is_about(n, "length")]
     labels = named or list(_amounts(sample, numbers))
     choices = [
         Choice(f"columns.{name}", (label,), sample.examples(label))

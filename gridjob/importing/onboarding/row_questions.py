@@ -102,7 +102,7 @@ def _suspects(
     # So may any of two values, unless it describes the feeder, as a district does.
     varies = rows.n_unique(["feeder", "value"]) > 1.05 * rows["feeder"].n_unique()
     is_flag = n_values == 2 and varies and not (rule or is_own_form)
-    is_named = vocabulary.tells_class(label)
+    is_named = vocabulary.is_about(label, "class")
     options = [sorted(by_day)] if by_day else []
     if is_type and (by_day or is_odd or is_named or is_blind or is_flag):
         options += [[v] for v in sorted(lead, key=lambda v: (-lead[v], v)) if [v] not in options]

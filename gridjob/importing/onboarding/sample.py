@@ -128,7 +128,9 @@ def shape_of(label: str, cells: pl.Series) -> Shape:
     profile = ColumnProfile()
     profile.add(cells)
     is_stamp = text.str.contains(r"^(?:(?:19|20)\d{6}(?:\d{6})?|1\d{9}(?:\d{3})?)$").all()
-    if profile.times >= MOSTLY * profile.values or (is_stamp and vocabulary.tells_time(label)):
+    if profile.times >= MOSTLY * profile.values or (
+        is_stamp and vocabulary.is_about(label, "time")
+    ):
         clock = read_times(text, "dmy")["clock"].fill_null(read_times(text, "mdy")["clock"])
         return "date" if are_midnights(clock) else "moment"
     return "number" if profile.numbers >= MOSTLY * profile.values else "text"

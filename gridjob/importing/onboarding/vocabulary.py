@@ -88,6 +88,15 @@ _FITS: Mapping[str, tuple[Shape, ...]] = {
 }
 _WHEN = r"\b(date|time|day|hour|dt|tm|data|ora|datum|zeit|uhrzeit|heure|fecha|hora)\b"
 _PLANNED = r"^(?!.*\b(un|non|not|no) ?(plan|sched|progr))(.* )?(planned|scheduled|programm|geplant)"
+# What a header may be about, even where that does not settle which column it is.
+_TOPICS = {
+    "time": f"{_WHEN}|{_STARTS}|{_ENDS}",
+    "end": _HEADERS["restored_at"][0],
+    "length": rf"{_DURATION}|\b(min|mins|minut\w*|h|hrs?|hours|secs?|seconds|cmi)\b",
+    "customers": rf"{_CUSTOMERS}|\bcm[il]\b",
+    "substation": r"sub ?e?sta|station|cabina|umspann|^(sub|ss|primary)\b",
+    "class": "type|class|categ|kind|tipo|plan|sched|nature",
+}
 
 
 def words(label: str) -> str:
@@ -161,32 +170,8 @@ def guess_columns(table: InputTable, shapes: Mapping[str, Shape]) -> Columns:
     return columns
 
 
-def tells_time(label: str) -> bool:
-    return bool(re.search(f"{_WHEN}|{_STARTS}|{_ENDS}", words(label)))
-
-
-def tells_length(label: str) -> bool:
-    return bool(re.search(_DURATION, words(label)))
-
-
-def tells_end(label: str) -> bool:
-    return bool(re.search(_HEADERS["restored_at"][0], words(label)))
-
-
-def unit_of_time(label: str) -> bool:
-    return bool(re.search(r"\b(min|mins|minut\w*|h|hrs?|hours|secs?|seconds|cmi)\b", words(label)))
-
-
-def tells_customers(label: str) -> bool:
-    return bool(re.search(rf"{_CUSTOMERS}|\bcm[il]\b", words(label)))
-
-
-def tells_substation(label: str) -> bool:
-    return bool(re.search(r"sub ?e?sta|station|cabina|umspann|^(sub|ss|primary)\b", words(label)))
-
-
-def tells_class(label: str) -> bool:
-    return bool(re.search("type|class|categ|kind|tipo|plan|sched|nature", words(label)))
+def is_about(label: str, topic: str) -> bool:
+    return bool(re.search(_TOPICS[topic], words(label)))
 
 
 def _time_of(date: str, clocks: list[str], is_start: bool) -> str | None:
@@ -205,7 +190,7 @@ def planned_values(label: str, values: Iterable[str], *, is_cause: bool) -> list
         flags := [value for value in values if value.lower() in ("y", "yes", "true", "1", "x")]
     ):
         return sorted(flags)
-    if is_cause or tells_class(label):
+    if is_cause or is_about(label, "class"):
         return sorted(value for value in values if re.search(_PLANNED, words(value)))
     return []
 
