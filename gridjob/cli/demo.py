@@ -5,6 +5,9 @@ import os
 import shlex
 import shutil
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -13,16 +16,19 @@ from typing import Annotated
 import typer
 
 from gridjob import simulation
+from gridjob.backfill import MODULES, plan_backfill, workers_for
 from gridjob.cli.output import print_table
 from gridjob.cli.progress import progress_bar
 from gridjob.errors import InputError, JobError
 from gridjob.importing.load import import_paths
 from gridjob.runtime.cluster import PrivateCluster, find_binaries
 from gridjob.runtime.job import Job
+from gridjob.runtime.loading import preload
+from gridjob.runtime.workers import Pool
 from gridjob.settings import Schedule, Settings, load_settings
 from gridjob.simulation.folder import write_period
 from gridjob.simulation.grid import storm_outlook
-from gridjob.slots import latest_due
+from gridjob.slots import latest_due, slots_between
 from gridjob.store import results
 from gridjob.store.database import Database
 from gridjob.store.planning.work import current_list, find_rates
@@ -50,29 +56,35 @@ def demo(
     ),
 ) -> None:
     """Forecast a simulated grid, in its own folder and private cluster."""
-    from gridjob.cli.outlook import show_outlook
-    from gridjob.reports.page import write_report
-
     find_binaries()  # fail before anything is written
-    now = datetime.now(UTC)
-    grid = _prepare_folder(folder, now)
+    now, settings = datetime.now(UTC), Settings(schedule=SCHEDULE)
+    slots = slots_between(now - BACKTEST, now, settings)
+    pool = Pool(workers_for(slots, FEEDERS, settings))
+    with pool.started(len(slots), MODULES):
+        grid = _prepare_folder(folder, now)
+        with _own_job(folder) as job:
+            _forecast_folder(job, pool, folder, now, grid)
+            riskiest = _show_results(job, folder)
+    _print_next_steps(folder, riskiest)
+
+
+@contextmanager
+def _own_job(folder: Path) -> Iterator[Job]:
+    """On the folder's own cluster, which is left as it was found: running or stopped."""
     cluster = PrivateCluster(folder / ".gridjob")
     was_running = cluster.is_running()
-    cluster.start()
     try:
+        with ThreadPoolExecutor() as meanwhile:
+            meanwhile.submit(preload, (*MODULES, "gridjob.reports.page", "gridjob.store.migrate"))
+            cluster.start()
         log.info("Private database: %s", cluster.url)
-        job = Job(Database(cluster.url), load_settings(folder / "gridjob.toml"), progress_bar)
         logging.getLogger("gridjob.pipeline").setLevel(logging.WARNING)
-        _forecast_folder(job, folder, now, grid)
-        write_report(job.database, job.settings, folder / "report.html")
-        riskiest = _print_results(job)
-        _print_work(job)
-        print()
-        show_outlook(job)
+        job = Job(Database(cluster.url), load_settings(folder / "gridjob.toml"), progress_bar)
+        with job.connected() as job:
+            yield job
     finally:
-        if not was_running:
+        if not was_running and cluster.is_running():
             cluster.stop()
-    _print_next_steps(folder, riskiest)
 
 
 def _crew_slots(now: datetime) -> list[datetime]:
@@ -109,9 +121,11 @@ def _stormiest_seed(first: date, last: date, now: datetime) -> int:
     return max(range(SEEDS), key=worst_day)
 
 
-def _forecast_folder(job: Job, folder: Path, now: datetime, grid: simulation.Grid | None) -> None:
+def _forecast_folder(
+    job: Job, pool: Pool, folder: Path, now: datetime, grid: simulation.Grid | None
+) -> None:
     """Load the records, backfill a year with crews at work, and run the latest slot live."""
-    from gridjob.backfill import plan_backfill
+    from gridjob.backfill.spread import publish_parts, train_periods
     from gridjob.pipeline import publish_slots, run
     from gridjob.store.migrate import migrate
 
@@ -119,16 +133,19 @@ def _forecast_folder(job: Job, folder: Path, now: datetime, grid: simulation.Gri
     import_paths(job.database, job.settings, [folder, *sorted(folder.glob("week-*"))])
     latest = latest_due(now, job.settings).date()
     plan = plan_backfill(job, latest - BACKTEST, latest - timedelta(days=1), now, restate=False)
-    left, failed = list(plan.slots), []
-    for as_of in _crew_slots(now) if grid else ():
+    crew_slots = _crew_slots(now)
+    past = [slot for slot in plan.slots if not grid or slot <= crew_slots[0]]
+    trained = train_periods(job, past, pool, retrain=False)
+    failed = publish_parts(job, past, pool, trained, restate=False).failed
+    for as_of in crew_slots if grid else ():
         assert grid
-        failed += publish_slots(job, [slot for slot in left if slot <= as_of]).failed
-        left = [slot for slot in left if slot > as_of]
+        if as_of not in past:
+            failed += publish_slots(job, [as_of], trained=trained).failed
         grid = _send_crews(job, grid, as_of)
         delivery = folder / f"week-{as_of.date()}"
-        write_period(grid, delivery, as_of, as_of + WEEK if left else None)
+        write_period(grid, delivery, as_of, as_of + WEEK if as_of < crew_slots[-1] else None)
         import_paths(job.database, job.settings, [delivery])
-    if failed or publish_slots(job, left).failed or run(job, lambda: now).failed:
+    if failed or run(job, lambda: now).failed:
         raise JobError("Some of the demo's slots failed.")
 
 
@@ -136,6 +153,19 @@ def _send_crews(job: Job, grid: simulation.Grid, as_of: datetime) -> simulation.
     with job.database.snapshot() as connection:
         rows = current_list(connection, job.settings.planning, VISITS_A_WEEK, None)
     return grid.visited(as_of.date(), [row.feeder_id for row in rows])
+
+
+def _show_results(job: Job, folder: Path) -> str:
+    """Returns the riskiest feeder's id."""
+    from gridjob.cli.outlook import show_outlook
+    from gridjob.reports.page import write_report
+
+    write_report(job.database, job.settings, folder / "report.html")
+    riskiest = _print_results(job)
+    _print_work(job)
+    print()
+    show_outlook(job)
+    return riskiest
 
 
 def _print_results(job: Job) -> str:
