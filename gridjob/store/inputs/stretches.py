@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import pairwise
+
+import polars as pl
 
 from gridjob.inputs import ALARM, ALL_TABLES, GRID_STATE
 from gridjob.settings import Settings
@@ -15,6 +18,7 @@ from gridjob.store.inputs.summaries import read_readings
 # Feeders times moments. Five years of weekly training states fit up to 2,300 feeders.
 _MOST_STATES = 600_000
 _LARGE = (ALARM, GRID_STATE)
+_PARTS = 3
 
 
 def times_per_read(connection: Connection, as_of: datetime, settings: Settings) -> int:
@@ -38,12 +42,13 @@ def with_stretch(
 ) -> Records:
     """From `read_latest_stretch`, the records for some of its times, in rising order."""
     with open_inputs(connection, settings) as inputs:
-        alarms, readings = (
-            inputs.rows(feed, records.as_of).since(times[0] - feed.lookback).before(times[-1])
-            for feed in _LARGE
-        )
+        alarms, readings = (inputs.rows(feed, records.as_of) for feed in _LARGE)
         groups, totals = read_readings(readings, times, settings)
-        tables = {ALARM.name: read_rows(alarms), GRID_STATE.name: groups}
+        # In parts, since reading and sorting rows takes three times their room.
+        start = times[0] - ALARM.lookback
+        edges = [*(start + (times[-1] - start) * n / _PARTS for n in range(_PARTS)), times[-1]]
+        parts = [read_rows(alarms.since(first).before(end)) for first, end in pairwise(edges)]
+    tables = {ALARM.name: pl.concat(parts, rechunk=False), GRID_STATE.name: groups}
     return replace(
         records,
         tables={**records.tables, **tables},
