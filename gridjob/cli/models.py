@@ -12,7 +12,6 @@ from gridjob.errors import InputError
 from gridjob.members import MEMBERS
 from gridjob.runtime.job import Job
 from gridjob.slots import cutoff_of, day_start, latest_due
-from gridjob.steps.train import open_model, train_model
 from gridjob.store import models as stored
 from gridjob.store.inputs.extent import require_feeders
 
@@ -26,6 +25,8 @@ def train(
     config: Config = None,
 ) -> None:
     """Train the current period's model again, from the inputs known at its cut-off."""
+    from gridjob.steps.train import train_model
+
     with working(config) as job:
         latest = latest_due(datetime.now(UTC), job.settings)
         cutoff = cutoff_of(
@@ -66,6 +67,8 @@ def list_models(as_json: Json = False, config: Config = None) -> None:
 @models.command()
 def pin(model: int, config: Config = None) -> None:
     """Use this model in place of newer ones. Its forecasts are flagged."""
+    from gridjob.steps.train import open_model
+
     job = open_job(config)
     with job.database.transaction() as connection:
         stored.pin(connection, model, job.settings)

@@ -32,7 +32,7 @@ from gridjob.cli.newest import (
 from gridjob.cli.output import print_json
 from gridjob.cli.unpublished_text import print_now, print_what_if
 from gridjob.importing.files import ImportOptions
-from gridjob.importing.overlay import read_given
+from gridjob.importing.given_files import read_given
 from gridjob.reports.newest_slot import USUAL_DAYS
 from gridjob.store.planning import feeder_names, priorities
 from gridjob.store.report_rows import feeder_answers

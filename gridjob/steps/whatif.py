@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from gridjob.forecasting.flags import MEANINGS
-from gridjob.importing.overlay import IS_MOVED, NOTES, GivenFiles, rows_to_lay
+from gridjob.importing.given_files import GivenFiles
+from gridjob.importing.overlay import IS_MOVED, NOTES, rows_to_lay
 from gridjob.importing.sheet import FILE, ROW
 from gridjob.inputs import FEEDER
 from gridjob.reports.newest_slot import NewestSlot

@@ -4,7 +4,7 @@ import pytest
 
 from gridjob.errors import InputError
 from gridjob.importing.files import ImportOptions
-from gridjob.importing.overlay import read_given
+from gridjob.importing.given_files import read_given
 from gridjob.settings import Settings
 
 

@@ -7,8 +7,9 @@ import polars as pl
 import pytest
 
 from gridjob.importing.files import ImportOptions
+from gridjob.importing.given_files import read_given
 from gridjob.importing.load import import_paths
-from gridjob.importing.overlay import NOTES, read_given, rows_to_lay
+from gridjob.importing.overlay import NOTES, rows_to_lay
 from gridjob.settings import Settings
 from gridjob.states.build import build_states
 from gridjob.store.inputs.overlay import laid_over
