@@ -21,10 +21,8 @@ from gridjob.forecasting.hazard import (
 from gridjob.forecasting.season import day_of_year, days_apart
 from gridjob.forecasting.sensitivity import FeederFaults, Sensitivity
 from gridjob.settings import Settings
-from gridjob.states.clock import local_days
-from gridjob.states.columns import places
+from gridjob.states.clock import local_days, time_column
 from gridjob.states.daily_weather import weather_history
-from gridjob.states.faults import counted_faults
 from gridjob.states.fleet import Values
 from gridjob.states.records import Records
 from gridjob.states.state import State
@@ -41,7 +39,7 @@ def learn_hazard(
         return None
     observed = climate.standard(history.observed, history.columns)
     observed[climate.beyond_record(observed) > 1e-6] = np.nan  # the climate took them for errors
-    rows, on = _area_days(records, settings, now, climate, observed)
+    rows, on = _area_days(settings, now, climate, observed)
     n_days = len(np.unique(rows.day))
     if n_days < priors.FEWEST_WEATHER_DAYS or len(on.row) < priors.FEWEST_FOR_HAZARD:
         return None
@@ -54,10 +52,11 @@ def learn_hazard(
     model = DayModel(regression, scorers, weights)
     scores, parts, alone = model.scores(rows.weather, rows.before, rows.day)
     model = replace(model, most=float(scores.max() + np.log(priors.MOST_OVER_WORST_DAY)))
-    seasonal = _seasonal(rows, np.exp(scores), len(climate.areas))
+    hazards = np.exp([scores, *alone.values()])
+    seasonal, *seasonal_alone = _seasonal(rows, hazards, len(climate.areas))
 
     day = rows.day - history.first_day
-    factors = np.exp(scores) / seasonal[rows.area, day_of_year(rows.day)]
+    factors = hazards[0] / seasonal[rows.area, day_of_year(rows.day)]
     expected = calm * np.exp(regression.parts(rows.weather, rows.before).sum(axis=1))
     usual, past, seen, due = (
         np.bincount(day, part).astype(np.float64)
@@ -83,14 +82,12 @@ def learn_hazard(
         carry=_carry(seen, due, usual),
         most_ordinary=float(ordinary.max(initial=1) / usual[usual > 0].mean()),
         card=card,
-        alone={
-            name: _seasonal(rows, np.exp(own), len(climate.areas)) for name, own in alone.items()
-        },
+        alone=dict(zip(alone, seasonal_alone, strict=True)),
     )
 
 
 def _area_days(
-    records: Records, settings: Settings, now: State, climate: Climate, observed: Floats
+    settings: Settings, now: State, climate: Climate, observed: Floats
 ) -> tuple[AreaDays, FeederFaults]:
     """Those with weather on which the fault feed was delivering, for the feeders now in service."""
     record, n_areas, n_days = now.fleet, *observed.shape[:2]
@@ -110,10 +107,9 @@ def _area_days(
     watched = np.minimum(exposure / np.maximum(in_service(np.ones(len(area))).sum(axis=0), 1), 1)
     is_known = np.vstack([~np.isnan(observed).all(axis=2) & (watched > 0.5), days < days[0]])
 
-    faults = counted_faults(records, settings).filter("starts_fault")
-    feeder = places(faults["feeder_id"], now.feeder_ids).astype(np.int64)
-    day = local_days(faults["occurred_at"], settings) - climate.first_day
-    kept = (feeder >= 0) & (day >= first[feeder]) & (day < n_days)
+    faults = now.faults()
+    feeder, day = faults.feeder, local_days(time_column(faults.at), settings) - climate.first_day
+    kept = (day >= first[feeder]) & (day < n_days)
     kept[kept] = is_known[area[feeder[kept]], day[kept]]
     feeder, day = feeder[kept], day[kept]
     so_far = np.pad((is_known * watched).cumsum(axis=1), ((0, 0), (1, 0)))
@@ -185,14 +181,15 @@ def _weighed(
     return dict(zip([REGRESSION, *scorers], weights.tolist(), strict=True)), held_out
 
 
-def _seasonal(rows: AreaDays, hazard: Floats, n_areas: int) -> Floats:
-    """Its mean by area and day of the year, and then for any other area."""
+def _seasonal(rows: AreaDays, hazards: Floats, n_areas: int) -> Floats:
+    """Each one's mean by area and day of the year, and then for any other area."""
     days, day = np.unique(rows.day, return_inverse=True)
     near = np.exp(-((days_apart(days[:, None], np.arange(366)) / _SEASON_DAYS) ** 2) / 2) + 1e-4
-    sums, counts = np.zeros((2, n_areas + 1, len(days)))
-    sums[rows.area, day], counts[rows.area, day] = hazard, 1
-    common = (sums.sum(axis=0) @ near) / (counts.sum(axis=0) @ near)
-    return (sums @ near + 10 * common) / (counts @ near + 10)
+    amounts = np.zeros((1 + len(hazards), n_areas + 1, len(days)))
+    amounts[0, rows.area, day], amounts[1:, rows.area, day] = 1, hazards
+    counts, sums = np.split(amounts @ near, [1])
+    common = sums.sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
+    return (sums + 10 * common) / (counts + 10)
 
 
 def _noise(seen: Floats, due: Floats) -> float:

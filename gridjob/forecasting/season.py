@@ -18,4 +18,5 @@ def day_of_year(days: Ints) -> Ints:
 
 def days_apart(days: Ints, other: Ints) -> Floats:
     """In the calendar, whatever the year."""
-    return np.abs((days - other + YEAR_DAYS / 2) % YEAR_DAYS - YEAR_DAYS / 2)
+    apart = np.abs(days % YEAR_DAYS - other % YEAR_DAYS)
+    return np.minimum(apart, YEAR_DAYS - apart)

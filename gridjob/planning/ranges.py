@@ -126,7 +126,12 @@ def _together(past: FaultRecord, n_series: int, days: int) -> dict[str, Floats]:
 
     own, excess = within_windows(feeder, size), {}
     for kind, areas in past.areas.items():
-        together = within_windows(areas.of_feeder[feeder], len(areas.names)) - own
+        n_areas = len(areas.names)
+        together = (
+            within_windows(areas.of_feeder[feeder], n_areas)
+            if n_areas > 1
+            else (capped**2).sum(axis=1)
+        )
         due = by_chance * ((areas.total(amounts) ** 2).sum(axis=1) - (amounts**2).sum(axis=1))
-        excess[kind] = np.maximum(together - due, 0) / (due + PRIOR_PAIRS)
+        excess[kind] = np.maximum(together - own - due, 0) / (due + PRIOR_PAIRS)
     return excess

@@ -47,7 +47,6 @@ def work_list(
     alarms = known_alarms(records, state)
     trains = alarm_trains(alarms, state, past, np.minimum(since_cleared, since_fault))
     findable = np.where(np.isin(past.groups, _BY_CHANCE), priors.FINDABLE_BY_CHANCE, 1)
-    signs = prediction.findable_share(days)
     # The forecast carries what the model has learned of this grid's alarms and tests.
     faults_a_day = expected / days * (cause_shares @ findable)
     chance = defect_chance(faults_a_day, since_cleared, trains.log_ratio)
@@ -56,7 +55,9 @@ def work_list(
     is_recent = since_visit < priors.HOLD_BACK_DAYS
     has_alarms = (trains.log_ratio > math.log(priors.NEW_EVIDENCE_RATIO)) & (trains.line_alarms > 1)
     is_open = visits["defect_found_at"].is_not_null().to_numpy()
-    has_result = (since_visit < since_cleared) & (signs > 1 - 1 / priors.NEW_EVIDENCE_RATIO)
+    has_result = since_visit < since_cleared
+    if has_result.any():
+        has_result &= prediction.findable_share(days) > 1 - 1 / priors.NEW_EVIDENCE_RATIO
     bases = {
         "defect": is_open,
         "alarms": has_alarms,
