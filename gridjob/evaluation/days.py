@@ -10,6 +10,7 @@ from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.clock import column_ticks, ticks
 from gridjob.states.faults import counted_faults
+from gridjob.states.fleet import places
 from gridjob.states.health import coverage
 from gridjob.states.records import Records
 
@@ -24,27 +25,29 @@ def observed_days(records: Records, since: datetime, settings: Settings) -> pl.D
     settled = (records.as_of - settings.evaluation.settle_for).astimezone(zone).date()
     days = [first + timedelta(days=n) for n in range(max((settled - first).days, 0) + 1)]
     edges = np.array([ticks(day_start(day, zone)) for day in days])
-    feeders = records.tables[FEEDER.name].sort("feeder_id").with_row_index("place")
-    feeders = feeders.select("place", "feeder_id", pl.col("district").fill_null(""))
+    feeders = records.tables[FEEDER.name].sort("feeder_id")
+    district = feeders["district"].fill_null("")
+    names = district.unique().sort()
+    of_feeder = places(district, names)
+
     faults = counted_faults(records, settings).filter("starts_fault")
+    of_fault = of_feeder[places(faults["feeder_id"], feeders["feeder_id"])]
+    counts = np.zeros((len(names), len(edges) + 1), np.int64)
+    np.add.at(
+        counts, (of_fault, edges.searchsorted(column_ticks(faults["occurred_at"]), "right")), 1
+    )
+    counts = counts[:, 1:-1]
+
     covered = coverage(records, FAULT, settings)
-    # Feeders that share a coverage area share their unknown time, so one speaks for them all.
-    feeders = feeders.with_columns(covered_as=covered.areas if len(covered.areas) else pl.lit(""))
-    areas = [("grid", "", feeders)]
-    areas += [("district", name, own) for (name,), own in feeders.group_by("district")]
-    frames = []
-    for kind, name, own in areas:
-        times = column_ticks(faults.join(own, "feeder_id", "semi")["occurred_at"].sort())
-        known = [
-            covered.knows(np.full(len(edges) - 1, place), edges[:-1], edges[1:])
-            for place in own.unique("covered_as")["place"]
-        ]
-        rows = pl.DataFrame(
-            {
-                "day": pl.Series(days[:-1], dtype=pl.Date),
-                "faults": np.diff(times.searchsorted(edges)),
-            }
+    known = np.ones(counts.shape, bool)
+    for members, own in [(slice(None), covered), *covered.areas_with_gaps]:
+        known[np.unique(of_feeder[members])] &= own.knows(
+            np.full(len(edges) - 1, -1), edges[:-1], edges[1:]
         )
-        rows = rows.with_columns(area_kind=pl.lit(kind), area=pl.lit(name))
-        frames.append(rows.filter(np.all(known, axis=0)))
-    return pl.concat(frames)
+
+    areas = pl.DataFrame({"area_kind": ["grid"] + ["district"] * len(names), "area": ["", *names]})
+    area, day = np.nonzero(np.vstack([known.all(axis=0), known]))
+    return areas[area].with_columns(
+        day=pl.Series(days, dtype=pl.Date).gather(day),
+        faults=np.vstack([counts.sum(axis=0), counts])[area, day],
+    )

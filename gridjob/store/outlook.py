@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from gridjob.store.database import Connection
 from gridjob.store.definitions import View, key, required, table
 from gridjob.store.evaluations.views import counted_as
-from gridjob.store.frames import write_frame
+from gridjob.store.frames import read_frame, write_frame
 from gridjob.store.planning.losses import RANGE_COMMENTS
 
 DAY_OUTLOOK = table(
@@ -147,5 +147,11 @@ def days_of_slot(connection: Connection, as_of: datetime) -> list[Any]:
 
 
 def replace_observed(connection: Connection, days: pl.DataFrame, settings_hash: str) -> None:
-    connection.core.execute(OBSERVED_DAY.delete())
-    write_frame(connection, OBSERVED_DAY, days.with_columns(settings_hash=pl.lit(settings_hash)))
+    """Only the days that differ are written again."""
+    days = days.with_columns(settings_hash=pl.lit(settings_hash))
+    query = f"SELECT {', '.join(days.columns)} FROM gridjob_store.observed_day"
+    both = pl.concat([days, read_frame(connection, query, days.schema)])
+    changed = both.filter(both.is_unique())["day"].unique().to_list()
+    is_changed = OBSERVED_DAY.c.day == sa.any_(sa.literal(changed, sa.ARRAY(sa.Date)))
+    connection.core.execute(OBSERVED_DAY.delete().where(is_changed))
+    write_frame(connection, OBSERVED_DAY, days.filter(pl.col("day").is_in(changed)))

@@ -10,6 +10,7 @@ from psycopg import sql
 from gridjob.runtime.attempts import attempt
 from gridjob.runtime.job import Job
 from gridjob.settings import Settings
+from gridjob.steps.evaluate import evaluate
 from gridjob.store import runs
 from gridjob.store.forecasts import SlotResult, publish
 from gridjob.store.frames import write_frame
@@ -92,6 +93,28 @@ class Grid:
                 result = SlotResult(day(number), model_id, "own", {}, {"forecast": rows})
                 publish(connection, result, self.settings, run_id, is_live=is_live, restate=True)
             runs.finish(connection, run_id)
+
+    def evaluated(self, numbers):
+        self.publish(numbers)
+        evaluate(self.job)
+        return self
+
+    def forget(self):
+        """All that evaluation has stored, so that the next starts from scratch."""
+        tables = (f"gridjob_store.{t}" for t in ("evaluation", "period_sums", "evaluated_inputs"))
+        query(self.database, f"TRUNCATE {', '.join(tables)} CASCADE")
+
+    def results(self):
+        rows = query(
+            self.database,
+            """
+            SELECT as_of, to_jsonb(r) - 'evaluation_id' FROM gridjob_store.evaluation
+            JOIN gridjob_store.evaluation_row r USING (evaluation_id)
+            ORDER BY as_of, horizon_days, model, segment
+            """,
+        )
+        assert rows
+        return rows
 
     def add_fault(self, feeder, at, recorded=None, cause=None):
         query(

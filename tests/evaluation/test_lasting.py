@@ -20,21 +20,13 @@ FIGURES = """
 
 @pytest.fixture(scope="module")
 def reference(server, migrated):
-    grid = Grid(server.new_database(like=migrated), FEEDERS, days=70, rate=0.08, horizons=(7,))
-    grid.publish(SLOTS)
-    evaluate(grid.job)
-    return grid
-
-
-@pytest.fixture
-def grid(server, reference):
-    return reference.on(server.new_database(like=reference.database))
+    database = server.new_database(like=migrated)
+    return Grid(database, FEEDERS, days=70, rate=0.08, horizons=(7,)).evaluated(SLOTS)
 
 
 def change(grid, slots=(40, 50), **settings):
     grid.settings = Settings(**{"forecast": {"horizons_days": [7]}} | settings)
-    grid.publish(slots)
-    evaluate(grid.job)
+    grid.evaluated(slots)
 
 
 def delete(grid, where, tables=("fault", "feeder")):
@@ -114,7 +106,7 @@ def test_deleted_feeders_keep_their_outcomes(grid, tables, where):
     evaluate(grid.job)
     assert query(grid.database, FIGURES, [day(30)]) == before
     # Worked out anew, too.
-    query(grid.database, "TRUNCATE gridjob_store.evaluation, gridjob_store.period_sums CASCADE")
+    grid.forget()
     change(grid, [31])
     assert query(grid.database, FIGURES, [day(30)]) == before
     assert (grid.row(31).n_forecasts, grid.row(31).n_faults) == (len(y), y.sum())

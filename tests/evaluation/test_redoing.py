@@ -45,35 +45,7 @@ def new_grid(database):
 
 @pytest.fixture(scope="module")
 def reference(server, migrated):
-    grid = new_grid(server.new_database(like=migrated))
-    grid.publish(SLOTS)
-    evaluate(grid.job)
-    return grid
-
-
-@pytest.fixture
-def grid(server, reference):
-    """A copy of the evaluated reference."""
-    return reference.on(server.new_database(like=reference.database))
-
-
-def results(grid):
-    rows = query(
-        grid.database,
-        """
-        SELECT as_of, to_jsonb(r) - 'evaluation_id' FROM gridjob_store.evaluation
-        JOIN gridjob_store.evaluation_row r USING (evaluation_id) ORDER BY as_of, model, segment
-        """,
-    )
-    assert rows
-    return rows
-
-
-def forget(grid):
-    tables = ", ".join(
-        f"gridjob_store.{t}" for t in ("evaluation", "period_sums", "evaluated_inputs")
-    )
-    query(grid.database, f"TRUNCATE {tables} CASCADE")
+    return new_grid(server.new_database(like=migrated)).evaluated(SLOTS)
 
 
 def redone(grid):
@@ -85,10 +57,10 @@ def redone(grid):
         "SELECT DISTINCT as_of FROM gridjob.calibration_report WHERE run_id > %s ORDER BY 1",
         [before],
     )
-    kept = results(grid)
-    forget(grid)
+    kept = grid.results()
+    grid.forget()
     evaluate(grid.job)
-    assert results(grid) == kept
+    assert grid.results() == kept
     return [(row.as_of - day(0)).days for row in rows]
 
 
@@ -154,14 +126,14 @@ def test_the_order_of_the_slots_makes_no_difference(database, reference):
     for slots in (30, 3), (40,), (0, 12), (20, 10):
         grid.publish(slots)
         evaluate(grid.job)
-    assert results(grid) == results(reference)
+    assert grid.results() == reference.results()
 
 
 def test_two_runners_at_once(grid, reference):
-    forget(grid)
+    grid.forget()
     with ThreadPoolExecutor() as pool:
         list(pool.map(evaluate, [grid.job] * 2))
-    assert results(grid) == results(reference)
+    assert grid.results() == reference.results()
     assert {row.status for row in query(grid.database, "TABLE gridjob.run_log")} <= {
         "succeeded",
         "skipped",
@@ -169,11 +141,11 @@ def test_two_runners_at_once(grid, reference):
 
 
 def test_the_next_run_finishes_what_a_killed_one_began(grid, reference):
-    forget(grid)
+    grid.forget()
     assert in_a_process(grid, day(30).isoformat()).returncode == -9
-    assert results(grid) == [row for row in results(reference) if row.as_of < day(20)]
+    assert grid.results() == [row for row in reference.results() if row.as_of < day(20)]
     do_slots(grid.job, ())
-    assert results(grid) == results(reference)
+    assert grid.results() == reference.results()
     log = query(grid.database, "SELECT status FROM gridjob.run_log ORDER BY run_id")
     assert log[-2:] == [("abandoned",), ("succeeded",)]
 
