@@ -25,10 +25,12 @@ class Events:
     def only(self, chosen: Mask) -> Self:
         return type(self)(self.feeders, self.at, self.hashes, self.rows[chosen[self.rows]])
 
-    def befell(self, feeders: Ints, start: int, end: int) -> Mask:
+    def befell(self, n_feeders: int, start: int, end: int) -> Mask:
         """Whether each feeder had one with start <= time < end."""
         low, high = self._times.searchsorted([start, end])
-        return np.isin(feeders, self.feeders[self.rows[low:high]], kind="table")
+        had = np.zeros(n_feeders + 1, bool)  # feeder -1 is one that the records lack
+        had[self.feeders[self.rows[low:high]]] = True
+        return had[:-1]
 
     def hash_within(self, starts: Ints, ends: Ints) -> Ints:
         before, after = self._running[self._times.searchsorted([starts, ends])]

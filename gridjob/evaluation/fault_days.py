@@ -34,22 +34,21 @@ class FaultDays:
             np.minimum(end, self._work_first[after]),
         )
         ranges = np.array([(first, end), (first, end * record.is_ordinary[faults]), between])
-        kinds = np.zeros(len(record.segments.names), np.int64)
+        kinds = np.zeros(len(record.layout.segments.names), np.int64)
         kinds[[OF_ANY_FEEDER.index(ORDINARY), OF_ANY_FEEDER.index(NO_WORK)]] = 1, 2
         closed_before = closed.slots.searchsorted(np.arange(len(history.at) + 1))
         starts = history.faults.feeders[faults].searchsorted(np.arange(len(record.areas) + 1))
 
         # Most models cover the same slots, so their rows are counted once.
-        same = {(own, covered[row].tobytes()): row for row, own in enumerate(segments.tolist())}
-        rows = np.array(
-            [same[own, covered[row].tobytes()] for row, own in enumerate(segments.tolist())]
-        )
+        keys = list(zip(segments.tolist(), map(bytes, np.packbits(covered, axis=1)), strict=True))
+        same = {key: row for row, key in enumerate(keys)}
+        rows = np.array([same[key] for key in keys])
         counts = np.zeros(len(segments), np.int64)
         _count(
             counts,
             np.unique(rows),
             kinds[segments],
-            record.segments.members[segments],
+            record.layout.segments.members[segments],
             covered,
             closed.is_known,
             record.areas,

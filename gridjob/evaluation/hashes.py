@@ -35,6 +35,7 @@ def mixed(*parts: Ints | int) -> Ints:
 
 
 def sum_before(times: Ints, values: Ints, ends: Ints) -> Ints:
-    """For each end, the sum of the values whose time is earlier."""
+    """For each end, the sum of the values whose time is earlier, along their last axis."""
     order = np.argsort(times)
-    return np.append(0, values[order].cumsum())[times[order].searchsorted(ends)]
+    running = np.insert(values[..., order].cumsum(axis=-1), 0, 0, axis=-1)
+    return running[..., times[order].searchsorted(ends)]

@@ -46,6 +46,33 @@ def leave_out_blocks(running: Floats, sources: Ints, edges: Ints) -> Samples:
     return samples
 
 
+def jackknife_spread(values: Floats, n: Floats) -> tuple[Ints, Floats]:
+    """How many blocks held forecasts, and the squared deviations of the values without each.
+
+    Both arrays are by row, sample and quantity. All quantities may share one `n`.
+    """
+    blocks, spread = np.zeros(values[:, 0].shape, np.int64), np.zeros(values[:, 0].shape)
+    _add_deviations(values, n, blocks, spread)
+    return blocks, spread
+
+
+@kernel
+def _add_deviations(values: Floats, n: Floats, blocks: Ints, spread: Floats) -> None:
+    for row in range(len(values)):
+        for i in range(values.shape[2]):
+            own, total = min(i, n.shape[2] - 1), 0.0
+            if not n[row, 0, own]:
+                continue
+            for block in range(1, values.shape[1]):
+                if n[row, block, own] < n[row, 0, own]:
+                    blocks[row, i] += 1
+                    total += values[row, block, i]
+            mean = total / blocks[row, i]
+            for block in range(1, values.shape[1]):
+                if n[row, block, own] < n[row, 0, own]:
+                    spread[row, i] += (values[row, block, i] - mean) ** 2
+
+
 @kernel
 def _fill(
     running: Floats,

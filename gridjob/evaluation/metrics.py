@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from gridjob.arrays import Floats, Ints, Mask
 from gridjob.evaluation import sums
-from gridjob.evaluation.jackknife import leave_out_blocks
+from gridjob.evaluation.jackknife import jackknife_spread, leave_out_blocks
 
 MOST_BLOCKS = 16
 _STUDENTS_T = stdtrit(np.arange(MOST_BLOCKS + 1) - 1, 0.975)  # by the number of blocks
@@ -61,7 +61,7 @@ def measure(running: Floats, sources: Ints, edges: Ints, exact_auc: Floats) -> d
     }
     values = np.stack(list(metrics.values()), axis=-1)
     # With one outcome, blocks that all agree would claim a certainty that is not there.
-    margin = np.where(np.isnan(base_loss[:, :1]), np.nan, _margin(values, used[..., None]))
+    margin = np.where(np.isnan(base_loss[:, :1]), np.nan, _margin(values, n[..., None]))
     least, most = np.array([_RANGES[name] for name in metrics]).T
     whole = values[:, 0]
     ends = {"": whole, "_low": (whole - margin).clip(least, most)}
@@ -81,19 +81,16 @@ def _finite(values: Floats) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _margin(values: Floats, used: Mask) -> Floats:
+def _margin(values: Floats, n: Floats) -> Floats:
     """Half the width of the jackknife interval. NaN with one block, or if any is indispensable."""
-    blocks = used.sum(axis=1)
-    without = np.where(used, values[:, 1:], 0)
-    mean = without.sum(axis=1) / blocks
-    spread = np.where(used, np.square(without - mean[:, None]), 0).sum(axis=1)
+    blocks, spread = jackknife_spread(values, n)
     return _STUDENTS_T[blocks] * np.sqrt(spread * (blocks - 1) / blocks)
 
 
 def _bins(used: Mask, n: Floats, faults: Floats, expected: Floats) -> dict[str, Floats]:
     """Reliability bins, with Wilson intervals widened to what the blocks' spread shows."""
     rates = faults / n
-    margin = _margin(rates, n[:, 1:] < n[:, :1])
+    margin = _margin(rates, n)
     n, faults, rate = n[:, 0], faults[:, 0], rates[:, 0]
     width = np.fmax(1.96**2 / n, np.square(margin) / (rate * (1 - rate)))
     width = np.where((used.sum(axis=1) > 1)[:, None], width, np.nan)

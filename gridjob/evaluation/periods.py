@@ -1,22 +1,35 @@
 """Sums by week or month, so that an evaluation reads only forecasts whose outcomes are new.
 
-Each is kept under a hash of all that went into it, so a stale one is never found and a lost one is
-made again. Slots are added in time order, so the sums do not depend on what had been kept.
+A period is kept under a hash of its forecasts and outcomes, and each of its rows under a hash of
+all that went into the row. So nothing stale is ever found, and only what is not found is made
+again: for a new major event day, say, one segment. Slots are added in time order, so the sums do
+not depend on what had been kept.
 """
 
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from gridjob.arrays import Floats, Ints
+from gridjob.arrays import Floats, Ints, Mask
 from gridjob.evaluation.forecasts import ForecastReader
-from gridjob.evaluation.hashes import hash_of, mixed, sum_before
+from gridjob.evaluation.hashes import mixed
 from gridjob.evaluation.record import Closed, TrackRecord
+from gridjob.evaluation.segments import NO_WORK, OF_ANY_FEEDER, ORDINARY
 from gridjob.evaluation.sums import WIDTH, Sums
 
 # Up to so many forecasts for a horizon, every score is kept for the AUC.
 EXACT_UP_TO = 200_000
+
+
+class _Addition(NamedTuple):
+    """A slot that some rows of a period's sums still lack."""
+
+    sums: Sums
+    place: int  # in its period
+    number: int  # among the closed slots
+    rows: Mask
 
 
 class Periods:
@@ -25,47 +38,62 @@ class Periods:
     def __init__(self, stored: Mapping[int, bytes], forecasts: ForecastReader) -> None:
         self._stored, self._forecasts = stored, forecasts
         self.sums: dict[int, Sums] = {}  # by hash, oldest first
+        self.changed: set[int] = set()  # the hashes of those that differ from the stored ones
         self.running: Floats = np.zeros((1, 0, WIDTH))  # the totals before each period
+        self._wholes: list[int] = []  # for each period, one hash of all its rows
 
     def update(self, record: TrackRecord, closed: Closed) -> None:
         exact = bool(record.history.n_in_service[closed.slots].sum() <= EXACT_UP_TO)
-        slot_hashes = _slot_hashes(record, closed, exact)
+        row_hashes = _row_hashes(record, closed)
+        slot_hashes = mixed(row_hashes[0], exact)  # the first row holds every forecast
+        in_order = slot_hashes + (2 * np.arange(len(row_hashes)) + 1) @ row_hashes
         periods = record.history.periods(closed.horizon_days)
         edges = np.flatnonzero(np.diff(periods[closed.slots], prepend=-1, append=-1))
-        keys = np.add.reduceat(slot_hashes, edges[:-1]).tolist()
-        earlier, self.sums = self.sums, {}
-        n_same = sum(np.cumprod([old == new for old, new in zip(earlier, keys, strict=False)]))
+        keys, wholes = np.add.reduceat([slot_hashes, in_order], edges[:-1], axis=1).tolist()
 
-        to_add: list[tuple[int, Sums]] = []
-        for key, (start, end) in zip(keys, pairwise(edges.tolist()), strict=True):
-            if not (sums := earlier.get(key)):
-                done, sums = self._begun(earlier, slot_hashes[start:end])
-                sums = sums or Sums.empty(len(record.rows), exact=exact)
-                to_add += [(number, sums) for number in range(start + done, end)]
-            self.sums[key] = sums
-        slots = [int(closed.slots[number]) for number, _ in to_add]
-        forecasts = self._forecasts.each(closed.horizon_days, slots, closed.slots.max(initial=-1))
-        for (number, sums), own in zip(to_add, forecasts, strict=True):
-            sums.add(record.judge(closed, number, own), len(record.segments.names))
+        earlier, standing = self.sums, set(self._wholes)
+        self.sums, to_add = {}, []
+        for key, whole, (start, end) in zip(keys, wholes, pairwise(edges.tolist()), strict=True):
+            if whole in standing:
+                self.sums[key] = earlier[key]
+                continue
+            begun = self._begun(earlier, slot_hashes[start:end]) or Sums.empty(exact=exact)
+            sums, found = begun.carried_over(row_hashes[:, start:end])
+            self.sums[key], done = sums, begun.has_forecasts.shape[1]
+            for place in range(done if found.all() else 0, end - start):
+                to_add.append(_Addition(sums, place, start + place, ~found | (place >= done)))
+                self.changed.add(key)
+        self._add(record, closed, to_add)
 
-        if self.running.shape[1] != len(record.rows):
-            self.running = np.zeros((len(np.unique(periods)) + 1, len(record.rows), WIDTH))
-        for number in range(n_same, len(keys)):
+        if self.running.shape[1] != len(row_hashes):
+            self.running = np.zeros((len(np.unique(periods)) + 1, len(row_hashes), WIDTH))
+        is_same = [old == new for old, new in zip(self._wholes, wholes, strict=False)]
+        for number in range([*is_same, False].index(False), len(keys)):
             np.add(self.running[number], self.sums[keys[number]].totals, self.running[number + 1])
+        self._wholes = wholes
 
-    def _begun(self, earlier: dict[int, Sums], slot_hashes: Ints) -> tuple[int, Sums | None]:
-        """The sums of as many of a period's first slots as can be found, and their number."""
-        for done, key in reversed(list(enumerate(slot_hashes.cumsum().tolist(), 1))):
+    def _add(self, record: TrackRecord, closed: Closed, to_add: list[_Addition]) -> None:
+        layout, slots = record.layout, [int(closed.slots[own.number]) for own in to_add]
+        forecasts = self._forecasts.each(closed.horizon_days, slots, closed.slots.max(initial=-1))
+        for (sums, place, number, rows), own in zip(to_add, forecasts, strict=True):
+            feeders = layout.segments.members[layout.row_segments[rows]].any(axis=0)
+            judged = record.judge(closed, number, own, feeders)
+            sums.add(place, judged, rows, len(layout.segments.names))
+
+    def _begun(self, earlier: dict[int, Sums], slot_hashes: Ints) -> Sums | None:
+        """The sums of as many of a period's first slots as can be found."""
+        for key in reversed(slot_hashes.cumsum().tolist()):
             if key in earlier:
-                return done, earlier[key]
+                return earlier[key]
             if key in self._stored:
-                return done, Sums.from_bytes(self._stored[key])
-        return 0, None
+                return Sums.from_bytes(self._stored[key])
+        return None
 
 
-def _slot_hashes(record: TrackRecord, closed: Closed, exact: bool) -> Ints:
-    """Of all that goes into each slot's sums."""
-    history = record.history
-    # A feeder that enters service leaves the sums of earlier slots as they are.
-    feeders = sum_before(history.listed_from, record.segments.hashes, history.at[closed.slots] + 1)
-    return mixed(closed.hashes, feeders, hash_of(record.rows, exact))
+def _row_hashes(record: TrackRecord, closed: Closed) -> Ints:
+    """By row and slot. Their sum over any slots changes with all that those add to the row."""
+    layout = record.layout
+    hashed = layout.hashes.take(closed.slots, axis=1)
+    for segment, own in (ORDINARY, closed.ordinary_hashes), (NO_WORK, closed.work_hashes):
+        hashed[layout.row_segments == OF_ANY_FEEDER.index(segment)] += own
+    return hashed * (closed.hashes | 1)

@@ -1,14 +1,16 @@
 """Every slot of a track record, and the feeders, faults and work to judge them by."""
 
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from gridjob.arrays import Ints
 from gridjob.evaluation.events import Events
-from gridjob.evaluation.hashes import hashes, sum_before
+from gridjob.evaluation.hashes import hash_of, hashes, mixed, sum_before
 from gridjob.evaluation.segments import FeederSegments, feeder_segments, slot_segments
+from gridjob.evaluation.sums import Row, report_rows
 from gridjob.evaluation.work import WorkLog
 from gridjob.inputs import ASSET_CHANGE, FAULT, FEEDER
 from gridjob.local_times import local_clock
@@ -22,6 +24,16 @@ from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 
 _WEEKLY_BELOW_DAYS = 15
+
+
+class Layout(NamedTuple):
+    """The rows of sums that the register calls for, as it read at one time."""
+
+    version: int
+    segments: FeederSegments
+    rows: list[Row]
+    row_segments: Ints  # the number of each row's segment
+    hashes: Ints  # by row and slot: of the row's name, and of its feeders that were listed then
 
 
 class PublishedSlots:
@@ -86,7 +98,7 @@ class PublishedSlots:
         changes = self.records.tables[ASSET_CHANGE.name]
         self._assets = AssetHistory(feeders, changes, self.settings)
         # This rises with each slot at which the register reads differently.
-        self.register_versions = started + [self._assets.version_at(at) for at in self.at]
+        self._versions = started + [self._assets.version_at(at) for at in self.at]
 
     def as_of(self, slot: int) -> datetime:
         as_of: datetime = self.slots["as_of"][slot]
@@ -101,9 +113,20 @@ class PublishedSlots:
         latest = self.at[slot] - ticks(self.settings.evaluation.settle_for) - horizon_days * DAY
         return np.flatnonzero(self.horizons[horizon_days][: self.at.searchsorted(latest, "right")])
 
-    def feeder_segments(self, slot: int) -> FeederSegments:
-        now = int(self.at[slot])
-        return feeder_segments(self._assets.feeders_at(now), self.listed_from <= now, self.settings)
+    def layout(self, slot: int, earlier: Layout | None) -> Layout:
+        """The `earlier` one, if it still holds."""
+        now, version = int(self.at[slot]), int(self._versions[slot])
+        if earlier and earlier.version == version:
+            return earlier
+        feeders = self._assets.feeders_at(now)
+        segments = feeder_segments(feeders, self.listed_from <= now, self.settings)
+        rows = report_rows(segments.names)
+        numbers = np.array([segments.names.index(name) for _, name in rows])
+        # A feeder that enters service leaves the sums of earlier slots as they are.
+        members = segments.members * hashes(feeders.select("feeder_id"))
+        listed = sum_before(self.listed_from, members, self.at + 1)
+        names = np.array([hash_of(row) for row in rows])
+        return Layout(version, segments, rows, numbers, mixed(names[:, None], listed[numbers]))
 
     def deleted_hashes(self, ends: Ints) -> Ints:
         """Of the feeders that had left the register before each time."""

@@ -1,7 +1,6 @@
 """The track record as it stood at one slot: which horizons had closed, and with what outcomes."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,9 +8,9 @@ import numpy as np
 from gridjob.arrays import Ints, Mask
 from gridjob.evaluation.forecasts import Forecasts
 from gridjob.evaluation.hashes import digest, hash_of, mixed
-from gridjob.evaluation.published import PublishedSlots
-from gridjob.evaluation.segments import NO_WORK, OF_ANY_FEEDER, FeederSegments
-from gridjob.evaluation.sums import Judged, Row, report_rows
+from gridjob.evaluation.published import Layout, PublishedSlots
+from gridjob.evaluation.segments import NO_WORK, OF_ANY_FEEDER
+from gridjob.evaluation.sums import Judged
 from gridjob.states.clock import DAY
 from gridjob.states.columns import places
 
@@ -24,6 +23,9 @@ class Closed:
     slots: Ints
     is_known: Mask  # by area and slot: whether the fault feed covered the horizon
     hashes: Ints  # of each slot's forecasts and outcomes
+    # Of what only one segment depends on:
+    ordinary_hashes: Ints
+    work_hashes: Ints
 
 
 class TrackRecord:
@@ -32,12 +34,8 @@ class TrackRecord:
     def __init__(self, history: PublishedSlots, slot: int, earlier: Self | None = None) -> None:
         """An `earlier` record saves working out the same segments again."""
         self.history, self.slot = history, slot
-        now, versions = int(history.at[slot]), history.register_versions
-        self.is_listed = history.listed_from <= now
-        is_same = earlier and versions[earlier.slot] == versions[slot]
-        self.segments: FeederSegments = (
-            earlier.segments if earlier and is_same else history.feeder_segments(slot)
-        )
+        now = int(history.at[slot])
+        self.layout: Layout = history.layout(slot, earlier.layout if earlier else None)
 
         known = history.log.known_at(now)
         self.is_fault, self.is_ordinary = np.zeros((2, len(history.log.at)), bool)
@@ -53,6 +51,7 @@ class TrackRecord:
         self.areas = places(coverage.areas, names).astype(np.int64) + 1
         self._coverages = [coverage, *map(coverage.in_area, names)]
         self._area_hashes = np.array([0, *map(hash_of, names)])
+        self._has_feeders = np.bincount(self.areas, history.listed_from <= now, len(names) + 1) > 0
         self.closed = [self._closed(days) for days, has in history.horizons.items() if has[slot]]
 
     def _closed(self, days: int) -> Closed:
@@ -61,44 +60,48 @@ class TrackRecord:
         starts = history.at[slots]
         ends, no_area = starts + days * DAY, np.full(len(slots), -1)
         is_known = np.array([own.knows(no_area, starts, ends) for own in self._coverages])
-        kept = is_known[np.bincount(self.areas, self.is_listed, len(is_known)) > 0].any(axis=0)
-        hashed = mixed(
-            history.hashes[slots],
-            days,
-            *(own.hash_within(starts, ends) for own in (self._faults, self._ordinary, self._work)),
-            self._area_hashes @ ~is_known,
-            history.deleted_hashes(ends),
+        kept = is_known[self._has_feeders].any(axis=0)
+        slots, starts, ends = slots[kept], starts[kept], ends[kept]
+        is_known = is_known.compress(kept, axis=1)
+        faults, ordinary, work = (
+            own.hash_within(starts, ends) for own in (self._faults, self._ordinary, self._work)
         )
-        return Closed(days, slots[kept], is_known.compress(kept, axis=1), hashed[kept])
-
-    @cached_property
-    def rows(self) -> list[Row]:
-        return report_rows(self.segments.names)
+        unjudged = self._area_hashes @ ~is_known + history.deleted_hashes(ends)
+        hashed = mixed(history.hashes[slots] + days, faults, unjudged)
+        return Closed(days, slots, is_known, hashed, ordinary, work)
 
     def digest(self) -> str:
         """Changes when the judged forecasts or their outcomes do."""
-        parts = ((c.horizon_days, c.hashes, self.history.hindsight[c.slots]) for c in self.closed)
+        hindsight = self.history.hindsight
+        parts = (
+            (c.horizon_days, c.hashes, c.ordinary_hashes, c.work_hashes, hindsight[c.slots])
+            for c in self.closed
+        )
         return digest(*(item for part in parts for item in part))
 
-    def judge(self, closed: Closed, number: int, forecasts: Forecasts) -> Judged:
-        """Those forecasts of one of the closed slots whose outcome is known."""
-        slot = closed.slots[number]
+    def judge(self, closed: Closed, number: int, forecasts: Forecasts, wanted: Mask) -> Judged:
+        """The `wanted` feeders' forecasts in one of the closed slots, if their outcome is known."""
+        slot, size = closed.slots[number], len(wanted)
         start = self.history.at[slot]
         end = start + closed.horizon_days * DAY
         # Once a feeder has left the register, nothing says whether it faulted.
-        is_listed = self.is_listed & (end <= self.history.listed_until)
-        kept = np.flatnonzero((is_listed & closed.is_known[self.areas, number])[forecasts.feeders])
+        is_listed = (self.history.listed_from <= start) & (end <= self.history.listed_until)
+        is_judged = wanted & is_listed & closed.is_known[self.areas, number]
+        kept = np.flatnonzero(is_judged[forecasts.feeders])
         feeders = forecasts.feeders[kept]
-        is_followed = self._work.befell(feeders, start, end)
+        faulted, ordinary, is_followed = (
+            own.befell(size, start, end)[feeders]
+            for own in (self._faults, self._ordinary, self._work)
+        )
         segments = (
-            np.tile(self.history.segments[slot], (len(feeders), 1)),
+            self.history.segments[[slot]].repeat(len(feeders), axis=0),
             np.where(is_followed, -1, OF_ANY_FEEDER.index(NO_WORK)),
-            self.segments.numbers[feeders],
+            self.layout.segments.numbers.take(feeders, axis=0),
         )
         return Judged(
             forecasts.probabilities.take(kept, axis=1).astype(float),
             forecasts.ordinary_share[kept].astype(float),
-            self._faults.befell(feeders, start, end),
-            self._ordinary.befell(feeders, start, end),
+            faulted,
+            ordinary,
             np.column_stack(segments),
         )

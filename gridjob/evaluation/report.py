@@ -36,10 +36,14 @@ class Reporter:
         self._periods = {days: Periods(stored, forecasts) for days in history.horizons}
         self._fault_days = {days: FaultDays(history, days) for days in history.horizons}
 
-    def sums(self, record: TrackRecord) -> dict[int, Sums]:
-        """By hash, those behind the record that was reported last."""
+    def sums(self, record: TrackRecord) -> dict[int, Sums | None]:
+        """By hash, those behind the record that was reported last. None if stored as they are."""
         horizons = (self._periods[closed.horizon_days] for closed in record.closed)
-        return {key: own for periods in horizons for key, own in periods.sums.items()}
+        return {
+            key: own if key in periods.changed else None
+            for periods in horizons
+            for key, own in periods.sums.items()
+        }
 
     def report(self, record: TrackRecord, closed: Closed) -> Columns:
         """The rows of one horizon. Every model has one for `all`, if only an empty one."""
@@ -56,8 +60,7 @@ class Reporter:
         )
         columns: Columns = measure(periods.running, sources, edges, whole)
 
-        numbers = {name: number for number, name in enumerate(record.segments.names)}
-        segments = np.array([numbers[record.rows[source][1]] for source in sources.tolist()])
+        segments = record.layout.row_segments[sources]
         columns["n_fault_days"] = self._fault_days[days].count(record, closed, segments, covered)
         suspects = [name for name, own in history.suspects.items() if own[closed.slots].any()]
         columns |= _words(columns, spans >= 1, suspects, any_closed=bool(sums))
@@ -94,12 +97,14 @@ def _column(name: str, parts: list[Any]) -> pl.Series:
 
 def _rows(record: TrackRecord, closed: Closed, sums: list[Sums]) -> tuple[list[Row], Ints, Mask]:
     """The rows to show, the row of sums that each draws on, and the slots that each covers."""
-    rows = [*record.rows, *((model, RECENT) for model in IN_DETAIL)]
-    sources = np.array([*range(len(record.rows)), *(rows.index((m, ALL)) for m in IN_DETAIL)])
-    none = np.zeros((0, len(record.rows)), bool)
-    covered = np.concatenate([none, *(period.has_forecasts for period in sums)]).T[sources]
+    rows = [*record.layout.rows, *((model, RECENT) for model in IN_DETAIL)]
+    sources = np.array(
+        [*range(len(record.layout.rows)), *(rows.index((m, ALL)) for m in IN_DETAIL)]
+    )
+    none = np.zeros((len(record.layout.rows), 0), bool)
+    covered = np.concatenate([none, *(period.has_forecasts for period in sums)], axis=1)[sources]
     month = record.history.months[closed.slots]
-    covered[len(record.rows) :, month <= month.max(initial=0) - 12] = False
+    covered[len(record.layout.rows) :, month <= month.max(initial=0) - 12] = False
     has_work, has_slots = record.is_work.any(), covered.any(axis=1)
     shown = [
         number
@@ -121,7 +126,7 @@ def _windows(at: Ints, covered: Mask) -> tuple[Any, Any]:
 
 def _block_edges(sums: list[Sums], covered: Mask, horizons: Floats) -> Ints:
     """Between periods, for each row. Its own periods are shared evenly among its blocks."""
-    starts = np.cumsum([0, *(len(period.has_forecasts) for period in sums)])[:-1]
+    starts = np.cumsum([0, *(period.has_forecasts.shape[1] for period in sums)])[:-1]
     used = np.logical_or.reduceat(covered, starts, axis=1)
     n_periods = used.sum(axis=1)
     n_blocks = block_counts(n_periods, horizons)

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from gridjob.arrays import Ints, Mask
-from gridjob.evaluation.hashes import hashes
 from gridjob.inputs import FEEDER
 from gridjob.settings import Settings
 from gridjob.states.columns import places
@@ -39,24 +38,21 @@ class FeederSegments:
     names: tuple[str, ...]  # of all segments, by number
     numbers: Ints  # by feeder and column of the register, or -1
     members: Mask  # by segment and feeder
-    hashes: Ints  # of each feeder's segments
 
 
 def feeder_segments(feeders: pl.DataFrame, is_listed: Mask, settings: Settings) -> FeederSegments:
     """Feeders that are not listed yet have no say in them, and belong to none."""
-    labels = _labels(feeders.filter(is_listed), settings)
-    columns = labels.drop("feeder_id").get_columns()
+    columns = _labels(feeders.filter(is_listed), settings)
     names = (*OF_ANY_FEEDER, *pl.concat(columns).drop_nulls().unique().sort())
-    numbers, hashed = np.full((feeders.height, len(columns)), -1), np.zeros(feeders.height, int)
+    numbers = np.full((feeders.height, len(columns)), -1)
     numbers[is_listed] = np.column_stack([places(column, names) for column in columns])
-    hashed[is_listed] = hashes(labels)
     members = (np.arange(len(names))[:, None, None] == numbers.T).any(axis=1)
     members[: len(OF_ANY_FEEDER)] = is_listed
-    return FeederSegments(names, numbers, members, hashed)
+    return FeederSegments(names, numbers, members)
 
 
-def _labels(feeders: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """feeder_id, and for the district and each asset category a column of segment names."""
+def _labels(feeders: pl.DataFrame, settings: Settings) -> list[pl.Series]:
+    """For the district and each asset category, a column of segment names."""
     categories = [
         name
         for name, kind in feeders.schema.items()
@@ -66,9 +62,9 @@ def _labels(feeders: pl.DataFrame, settings: Settings) -> pl.DataFrame:
         and 2 <= feeders[name].drop_nulls().n_unique() <= MOST_CATEGORIES
     ]
     columns = []
-    for number, name in enumerate(["district", *categories[:MOST_CATEGORY_COLUMNS]]):
+    for name in "district", *categories[:MOST_CATEGORY_COLUMNS]:
         sizes = feeders[name].rename("value").drop_nulls().value_counts()
         largest = sizes.sort("count", "value", descending=[True, False])["value"][:MOST_DISTRICTS]
-        label = (f"{name}=" + feeders[name]).alias(f"segment_{number}")
+        label = f"{name}=" + feeders[name]
         columns.append(label.set(~feeders[name].is_in(largest.to_list()).fill_null(False), None))
-    return feeders.select("feeder_id").with_columns(columns)
+    return columns

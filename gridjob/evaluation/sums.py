@@ -32,6 +32,9 @@ _LOG_ODDS = np.setdiff1d(np.union1d(np.arange(-16, 17), np.arange(-8, 3, 1 / 8))
 CELL_STARTS = np.union1d(BIN_EDGES[:-1], 1 / (1 + np.exp(-_LOG_ODDS)))
 TINY = float(np.finfo(float).eps)  # a raw score of 0 or 1 would have an infinite loss
 
+_HISTORY = list(MODELS).index("history")
+_PLACE = 2**32 - 1
+
 # Where each sum lies in a row of totals. The last three have a place for each cell.
 SQUARED_ERROR, LOSS, PAIRED_LOSS, HISTORY_LOSS, PROBABILITY, CAPTURED = range(6)
 FORECASTS, FAULTS, EXPECTED, WIDTH = (
@@ -54,44 +57,61 @@ class Judged(NamedTuple):
     ordinary_share: Floats  # of the expected faults
     faulted: Mask
     faulted_ordinary: Mask
-    segments: Ints  # by forecast: the numbers of its segments, or -1. The first is `all`.
+    segments: Ints  # by forecast: the numbers of its segments, or -1
 
 
 @dataclass
 class Sums:
     """Of one horizon, over any number of slots."""
 
+    hashes: Ints  # of all that went into each row
     totals: Floats  # by row and place
-    has_forecasts: Mask  # by slot and row
+    has_forecasts: Mask  # by row and slot
     scores: Scores
 
     @classmethod
-    def empty(cls, n_rows: int, *, exact: bool) -> Self:
+    def empty(cls, *, exact: bool) -> Self:
         no_scores = scores.empty(len(MODELS), exact=exact)
-        return cls(np.zeros((n_rows, WIDTH)), np.zeros((0, n_rows), bool), no_scores)
+        return cls(np.zeros(0, np.int64), np.zeros((0, WIDTH)), np.zeros((0, 0), bool), no_scores)
 
-    def add(self, slot: Judged, n_segments: int) -> None:
-        history = slot.probabilities[list(MODELS).index("history")]
-        only_all = np.ascontiguousarray(slot.segments[:, :1])
-        ordinary = np.full_like(only_all, OF_ANY_FEEDER.index(ORDINARY))
+    def carried_over(self, hashes: Ints) -> tuple[Self, Mask]:
+        """New sums for `hashes`, by row and slot, and which rows could be taken from these.
+
+        Those rows hold the first slots. All else is zero.
+        """
+        done = self.has_forecasts.shape[1]
+        places = {hashed: place for place, hashed in enumerate(self.hashes.tolist())}
+        old = np.array([places.get(own, -1) for own in hashes[:, :done].sum(axis=1).tolist()])
+        found = old >= 0
+        totals, has_forecasts = np.zeros((len(old), WIDTH)), np.zeros(hashes.shape, bool)
+        totals[found] = self.totals[old[found]]
+        has_forecasts[found, :done] = self.has_forecasts[old[found]]
+        return type(self)(hashes.sum(axis=1), totals, has_forecasts, self.scores), found
+
+    def add(self, number: int, slot: Judged, rows: Mask, n_segments: int) -> None:
+        """Add the slot with that number to some of the rows."""
+        history, ordinary = slot.probabilities[_HISTORY], OF_ANY_FEEDER.index(ORDINARY)
+        only_all = np.zeros((len(history), 1), np.int64)
 
         def without_storms(p: Floats) -> Floats:
             return np.where(np.isnan(p), np.nan, 1 - (1 - p) ** slot.ordinary_share)
 
-        first, counts = 0, []
+        if rows[0]:
+            self.scores = scores.added(self.scores, slot.probabilities, slot.faulted)
+        own = slice(0)
         for model, p in zip(MODELS, slot.probabilities, strict=True):
-            if model in IN_DETAIL:
-                own = self.totals[first : first + n_segments]
+            own = slice(own.stop, own.stop + (n_segments if model in IN_DETAIL else 1))
+            totals, wanted, has = self.totals[own], rows[own], self.has_forecasts[own, number]
+            if model not in IN_DETAIL:
+                if wanted[0]:
+                    has |= add_forecasts(totals, p, history, slot.faulted, only_all)
+                continue
+            if wanted[ordinary]:
                 calm = without_storms(p), without_storms(history), slot.faulted_ordinary
-                added = add_forecasts(own, p, history, slot.faulted, slot.segments)
-                added += add_forecasts(own, *calm, ordinary)
-            else:
-                own = self.totals[first : first + 1]
-                added = add_forecasts(own, p, history, slot.faulted, only_all)
-            counts.append(added)
-            first += len(own)
-        self.has_forecasts = np.vstack([self.has_forecasts, np.concatenate(counts) > 0])
-        self.scores = scores.added(self.scores, slot.probabilities, slot.faulted)
+                has |= add_forecasts(totals, *calm, only_all + ordinary)
+            if wanted.sum() > wanted[ordinary]:
+                segments = np.where(wanted[slot.segments], slot.segments, -1)
+                has |= add_forecasts(totals, p, history, slot.faulted, segments)
 
     def __bytes__(self) -> bytes:
         content = io.BytesIO()
@@ -105,13 +125,14 @@ class Sums:
         return cls(*(np.load(arrays) for _ in fields(cls)))
 
 
-def add_forecasts(totals: Floats, p: Floats, history: Floats, faulted: Mask, rows: Ints) -> Ints:
-    """Add each forecast of one slot to its rows of `totals`, and count what each row got."""
-    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+def add_forecasts(totals: Floats, p: Floats, history: Floats, faulted: Mask, rows: Ints) -> Mask:
+    """Add each forecast of one slot to its rows of `totals`, and say which rows got any."""
+    given = np.flatnonzero(~np.isnan(p))
+    # Ties in order of feeder, so that a row's sums do not depend on which other rows are made.
+    keys = np.abs(p[given]).astype(np.float32).view(np.int32).astype(np.int64) << 32 | given
     counts = np.zeros((3, len(totals)), np.int64)
-    _add_in_order(totals, p, history, faulted, rows, order, *counts)
-    sizes: Ints = counts[0]
-    return sizes
+    _add_in_order(totals, p, history, faulted, rows, np.sort(keys), *counts)
+    return counts[0] > 0
 
 
 @kernel
@@ -121,24 +142,34 @@ def _add_in_order(
     history: Floats,
     faulted: Mask,
     rows: Ints,
-    order: Ints,
+    keys: Ints,
     sizes: Ints,
     no_higher: Ints,
     tied: Ints,
 ) -> None:
-    """By rising probability, a run of ties at a time. Ties share their places in the ranking."""
-    _count(sizes, rows, order, 1)
+    """By rising probability, a run of ties at a time. Ties share their places in the ranking.
+
+    A key has the bits of a probability, which rise with its value, and then its place in `p`.
+    """
+    _count(sizes, rows, keys, 0, len(keys), 1)
     start = end = cell = 0
-    while start < len(order):
-        while end < len(order) and np.float32(p[order[end]]) == np.float32(p[order[start]]):
+    while start < len(keys):
+        any_faulted = False
+        while end < len(keys) and keys[end] >> 32 == keys[start] >> 32:
+            any_faulted |= faulted[keys[end] & _PLACE]
             end += 1
-        _count(no_higher, rows, order[start:end], 1)
-        _count(tied, rows, order[start:end], 1)
-        for i in order[start:end]:
+        _count(no_higher, rows, keys, start, end, 1)
+        if any_faulted:
+            _count(tied, rows, keys, start, end, 1)
+        for place in range(start, end):
+            i = keys[place] & _PLACE
             while cell + 1 < len(CELL_STARTS) and CELL_STARTS[cell + 1] <= p[i]:
                 cell += 1
+            while CELL_STARTS[cell] > p[i]:  # ties in single precision may straddle an edge
+                cell -= 1
             loss, history_loss = _loss(p[i], faulted[i]), _loss(history[i], faulted[i])
-            for row in rows[i]:
+            for column in range(rows.shape[1]):
+                row = rows[i, column]
                 if row < 0:
                     continue
                 totals[row, SQUARED_ERROR] += (p[i] - faulted[i]) ** 2
@@ -154,16 +185,18 @@ def _add_in_order(
                     for top in range(len(TOP_SHARES)):
                         room = TOP_SHARES[top] * sizes[row] - (sizes[row] - no_higher[row])
                         totals[row, CAPTURED + top] += min(max(room / tied[row], 0.0), 1.0)
-        _count(tied, rows, order[start:end], -1)
+        if any_faulted:
+            _count(tied, rows, keys, start, end, -1)
         start = end
 
 
 @kernel
-def _count(counts: Ints, rows: Ints, forecasts: Ints, step: int) -> None:
-    for i in forecasts:
+def _count(counts: Ints, rows: Ints, keys: Ints, start: int, end: int, step: int) -> None:
+    for place in range(start, end):
         for column in range(rows.shape[1]):
-            if rows[i, column] >= 0:
-                counts[rows[i, column]] += step
+            row = rows[keys[place] & _PLACE, column]
+            if row >= 0:
+                counts[row] += step
 
 
 @kernel

@@ -89,7 +89,7 @@ def _redo(
     stored: dict[datetime, Digests],
     kept: dict[int, bytes],
     run_id: int,
-) -> tuple[list[datetime], dict[int, Sums]]:
+) -> tuple[list[datetime], dict[int, Sums | None]]:
     """The slots whose evaluation was written anew, and the sums behind the last of them."""
     if not inputs:
         return [], {}

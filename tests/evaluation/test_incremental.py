@@ -138,6 +138,21 @@ def test_after_withdrawals_each_equals_one_made_alone(grid, monkeypatch, exact_u
     assert grid.results() == together
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "UPDATE grid.feeder SET insulation = 'paper', district = 'Far' WHERE feeder_id < '010'",
+        "UPDATE grid.feeder SET in_service_from = '2020-04-08' WHERE feeder_id < '010'",
+    ],
+)
+def test_a_corrected_register_reaches_the_stored_sums(grid, edit):
+    query(grid.database, edit)
+    kept = [row for row in grid.evaluated([100]).results() if row.as_of == day(100)]
+    grid.forget()
+    evaluate(grid.job)
+    assert grid.results()[-len(kept) :] == kept
+
+
 def test_a_pass_reads_each_forecast_once(grid, reference, monkeypatch):
     read, read_forecasts = Counter(), evaluations.read_forecasts
 

@@ -235,10 +235,10 @@ def read_sums(connection: Connection) -> dict[int, bytes]:
     return {row.digest: row.content for row in connection.core.execute(PERIOD_SUMS.select())}
 
 
-def keep_sums(connection: Connection, sums: Mapping[int, SupportsBytes]) -> None:
-    """These, in place of all others."""
-    connection.core.execute(PERIOD_SUMS.delete().where(PERIOD_SUMS.c.digest.not_in(sums)))
-    stored = set(connection.core.scalars(sa.select(PERIOD_SUMS.c.digest)))
-    for digest in sums.keys() - stored:
-        row = PERIOD_SUMS.insert().values(digest=digest, content=bytes(sums[digest]))
-        connection.core.execute(row)
+def keep_sums(connection: Connection, sums: Mapping[int, SupportsBytes | None]) -> None:
+    """These, in place of all others. None stands for what is stored under that digest."""
+    standing = [digest for digest, own in sums.items() if own is None]
+    connection.core.execute(PERIOD_SUMS.delete().where(PERIOD_SUMS.c.digest.not_in(standing)))
+    rows = [{"digest": digest, "content": bytes(own)} for digest, own in sums.items() if own]
+    if rows:
+        connection.core.execute(PERIOD_SUMS.insert(), rows)
