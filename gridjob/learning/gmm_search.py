@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -96,6 +97,8 @@ class Search:
         first_fold = replace(self, folds=self.folds[:1])
         if self.exhaustive:
             return list(first_fold._rank(self._judged.cells()).values())
+        if prod(map(len, self._judged)) <= FINALISTS:
+            return list(self._rank(self._judged.cells()).values())
         # Survey the grid, then look round the leaders in steps that halve.
         ranking = first_fold._rank(self._judged.survey())
         for stride in STRIDES:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 
-from scipy.linalg import cholesky, solve_triangular
+import numpy as np
 from scipy.optimize import nnls
 from sklearn.exceptions import ConvergenceWarning
 
@@ -34,8 +34,8 @@ def fit_bounded(
     for _ in range(100):
         gradient, curvature = derivatives(scores)
         gradient -= precision @ (best - mean)
-        root = cholesky(curvature + precision)
-        target = root @ (best - least) + solve_triangular(root, gradient, trans="T")
+        root = np.linalg.cholesky(curvature + precision).T
+        target = root @ (best - least) + np.linalg.solve(root.T, gradient)
         step = nnls(root, target)[0] + least - best
         for _ in range(40):
             scores, tried = scored(best + step)

@@ -69,7 +69,7 @@ class Cluster(NamedTuple):
     "space n_clusters max_generations n_voters weights thresholds nearest vote fitness "
     "threshold_penalty population_size stall_generations seeded subsample validation_fraction "
     "random_state",
-    defaults={"fit_novelty": True},
+    defaults={"fit_novelty": True, "always_validate": True},
     fitted="classes_ n_features_in_ feature_names_in_ feature_names_ space_ ballot_ regions_ "
     "validation_scores_ fitness_history_ n_clusters_ n_generations_ feature_importances_ "
     "clusters_ landmarks_ novelty_threshold_ converged_",
@@ -98,6 +98,7 @@ class OCCClassifier(ClassifierMixin, StateEstimator):
     seeded : start half the candidates from how well each feature separates the classes.
     subsample : search on a sample of the states.
     validation_fraction : the share held out, when `fit` gets no validation set.
+    always_validate : score a single `n_clusters` too. Without, its score may be NaN.
     fit_novelty : keep a sample of the training states, for `novelty`.
     random_state : the seed.
 
@@ -128,6 +129,7 @@ class OCCClassifier(ClassifierMixin, StateEstimator):
     seeded: bool = True
     subsample: bool = True
     validation_fraction: float = 0.2
+    always_validate: bool = True
     fit_novelty: bool = True
     random_state: int | np.random.RandomState | None = None
 
@@ -156,7 +158,8 @@ class OCCClassifier(ClassifierMixin, StateEstimator):
         self.feature_names_ = self.space_.feature_names_
         self.voting_rule_ = VotingRule(self.nearest, self.vote)
 
-        trials = [self._try(k, examples, random) for k in cluster_counts]
+        validates = self.always_validate or len(cluster_counts) > 1
+        trials = [self._try(k, examples, random, validates) for k in cluster_counts]
         self.validation_scores_ = {k: t[2] for k, t in zip(cluster_counts, trials, strict=True)}
         best, self.fitness_history_, _ = max(trials, key=lambda trial: trial[2])
         if isinstance(best, Tuning):
@@ -244,7 +247,7 @@ class OCCClassifier(ClassifierMixin, StateEstimator):
         return counts
 
     def _try(
-        self, n_clusters: int, examples: Examples, random: np.random.Generator
+        self, n_clusters: int, examples: Examples, random: np.random.Generator, validates: bool
     ) -> tuple[Regions | Tuning, Floats, float]:
         """The model for one number of clusters, its fitness history and its validation score."""
         regions, history = MetricSearch(
@@ -254,7 +257,8 @@ class OCCClassifier(ClassifierMixin, StateEstimator):
             return regions, history, float(history[-1])
         clusters = recluster(regions, self.space_, examples.training, random)
         tuning = Tuning(clusters, self.space_, regions.weights, random)
-        return tuning, history, -tuning.log_loss(examples.training, examples.validation)
+        loss = tuning.log_loss(examples.training, examples.validation) if validates else np.nan
+        return tuning, history, -loss
 
     def _summarise(self, X: Any, examples: Examples, random: np.random.Generator) -> None:
         """Describe the clusters, and rank the features."""

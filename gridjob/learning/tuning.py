@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from gridjob.arrays import Floats
 from gridjob.learning.reclustering import Clusters, precisions
@@ -127,18 +126,24 @@ class ClusterRegression:
         )
 
     def losses(self, log_odds: Floats) -> Floats:
-        return -np.log(_LABEL_NOISE + (1 - 2 * _LABEL_NOISE) * expit(self.signs * log_odds))
+        return -np.log(_LABEL_NOISE + (1 - 2 * _LABEL_NOISE) * self._right(log_odds))
 
     def slopes(self, log_odds: Floats) -> Floats:
         """The derivative of `losses`."""
-        right = expit(self.signs * log_odds)
+        return self._slopes(self._right(log_odds))
+
+    def _right(self, log_odds: Floats) -> Floats:
+        """The chance given to each state's own class. SciPy's `expit` takes thrice as long."""
+        return 1 / (1 + np.exp(np.minimum(-self.signs * log_odds, 700)))
+
+    def _slopes(self, right: Floats) -> Floats:
         return -self.signs * right * (1 - right) / (right + _LABEL_NOISE / (1 - 2 * _LABEL_NOISE))
 
     def _intercept(self, costs: Floats, intercept: float, steps: int) -> float:
         for _ in range(steps):
-            chances = expit(intercept - costs)
-            curvature = self.shares @ (chances * (1 - chances)) + 1e-9
-            intercept -= np.clip(self.shares @ self.slopes(intercept - costs) / curvature, -1, 1)
+            right = self._right(intercept - costs)
+            curvature = self.shares @ (right * (1 - right)) + 1e-9
+            intercept -= min(max(self.shares @ self._slopes(right) / curvature, -1), 1)
         return float(intercept)
 
     def _by_cluster(self, coefficients: Floats) -> NDArray[np.float32]:

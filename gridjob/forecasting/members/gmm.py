@@ -1,5 +1,7 @@
 """The paper's Gaussian mixtures as a member."""
 
+from typing import Any
+
 import polars as pl
 
 from gridjob.arrays import Mask
@@ -17,13 +19,7 @@ class GMMMember(StateClassifier):
     def fitted(
         space: FeatureSpace, states: pl.DataFrame, faulted: Mask, seed: int
     ) -> GMMClassifier:
-        gmm = GMMClassifier(
-            space,
-            (4, 8, 12),
-            (1, 2, 3),
-            n_init=1,
-            n_landmarks=96,
-            n_folds=2,
-            random_state=seed,
-        )
+        # Fault states are few and mostly like normal ones, so the classes share a covariance.
+        settings: dict[str, Any] = {"pooling": 1.0, "ridge": 0.1, "n_landmarks": 64, "n_folds": 2}
+        gmm = GMMClassifier(space, 12, (1, 2), **settings, n_init=1, random_state=seed)
         return gmm.fit(states, faulted)

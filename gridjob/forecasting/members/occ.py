@@ -19,7 +19,7 @@ class OCCMember(StateClassifier):
         space: FeatureSpace, states: pl.DataFrame, faulted: Mask, seed: int
     ) -> OCCClassifier:
         occ = OCCClassifier(space, **FORECAST_SETTINGS, fit_novelty=False, random_state=seed)
-        return occ.set_params(n_clusters=1).fit(states, faulted)
+        return occ.set_params(n_clusters=1, always_validate=False).fit(states, faulted)
 
     def encode(self, rows: StateRows) -> Encoded:
         return self.classifier.space_.encode(self.view.frame(rows))
