@@ -1,9 +1,9 @@
 """The training rows: past states, sampled with exact weights, and what followed each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -69,39 +69,39 @@ class Covariates(NamedTuple):
 
     def with_work(self, state: State, rows: Ints, work: Changed) -> "Covariates":
         """These, which are of the state's `rows`, as the work has left them."""
-        return self.with_rows(*Touched.by(work, state, rows))
+        _, own, touched = np.intersect1d(rows, work.rows, assume_unique=True, return_indices=True)
+        if not len(own):
+            return self
+        return self.with_rows(own, Covariates.after(state, work).take(touched))
 
-
-class Touched(NamedTuple):
-    """Some rows that work touched."""
-
-    rows: Ints
-    inputs: Covariates
-
-    @classmethod
-    def by(cls, work: Changed, state: State, among: Ints) -> "Touched":
-        """As it left them. Rows are places in `among`, which are the state's."""
-        _, rows, own = np.intersect1d(among, work.rows, assume_unique=True, return_indices=True)
-        return cls(rows, Covariates.after(state, Changed._make(part[own] for part in work)))
-
-    @classmethod
-    def joined(cls, parts: Sequence["Touched"], firsts: Sequence[int]) -> "Touched":
-        """`firsts` says where each part's rows are counted from."""
-        rows = [first + part.rows for first, part in zip(firsts, parts, strict=True)]
-        return cls(np.concatenate(rows), Covariates.joined([part.inputs for part in parts]))
+    def differ_from(self, others: "Covariates") -> Mask:
+        """For each row."""
+        pairs: Iterable[tuple[Any, Any]] = zip(self, others, strict=True)
+        differ = [(a != b) & ~(np.isnan(a) & np.isnan(b)) for a, b in pairs]
+        return np.asarray(np.column_stack(differ).any(axis=1))
 
 
 class Worked(NamedTuple):
     """The rows of a panel that work touched: without it, and with each kind alone."""
 
-    without: Touched
-    after: dict[Effect, Touched]
+    rows: Ints
+    without: Covariates
+    after: dict[Effect, Covariates]
 
 
 class Outcomes(NamedTuple):
     faulted: Mask
     faults: Floats
     damped: Floats  # what teaches risk: faults, less on major event days, or else a finding
+
+
+class _Sample(NamedTuple):
+    """The rows of one time."""
+
+    feeder: Ints
+    weight: Floats
+    inputs: Covariates
+    worked: Worked | None
 
 
 @dataclass(frozen=True)
@@ -120,9 +120,6 @@ class Panel:
 
     def rows(self, times: Mask) -> Ints:
         return np.flatnonzero(times[self.time])
-
-    def rows_at(self, time: int | np.integer) -> slice:
-        return slice(*self.time.searchsorted(np.array([time, time + 1])))
 
     def counts(self, rows: Ints, days: int, *, favour_recent: bool = False) -> Counts:
         """Weighted so that a fault within several rows' horizons counts once."""
@@ -149,91 +146,87 @@ def build_panel(states: States, now: State, horizons: list[int]) -> Panel | None
     times = _training_times(feed, settings, horizons[0])
     if not times:
         return None
-    labels = Labels(records, settings)
-    starts = labels.faults["starts_fault"].to_numpy()
-    day = local_days(labels.faults["occurred_at"], settings) - now.fleet.first_day
-    weighted = starts * now.fleet.weight[np.maximum(day, 0)]
-    budget = np.clip(_ROWS_PER_FEEDER * len(labels.feeder_ids), _FEWEST_ROWS, _MOST_ROWS) / len(
-        times
-    )
-    random = np.random.default_rng(settings.forecast.seed)
+    labels, random = Labels(records, settings), np.random.default_rng(settings.forecast.seed)
+    n_rows = np.clip(_ROWS_PER_FEEDER * len(labels.feeder_ids), _FEWEST_ROWS, _MOST_ROWS)
     closed = {
         days: np.array([feed.covers(time, time + timedelta(days=days)) for time in times])
         for days in horizons
     }
-
-    weights, feeders, next_faults, inputs, outcomes = [], [], [], [], []
-    worked: dict[int, Worked] = {}  # by the first row of their time
     # Recent work teaches nothing, or recording it could raise a forecast through the new model.
     settled = ticks(records.as_of) - RECENT
-    for state in map(states.at, times):
+
+    def sampled(place: int) -> _Sample:
+        """One state at a time, since a large grid's next one may come from other records."""
+        state = states.at(times[place])
         start = ticks(state.as_of)
-        ahead = [labels.ahead(state.places, start, days) for days in horizons]
-        following = [
-            Outcomes(own.faulted, own.total(starts), np.maximum(own.total(weighted), found))
-            for own, found in zip(ahead, _findings(state, now, horizons), strict=True)
-        ]
+        faulted = [labels.ahead(state.places, start, days).faulted for days in horizons[:2]]
         # Where a district's faults are unknown, its feeders have no labels.
-        ends = [state.as_of + timedelta(days=days) for days in horizons]
-        end = max(end for end in ends if feed.covers(state.as_of, end))
+        end = state.as_of + timedelta(days=max(days for days in horizons if closed[days][place]))
         labelled = np.flatnonzero(feed.knows(state.places, start, ticks(end)))
-        rows, weight = _sample(_importance(state, following[:2])[labelled], budget, random)
+        rows, weight = _sample(_importance(state, faulted)[labelled], n_rows / len(times), random)
         rows = labelled[rows]
-        weights.append(weight)
-        feeders.append(state.places[rows])
-        next_faults.append(labels.first_at(ahead[-1])[rows])
-        own, work = _with_work(state, rows, settled)
-        if work:
-            worked[sum(map(len, weights[:-1]))] = work
-        inputs.append(own)
-        outcomes.append([[part[rows] for part in outcome] for outcome in following])
-        del state  # a large grid's next one may come from other records
+        return _Sample(state.places[rows], weight, *_with_work(state, rows, settled))
+
+    samples = [sampled(place) for place in range(len(times))]
+    time = np.repeat(np.arange(len(times)), [len(sample.weight) for sample in samples])
+    feeder = np.concatenate([sample.feeder for sample in samples])
+    starts = np.array([ticks(moment) for moment in times])
+    ahead = {days: labels.ahead(feeder, starts[time], days) for days in horizons}
+    is_first = labels.faults["starts_fault"].to_numpy()
+    day = local_days(labels.faults["occurred_at"], settings) - now.fleet.first_day
+    damped = is_first * now.fleet.weight[np.maximum(day, 0)]
     return Panel(
         step_days=step,
-        ages=np.array([(records.as_of - time) / timedelta(days=1) for time in times]),
+        ages=np.array([(records.as_of - moment) / timedelta(days=1) for moment in times]),
         closed=closed,
-        time=np.repeat(np.arange(len(times)), [len(weight) for weight in weights]),
-        weight=np.concatenate(weights),
+        time=time,
+        weight=np.concatenate([sample.weight for sample in samples]),
         feeder_ids=labels.feeder_ids,
-        feeder=np.concatenate(feeders),
-        next_fault_at=np.concatenate(next_faults),
-        inputs=Covariates.joined(inputs),
-        worked=_joined(worked) if worked else None,
+        feeder=feeder,
+        next_fault_at=labels.first_at(ahead[horizons[-1]]),
+        inputs=Covariates.joined([sample.inputs for sample in samples]),
+        worked=_joined(samples),
         outcomes={
-            days: Outcomes._make(map(np.concatenate, zip(*parts, strict=True)))
-            for days, parts in zip(horizons, zip(*outcomes, strict=True), strict=True)
+            days: Outcomes(
+                own.faulted,
+                own.total(is_first),
+                np.maximum(own.total(damped), _findings(now, starts, days, time, feeder)),
+            )
+            for days, own in ahead.items()
         },
     )
 
 
 def _with_work(state: State, rows: Ints, settled: int) -> tuple[Covariates, Worked | None]:
     """These rows as the work before `settled` left them, and any that it touched."""
-
-    def touched_by(*effects: Effect) -> Touched:
-        return Touched.by(state.after_work.done(effects, settled), state, rows)
-
-    plain, touched = Covariates.of(state, rows), touched_by(*EFFECTS)
-    if not len(touched.rows):
+    plain, work = Covariates.of(state, rows), state.after_work.done(EFFECTS, settled, rows)
+    if not len(own := rows.searchsorted(work.rows)):
         return plain, None
-    without = Touched(touched.rows, plain.take(touched.rows))
-    return plain.with_rows(*touched), Worked(without, {e: touched_by(e) for e in EFFECTS})
+    after = {e: Covariates.after(state, state.after_work.alone(e, work)) for e in EFFECTS}
+    return plain.with_rows(own, Covariates.after(state, work)), Worked(own, plain.take(own), after)
 
 
-def _joined(worked: dict[int, Worked]) -> Worked:
-    firsts, parts = list(worked), worked.values()
+def _joined(samples: list[_Sample]) -> Worked | None:
+    firsts = np.cumsum([0, *(len(sample.weight) for sample in samples[:-1])])
+    parts = [(first, s.worked) for first, s in zip(firsts, samples, strict=True) if s.worked]
+    if not parts:
+        return None
     return Worked(
-        Touched.joined([part.without for part in parts], firsts),
-        {e: Touched.joined([part.after[e] for part in parts], firsts) for e in EFFECTS},
+        np.concatenate([first + part.rows for first, part in parts]),
+        Covariates.joined([part.without for _, part in parts]),
+        {e: Covariates.joined([part.after[e] for _, part in parts]) for e in EFFECTS},
     )
 
 
-def _findings(state: State, now: State, horizons: list[int]) -> Iterator[Floats]:
-    """A defect found within a horizon is a fault that was coming."""
-    work, start = now.after_work.work, ticks(state.as_of)
-    findings = work.is_finding & (work.is_defect | (work.at < ticks(now.as_of) - RECENT))
-    for days in horizons:
-        found = findings & (work.at >= start) & (work.at < start + days * DAY)
-        yield priors.FINDING_WORTH * np.isin(state.places, work.feeder[found]).astype(np.float64)
+def _findings(now: State, starts: Ints, days: int, time: Ints, feeder: Ints) -> Floats:
+    """A defect found within a row's horizon is a fault that was coming."""
+    work = now.after_work.work
+    counted = work.is_finding & (work.is_defect | (work.at < ticks(now.as_of) - RECENT))
+    is_found = np.zeros((len(starts), now.after_work.fleet.size), bool)
+    at, found_on = work.at[counted], work.feeder[counted]
+    for row, start in zip(is_found, starts, strict=True):
+        row[found_on[(at >= start) & (at < start + days * DAY)]] = True
+    return priors.FINDING_WORTH * is_found[time, feeder].astype(np.float64)
 
 
 def _training_times(feed: Coverage, settings: Settings, days: int) -> list[datetime]:
@@ -247,16 +240,16 @@ def _training_times(feed: Coverage, settings: Settings, days: int) -> list[datet
     ]
 
 
-def _importance(state: State, following: list[Outcomes]) -> Floats:
+def _importance(state: State, faulted: list[Mask]) -> Floats:
     """Rows teach most where a fault followed, or where one looked likely."""
     if not len(state.places):
         return np.zeros(0)
     signs = [f.measure in ("rate", "surge") and f.table != "maintenance" for f in state.features]
     risk = np.exp(np.fmax.reduce(state.values[:, signs], axis=1, initial=0), dtype=np.float64)
     importance = np.zeros(len(risk))
-    for outcome in following:
-        share = (outcome.faulted.sum() + 1) / len(risk)
-        importance += outcome.faulted / share + 3 * risk / risk.mean()
+    for outcome in faulted:
+        share = (outcome.sum() + 1) / len(risk)
+        importance += outcome / share + 3 * risk / risk.mean()
     return importance
 
 

@@ -77,14 +77,16 @@ def _traits(
     """The ways in which these feeders stood furthest from the fleet, each subject once."""
     found = []
     for place, feature in enumerate(features):
+        if not _is_plain(feature):
+            continue
         columns = before_faults[is_own, place], fleet[:, place], before_faults[:, place]
         mine, theirs, faulted = (v[~np.isnan(v)].astype(np.float64) for v in columns)
-        if not (_is_plain(feature) and 2 * len(mine) >= is_own.sum() and len(theirs)):
+        if 2 * len(mine) < is_own.sum() or not len(theirs):
             continue
         # To stand on the safe side of the fleet, as with a good test result, is no sign.
         is_sign = (mine.mean() > theirs.mean()) == (faulted.mean() > theirs.mean())
-        if is_sign or feature.measure == "category":
-            found.append((_trait(feature, mine, theirs), feature))
+        if (is_sign or feature.measure == "category") and (trait := _trait(feature, mine, theirs)):
+            found.append((trait, feature))
     by_subject: dict[tuple[str, str | None], Trait] = {}
     for trait, feature in sorted(found, key=lambda pair: -pair[0].spreads):
         if trait.spreads >= _LEAST_SPREADS:
@@ -100,14 +102,16 @@ def _is_plain(feature: Feature) -> bool:
     )
 
 
-def _trait(feature: Feature, mine: Floats, theirs: Floats) -> Trait:
+def _trait(feature: Feature, mine: Floats, theirs: Floats) -> Trait | None:
     """The fleet's figure is not quoted: a feeder's reasons give the usual one, as of their slot."""
-    label, unit = feature.worded
     if feature.measure == "category":
         code = int(np.bincount(mine.astype(int).clip(0)).argmax())
         mine, theirs = (mine == code) * 1.0, (theirs == code) * 1.0
     typical, usual = float(mine.mean()), float(theirs.mean())
     spreads = float((typical - usual) / (theirs.std() or np.inf))
+    if abs(spreads) < _LEAST_SPREADS:
+        return None
+    label, unit = feature.worded
     if feature.measure == "category":
         level = feature.levels[code]
         return Trait(

@@ -101,8 +101,10 @@ def learn_work_effects(
 ) -> dict[int, WorkEffects]:
     if not (worked := panel.worked):
         return {days: WorkEffects() for days in horizons}
-    before = score(panel.inputs.with_rows(*worked.without))
-    after = {effect: (rows, score(own)) for effect, (rows, own) in worked.after.items()}
+    before, after = score(panel.inputs.with_rows(worked.rows, worked.without)), {}
+    for effect, inputs in worked.after.items():
+        changed = np.flatnonzero(inputs.differ_from(worked.without))
+        after[effect] = worked.rows[changed], score(inputs.take(changed))
     effects = {}
     for days in horizons:
         left = {effect: ratios(before[days], rows, s[days]) for effect, (rows, s) in after.items()}

@@ -1,6 +1,6 @@
 """What the public estimators share: their constructor, and checks of parameters and labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import (
     Any,
     Literal,
@@ -8,7 +8,6 @@ from typing import (
     dataclass_transform,
     get_args,
     get_origin,
-    get_type_hints,
 )
 
 from numpy.typing import ArrayLike, NDArray
@@ -33,7 +32,7 @@ class StateEstimator(BaseEstimator):
 
     def _check(self, **least: int) -> None:
         """Refuse a choice that a parameter's type does not list, or a count under its least."""
-        for name, hint in get_type_hints(type(self)).items():
+        for name, hint in ((field.name, field.type) for field in fields(self)):  # type: ignore[arg-type]
             if get_origin(hint) is Literal and (value := getattr(self, name)) not in get_args(hint):
                 raise DataError(f"{name} must be one of {get_args(hint)}, not {value!r}.")
         for name, count in least.items():
