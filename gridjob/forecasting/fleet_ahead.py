@@ -8,7 +8,7 @@ import numpy as np
 
 from gridjob.arrays import Floats
 from gridjob.forecasting.days_ahead import DaysAhead
-from gridjob.forecasting.hazard import Cleaned
+from gridjob.forecasting.hazard_now import HazardNow
 from gridjob.forecasting.level import Level, LevelPosterior
 from gridjob.states.clock import DAY, ticks
 from gridjob.states.daily_weather import DAYS_AHEAD
@@ -45,11 +45,11 @@ class FleetAhead:
 
     @cached_property
     def weather(self) -> DaysAhead | None:
-        if not (hazard := self._model.hazard):
+        if not self._model.hazard:
             return None
         days = min(self._model.models, default=1)
         rate = self._usual([days])[days].total / days
-        return hazard.ahead(self._state, self._matrix, rate, self._cleaned.lasting)
+        return self._hazard.ahead(self._matrix, rate)
 
     def _usual(self, horizons: list[int]) -> dict[int, Level]:
         # Further ahead the plain record is the better guide: it holds a season's slow weather.
@@ -59,9 +59,9 @@ class FleetAhead:
         return levels | (self._of_record.levels(longer) if longer else {})
 
     @cached_property
-    def _cleaned(self) -> Cleaned:
+    def _hazard(self) -> HazardNow:
         assert self._model.hazard
-        return self._model.hazard.cleaned(self._state)
+        return HazardNow(self._model.hazard, self._state)
 
     @cached_property
     def _of_record(self) -> LevelPosterior:
@@ -70,4 +70,4 @@ class FleetAhead:
     @cached_property
     def _of_cleaned_record(self) -> LevelPosterior:
         assert self._model.cleaned_level
-        return self._model.cleaned_level.given(self._cleaned.record)
+        return self._model.cleaned_level.given(self._hazard.cleaned)

@@ -14,6 +14,7 @@ from gridjob.forecasting.day_scores import DAY_SCORERS, DayScorer
 from gridjob.forecasting.hazard import (
     REGRESSION,
     DayModel,
+    Days,
     Hazard,
     conditions,
     surprise,
@@ -50,7 +51,7 @@ def learn_hazard(
     weights, held_out = _weighed(rows, scorers)
     regression, calm, _ = DayRegression.fit(rows)
     model = DayModel(regression, scorers, weights)
-    scores, parts, alone = model.scores(rows.weather, rows.before, rows.day)
+    ((scores, parts, alone),) = model.scores(Days(rows.weather, rows.before, rows.day))
     model = replace(model, most=float(scores.max() + np.log(priors.MOST_OVER_WORST_DAY)))
     hazards = np.exp([scores, *alone.values()])
     seasonal, *seasonal_alone = _seasonal(rows, hazards, len(climate.areas))

@@ -1,31 +1,33 @@
 """Past faults: their clusters under the OCC's dissimilarity, and those most like a feeder."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from gridjob.arrays import Ints
+from gridjob.arrays import Floats, Ints
 from gridjob.forecasting.panel import Panel
 from gridjob.learning.kernels import chunks
 from gridjob.learning.medoids import k_medoids
 from gridjob.learning.occ import OCCClassifier
 from gridjob.learning.space import Encoded
 from gridjob.learning.storage import storable
+from gridjob.states.clock import time_column
+from gridjob.states.columns import places
 from gridjob.states.fleet import Values
 
-PATTERNS: dict[str, Any] = {"feeder_id": pl.String, "pattern_id": pl.Int32}
-SIMILAR: dict[str, Any] = {
-    "feeder_id": pl.String,
-    "rank": pl.Int32,
-    "similar_feeder_id": pl.String,
-    "occurred_at": pl.Datetime("us", "UTC"),
-    "dissimilarity": pl.Float64,
-    "pattern_id": pl.Int32,
-}
 _MOST_FAULTS, _N_SIMILAR = 600, 3
 _MOST_PATTERNS, _SMALLEST_PATTERN, _N_STARTS = 5, 10, 8
+
+
+class Likeness(NamedTuple):
+    """Each feeder's nearest pattern, and the three past faults most like it."""
+
+    pattern_ids: Ints
+    faults: pl.DataFrame  # similar_feeder_id, occurred_at and pattern_id of those that are named
+    nearest: Ints  # by feeder and rank: a row of `faults`
+    dissimilarity: Floats  # infinite where there are too few faults of other feeders
 
 
 @storable("precedents", "states feeder_ids occurred_at pattern_ids medoids")
@@ -51,37 +53,32 @@ class Precedents:
             medoids,
         )
 
-    def patterns(self, occ: OCCClassifier, states: Encoded, feeder_ids: pl.Series) -> pl.DataFrame:
-        apart = _squared(occ, self.states[self.medoids], states)
-        nearest = self.pattern_ids[self.medoids][apart.argmin(axis=0)]
-        return pl.DataFrame([feeder_ids, pl.Series(nearest)], PATTERNS)
-
-    def similar(self, occ: OCCClassifier, states: Encoded, feeder_ids: pl.Series) -> pl.DataFrame:
-        most = min(_N_SIMILAR, len(self.states))
+    def like(self, occ: OCCClassifier, states: Encoded, feeder_ids: pl.Series) -> Likeness:
+        most, pattern_ids = min(_N_SIMILAR, len(self.states)), np.empty(len(states), np.int64)
         nearest, squared = np.empty((len(states), most), np.int64), np.empty((len(states), most))
-        known = {name: code for code, name in enumerate(self.feeder_ids)}
-        theirs, own = (
-            np.array([known.get(name, -1) for name in names])
-            for names in (self.feeder_ids, feeder_ids)
-        )
+        names = pl.Series(self.feeder_ids)
+        row_of_fault = places(names, feeder_ids)
         for part in chunks(len(states), 4096):
             apart = _squared(occ, states[part], self.states)
-            apart[own[part, None] == theirs] = np.inf  # its own faults are shown elsewhere
+            pattern_ids[part] = self.pattern_ids[self.medoids][
+                apart[:, self.medoids].argmin(axis=1)
+            ]
+            # A feeder's own faults are shown elsewhere.
+            own = np.flatnonzero((part.start <= row_of_fault) & (row_of_fault < part.stop))
+            apart[row_of_fault[own] - part.start, own] = np.inf
             for rank in range(most):
                 cells = np.arange(len(apart)), apart.argmin(axis=1)
                 nearest[part, rank], squared[part, rank] = cells[1], apart[cells]
                 apart[cells] = np.inf
-        found = nearest.ravel()
-        columns = [
-            feeder_ids.gather(np.arange(len(found)) // most),
-            np.arange(len(found)) % most + 1,
-            pl.Series(self.feeder_ids).gather(found),
-            self.occurred_at[found],
-            np.sqrt(squared.ravel()),
-            self.pattern_ids[found],
-        ]
-        rows = pl.DataFrame(dict(zip(SIMILAR, columns, strict=True))).cast(pl.Schema(SIMILAR))
-        return rows.filter(pl.col("dissimilarity").is_finite())
+        named = np.unique(nearest[np.isfinite(squared)])
+        faults = {
+            "similar_feeder_id": names.gather(named),
+            "occurred_at": time_column(self.occurred_at[named]),
+            "pattern_id": self.pattern_ids[named],
+        }
+        return Likeness(
+            pattern_ids, pl.DataFrame(faults), named.searchsorted(nearest), np.sqrt(squared)
+        )
 
 
 def _squared(occ: OCCClassifier, a: Encoded, b: Encoded) -> Values:

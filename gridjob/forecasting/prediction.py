@@ -18,11 +18,10 @@ from gridjob.forecasting.fleet_ahead import FleetAhead
 from gridjob.forecasting.horizon import beyond
 from gridjob.forecasting.level import Level
 from gridjob.forecasting.link import likely_range
-from gridjob.forecasting.precedents import PATTERNS, SIMILAR
+from gridjob.forecasting.precedents import Likeness
 from gridjob.forecasting.risks import HistoryRisks, Risks, ScoredState, TrainedRisks
 from gridjob.learning.blas import one_blas_thread
 from gridjob.learning.regions import membership
-from gridjob.learning.space import Encoded
 from gridjob.members import MEMBER_COLUMNS
 from gridjob.states.after_work import EFFECTS
 from gridjob.states.clock import YEAR_DAYS
@@ -167,17 +166,11 @@ class Prediction:
     def findable_share(self, days: int) -> Floats:
         return self._serving(days).findable_share(days)
 
-    def patterns(self) -> pl.DataFrame:
-        """feeder_id and pattern_id: the nearest of the card's patterns. Empty without an OCC."""
+    def likeness(self) -> Likeness | None:
+        """None without an OCC."""
         if not ((occ := self.model.occ) and (precedents := self.model.precedents)):
-            return pl.DataFrame(schema=PATTERNS)
-        return precedents.patterns(occ.classifier, self._encoded, self.state.feeder_ids)
-
-    def similar_faults(self) -> pl.DataFrame:
-        """The three past faults most like each feeder."""
-        if not ((occ := self.model.occ) and (precedents := self.model.precedents)):
-            return pl.DataFrame(schema=SIMILAR)
-        return precedents.similar(occ.classifier, self._encoded, self.state.feeder_ids)
+            return None
+        return precedents.like(occ.classifier, occ.encode(self.scored.rows), self.state.feeder_ids)
 
     @cached_property
     def scored(self) -> ScoredState:
@@ -186,11 +179,6 @@ class Prediction:
     @cached_property
     def _fleet(self) -> FleetAhead:
         return FleetAhead(self.model, self.state, self.scored.rows.matrix)
-
-    @cached_property
-    def _encoded(self) -> Encoded:
-        assert self.model.occ
-        return self.model.occ.encode(self.scored.rows)
 
     @cached_property
     def _by_base(self) -> dict[int | None, HistoryRisks]:

@@ -15,6 +15,7 @@ from gridjob.forecasting.combination import Combination, usual_weights
 from gridjob.forecasting.design import Design
 from gridjob.forecasting.drift import reference_bands
 from gridjob.forecasting.forecaster import Forecaster
+from gridjob.forecasting.hazard_now import HazardNow
 from gridjob.forecasting.hazard_training import learn_hazard
 from gridjob.forecasting.horizon import HorizonModel, scored
 from gridjob.forecasting.level import FleetLevel
@@ -96,7 +97,7 @@ def with_hazard(
     if not (hazard := learn_hazard(records, settings, now, rows.matrix, traits)):
         return forecaster
     return replace(
-        forecaster, hazard=hazard, cleaned_level=FleetLevel.fit(hazard.cleaned(now).record)
+        forecaster, hazard=hazard, cleaned_level=FleetLevel.fit(HazardNow(hazard, now).cleaned)
     )
 
 

@@ -17,6 +17,7 @@ from gridjob.states.records import Records
 
 LOOKBACK = timedelta(days=3 * 365)
 _WINDOWS = (1, 3, 7)  # in days
+RECENT = timedelta(days=max(_WINDOWS))
 _FEWEST = 10  # like bursts, for a share to be worth stating
 
 

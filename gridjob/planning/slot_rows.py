@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from gridjob.arrays import Floats
+from gridjob.forecasting.precedents import Likeness
 from gridjob.forecasting.prediction import Prediction
 from gridjob.planning.evidence import EvidenceFinder
 from gridjob.planning.impact import Impact, usual_impact
@@ -20,6 +21,7 @@ from gridjob.settings import Settings
 from gridjob.states.records import Records
 
 _FOLLOW_UP_DAYS = 90  # after maintenance
+_MOST_SMALLINT = np.iinfo(np.int16).max
 
 
 def explanations(
@@ -54,7 +56,7 @@ def explanations(
         "loss_gap": pl.Series(impact.gap, nan_to_null=True).cast(pl.Int16),
         "like_feeder_id": state.feeder_ids.gather(_partners(np.array(weights) @ expected)),
         "cause_shares": lists(parts.astype(np.int16)),
-        "ranges": lists(ends.clip(max=np.iinfo(np.int16).max)),
+        "ranges": lists(ends.clip(max=_MOST_SMALLINT)),
         "lasting_rate": prediction.lasting_rate.astype(np.float32),
     }
     by_horizon = {
@@ -70,9 +72,7 @@ def explanations(
         "slot_horizon": pl.DataFrame(by_horizon),
         "slot_cause": pl.DataFrame({"cause_group": past.groups}).with_row_index("place", offset=1),
         "slot_phrase": why.phrases,
-        **with_precedents(
-            pl.DataFrame(feeders), prediction.patterns(), prediction.similar_faults()
-        ),
+        **_with_precedents(feeders, prediction.likeness()),
         "work_item": work_list(prediction, records, past, impact, shares, settings),
         "area_outlook": _areas(prediction, past, ranges, spread),
         "day_outlook": day_outlook(
@@ -81,23 +81,20 @@ def explanations(
     }
 
 
-def with_precedents(
-    feeders: pl.DataFrame, patterns: pl.DataFrame, similar: pl.DataFrame
-) -> dict[str, pl.DataFrame]:
+def _with_precedents(feeders: dict[str, Any], like: Likeness | None) -> dict[str, pl.DataFrame]:
     """feeder_outlook with its patterns and similar faults, and the faults named."""
-    fault = ("similar_feeder_id", "occurred_at", "pattern_id")
-    named = similar.select(fault).unique().sort(fault).with_row_index("place")
-    pairs = (
-        similar.join(named, fault, nulls_equal=True)
-        .sort("feeder_id", "rank")
-        .select("feeder_id", pair=pl.concat_list("place", (1000 * pl.col("dissimilarity")).round()))
-        .explode("pair")
-        .group_by("feeder_id")
-        .agg(similar_faults=pl.col("pair").cast(pl.Int16))
+    if not like:
+        return {"feeder_outlook": pl.DataFrame(feeders)}
+    is_found = np.isfinite(like.dissimilarity)
+    pairs = np.stack(
+        [like.nearest, np.where(is_found, 1000 * like.dissimilarity, 0).round()], axis=2
     )
-    for columns in (patterns.select("feeder_id", "pattern_id"), pairs):
-        feeders = feeders.join(columns, "feeder_id", "left", maintain_order="left")
-    return {"feeder_outlook": feeders, "slot_precedent": named}
+    similar = lists(pairs.clip(max=_MOST_SMALLINT).astype(np.int16), is_found[:, :, None])
+    columns = {"pattern_id": like.pattern_ids, "similar_faults": similar}
+    return {
+        "feeder_outlook": pl.DataFrame(feeders | columns),
+        "slot_precedent": like.faults.with_row_index("place"),
+    }
 
 
 def _areas(

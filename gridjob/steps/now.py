@@ -11,9 +11,12 @@ from gridjob.inputs import ALARM
 from gridjob.planning import bursts
 from gridjob.reports.newest_slot import NewestSlot
 from gridjob.runtime.job import Job
+from gridjob.settings import Settings
 from gridjob.states.faults import merged_faults
+from gridjob.states.records import Records
 from gridjob.steps.train import open_model
 from gridjob.steps.unpublished import Unpublished, end_of_records, reasons_of
+from gridjob.store.database import Connection
 from gridjob.store.inputs.records import read_records, read_rows
 from gridjob.store.inputs.sources import open_inputs
 from gridjob.store.planning import priorities
@@ -28,9 +31,7 @@ def explain_now(job: Job, slot: NewestSlot, feeder_id: str, days: int) -> dict[s
         ended_at = end_of_records(connection, slot)
         as_of = ended_at or max(slot.read_at, slot.as_of)
         records = read_records(connection, as_of, settings)
-        with open_inputs(connection, settings) as inputs:
-            every = inputs.rows(ALARM, as_of).since(as_of - bursts.LOOKBACK)
-            alarms = read_rows(every.only(ALARM.required))
+        alarms = _alarms_for_bursts(connection, records, feeder_id, settings)
 
     now = Unpublished(slot, model, records)
     found = now.forecasts.filter(feeder_id=feeder_id, horizon_days=days).to_dicts()
@@ -63,3 +64,17 @@ def explain_now(job: Job, slot: NewestSlot, feeder_id: str, days: int) -> dict[s
         "faults_since_slot": since_slot(merged_faults(records, settings), "cause"),
         "burst": burst and asdict(burst),
     }
+
+
+def _alarms_for_bursts(
+    connection: Connection, records: Records, feeder_id: str, settings: Settings
+) -> pl.DataFrame:
+    """The records' own, and the years before them if the feeder has a burst to compare."""
+    as_of, alarms = records.as_of, records.tables[ALARM.name].select(ALARM.required)
+    if alarms.filter(pl.col(ALARM.clock) >= as_of - bursts.RECENT, feeder_id=feeder_id).is_empty():
+        return alarms
+    with open_inputs(connection, settings) as inputs:
+        older = (
+            inputs.rows(ALARM, as_of).since(as_of - bursts.LOOKBACK).before(as_of - ALARM.lookback)
+        )
+        return pl.concat([read_rows(older.only(ALARM.required)), alarms])

@@ -218,8 +218,11 @@ def test_contributions_say_what_taking_a_cause_away_would_do(simulated):
 
 def test_similar_faults_really_happened_and_patterns_are_the_cards(simulated):
     s = simulated
-    prediction = Prediction(s.model, s.state, [30])
-    similar = prediction.similar_faults()
+    like = Prediction(s.model, s.state, [30]).likeness()
+    similar = like.faults[like.nearest.ravel()].with_columns(
+        feeder_id=s.state.feeder_ids.gather(np.arange(like.nearest.size) // 3),
+        dissimilarity=like.dissimilarity.ravel(),
+    )
     assert similar.height == 3 * len(s.state.places)
     assert (similar["occurred_at"] < s.cutoff).all()
     assert (similar["similar_feeder_id"] != similar["feeder_id"]).all()
@@ -235,6 +238,6 @@ def test_similar_faults_really_happened_and_patterns_are_the_cards(simulated):
     assert len(patterns) > 1
     assert min(pattern["n_faults"] for pattern in patterns) >= 10
     assert any("alarms" in pattern["description"] for pattern in patterns)
-    assert set(prediction.patterns()["pattern_id"]) <= {p["pattern_id"] for p in patterns}
+    assert set(like.pattern_ids) <= {p["pattern_id"] for p in patterns}
     assert sum(row["share"] for row in s.model.card["importances"]) == pytest.approx(1)
     assert not any(horizon["suspected_leaks"] for horizon in s.model.card["horizons"].values())

@@ -113,7 +113,7 @@ def test_a_few_faults_rank_by_history_and_say_so():
     assert forecasts.top_k(2, by="probability")["feeder_id"].sort().to_list() == ["0004", "0009"]
     assert forecasts["p_occ"].is_null().all()
     state = model.state(records_at(tables, day(300), MONTH), MONTH)
-    assert Prediction(model, state, [30]).similar_faults().is_empty()
+    assert Prediction(model, state, [30]).likeness() is None
 
 
 def test_faults_that_are_all_alike_still_give_an_occ():

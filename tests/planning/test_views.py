@@ -206,11 +206,14 @@ def test_similar_faults_are_real_earlier_faults_nearest_first(backfilled, grid_s
     forecaster = open_model(job, rows(backfilled, "newest_slot")[0].model_id, "own").forecaster
     with backfilled.snapshot() as connection:
         state = forecaster.state(read_records(connection, NEWEST, grid_settings), grid_settings)
-    expected = Prediction(forecaster, state, [30]).similar_faults()[
-        "feeder_id", "rank", "similar_feeder_id", "occurred_at"
+    like = Prediction(forecaster, state, [30]).likeness()
+    expected = [
+        (feeder_id, rank, *like.faults.row(place)[:2])
+        for feeder_id, own in zip(state.feeder_ids, like.nearest.tolist(), strict=True)
+        for rank, place in enumerate(own, 1)
     ]
     found = rows(backfilled, "similar_fault", f"as_of = '{NEWEST}'")
-    assert sorted(row[1:5] for row in found) == sorted(expected.rows())
+    assert sorted(row[1:5] for row in found) == sorted(expected)
     assert found and all(row.cause and row.occurred_at < NEWEST for row in found)
 
 
