@@ -36,7 +36,7 @@ class HazardNow:
             Days(whole[:, 1:], whole[:, :-1], past[1:]),
             Days(both[:, :, yesterday:], both[:, :, yesterday - 1 : -1], self._days[:, None]),
         )
-        is_observed = ~np.isnan(observed[:, 1:]).all(axis=2)
+        is_observed = np.asarray(~np.isnan(observed[:, 1:]).all(axis=2))
         passing, self._lasting = self._passing(self._past(past[1:], recent.total, is_observed))
         self.cleaned = replace(state.fleet, exposure=state.fleet.exposure * passing)
 
@@ -94,9 +94,8 @@ class HazardNow:
         return np.exp(slope * excess * 0.5 ** np.arange(DAYS_AHEAD))
 
     def _usual(self, seasonal: Floats, days: Ints) -> Floats:
-        return seasonal[self._hazard.climate.places(self._state.weather.areas)][
-            :, day_of_year(days)
-        ]
+        areas = self._hazard.climate.places(self._state.weather.areas)
+        return seasonal[areas][:, day_of_year(days)]
 
     def _over_usual(self, scores: Floats, seasonal: Floats) -> Floats:
         """From the scores of the likely scenarios and of the usual ones."""

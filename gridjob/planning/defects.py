@@ -60,8 +60,8 @@ def known_alarms(records: Records, state: State) -> Alarms:
     at = column_ticks(rows[ALARM.clock])
     kept = (feeder >= 0) & (at >= now - ticks(ALARM.lookback))
     kept &= ~state.coverage[ALARM.name].hides(state.places[feeder], at)
-    feeder, kind = (codes[kept].astype(np.int64) for codes in (feeder, kind))
-    return Alarms(feeder, (now - at[kept]) / DAY, kind, kinds)
+    age_days = (now - at[kept]) / DAY
+    return Alarms(feeder[kept].astype(np.int64), age_days, kind[kept].astype(np.int64), kinds)
 
 
 def alarm_trains(alarms: Alarms, state: State, past: FaultRecord, since: Floats) -> AlarmTrains:

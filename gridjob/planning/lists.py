@@ -9,9 +9,9 @@ from gridjob.arrays import Mask
 
 def lists(values: NDArray[np.generic], kept: Mask | None = None) -> pl.Series:
     """Each row's values, or those that are kept, in one flat list."""
-    rows = values.reshape(len(values), -1)
+    items = pl.Series(values.ravel())
+    kind, shape = pl.List(items.dtype), (len(values), values[0].size)
     if kept is None:
-        return pl.Series(rows).arr.to_list()
-    dropped = np.flatnonzero(~np.broadcast_to(kept, values.shape))
-    items = pl.Series(rows.ravel()).scatter(dropped, None)
-    return items.reshape(rows.shape).arr.to_list().list.drop_nulls()
+        return items.reshape(shape).cast(kind)
+    items.scatter(np.flatnonzero(~np.broadcast_to(kept, values.shape)), None)
+    return items.reshape(shape).cast(kind).list.drop_nulls()

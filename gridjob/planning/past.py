@@ -84,8 +84,8 @@ class FaultRecord:
     def named(self, kinds: Collection[str]) -> dict[str, pl.Series]:
         """The columns area and area_kind, with a row for each area of these kinds."""
         names = [self.areas[kind].names for kind in kinds]
-        of_each = np.repeat(np.arange(len(kinds)), list(map(len, names)))
-        return {"area": pl.concat(names), "area_kind": pl.Series(list(kinds)).gather(of_each)}
+        of_each = [kind for kind, own in zip(kinds, names, strict=True) for _ in range(len(own))]
+        return {"area": pl.concat(names), "area_kind": pl.Series(of_each)}
 
     @cached_property
     def counts_by_cause(self) -> Ints:
@@ -113,7 +113,6 @@ def cause_places(causes: pl.Series, planning: Planning) -> Ints:
         unmatched = OTHER_CAUSES if any(map(str.isalnum, cause)) else UNKNOWN_CAUSES
         return next((group for group, pattern in patterns if pattern.search(cause)), unmatched)
 
-    labels = causes.fill_null("")
-    distinct = labels.unique()
-    found = [planning.groups.index(group_of(cause)) for cause in distinct]
-    return np.array(found, np.int64)[places(labels, distinct)]
+    distinct = causes.unique().drop_nulls()
+    found = [planning.groups.index(group_of(cause)) for cause in (*distinct, "")]
+    return np.array(found, np.int64)[places(causes, distinct)]

@@ -28,18 +28,19 @@ def clumping(expected: Floats, probability: Floats) -> Floats:
 
 def fault_range(mean: Floats, variance: Floats) -> tuple[Ints, Ints]:
     """The 5th and 95th percentiles."""
-    size, chance = _negative_binomial(mean, variance)
-    low, high = np.zeros((2, *mean.shape), np.int64)
-    for end, share in ((low, _TAIL), (high, 1 - _TAIL)):
-        above = chance**size < share  # most ends are 0, and the quantile is slow
-        end[above] = nbinom.ppf(share, size[above], chance[above])
-    return low, high
+    shares = np.reshape([_TAIL, 1 - _TAIL], (2, *[1] * mean.ndim))
+    share, size, chance = np.broadcast_arrays(shares, *_negative_binomial(mean, variance))
+    ends = np.zeros(share.shape, np.int64)
+    above = chance**size < share  # most ends are 0, and the quantile is slow
+    ends[above] = nbinom.ppf(share[above], size[above], chance[above])
+    return ends[0], ends[1]
 
 
 def range_chance(mean: Floats, variance: Floats, low: Ints, high: Ints) -> Floats:
     """The chance of a count from `low` to `high`."""
     size, chance = _negative_binomial(mean.clip(1e-12), variance)
-    return nbinom.cdf(high, size, chance) - nbinom.cdf(low - 1, size, chance)
+    below, up_to = nbinom.cdf([low - 1, high], size, chance)
+    return up_to - below
 
 
 def _negative_binomial(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:

@@ -154,6 +154,12 @@ def test_a_model_without_a_hazard_ignores_forecasts(model, tables):
     assert calm.equals(windy)
 
 
+def test_feeders_that_lose_their_weather_areas_get_the_usual_weather(model, tables):
+    bare = tables | {"feeder": tables["feeder"].drop("weather_area")}
+    calm, windy = (model.predict(state_with(model, bare, gale(w)), (1,)) for w in (10, 50))
+    assert calm.equals(windy) and calm["probability"].is_between(0, 1).all()
+
+
 def test_the_poisson_fit_agrees_with_a_general_minimiser():
     random = np.random.default_rng(2)
     terms, usual, weight = random.normal(size=(300, 3)), *random.uniform(0.5, 2, (2, 300))
