@@ -8,7 +8,7 @@ import numpy as np
 
 from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.quantiles import quantiles
-from gridjob.learning.kernels import chunks
+from gridjob.learning.kernels import BLOCK_ROWS, chunks
 from gridjob.learning.storage import storable
 from gridjob.states.clock import YEAR_DAYS
 from gridjob.states.features import Feature
@@ -17,7 +17,6 @@ from gridjob.states.fleet import Values
 _RARE_LEVEL = 0.01
 # Counts and rates are tamed already. Any other number may be a typing error.
 _MOST_SPREADS = 5.0
-_BLOCK_ROWS = 1024
 
 
 @storable("design_term", "feature shape parameter")
@@ -66,7 +65,7 @@ class Design:
     def matrix(self, values: Values) -> Values:
         """Each column lies together in memory, as the members read them."""
         matrix = np.empty((len(self.terms), len(values)), np.float32)
-        for rows in chunks(len(values), _BLOCK_ROWS):
+        for rows in chunks(len(values), BLOCK_ROWS):
             for shape, (terms, parameters) in self._by_shape.items():
                 columns = values[rows].T[self.sources[terms]].astype(np.float64)
                 low, high, centre, spread = self.scales[terms].T[..., None]

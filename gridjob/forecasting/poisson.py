@@ -9,10 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridjob.arrays import Floats, Ints
-from gridjob.learning.kernels import chunks
+from gridjob.learning.kernels import BLOCK_ROWS, chunks
 from gridjob.learning.newton import fit_bounded
-
-_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -36,8 +34,8 @@ class Counts:
         return self.weight * self.faults
 
     def by_row(self, by_time: NDArray[Any]) -> NDArray[Any]:
-        """Each time's value for each of its rows, along the last axis."""
-        return by_time.repeat(self._sizes, axis=-1)
+        """Each time's value for each of its rows."""
+        return by_time.repeat(self._sizes)
 
     def relative(self, scores: Floats) -> Floats:
         """Log-risks, shifted so that the mean risk at each time is 1."""
@@ -58,7 +56,7 @@ class Counts:
         expected = self.weight * self.expected(scores)
         gradient = (self.weighted - expected).astype(terms.dtype) @ terms
         roots, curvature = np.sqrt(expected).astype(terms.dtype), np.zeros((terms.shape[1],) * 2)
-        for rows in chunks(len(terms), _BLOCK_ROWS):
+        for rows in chunks(len(terms), BLOCK_ROWS):
             block = terms[rows] * roots[rows, None]
             curvature += block.T @ block
         weight, ends = roots**2, [*self.starts[1:], len(terms)]

@@ -13,6 +13,8 @@ import numba
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+BLOCK_ROWS = 2048  # of a matrix, so that what is worked out from them stays in the CPU's cache
+
 _this_thread = threading.local()
 
 

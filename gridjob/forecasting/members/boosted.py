@@ -13,14 +13,13 @@ from gridjob.forecasting.members.history import History
 from gridjob.forecasting.members.regression import Regression, Roles
 from gridjob.forecasting.members.trees import Trees
 from gridjob.forecasting.poisson import Counts
-from gridjob.learning.kernels import chunks
+from gridjob.learning.kernels import BLOCK_ROWS, chunks
 from gridjob.learning.storage import storable
 from gridjob.states.fleet import Values
 
 _STEPS_PER_SPREAD, _TREE_COLUMNS = 4, 16
 _FEWEST_TREES, _MOST_TREES = 20, 100
 _BAND_EDGES = (-np.inf, -1, 0, 1, 2, 3)  # in spreads
-_BLOCK_ROWS = 2048
 
 
 @storable("boosted", "regression tree_columns trees")
@@ -82,7 +81,7 @@ def promising(
     """The strongest columns, and those along which faults differ most from what was expected."""
     by_row = (counts.weight * [counts.faults - expected, expected]).astype(np.float32)
     beyond = np.zeros((len(_BAND_EDGES), 2, matrix.shape[1]))
-    for rows in chunks(len(matrix), _BLOCK_ROWS):
+    for rows in chunks(len(matrix), BLOCK_ROWS):
         beyond += [
             by_row[:, rows] @ (matrix[rows] >= edge).astype(np.float32) for edge in _BAND_EDGES
         ]

@@ -12,6 +12,7 @@ import numpy as np
 from gridjob import priors
 from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.poisson import Counts
+from gridjob.learning.kernels import BLOCK_ROWS, chunks
 from gridjob.learning.storage import storable
 from gridjob.states.fleet import Values
 
@@ -92,11 +93,20 @@ def _shortlist(
     """The pairs along whose product the regression errs most."""
     weight = (counts.weight * expected).astype(np.float32)
     errors = counts.weighted.astype(np.float32) - weight
-    first, second = (np.array([_hinged(matrix, f) for f in side]) for side in (firsts, seconds))
+    first = np.array([_hinged(matrix, factor) for factor in firsts])
     first -= (first @ weight / weight.sum())[:, None]
-    means = np.add.reduceat(second * weight, counts.starts, axis=1)
-    second -= counts.by_row(means / np.maximum(counts.totals, 1e-9).astype(np.float32))
-    z = np.abs((first * errors) @ second.T) / np.sqrt((first**2 * weight) @ second.T**2 + 3)
+    second = np.empty((len(seconds), len(matrix)), np.float32)
+    totals = np.maximum(counts.totals, 1e-9).astype(np.float32)
+    for centred, factor in zip(second, seconds, strict=True):
+        column = _hinged(matrix, factor)
+        means = np.add.reduceat(column * weight, counts.starts) / totals
+        np.subtract(column, counts.by_row(means), out=centred)
+    sums, variances = np.zeros((2, len(firsts), len(seconds)))
+    for rows in chunks(len(matrix), BLOCK_ROWS):
+        a, b = first[:, rows], second[:, rows].T
+        sums += (a * errors[rows]) @ b
+        variances += (a**2 * weight[rows]) @ b**2
+    z = np.abs(sums) / np.sqrt(variances + 3)
     best = np.argsort(-z, axis=None, kind="stable")[:_N_SHORTLISTED]
     return [(firsts[a], seconds[b]) for a, b in zip(*np.unravel_index(best, z.shape), strict=True)]
 

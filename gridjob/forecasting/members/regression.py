@@ -31,6 +31,7 @@ _RECORD_SD = priors.RECORD_SD, priors.LOG_SHAPE_SD, priors.RECORD_SD
 _TERM_SEARCHES, _MOST_STEPS = 2, 12
 # The prior learns from the third step on, and a fit has settled after the fifth at the earliest.
 _FIRST_INFORMED, _FIRST_SETTLED = 2, 4
+_LEAST_GAIN = 0.1  # in log-likelihood, of a step that calls for another
 
 
 @storable("regression_roles", "sources is_standing is_fleet_wide excitations")
@@ -246,7 +247,7 @@ class Regression:
                 if gained >= 0:
                     model, pieces = tried, its
                     break
-            if step_number >= _FIRST_SETTLED and gained < 0.1:
+            if step_number >= _FIRST_SETTLED and gained < _LEAST_GAIN:
                 break
         return model, prior, Linearised(pieces.log_risk, jacobian, 1 / prior.variance)
 

@@ -25,6 +25,7 @@ _SETTINGS = {
     "force_row_wise": True,
     "verbosity": -1,
 }
+_ROWS_AT_ONCE = 64
 
 
 @storable("trees", "roots column threshold children value")
@@ -86,9 +87,14 @@ def _descend(
     matrix: Values,
     parts: Floats,
 ) -> None:
-    for row in range(len(matrix)):
-        for node in roots:
-            while children[node, 0] != node:
-                below = children[node, int(matrix[row, column[node]] > threshold[node])]
-                parts[row, column[node]] += value[below] - value[node]
-                node = below
+    # Rows side by side do not wait for each other, and unsigned places need no check for wrapping.
+    for first in range(0, len(matrix), _ROWS_AT_ONCE):
+        for root in roots:
+            for row in range(first, min(first + _ROWS_AT_ONCE, len(matrix))):
+                node = np.uint64(root)
+                while np.uint64(children[node, 0]) != node:
+                    split = np.uint64(column[node])
+                    side = np.uint64(matrix[row, split] > threshold[node])
+                    below = np.uint64(children[node, side])
+                    parts[row, split] += value[below] - value[node]
+                    node = below
