@@ -23,11 +23,12 @@ from benchmarks.server import throwaway_server
 from benchmarks.timing import print_race, print_table, timed
 from gridjob import simulation
 from gridjob.importing.load import import_paths
-from gridjob.pipeline import period_model, run
+from gridjob.pipeline import run
 from gridjob.runtime.job import Job
 from gridjob.settings import Schedule, load_settings
 from gridjob.slots import cutoff_of, latest_due
-from gridjob.steps.score import Scoring, compute_slot
+from gridjob.steps.score import score_alone
+from gridjob.steps.train import open_model, own_model
 from gridjob.store.forecasts import publish
 
 NOW = datetime.now(UTC)
@@ -73,8 +74,8 @@ class Repeater:
 
     def __init__(self, job):
         self.job, latest, self.days = job, latest_due(NOW, job.settings), count(1)
-        model = period_model(job, cutoff_of(latest, job.settings))
-        self.slot = compute_slot(*Scoring(job, [latest], model).read(latest), job.settings, model)
+        model = open_model(job, own_model(job, cutoff_of(latest, job.settings)), "own")
+        self.slot = score_alone(job, latest, model)
 
     def publish(self, tables=None):
         as_of = self.slot.as_of - next(self.days) * DAY

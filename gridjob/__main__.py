@@ -1,3 +1,14 @@
-from gridjob.cli.main import main
+"""Where the `gridjob` command starts."""
 
-main()
+from gridjob.runtime.loading import preload
+
+
+def main() -> None:
+    preload(["gridjob.cli.main"])
+    from gridjob.cli import main as command
+
+    command.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -5,10 +5,11 @@ Scheduled runs and backfills both go through `do_slots`. The steps' details are 
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
-from itertools import dropwhile, groupby
+from itertools import dropwhile
 
 import psycopg
 
@@ -26,8 +27,10 @@ from gridjob.slots import cutoff_of, latest_due, missing_slots, slots_between
 from gridjob.states.health import coverages
 from gridjob.states.reliability import yearly_indices
 from gridjob.steps import score, train
+from gridjob.steps.choosing import Chosen, ModelChoice
 from gridjob.steps.evaluate import evaluate
-from gridjob.store import feeds, ledger, models, runs
+from gridjob.steps.reading import SlotReader
+from gridjob.store import feeds, ledger, runs
 from gridjob.store.database import Connection
 from gridjob.store.forecasts import publish
 from gridjob.store.inputs import extent
@@ -142,78 +145,42 @@ def publish_slots(
     trained: train.Trained | None = None,
     after: datetime | None = None,
 ) -> Outcome:
-    """Period by period: one model, then each slot in a transaction of its own.
+    """Each slot with its model, in a transaction of its own.
 
     A backfill has `trained` its models first. `after` is a slot that another of its workers does.
     """
-    outcome, scoring, trained = Outcome(), score.Scoring(job, slots), trained or {}
-    if not slots:
-        return outcome
-
-    def cutoff_and_pin(as_of: datetime) -> tuple[datetime, int | None]:
-        # Asked before each slot, so that a pin also reaches a run that is under way.
-        with job.database.transaction() as connection:
-            pinned = models.pinned_model(connection, as_of, job.settings)
-        return cutoff_of(as_of, job.settings), pinned
-
-    coming = None
-    if after:
-        cutoff, pinned = retrying(partial(cutoff_and_pin, after))
-        coming = ledger.Coming(after, pinned or trained.get(cutoff))
-    with sign_of_life(job):
-        each = job.each(slots, "Forecasting")
-        for (cutoff, pinned), due in groupby(each, lambda s: retrying(partial(cutoff_and_pin, s))):
-            model = retrying(partial(period_model, job, cutoff, pinned, trained, retrain=restate))
-            if model is None and restate:  # a slot's own model is never traded for a stand-in
-                outcome.failed += due
+    outcome, reader = Outcome(), SlotReader(job, slots)
+    choice = ModelChoice(job, trained or {}, after, retrain=restate)
+    with sign_of_life(job) if slots else nullcontext():
+        for as_of in job.each(slots, "Forecasting"):
+            chosen = retrying(partial(choice.at, as_of))
+            if restate and not chosen.model:  # a slot's own model is never traded for a stand-in
+                outcome.failed.append(as_of)
                 continue
-            scoring.turn_to(model)
-            for as_of in due:
-                work = partial(publish_slot, job, scoring, as_of, coming, as_of == live, restate)
-                try:
-                    if retrying(work):
-                        outcome.published.append(as_of)
-                        outcome.on_stand_in += [as_of] * (model is None)
-                except (psycopg.OperationalError, InputError):
-                    raise  # every other slot would meet the same
-                except Exception as error:
-                    log.error("Slot %s failed: %s", job.local(as_of), describe_failure(error))
-                    log.debug("Where it failed:", exc_info=True)
-                    outcome.failed.append(as_of)
+            work = partial(publish_slot, job, reader, as_of, chosen, as_of == live, restate)
+            try:
+                if retrying(work):
+                    outcome.published.append(as_of)
+                    outcome.on_stand_in += [as_of] * (chosen.model is None)
+            except (psycopg.OperationalError, InputError):
+                raise  # every other slot would meet the same
+            except Exception as error:
+                log.error("Slot %s failed: %s", job.local(as_of), describe_failure(error))
+                log.debug("Where it failed:", exc_info=True)
+                outcome.failed.append(as_of)
     return outcome
 
 
-def period_model(
-    job: Job,
-    cutoff: datetime,
-    pinned: int | None = None,
-    trained: train.Trained | None = None,
-    *,
-    retrain: bool = False,
-) -> train.Model | None:
-    """The pinned model, else the period's own. None if training fails."""
-    if model := train.open_if_whole(job, pinned, "pinned"):
-        return model
-    if trained and cutoff in trained:
-        return train.open_if_whole(job, trained[cutoff], "own")
-    return train.open_if_whole(job, train.own_model(job, cutoff, retrain=retrain), "own")
-
-
 def publish_slot(
-    job: Job,
-    scoring: score.Scoring,
-    as_of: datetime,
-    coming: ledger.Coming | None,
-    is_live: bool,
-    restate: bool,
+    job: Job, reader: SlotReader, as_of: datetime, chosen: Chosen, is_live: bool, restate: bool
 ) -> bool:
     """Score the slot and publish it whole. False if it was published already."""
     with attempt(job, "score", as_of) as run_id:
-        if scoring.model is None:
-            scoring.model = train.stand_in(job, cutoff_of(as_of, job.settings), run_id)
-        with job.database.transaction() as connection:
-            earlier_id = ledger.model_before(connection, as_of, job.settings, coming)
-        result = scoring.result(as_of, earlier_id)
+        model = chosen.model or chosen.stand_in(run_id)
+        records, state = reader.read(as_of, model.forecaster.features)
+        result = score.compute_slot(records, state, job.settings, model)
+        if chosen.earlier and chosen.earlier.model_id != model.model_id:
+            result = score.with_earlier_model(result, state, job.settings, chosen.earlier)
         with job.database.transaction() as connection:
             revision = publish(
                 connection, result, job.settings, run_id, is_live=is_live, restate=restate

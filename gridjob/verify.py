@@ -9,7 +9,7 @@ import polars as pl
 from gridjob.errors import InputError
 from gridjob.runtime.job import Job
 from gridjob.settings import Settings
-from gridjob.steps.score import Scoring, compute_slot
+from gridjob.steps.score import score_alone
 from gridjob.steps.train import compute_model, open_model
 from gridjob.store.forecasts import stored_forecasts
 from gridjob.store.runs import find_run
@@ -42,7 +42,7 @@ def verify(job: Job, run_id: int) -> Verification:
         digest, inputs = model.plain.digest(), model.inputs
     else:
         used = open_model(job, run.model_id, run.model_choice)
-        slot = compute_slot(*Scoring(job, [run.as_of], used).read(run.as_of), job.settings, used)
+        slot = score_alone(job, run.as_of, used)
         subject = f"slot {when}, scored with model {run.model_id}"
         digest, inputs = slot.digest(), slot.inputs
         if digest != run.digest:

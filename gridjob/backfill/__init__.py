@@ -24,7 +24,8 @@ YEARS = range(1900, 2200)
 MODULES = ("gridjob.backfill.spread", "gridjob.forecasting.training", "gridjob.planning.slot_rows")
 # A worker takes about as long to start as a small grid takes for either of these.
 _PERIODS_WORTH_A_WORKER, _SLOTS_WORTH_A_WORKER = 3, 40
-_BYTES_A_WORKER, _BYTES_A_FEEDER = 500_000_000, 70_000
+# With five years of every input. Large grids are read a stretch at a time, which caps it.
+_BYTES_A_WORKER, _BYTES_A_FEEDER, _MOST_BYTES = 500_000_000, 300_000, 1_700_000_000
 # Each worker holds two connections, and three quarters of the spare ones are left to others.
 _SPARE_CONNECTIONS_A_WORKER = 8
 
@@ -97,4 +98,5 @@ def workers_for(slots: Sequence[datetime], feeders: int, settings: Settings) -> 
     """As many as have enough to do, and fit this machine."""
     periods = len(by_period(slots, settings))
     busy = int(periods / _PERIODS_WORTH_A_WORKER + len(slots) / _SLOTS_WORTH_A_WORKER)
-    return max(1, min(busy, affordable_workers(_BYTES_A_WORKER + feeders * _BYTES_A_FEEDER)))
+    bytes_each = min(_BYTES_A_WORKER + feeders * _BYTES_A_FEEDER, _MOST_BYTES)
+    return max(1, min(busy, affordable_workers(bytes_each)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TypeVar
 
 from gridjob import pipeline
@@ -16,20 +15,21 @@ from gridjob.store.database import Database
 from gridjob.store.runs import has_token, new_token
 from gridjob.store.version import require_current_schema
 
-Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 
 def spread(
-    job: Job, pool: Pool, work: Callable[[Job, Part], Result], parts: Sequence[Part], title: str
+    job: Job, pool: Pool, parts: Sequence[Callable[[Job], Result]], title: str
 ) -> Iterator[Result]:
-    def here(part: Part) -> Result:
+    """The parts' results, as they finish. Unless there is a cluster, the first is done here."""
+
+    def here(part: Callable[[Job], Result]) -> Result:
         with job.deadline.enforced(job.settings.operations.deadline):
-            return work(replace(job.silenced(), is_worker=True), part)
+            return part(replace(job.silenced(), is_worker=True))
 
     with new_token(job.database) as token, job.deadline.enforced(None):  # each part keeps its own
         remote = RemoteJob.of(job, token, on_cluster=bool(pool.cluster))
-        results = pool.map(partial(remote.do, work), parts, here)
+        results = pool.map(remote.do, parts, here)
         yield from job.progress(results, title, len(parts))
 
 
@@ -49,7 +49,7 @@ class RemoteJob:
         prefers = on_cluster or address.url == configured_url()
         return cls(address.without_secrets, prefers, token, job.settings, pipeline.log.level)
 
-    def do(self, work: Callable[[Job, Part], Result], part: Part) -> Result:
+    def do(self, part: Callable[[Job], Result]) -> Result:
         start_logging()
         pipeline.log.setLevel(self.log_level)
         limit = self.settings.operations.deadline
@@ -63,7 +63,7 @@ class RemoteJob:
                         raise JobError(
                             f"Its database, {job.database.address.public}, is another one."
                         )
-                return work(job, part)
+                return part(job)
         except InputError as error:
             failure: JobError = InputError(describe_failure(error))
         except Exception as error:

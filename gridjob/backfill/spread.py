@@ -3,9 +3,10 @@
 With the models known, no slot's results depend on which other slots are published before it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
+from itertools import pairwise, takewhile
 from math import ceil
 
 from gridjob import pipeline
@@ -32,7 +33,7 @@ def spread_slots(job: Job, slots: Sequence[datetime], pool: Pool, *, restate: bo
         # A stand-in is known only once the slots before it are done.
         if pool.is_local_and_alone or None in trained.values():
             return pipeline.do_slots(job, slots, restate=restate, trained=trained)
-        outcome = publish_parts(job, slots, pool, trained, restate=restate)
+        outcome = _publish_and_evaluate(job, slots, pool, trained, restate=restate)
     pipeline.do_slots(job, ())
     return outcome
 
@@ -45,13 +46,12 @@ def train_periods(job: Job, slots: Sequence[datetime], pool: Pool, *, retrain: b
             for cutoff, own in by_period(slots, job.settings).items()
             if not models.pinned_model(connection, own[0], job.settings)
         ]
-    train = partial(_train, retrain=retrain)
     if pool.is_local_and_alone:
-        return train(job, cutoffs)
+        return _train(job, cutoffs, retrain=retrain)
     # Dealt out in turn, since later periods have more to learn from.
-    n = _n_parts(len(cutoffs), _MOST_PERIODS_IN_A_PART, pool)
-    parts = spread(job, pool, train, [cutoffs[first::n] for first in range(n)], "Training")
-    return {cutoff: model_id for part in parts for cutoff, model_id in part.items()}
+    n = _n_parts(len(cutoffs), _MOST_PERIODS_IN_A_PART, pool.size)
+    parts = [partial(_train, cutoffs=cutoffs[first::n], retrain=retrain) for first in range(n)]
+    return dict(item for part in spread(job, pool, parts, "Training") for item in part.items())
 
 
 def _train(job: Job, cutoffs: Sequence[datetime], *, retrain: bool) -> Trained:
@@ -60,38 +60,33 @@ def _train(job: Job, cutoffs: Sequence[datetime], *, retrain: bool) -> Trained:
         return {cutoff: retrying(partial(own, cutoff)) for cutoff in job.each(cutoffs, "Training")}
 
 
-def publish_parts(
+def slot_parts(
+    slots: Sequence[datetime], workers: int, trained: Trained, *, restate: bool
+) -> list[Callable[[Job], Outcome]]:
+    n = _n_parts(len(slots), _MOST_SLOTS_IN_A_PART, workers)
+    publish = partial(pipeline.publish_slots, restate=restate, trained=trained)
+    edges = [0, *(len(slots) * (part + 1) // n for part in range(n))]
+    return [
+        partial(publish, slots=slots[start:end], after=slots[start - 1] if start else None)
+        for start, end in pairwise(edges)
+    ]
+
+
+def _publish_and_evaluate(
     job: Job, slots: Sequence[datetime], pool: Pool, trained: Trained, *, restate: bool
 ) -> Outcome:
-    n = _n_parts(len(slots), _MOST_SLOTS_IN_A_PART, pool)
-    starts = [len(slots) * part // n for part in range(n)]
-    parts = [
-        (slots[start - 1] if start else None, slots[start:end])
-        for start, end in zip(starts, [*starts[1:], len(slots)], strict=False)
-    ]
-    publish = partial(_publish, trained=trained, restate=restate)
-    outcome, unfinished, evaluated = Outcome(), [slots[start] for start in starts], None
-    for first, part in spread(job, pool, publish, parts, "Forecasting"):
+    outcome, evaluated = Outcome(), None
+    parts = slot_parts(slots, pool.size, trained, restate=restate)
+    for part in spread(job, pool, parts, "Forecasting"):
         outcome.add(part)
-        unfinished.remove(first)
         # An evaluation needs every earlier slot, so they go in order, behind the workers.
-        whole = [as_of for as_of in outcome.published if unfinished and as_of < unfinished[0]]
-        if whole and max(whole) != evaluated:
+        whole = list(takewhile(set(outcome.published).__contains__, slots))
+        if 0 < len(whole) < len(slots) and whole[-1] != evaluated:
             with job.deadline.enforced(job.settings.operations.deadline):
-                retrying(partial(evaluate_slots, job.silenced(), evaluated := max(whole)))
+                retrying(partial(evaluate_slots, job.silenced(), evaluated := whole[-1]))
     return outcome
 
 
-def _publish(
-    job: Job, part: tuple[datetime | None, Sequence[datetime]], *, trained: Trained, restate: bool
-) -> tuple[datetime, Outcome]:
-    """The part's first slot, and how it went."""
-    after, slots = part
-    return slots[0], pipeline.publish_slots(
-        job, slots, restate=restate, trained=trained, after=after
-    )
-
-
-def _n_parts(n_items: int, most_in_a_part: int, pool: Pool) -> int:
+def _n_parts(n_items: int, most_in_a_part: int, workers: int) -> int:
     """As many for each worker as for the others."""
-    return min(n_items, pool.size * ceil(n_items / (pool.size * most_in_a_part)))
+    return min(n_items, workers * ceil(n_items / (workers * most_in_a_part)))

@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -33,6 +34,10 @@ from gridjob.store import results
 from gridjob.store.database import Database
 from gridjob.store.planning.work import current_list, find_rates
 from gridjob.wording import amount, chance, share
+
+if TYPE_CHECKING:
+    from gridjob.pipeline import Outcome
+    from gridjob.steps.train import Trained
 
 log = logging.getLogger(__name__)
 
@@ -125,28 +130,43 @@ def _forecast_folder(
     job: Job, pool: Pool, folder: Path, now: datetime, grid: simulation.Grid | None
 ) -> None:
     """Load the records, backfill a year with crews at work, and run the latest slot live."""
-    from gridjob.backfill.spread import publish_parts, train_periods
-    from gridjob.pipeline import publish_slots, run
+    from gridjob.backfill.remote import spread
+    from gridjob.backfill.spread import slot_parts, train_periods
+    from gridjob.pipeline import run
     from gridjob.store.migrate import migrate
 
     migrate(job.database)
     import_paths(job.database, job.settings, [folder, *sorted(folder.glob("week-*"))])
-    latest = latest_due(now, job.settings).date()
-    plan = plan_backfill(job, latest - BACKTEST, latest - timedelta(days=1), now, restate=False)
-    crew_slots = _crew_slots(now)
-    past = [slot for slot in plan.slots if not grid or slot <= crew_slots[0]]
-    trained = train_periods(job, past, pool, retrain=False)
-    failed = publish_parts(job, past, pool, trained, restate=False).failed
-    for as_of in crew_slots if grid else ():
-        assert grid
-        if as_of not in past:
-            failed += publish_slots(job, [as_of], trained=trained).failed
-        grid = _send_crews(job, grid, as_of)
-        delivery = folder / f"week-{as_of.date()}"
-        write_period(grid, delivery, as_of, as_of + WEEK if as_of < crew_slots[-1] else None)
-        import_paths(job.database, job.settings, [delivery])
-    if failed or run(job, lambda: now).failed:
+    latest = latest_due(now, job.settings)
+    days = (latest - BACKTEST).date(), latest.date() - timedelta(days=1)
+    weeks = [*_crew_slots(now), latest] if grid else []
+    past = [at for at in plan_backfill(job, *days, now, restate=False).slots if at not in weeks]
+    trained = train_periods(job, [*past, *weeks[:1]], pool, retrain=False)
+    parts = slot_parts(past, max(1, pool.size - 1), trained, restate=False)
+    if grid:
+        crews = partial(_crew_weeks, folder=folder, grid=grid, slots=weeks, trained=trained)
+        parts.insert(0, crews)
+    outcomes = [*spread(job, pool, parts, "Forecasting"), run(job, lambda: now)]
+    if any(outcome.failed for outcome in outcomes):
         raise JobError("Some of the demo's slots failed.")
+
+
+def _crew_weeks(
+    job: Job, folder: Path, grid: simulation.Grid, slots: list[datetime], trained: "Trained"
+) -> "Outcome":
+    """Forecast, send the crews and import what they found, week by week up to the live slot."""
+    from gridjob.pipeline import Outcome, publish_slots
+
+    outcome, live = Outcome(), slots[-1]
+    for as_of in slots:
+        after = as_of - WEEK if as_of == slots[0] else None
+        outcome.add(publish_slots(job, [as_of], live=live, trained=trained, after=after))
+        if as_of < live:
+            grid = _send_crews(job, grid, as_of)
+            delivery = folder / f"week-{as_of.date()}"
+            write_period(grid, delivery, as_of, as_of + WEEK if as_of + WEEK < live else None)
+            import_paths(job.database, job.settings, [delivery])
+    return outcome
 
 
 def _send_crews(job: Job, grid: simulation.Grid, as_of: datetime) -> simulation.Grid:

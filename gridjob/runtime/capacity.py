@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 # Past it, fewer workers with more threads each keep the cores busy instead.
-_MOST_BYTES_A_CORE = 1_000_000_000
+_MOST_BYTES_A_CORE = 1_500_000_000
 _OWN_GROUPS, _ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 

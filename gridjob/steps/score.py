@@ -1,13 +1,11 @@
 """Computing a slot's results. Nothing is stored."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 import polars as pl
-import psycopg
 
 from gridjob.forecasting import flags
 from gridjob.runtime.job import Job
@@ -16,7 +14,7 @@ from gridjob.settings import Settings
 from gridjob.states.records import Records
 from gridjob.states.state import State
 from gridjob.steps.reading import SlotReader
-from gridjob.steps.train import Model, input_digests, open_model
+from gridjob.steps.train import Model, input_digests
 from gridjob.store.forecasts import SlotResult
 
 if TYPE_CHECKING:
@@ -25,48 +23,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _FLAGS = {"own": [], "pinned": [flags.PINNED_MODEL], "older": [flags.OLDER_MODEL], "history": []}
-
-
-class Scoring:
-    """Slots that are scored one after another, and the model that is now in use."""
-
-    def __init__(self, job: Job, slots: Sequence[datetime], model: Model | None = None) -> None:
-        self.model = model  # None until a stand-in is found
-        self._job, self._reader = job, SlotReader(job, slots)
-        self._earlier: Model | None = None
-
-    def turn_to(self, model: Model | None) -> None:
-        self._earlier, self.model = self.model, model
-
-    def read(self, as_of: datetime) -> tuple[Records, State]:
-        assert self.model
-        return self._reader.read(as_of, self.model.forecaster.features)
-
-    def result(self, as_of: datetime, earlier_id: int | None) -> SlotResult:
-        """Where the previous slot's model is another, its view tells data from retraining."""
-        assert self.model
-        records, state = self.read(as_of)
-        result = compute_slot(records, state, self._job.settings, self.model)
-        if not earlier_id or earlier_id == result.model_id:
-            return result
-        try:
-            rows = self._earlier_forecasts(earlier_id, state)
-        except psycopg.Error:
-            raise
-        except Exception as error:  # a model that no longer works must not block every later slot
-            log.warning(
-                "Cannot compare with the previous slot's model: %s", describe_failure(error)
-            )
-            return result
-        return replace(result, tables={**result.tables, "earlier_model_forecast": rows})
-
-    def _earlier_forecasts(self, model_id: int, state: State) -> pl.DataFrame:
-        if not (self._earlier and self._earlier.model_id == model_id):
-            self._earlier = open_model(self._job, model_id, "own")
-        earlier, horizons = self._earlier.forecaster, self._job.settings.forecast.horizons_days
-        forecasts = earlier.predict(state.with_features(earlier.features), horizons)
-        probability = pl.col("probability").cast(pl.Float32)
-        return forecasts.select("feeder_id", "horizon_days", probability, model_id=model_id)
 
 
 def compute_slot(records: Records, state: State, settings: Settings, model: Model) -> SlotResult:
@@ -106,3 +62,23 @@ def ranked(forecasts: pl.DataFrame) -> pl.DataFrame:
     rank = pl.col("probability").rank("ordinal", descending=True).over("horizon_days")
     stored = forecasts.cast({pl.Float64: pl.Float32})
     return stored.sort("feeder_id", "horizon_days").with_columns(rank=rank)
+
+
+def with_earlier_model(
+    result: SlotResult, state: State, settings: Settings, earlier: Model
+) -> SlotResult:
+    """Adds the previous slot's model's view of these records: it tells data from retraining."""
+    forecaster, horizons = earlier.forecaster, settings.forecast.horizons_days
+    try:
+        forecasts = forecaster.predict(state.with_features(forecaster.features), horizons)
+    except Exception as error:  # a model that no longer works must not block every later slot
+        log.warning("Cannot compare with the previous slot's model: %s", describe_failure(error))
+        return result
+    probability = pl.col("probability").cast(pl.Float32)
+    rows = forecasts.select("feeder_id", "horizon_days", probability, model_id=earlier.model_id)
+    return replace(result, tables={**result.tables, "earlier_model_forecast": rows})
+
+
+def score_alone(job: Job, as_of: datetime, model: Model) -> SlotResult:
+    records, state = SlotReader(job, [as_of]).read(as_of, model.forecaster.features)
+    return compute_slot(records, state, job.settings, model)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+import numpy as np
 import polars as pl
 import sqlalchemy as sa
 from psycopg import sql
@@ -92,7 +93,7 @@ def publish(
     )
     slot_id = connection.core.scalar(slot.returning(SLOT.c.slot_id))
     for name, frame in result.tables.items():
-        rows = frame.with_columns(slot_id=pl.repeat(slot_id, pl.len()))
+        rows = frame.hstack([pl.Series("slot_id", np.full(len(frame), slot_id))])
         write_frame(connection, sql.Identifier("gridjob_store", name), rows)
     return revision
 

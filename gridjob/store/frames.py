@@ -71,13 +71,17 @@ def write_frame(
     connection: Connection, table: sa.Table | sql.Identifier, frame: pl.DataFrame
 ) -> None:
     """Append the rows to the table's columns of the same names."""
+    if frame.is_empty():
+        return
     if isinstance(table, sa.Table):
         table = sql.Identifier(str(table.schema), table.name)
     columns = sql.SQL(", ").join(map(sql.Identifier, frame.columns))
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(table, columns)
     # Times are quicker to spell with no zone to look up.
-    times = pl.selectors.datetime(time_zone="*")
-    frame = frame.with_columns(times.dt.convert_time_zone("UTC").dt.replace_time_zone(None))
+    if times := [name for name, kind in frame.schema.items() if getattr(kind, "time_zone", None)]:
+        frame = frame.with_columns(
+            pl.col(times).dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        )
     with connection.cursor().copy(statement) as copy:
         for part in with_array_literals(frame).iter_slices(_ROWS_PER_WRITE):
             # Quoted, so that no text can pass for a null or for COPY's end marker.
@@ -91,7 +95,7 @@ def write_frame(
 def with_array_literals(frame: pl.DataFrame) -> pl.DataFrame:
     """Its lists of numbers or plain words, spelled as PostgreSQL arrays."""
     lists = [name for name, kind in frame.schema.items() if isinstance(kind, pl.List)]
-    return frame.with_columns(map(_array_literal, lists))
+    return frame.with_columns(map(_array_literal, lists)) if lists else frame
 
 
 def _array_literal(column: str) -> pl.Expr:

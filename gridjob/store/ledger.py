@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any
 
 import psycopg
 import sqlalchemy as sa
@@ -62,23 +62,11 @@ def published_slots(connection: Connection, first: datetime, last: datetime) -> 
     return {row.as_of: row.settings_hash for row in rows}
 
 
-class Coming(NamedTuple):
-    """A slot that another worker is to publish, if it has not yet."""
-
-    as_of: datetime
-    model_id: int | None
-
-
-def model_before(
-    connection: Connection, as_of: datetime, settings: Settings, coming: Coming | None = None
-) -> int | None:
-    """The model of the slot before this one, if that slot has the same settings."""
+def slot_before(connection: Connection, as_of: datetime) -> sa.Row[Any] | None:
+    """The as_of, model_id and settings_hash of the last slot published for an earlier time."""
     query = sa.select(*SLOT.c["as_of", "model_id", "settings_hash"])
     earlier = query.where(SLOT.c.is_current, SLOT.c.as_of < as_of)
-    slot = connection.core.execute(earlier.order_by(SLOT.c.as_of.desc()).limit(1)).first()
-    if coming and not (slot and slot.as_of > coming.as_of):
-        return coming.model_id
-    return slot.model_id if slot and slot.settings_hash == settings.hash else None
+    return connection.core.execute(earlier.order_by(SLOT.c.as_of.desc()).limit(1)).first()
 
 
 def go_live(connection: Connection, as_of: datetime, settings: Settings) -> datetime:

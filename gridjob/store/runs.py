@@ -48,6 +48,7 @@ Kind = Literal["train", "score", "evaluate", "run"]
 Mishap = Literal["failed", "interrupted"]
 
 KILLED = "Its process was killed, perhaps for lack of memory, or lost the database."
+_VERSION = version("gridjob")
 _DAY = timedelta(days=1)
 
 # Conditions on a row named `run`, as text because the health view shares them.
@@ -81,15 +82,20 @@ def start(connection: Connection, kind: Kind, as_of: datetime, settings: Setting
         settings_hash=settings.hash,
         status="running",
         started_at=sa.func.now(),
-        version=version("gridjob"),
+        version=_VERSION,
     )
     return connection.core.execute(run.returning(RUN.c.run_id)).scalar_one()
 
 
 def tie_to_session(connection: Connection, run_id: int, backend_pid: int | None) -> None:
     """From now on, the attempt counts as killed if that session ends before it does."""
-    if value(connection, "SELECT pid FROM pg_stat_activity WHERE pid = %s::int", [backend_pid]):
-        connection.core.execute(RUN_SESSION.insert().values(run_id=run_id, backend_pid=backend_pid))
+    connection.execute(
+        """
+        INSERT INTO gridjob_store.run_session (run_id, backend_pid)
+        SELECT %s, pid FROM pg_stat_activity WHERE pid = %s::int
+        """,
+        [run_id, backend_pid],
+    )
 
 
 def finish(connection: Connection, run_id: int, *, changed: bool = True) -> None:

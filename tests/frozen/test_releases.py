@@ -6,7 +6,7 @@ import pytest
 
 from gridjob.pipeline import run
 from gridjob.runtime.job import Job
-from gridjob.steps.score import Scoring, compute_slot
+from gridjob.steps.score import score_alone
 from gridjob.steps.train import open_model
 from gridjob.store.migrate import migrate
 from tests.conftest import query
@@ -51,9 +51,7 @@ def test_a_released_database_and_its_model(server, dump):
 
     stored = query(database, "SELECT * FROM gridjob.current_risk ORDER BY feeder_id, horizon_days")
     as_of, model = stored[0].as_of, open_model(job, stored[0].model_id, "own")
-    again = compute_slot(*Scoring(job, [as_of], model).read(as_of), SETTINGS, model).tables[
-        "forecast"
-    ]
+    again = score_alone(job, as_of, model).tables["forecast"]
     for name in NUMBERS:
         assert again[name].to_list() == pytest.approx([getattr(r, name) for r in stored], rel=1e-3)
 

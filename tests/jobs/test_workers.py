@@ -13,6 +13,7 @@ import pytest
 from gridjob.backfill import remote, workers_for
 from gridjob.backfill.spread import spread_slots
 from gridjob.errors import JobError
+from gridjob.runtime import capacity
 from gridjob.runtime.capacity import memory_limits, usable_cores
 from gridjob.runtime.job import Job
 from gridjob.runtime.workers import Pool
@@ -60,7 +61,7 @@ def serial(server, up_to_date, tmp_path_factory):
 
 def kill_a_worker(site, parent):
     """Kills one of the process's workers while one of them is publishing."""
-    with site.holding("gridjob_store.slot_drift") as reached:
+    with site.holding("gridjob_store.slot_feed") as reached:
         reached(2)
         lists = Path(f"/proc/{parent.pid}/task").glob("*/children")
         children = [int(pid) for found in lists for pid in found.read_text().split()]
@@ -138,17 +139,18 @@ def test_a_task_holds_no_password_and_runs_only_on_its_own_database(site, migrat
         sent = remote.RemoteJob.of(job, token, on_cluster=True)
         assert PASSWORD.encode() not in pickle.dumps(sent)
         with pytest.raises(JobError, match="is another one"):
-            sent.do(lambda _job, part: part, "done")
+            sent.do(lambda _job: "done")
         # As in the demo, which keeps to its own database.
         local = remote.RemoteJob.of(job, token, on_cluster=False)
-        assert local.do(lambda _job, part: part, "done") == "done"
+        assert local.do(lambda _job: "done") == "done"
 
 
-def test_workers_are_used_only_with_enough_work_and_memory(site):
+def test_workers_are_used_only_with_enough_work_and_memory(site, monkeypatch):
     years = [site.latest - n * DAY for n in range(2000)]
     assert workers_for(years[:7], 300, site.job.settings) == 1
     assert min(2, usable_cores()) <= workers_for(years, 300, site.job.settings) <= usable_cores()
-    assert workers_for(years, 10**8, site.job.settings) == 1
+    monkeypatch.setattr(capacity, "memory_limits", lambda: [2 * 10**9])
+    assert workers_for(years, 300, site.job.settings) == 1
 
 
 def test_the_memory_limits_of_a_group_and_those_above_it_are_found(tmp_path):

@@ -1,14 +1,13 @@
 """A user's own event_id through the migration, and withdrawn faults in past slots."""
 
 from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import pytest
 from alembic import command
 
 from gridjob.runtime.job import Job
 from gridjob.states.feature_plan import plan_features
-from gridjob.steps.score import Scoring
+from gridjob.steps.reading import SlotReader
 from gridjob.store.inputs.records import read_records
 from gridjob.store.migrate import alembic_config, migrate
 from tests.conftest import query
@@ -48,10 +47,9 @@ def test_slots_of_one_read_see_a_fault_only_until_its_withdrawal(server, importe
     features = plan_features(corrected[0], grid_settings)
     assert "event_id" not in {feature.column for feature in features}
 
-    model = SimpleNamespace(forecaster=SimpleNamespace(features=features))
-    period = Scoring(Job(database, grid_settings), slots, model)
+    reader = SlotReader(Job(database, grid_settings), slots)
     more = [
-        len(period.read(now.as_of)[0].tables["fault"]) - len(now.tables["fault"])
+        len(reader.read(now.as_of, features)[0].tables["fault"]) - len(now.tables["fault"])
         for now in corrected
     ]
     assert more == [1, 1, 0, 0]

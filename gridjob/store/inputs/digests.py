@@ -52,6 +52,6 @@ def _running(rows: Rows, part: sql.Composable, n_parts: int) -> list[Digest]:
     parts, digests = rows.connection.execute(query).fetchall(), []
     for last in range(n_parts):
         own = [(count, total) for number, count, total in parts if number <= last]
-        total = sum(total for _, total in own) if own else None
+        total = sum((total for _, total in own), Decimal()) if own else None
         digests.append(Digest(sum(count for count, _ in own), total, rows.columns))
     return digests

@@ -42,8 +42,8 @@ def read_activity(
     # The feeders travel with the query, since a source may be in another database.
     listed = sql.SQL(
         """
-        JOIN unnest({}::text[], {}::text[], {}::timestamptz[]) AS feeder (id, area, since)
-        ON owner = id AND (at < since) IS NOT TRUE
+        JOIN unnest({}::text[], {}::text[], {}::timestamptz[]) WITH ORDINALITY
+        AS feeder (id, area, since, place) ON owner = id AND (at < since) IS NOT TRUE
         """
     ).format(*(feeders[name].to_list() for name in ("feeder_id", "area", "in_service_from")))
     query = sql.SQL(
@@ -66,7 +66,7 @@ def read_activity(
     ).format(
         most=MOST_ROWS,
         area=sql.SQL("owner" if feed.is_by_area else "area"),
-        unit=sql.SQL("area" if feed in READINGS and not feed.is_by_area else "owner"),
+        unit=sql.SQL("owner" if feed.is_by_area else "area" if feed in READINGS else "place"),
         owner=rows.column(feed.owner),
         at=rows.clock.value,
         recorded_at=rows.column("recorded_at"),
