@@ -13,10 +13,10 @@ from gridjob.forecasting.attribution import against_the_fleet
 from gridjob.forecasting.link import Link
 from gridjob.forecasting.members import PER_HORIZON, SHARED
 from gridjob.forecasting.members.trees import Trees
-from gridjob.forecasting.panel import _sample
 from gridjob.forecasting.poisson import Counts, fit_coefficients
 from gridjob.forecasting.quantiles import quantiles
 from gridjob.forecasting.risks import ScoredState
+from gridjob.forecasting.sampling import _sample
 from gridjob.members import MEMBERS
 
 

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from gridjob.forecasting.forecaster import Forecaster
-from gridjob.forecasting.panel import build_panel
 from gridjob.forecasting.prediction import Prediction
+from gridjob.forecasting.sampling import build_panel
 from gridjob.settings import Settings
 from gridjob.states.build import States, build_states
 from gridjob.states.feature_plan import plan_features

@@ -244,3 +244,12 @@ def test_a_sequences_features_are_found_whatever_other_columns_are_called():
     (places,) = space.sequence_places()
     assert [space.feature_names_[place] for place in places] == ["a", "a_timing_2"]
     assert space.set_params(count_events=False).fit(X).sequence_places() == []
+
+
+def test_a_single_number_of_clusters_need_not_be_validated():
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    y = X[:, 0] > 0.8
+    model = OCCClassifier(**FORECAST_SETTINGS, always_validate=False, random_state=0)
+    assert np.isfinite([*model.fit(X, y).validation_scores_.values()]).all()  # two to choose from
+    assert np.isnan(model.set_params(n_clusters=1).fit(X, y).validation_scores_[1])
+    assert model.score(X, y) > 0.85

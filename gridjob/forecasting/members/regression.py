@@ -111,13 +111,8 @@ class Regression:
         for search in range(_TERM_SEARCHES + 1):
             first_step = _FIRST_SETTLED if start or search else 0
             rows = model._rows(inputs, matrix)
-            model, prior, fit = model._improved(prior, rows, counts, first_step)
-            if search == _TERM_SEARCHES:
-                break
-            order = np.argsort(-model.strengths, kind="stable")
-            ranked = order[~roles.is_fleet_wide[order]]
-            nonlinear = find_nonlinear(matrix, ranked, roles.is_fleet_wide, counts, fit)
-            if not nonlinear:
+            model, prior = model._improved(prior, rows, counts, first_step)
+            if search == _TERM_SEARCHES or not (nonlinear := model._lacking(prior, rows, counts)):
                 break
             prior = Prior.joined(
                 [prior, Prior.normal(np.zeros(len(nonlinear)), priors.NONLINEAR_SD)]
@@ -227,12 +222,11 @@ class Regression:
 
     def _improved(
         self, prior: Prior, rows: _Rows, counts: Counts, first_step: int
-    ) -> tuple["Regression", Prior, Linearised]:
+    ) -> tuple["Regression", Prior]:
         """Gauss-Newton steps, between which the prior learns which coefficients are large."""
         model, pieces = self, self._pieces(rows)
         for step_number in range(first_step, _MOST_STEPS):
-            jacobian = model._jacobian(rows, pieces)
-            gradient, curvature = counts.slopes(jacobian, pieces.log_risk)
+            gradient, curvature = counts.slopes(model._jacobian(rows, pieces), pieces.log_risk)
             apart = model.parameters - prior.mean
             if step_number >= _FIRST_INFORMED:
                 prior = prior.informed(curvature, gradient + curvature @ apart)
@@ -249,7 +243,14 @@ class Regression:
                     break
             if step_number >= _FIRST_SETTLED and gained < _LEAST_GAIN:
                 break
-        return model, prior, Linearised(pieces.log_risk, jacobian, 1 / prior.variance)
+        return model, prior
+
+    def _lacking(self, prior: Prior, rows: _Rows, counts: Counts) -> list[Nonlinear]:
+        is_fleet_wide, pieces = self.roles.is_fleet_wide, self._pieces(rows)
+        order = np.argsort(-self.strengths, kind="stable")
+        fit = Linearised(pieces.log_risk, self._jacobian(rows, pieces), 1 / prior.variance)
+        matrix = rows.terms[:, : len(order)]
+        return find_nonlinear(matrix, order[~is_fleet_wide[order]], is_fleet_wide, counts, fit)
 
 
 def _prior(roles: Roles) -> Prior:

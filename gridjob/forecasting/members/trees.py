@@ -1,4 +1,4 @@
-"""Boosted trees, fitted by LightGBM and kept as plain arrays, so that scoring does without it."""
+"""Boosted trees, fitted by LightGBM and kept as plain arrays, so that scoring does not need it."""
 
 from dataclasses import dataclass
 from typing import Any, Self
