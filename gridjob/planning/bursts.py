@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from gridjob.arrays import Ints
-from gridjob.inputs import ALARM, FAULT, FEEDER
+from gridjob.inputs import ALARM, FAULT
 from gridjob.settings import Settings
 from gridjob.states.clock import DAY, column_ticks, ticks
 from gridjob.states.columns import places
@@ -42,10 +42,8 @@ def burst(
     counts only after that horizon, so that no fault is credited twice.
     """
     labels, now = Labels(records, settings), ticks(records.as_of)
-    alarms = alarms.join(records.tables[FEEDER.name], "feeder_id", "semi")
-    alarms = alarms.sort("feeder_id", "occurred_at")
-    feeder = places(alarms["feeder_id"], labels.feeder_ids).astype(np.int64)
-    at, is_own = column_ticks(alarms["occurred_at"]), (alarms["feeder_id"] == feeder_id).to_numpy()
+    feeder, at = _by_feeder_and_time(alarms, labels.feeder_ids)
+    is_own = (labels.feeder_ids == feeder_id).to_numpy()[feeder]
 
     counts = {days: int((at[is_own] >= now - days * DAY).sum()) for days in _WINDOWS}
     days = max(_WINDOWS, key=lambda days: min(counts[days], 2))  # the shortest to hold several
@@ -78,10 +76,18 @@ def burst(
     )
 
 
+def _by_feeder_and_time(alarms: pl.DataFrame, feeder_ids: pl.Series) -> tuple[Ints, Ints]:
+    """Those of known feeders. Sorted as numbers, which take far less room than ids."""
+    feeder, at = places(alarms["feeder_id"], feeder_ids), column_ticks(alarms["occurred_at"])
+    order = np.lexsort((at, feeder))[np.count_nonzero(feeder < 0) :]
+    return feeder[order].astype(np.int64), at[order]
+
+
 def _apart(feeder: Ints, at: Ints, gap: int) -> Ints:
     """The rows that come more than `gap` after their feeder's last chosen row."""
     chosen, previous, free_from = [], -1, 0
-    for row, (own, time) in enumerate(zip(feeder.tolist(), at.tolist(), strict=True)):
+    # Through memoryviews, since lists of millions of numbers would take five times the room.
+    for row, (own, time) in enumerate(zip(feeder.data, at.data, strict=True)):
         if own != previous or time > free_from:
             chosen.append(row)
             previous, free_from = own, time + gap

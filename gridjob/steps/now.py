@@ -32,6 +32,8 @@ def explain_now(job: Job, slot: NewestSlot, feeder_id: str, days: int) -> dict[s
         as_of = ended_at or max(slot.read_at, slot.as_of)
         records = read_records(connection, as_of, settings)
         alarms = _alarms_for_bursts(connection, records, feeder_id, settings)
+    burst = bursts.burst(feeder_id, alarms, records, settings, days)
+    del alarms  # a large grid's years of them would add to the forecast's peak
 
     now = Unpublished(slot, model, records)
     found = now.forecasts.filter(feeder_id=feeder_id, horizon_days=days).to_dicts()
@@ -45,7 +47,6 @@ def explain_now(job: Job, slot: NewestSlot, feeder_id: str, days: int) -> dict[s
         rows = rows.filter(pl.col("occurred_at") >= slot.as_of, feeder_id=feeder_id)
         return rows.select("occurred_at", *columns).sort("occurred_at").to_dicts()
 
-    burst = bursts.burst(feeder_id, alarms, records, settings, days)
     return {
         "as_of": as_of,
         "records_have_ended": ended_at is not None,
