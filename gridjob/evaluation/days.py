@@ -9,8 +9,8 @@ from gridjob.inputs import FAULT, FEEDER
 from gridjob.settings import Settings
 from gridjob.slots import day_start
 from gridjob.states.clock import column_ticks, ticks
+from gridjob.states.columns import places
 from gridjob.states.faults import counted_faults
-from gridjob.states.fleet import places
 from gridjob.states.health import coverage
 from gridjob.states.records import Records
 
@@ -40,7 +40,7 @@ def observed_days(records: Records, since: datetime, settings: Settings) -> pl.D
 
     covered = coverage(records, FAULT, settings)
     known = np.ones(counts.shape, bool)
-    for members, own in [(slice(None), covered), *covered.areas_with_gaps]:
+    for members, own in [(np.ones(len(of_feeder), bool), covered), *covered.areas_with_gaps]:
         known[np.unique(of_feeder[members])] &= own.knows(
             np.full(len(edges) - 1, -1), edges[:-1], edges[1:]
         )

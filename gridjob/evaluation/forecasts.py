@@ -55,11 +55,8 @@ class ForecastReader:
         rows = rows.with_columns(place=places(rows["feeder_id"], self._history.feeder_ids))
         rows = rows.filter(pl.col("place") >= 0).sort("slot_id", "place")
         share = (rows["expected_faults_ordinary"] / rows["expected_faults"]).fill_nan(1).clip(0, 1)
-        arrays = Forecasts(
-            rows["place"].to_numpy(),
-            np.array([rows[column].to_numpy() for column in MODELS.values()]).clip(0, 1),
-            share.to_numpy(),
-        )
+        feeders, shares = rows["place"].to_numpy(), share.to_numpy()
+        chances = np.array([rows[column].to_numpy() for column in MODELS.values()]).clip(0, 1)
         starts, ends = rows["slot_id"].to_numpy().searchsorted([ids, np.add(ids, 1)])
-        for slot, start, end in zip(slots, starts, ends, strict=True):
-            self._held[days, slot] = Forecasts(*(own[..., start:end].copy() for own in arrays))
+        for slot, own in zip(slots, map(slice, starts, ends), strict=True):
+            self._held[days, slot] = Forecasts(feeders[own], chances[:, own], shares[own])

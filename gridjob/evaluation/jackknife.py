@@ -28,21 +28,12 @@ class Samples(NamedTuple):
 
 def leave_out_blocks(running: Floats, sources: Ints, edges: Ints) -> Samples:
     """A row's blocks are the differences of `running[:, source]` between its edges."""
-    n_bins = len(BIN_EDGES) - 1
-    samples = Samples(
-        np.zeros((*edges.shape, FORECASTS)),
-        *np.zeros((5, *edges.shape)),
-        *np.zeros((2, *edges.shape, n_bins)),
-        np.zeros((len(edges), n_bins)),
-    )
-    _fill(
-        running,
-        sources,
-        edges,
-        np.zeros(len(CELL_STARTS), np.int64),
-        np.zeros((4, len(CELL_STARTS))),
-        *samples,
-    )
+    n_bins, n_cells = len(BIN_EDGES) - 1, len(CELL_STARTS)
+    n, faults, auc, intercept, slope = np.zeros((5, *edges.shape))
+    bin_n, bin_faults = np.zeros((2, *edges.shape, n_bins))
+    totals, bin_expected = np.zeros((*edges.shape, FORECASTS)), np.zeros((len(edges), n_bins))
+    samples = Samples(totals, n, faults, auc, intercept, slope, bin_n, bin_faults, bin_expected)
+    _fill(running, sources, edges, np.zeros(n_cells, np.int64), np.zeros((4, n_cells)), *samples)
     return samples
 
 

@@ -76,7 +76,7 @@ class Periods:
         layout, slots = record.layout, [int(closed.slots[own.number]) for own in to_add]
         forecasts = self._forecasts.each(closed.horizon_days, slots, closed.slots.max(initial=-1))
         for (sums, place, number, rows), own in zip(to_add, forecasts, strict=True):
-            feeders = layout.segments.members[layout.row_segments[rows]].any(axis=0)
+            feeders = np.logical_or.reduce(layout.segments.members[layout.row_segments[rows]])
             judged = record.judge(closed, number, own, feeders)
             sums.add(place, judged, rows, len(layout.segments.names))
 

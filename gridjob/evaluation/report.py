@@ -24,6 +24,7 @@ from gridjob.states.clock import DAY
 Columns = dict[str, Any]  # arrays of numbers, and lists of texts
 
 _COUNTS = ("n_forecasts", "n_faults", "n_blocks", "bin_forecasts", "bin_faults")
+_SINGLE_PRECISION = ("_low", "_high", "_curve")
 _TIMES = ("as_of", "window_start", "window_end")
 
 
@@ -91,7 +92,10 @@ def _column(name: str, parts: list[Any]) -> pl.Series:
     flat = pl.Series(name, values.ravel(), nan_to_null=True)
     if name in _TIMES:
         return flat.dt.replace_time_zone("UTC")
-    flat = flat.cast(pl.Int64) if name in _COUNTS else flat
+    if name in _COUNTS:
+        flat = flat.cast(pl.Int64)
+    elif name.endswith(_SINGLE_PRECISION):
+        flat = flat.cast(pl.Float32)
     return flat.reshape(values.shape).arr.to_list() if values.ndim > 1 else flat
 
 

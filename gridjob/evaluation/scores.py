@@ -45,8 +45,8 @@ def aucs(parts: Sequence[Scores]) -> list[float]:
 
 @kernel
 def _auc_in_order(scores: Scores) -> float:
-    quiet = lower = faults = doubled_wins = 0
-    previous = -1
+    quiet = lower = faults = doubled_wins = np.int64(0)
+    previous = np.int64(-1)
     for bits in scores:
         score, faulted = np.int64(bits) >> 1, np.int64(bits) & 1
         if score > _ONE:
@@ -54,4 +54,4 @@ def _auc_in_order(scores: Scores) -> float:
         lower = quiet if score != previous else lower
         doubled_wins += faulted * (lower + quiet)  # ties with no fault come first, and count half
         quiet, faults, previous = quiet + 1 - faulted, faults + faulted, score
-    return doubled_wins / (2.0 * faults * quiet)
+    return float(doubled_wins / (2.0 * faults * quiet))

@@ -97,7 +97,7 @@ def _redo(
     read = partial(evaluations.read_forecasts, job.database)
     reporter = Reporter(history, kept, ForecastReader(history, read, numbers[max(inputs)]))
     slots = job.each(list(inputs), "Evaluating")
-    written, record = [], None
+    written, record = list[datetime](), None
     while True:
         checked, reports = [], list[Columns]()
         for as_of in islice(slots, _SLOTS_PER_TRANSACTION):

@@ -174,15 +174,6 @@ def write(
     added = connection.core.execute(insert.returning(slot[0], EVALUATION.c.evaluation_id))
     ids = pl.DataFrame(map(tuple, added), {"as_of": TIME, "evaluation_id": pl.Int64}, orient="row")
     rows = rows.join(ids, on="as_of", maintain_order="left").drop("as_of")
-    # The server reads fewer digits sooner.
-    singles = {
-        c.name
-        for c in EVALUATION_ROW.c
-        if getattr(c.type, "item_type", c.type).__class__ is sa.REAL
-    }
-    rows = rows.cast(
-        {n: pl.List(pl.Float32) if rows[n].dtype.is_nested() else pl.Float32 for n in singles}
-    )
     write_frame(connection, EVALUATION_ROW, rows)
     return times
 
