@@ -151,16 +151,18 @@ def _add_in_order(
 
     A key has the bits of a probability, which rise with its value, and then its place in `p`.
     """
-    _count(sizes, rows, keys, 0, len(keys), 1)
-    start = end = cell = 0
+    start = end = cell = np.intp(0)
+    _count(sizes, rows, keys, start, len(keys))
     while start < len(keys):
         any_faulted = False
         while end < len(keys) and keys[end] >> 32 == keys[start] >> 32:
             any_faulted |= faulted[keys[end] & _PLACE]
             end += 1
-        _count(no_higher, rows, keys, start, end, 1)
+        _count(no_higher, rows, keys, start, end)
         if any_faulted:
-            _count(tied, rows, keys, start, end, 1)
+            for row in range(len(tied)):
+                tied[row] = 0
+            _count(tied, rows, keys, start, end)
         for place in range(start, end):
             i = keys[place] & _PLACE
             while cell + 1 < len(CELL_STARTS) and CELL_STARTS[cell + 1] <= p[i]:
@@ -185,18 +187,16 @@ def _add_in_order(
                     for top in range(len(TOP_SHARES)):
                         room = TOP_SHARES[top] * sizes[row] - (sizes[row] - no_higher[row])
                         totals[row, CAPTURED + top] += min(max(room / tied[row], 0.0), 1.0)
-        if any_faulted:
-            _count(tied, rows, keys, start, end, -1)
         start = end
 
 
 @kernel
-def _count(counts: Ints, rows: Ints, keys: Ints, start: int, end: int, step: int) -> None:
+def _count(counts: Ints, rows: Ints, keys: Ints, start: int, end: int) -> None:
     for place in range(start, end):
         for column in range(rows.shape[1]):
             row = rows[keys[place] & _PLACE, column]
             if row >= 0:
-                counts[row] += step
+                counts[row] += 1
 
 
 @kernel
