@@ -18,7 +18,7 @@ NAMES = (
         "importing",
         "states",
     ),
-    *("backtest", "running", "planning", "questions", "report", "scale", "soak"),
+    *("backtest", "running", "stored", "planning", "questions", "report", "scale", "soak"),
 )
 
 failed = []
