@@ -32,9 +32,13 @@ class StateEstimator(BaseEstimator):
 
     def _check(self, **least: int) -> None:
         """Refuse a choice that a parameter's type does not list, or a count under its least."""
-        for name, hint in ((field.name, field.type) for field in fields(self)):  # type: ignore[arg-type]
-            if get_origin(hint) is Literal and (value := getattr(self, name)) not in get_args(hint):
-                raise DataError(f"{name} must be one of {get_args(hint)}, not {value!r}.")
+        for field in fields(self):
+            choices = get_args(field.type)
+            if (
+                get_origin(field.type) is Literal
+                and (value := getattr(self, field.name)) not in choices
+            ):
+                raise DataError(f"{field.name} must be one of {choices}, not {value!r}.")
         for name, count in least.items():
             check_count(name, getattr(self, name), count)
 

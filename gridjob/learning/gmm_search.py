@@ -97,7 +97,7 @@ class Search:
         first_fold = replace(self, folds=self.folds[:1])
         if self.exhaustive:
             return list(first_fold._rank(self._judged.cells()).values())
-        if prod(map(len, self._judged)) <= FINALISTS:
+        if prod([len(values) for values in self._judged]) <= FINALISTS:
             return list(self._rank(self._judged.cells()).values())
         # Survey the grid, then look round the leaders in steps that halve.
         ranking = first_fold._rank(self._judged.survey())

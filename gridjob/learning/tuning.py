@@ -133,7 +133,7 @@ class ClusterRegression:
         return self._slopes(self._right(log_odds))
 
     def _right(self, log_odds: Floats) -> Floats:
-        """The chance given to each state's own class. SciPy's `expit` takes thrice as long."""
+        """The chance given to each state's own class. SciPy's `expit` is slower."""
         return 1 / (1 + np.exp(np.minimum(-self.signs * log_odds, 700)))
 
     def _slopes(self, right: Floats) -> Floats:
@@ -143,7 +143,7 @@ class ClusterRegression:
         for _ in range(steps):
             right = self._right(intercept - costs)
             curvature = self.shares @ (right * (1 - right)) + 1e-9
-            intercept -= min(max(self.shares @ self._slopes(right) / curvature, -1), 1)
+            intercept -= min(max(float(self.shares @ self._slopes(right) / curvature), -1), 1)
         return float(intercept)
 
     def _by_cluster(self, coefficients: Floats) -> NDArray[np.float32]:
