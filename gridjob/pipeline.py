@@ -1,6 +1,6 @@
 """The main job: find what is due, then train, score, publish and evaluate.
 
-Scheduled runs and backfills both go through `do_slots`. The steps' details are in gridjob.steps.
+Scheduled runs and backfills both use `publish_slots`. The steps' details are in gridjob.steps.
 """
 
 import logging
@@ -9,7 +9,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
-from itertools import dropwhile
 
 import psycopg
 
@@ -23,19 +22,17 @@ from gridjob.runtime.attempts import (
 )
 from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure
-from gridjob.slots import cutoff_of, latest_due, missing_slots, slots_between
+from gridjob.slots import cutoff_of, latest_due
 from gridjob.states.health import coverages
 from gridjob.states.reliability import yearly_indices
 from gridjob.steps import score, train
 from gridjob.steps.choosing import Chosen, ModelChoice
+from gridjob.steps.due import due_slots
 from gridjob.steps.evaluate import evaluate
 from gridjob.steps.reading import SlotReader
 from gridjob.store import feeds, ledger, runs
-from gridjob.store.database import Connection
 from gridjob.store.forecasts import publish
-from gridjob.store.inputs import extent
 from gridjob.store.inputs.copies import refresh_copies
-from gridjob.store.ledger import is_ready
 from gridjob.store.planning import save_costs
 
 log = logging.getLogger(__name__)
@@ -73,53 +70,6 @@ def run(job: Job, clock: Callable[[], datetime]) -> Outcome:
     return outcome
 
 
-def due_slots(job: Job, latest: datetime, now: datetime) -> list[datetime]:
-    """The slots that a scheduled run should now publish, newest first."""
-    settings = job.settings
-    with job.database.transaction() as connection:
-        extent.require_feeders(connection, settings)
-        first = ledger.go_live(connection, latest, settings)
-    if now < first:
-        log.warning("The clock reads earlier than the first scheduled slot, %s.", job.local(first))
-    with job.database.snapshot() as connection:
-        owed = _owed_slots(connection, job, first, latest)
-        later = ledger.published_slots(connection, latest, now - settings.schedule.wait_for_data)
-    # Planners see the newest slot. After a change of calendar, it may be later than our latest.
-    newest = max(later, default=latest)
-    return [newest, *owed] if newest > latest and later[newest] != settings.hash else owed
-
-
-def _owed_slots(
-    connection: Connection, job: Job, first: datetime, latest: datetime
-) -> list[datetime]:
-    settings = job.settings
-    published = ledger.published_slots(connection, first, latest)
-    # New settings apply from the latest slot on. Rewriting the past takes a backfill.
-    if published.get(latest) != settings.hash:
-        published.pop(latest, None)
-    missing = missing_slots(slots_between(first, latest, settings), published)
-    if not missing:
-        return []
-    in_service = extent.feeders_in_service(connection, missing, settings)
-    newest_done = max(published, default=None)
-
-    def waits(as_of: datetime) -> bool:
-        # Once a later load is in, an earlier one that never came is not waited for.
-        is_passed = newest_done is not None and as_of < newest_done
-        return not (is_passed or is_ready(connection, as_of, settings))
-
-    ready = list(dropwhile(waits, missing))
-    if len(ready) < len(missing):
-        log.info("Slot %s is waiting for operations.ready_when.", job.local(missing[0]))
-    spent = (runs.out_of_attempts(connection, "score", settings) - {latest}) & set(ready)
-    if spent:
-        log.warning(
-            "Left for tomorrow, or for a backfill, after failing too often: %s.",
-            ", ".join(map(job.local, sorted(spent))),
-        )
-    return [as_of for as_of in ready if in_service[as_of] and as_of not in spent]
-
-
 def do_slots(
     job: Job,
     slots: Sequence[datetime],
@@ -129,7 +79,7 @@ def do_slots(
     trained: train.Trained | None = None,
 ) -> Outcome:
     """Publish the slots in the order given, then bring the evaluations up to date."""
-    retrying(partial(_refresh_views, job))
+    retrying(partial(refresh_views, job))
     outcome = publish_slots(job, slots, live=live, restate=restate, trained=trained)
     retrying(partial(evaluate, job))
     retrying(partial(close_dead_attempts, job))
@@ -194,7 +144,7 @@ def publish_slot(
     return revision is not None
 
 
-def _refresh_views(job: Job) -> None:
+def refresh_views(job: Job) -> None:
     """What the views show of the inputs and the costs follows every run, not only every slot."""
     with job.database.transaction() as connection:
         refresh_copies(connection, job.settings, datetime.now(UTC), yearly_indices)

@@ -24,6 +24,8 @@ from gridjob.store import models
 # Each part reads the inputs once. Smaller ones end closer together, and are evaluated sooner.
 _MOST_PERIODS_IN_A_PART = 20
 _MOST_SLOTS_IN_A_PART = 60
+# Its size against the others: this process does it, and then evaluates it while they are finished.
+_FIRST_PART = 0.7
 
 
 def spread_slots(job: Job, slots: Sequence[datetime], pool: Pool, *, restate: bool) -> Outcome:
@@ -50,7 +52,9 @@ def train_periods(job: Job, slots: Sequence[datetime], pool: Pool, *, retrain: b
         return _train(job, cutoffs, retrain=retrain)
     # Dealt out in turn, since later periods have more to learn from.
     n = _n_parts(len(cutoffs), _MOST_PERIODS_IN_A_PART, pool.size)
+    parts: list[Callable[[Job], Trained]]
     parts = [partial(_train, cutoffs=cutoffs[first::n], retrain=retrain) for first in range(n)]
+    parts.append(_refresh_views)  # for whichever worker is free first
     return dict(item for part in spread(job, pool, parts, "Training") for item in part.items())
 
 
@@ -60,12 +64,18 @@ def _train(job: Job, cutoffs: Sequence[datetime], *, retrain: bool) -> Trained:
         return {cutoff: retrying(partial(own, cutoff)) for cutoff in job.each(cutoffs, "Training")}
 
 
+def _refresh_views(job: Job) -> Trained:
+    retrying(partial(pipeline.refresh_views, job))
+    return {}
+
+
 def slot_parts(
     slots: Sequence[datetime], workers: int, trained: Trained, *, restate: bool
 ) -> list[Callable[[Job], Outcome]]:
     n = _n_parts(len(slots), _MOST_SLOTS_IN_A_PART, workers)
     publish = partial(pipeline.publish_slots, restate=restate, trained=trained)
-    edges = [0, *(len(slots) * (part + 1) // n for part in range(n))]
+    ends = (ceil((part + _FIRST_PART) / (n - 1 + _FIRST_PART) * len(slots)) for part in range(n))
+    edges = sorted({0, *ends})
     return [
         partial(publish, slots=slots[start:end], after=slots[start - 1] if start else None)
         for start, end in pairwise(edges)

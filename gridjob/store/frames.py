@@ -95,9 +95,12 @@ def write_frame(
 def with_array_literals(frame: pl.DataFrame) -> pl.DataFrame:
     """Its lists of numbers or plain words, spelled as PostgreSQL arrays."""
     lists = [name for name, kind in frame.schema.items() if isinstance(kind, pl.List)]
-    return frame.with_columns(map(_array_literal, lists)) if lists else frame
-
-
-def _array_literal(column: str) -> pl.Expr:
-    items = pl.col(column).cast(pl.List(pl.String)).list.eval(pl.element().fill_null("NULL"))
-    return pl.concat_str(pl.lit("{"), items.list.join(","), pl.lit("}")).alias(column)
+    if not lists:
+        return frame
+    items = (
+        pl.selectors.by_name(lists)
+        .as_expr()
+        .cast(pl.List(pl.String))
+        .list.eval(pl.element().fill_null("NULL"))
+    )
+    return frame.with_columns(("{" + items.list.join(",") + "}").name.keep())

@@ -83,15 +83,16 @@ def save_model(
         "input_fingerprint": model.fingerprint,
         "digest": model.plain.digest(),
     }
-    mend = MODEL.update().filter_by(**identity).values(contents)
-    if twin := connection.core.scalar(mend.returning(MODEL.c.model_id)):
+    if twin := connection.core.scalar(sa.select(MODEL.c.model_id).filter_by(**identity)):
+        connection.core.execute(MODEL.update().filter_by(model_id=twin).values(contents))
         return twin, False
     new = MODEL.insert().values(**identity, **contents, run_id=run_id, inputs=model.inputs)
     return connection.core.execute(new.returning(MODEL.c.model_id)).scalar_one(), True
 
 
 def load_model(connection: Connection, model_id: int) -> PlainModel:
-    row = connection.core.execute(MODEL.select().filter_by(model_id=model_id)).one()
+    query = sa.select(*MODEL.c["document", "arrays", "digest"]).filter_by(model_id=model_id)
+    row = connection.core.execute(query).one()
     with np.load(io.BytesIO(row.arrays), allow_pickle=False) as arrays:
         plain = PlainModel(row.document, dict(arrays))
     if plain.digest() != row.digest:
