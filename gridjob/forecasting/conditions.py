@@ -102,7 +102,7 @@ class OCCConditions(ConditionsClassifier):
         space: FeatureSpace, states: pl.DataFrame, faulted: Mask, seed: int
     ) -> OCCClassifier:
         occ = OCCClassifier(space, **FORECAST_SETTINGS, fit_novelty=False, random_state=seed)
-        return occ.set_params(n_clusters=2).fit(states, faulted)
+        return occ.set_params(n_clusters=2, always_validate=False).fit(states, faulted)
 
 
 @storable("gmm_conditions", "limits classifiers curves intercepts")
