@@ -1,11 +1,14 @@
 """Sending parts of a job to workers, each of which opens the same database for itself."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from gridjob import pipeline
 from gridjob.errors import InputError, JobError
+from gridjob.runtime.attempts import retrying
 from gridjob.runtime.job import Job
 from gridjob.runtime.logs import describe_failure, start_logging
 from gridjob.runtime.project import configured_url
@@ -27,7 +30,9 @@ def spread(
         with job.deadline.enforced(job.settings.operations.deadline):
             return part(replace(job.silenced(), is_worker=True))
 
-    with new_token(job.database) as token, job.deadline.enforced(None):  # each part keeps its own
+    with ExitStack() as stack:
+        token = retrying(lambda: stack.enter_context(new_token(job.database)))
+        stack.enter_context(job.deadline.enforced(None))  # each part keeps its own
         remote = RemoteJob.of(job, token, on_cluster=bool(pool.cluster))
         results = pool.map(remote.do, parts, here)
         yield from job.progress(results, title, len(parts))
@@ -57,12 +62,7 @@ class RemoteJob:
         try:
             job = Job(Database(url, limit), self.settings, is_worker=True)
             with job.deadline.enforced(limit), job.connected() as job:
-                with job.database.snapshot() as connection:
-                    require_current_schema(connection)
-                    if not has_token(connection, self.token):
-                        raise JobError(
-                            f"Its database, {job.database.address.public}, is another one."
-                        )
+                retrying(partial(self._require_same_database, job.database))
                 return part(job)
         except InputError as error:
             failure: JobError = InputError(describe_failure(error))
@@ -70,3 +70,9 @@ class RemoteJob:
             failure = JobError(f"A worker failed: {describe_failure(error)}")
         # Raised out here, it takes no driver's error or traceback along to the scheduler.
         raise failure
+
+    def _require_same_database(self, database: Database) -> None:
+        with database.snapshot() as connection:
+            require_current_schema(connection)
+            if not has_token(connection, self.token):
+                raise JobError(f"Its database, {database.address.public}, is another one.")

@@ -24,7 +24,7 @@ from gridjob.store import models
 # Each part reads the inputs once. Smaller ones end closer together, and are evaluated sooner.
 _MOST_PERIODS_IN_A_PART = 20
 _MOST_SLOTS_IN_A_PART = 60
-# Its size against the others: this process does it, and then evaluates it while they are finished.
+# As a share of the others. This process does it, and evaluates it while the others go on.
 _FIRST_PART = 0.7
 
 

@@ -1,36 +1,25 @@
 """Independent tasks, run in this process, on local processes or on a Dask cluster."""
 
 import logging
-import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import (
     BrokenExecutor,
     Executor,
     Future,
-    ProcessPoolExecutor,
     ThreadPoolExecutor,
     as_completed,
 )
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import TypeVar
 
 from gridjob.errors import InputError, JobError
-from gridjob.runtime.capacity import usable_cores
-from gridjob.runtime.loading import preload
+from gridjob.runtime.processes import beside_this_process, stoppable
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
-_THREAD_LIMITS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "POLARS_MAX_THREADS",
-)
 _MOST_DEATHS = 3
 _CLUSTER_WAIT_SECONDS = 30
 
@@ -68,7 +57,7 @@ class Pool:
         if self.cluster:
             self._others, self.size = self._running.enter_context(_on_cluster(self.cluster))
         else:
-            self._others = self._running.enter_context(_beside_this_process(self.size, modules))
+            self._others = self._running.enter_context(beside_this_process(self.size, modules))
 
     def map(
         self,
@@ -114,7 +103,7 @@ class Pool:
         """Whoever is free takes the next task. This process is ready soonest, and has the first."""
 
         def elsewhere(task: Task) -> Result:
-            return self._submit(function, task).result()
+            return self._submit(partial(stoppable, function), task).result()
 
         # Tasks wait here, as a process pool would hand them out before a worker is free.
         queue, (first, *others) = ThreadPoolExecutor(self.size - 1), tasks
@@ -131,44 +120,6 @@ class Pool:
                     yield futures.pop(future), future.result()
         finally:
             queue.shutdown(wait=False, cancel_futures=True)
-
-
-@contextmanager
-def _beside_this_process(workers: int, modules: Sequence[str]) -> Iterator[Executor]:
-    # Libraries read these when they load, so a worker must be born with them.
-    added = [name for name in _THREAD_LIMITS if name not in os.environ]
-    os.environ.update(dict.fromkeys(added, str(max(1, usable_cores() // workers))))
-    before = set(multiprocessing.active_children())
-    spawn = multiprocessing.get_context("spawn")
-    executor = ProcessPoolExecutor(workers - 1, spawn, _become_worker, (modules,))
-    try:
-        for _ in range(workers - 1):
-            executor.submit(os.getpid)  # a process starts only once there is a task for it
-        yield executor
-    finally:
-        # Nothing is lost, and unloading the libraries would take them half a second.
-        for worker in set(multiprocessing.active_children()) - before:
-            worker.terminate()
-        executor.shutdown(cancel_futures=True)
-        for name in added:
-            del os.environ[name]
-
-
-def _become_worker(modules: Sequence[str]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it, and says so once
-    _end_with_parent()
-    preload(modules)
-
-
-def _end_with_parent() -> None:
-    """A worker whose parent was killed would wait for tasks for ever."""
-
-    def wait() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=wait, daemon=True).start()
 
 
 @contextmanager

@@ -79,6 +79,17 @@ def test_local_workers_give_the_serial_results_though_one_is_killed(site, serial
     assert_same_results(site, serial)
 
 
+def test_stopping_a_backfill_interrupts_its_workers_and_counts_as_no_failure(site):
+    days = "--from", (site.latest - DAY).date(), "--to", site.latest.date()
+    with site.holding("gridjob_store.slot_feed") as reached:
+        parent = site.start("backfill", *days, "--workers", 2)
+        reached(2)
+        parent.terminate()
+        said = ends(parent, 1)
+    assert "run again to resume" in said and "Traceback" not in said
+    assert [row.status for row in site.attempts()] == ["interrupted"] * 2
+
+
 def test_slots_and_trainings_done_last_first_give_the_serial_results(site, serial, monkeypatch):
     def last_first(_pool, _function, tasks, here):
         return map(here, reversed(tasks))
