@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psycopg
 
-from benchmarks.commands import Cost, grid_size, run_named
+from benchmarks.commands import DAY, TODAY, Cost, grid_size, run_command, run_named
 from benchmarks.server import Server, throwaway_server
 from benchmarks.timing import print_table
 
@@ -29,12 +29,14 @@ def copy_database(server: Server, source: str, target: str) -> None:
 def prepare(server: Server, folder: Path, grid: str) -> None:
     for name in ("simulate", "import", "train"):
         run_named(server, folder, name, grid)
+    # A database's first slot also fills the copies of the inputs, which would flatter the rest.
+    run_command(server, folder, f"backfill --from {TODAY - DAY} --to {TODAY - DAY}")
     server.settle()
     copy_database(server, "gridjob", "trained")
 
 
 def costs(server: Server, folder: Path) -> dict[str, Cost]:
-    """Of one try, from the database as it was before its first slot."""
+    """Of one try, from the database as it was before today's slot."""
     copy_database(server, "trained", "gridjob")
     return {name: run_named(server, folder, name) for name in ("run", *QUESTIONS)}
 
