@@ -10,11 +10,13 @@ from gridjob.arrays import Floats, Ints, Mask
 from gridjob.forecasting.panel import Covariates, Outcomes, Panel, Worked
 from gridjob.settings import Settings
 from gridjob.states.after_work import EFFECTS
-from gridjob.states.build import States
 from gridjob.states.clock import DAY, local_days, ticks
+from gridjob.states.columns import places
 from gridjob.states.coverage import Coverage
 from gridjob.states.lookback import training_step, training_times
 from gridjob.states.outcomes import Labels
+from gridjob.states.past import StateAt
+from gridjob.states.records import Records
 from gridjob.states.state import State
 from gridjob.states.work import RECENT
 
@@ -31,15 +33,18 @@ class _Sample(NamedTuple):
     worked: Worked | None
 
 
-def build_panel(states: States, now: State, horizons: list[int]) -> Panel | None:
+def build_panel(
+    records: Records, settings: Settings, state_at: StateAt, now: State, horizons: list[int]
+) -> Panel | None:
     """None if no horizon has closed. `now` is the state at the cut-off."""
-    records, settings = states.records, states.settings
     step = training_step(settings)
     feed = now.coverage["fault"]
     times = _training_times(feed, settings, horizons[0])
     if not times:
         return None
     labels, random = Labels(records, settings), np.random.default_rng(settings.forecast.seed)
+    # The states may come from later records, which list more feeders.
+    listed = places(now.after_work.fleet.ids, labels.feeder_ids).astype(np.int64)
     n_rows = np.clip(_ROWS_PER_FEEDER * len(labels.feeder_ids), _FEWEST_ROWS, _MOST_ROWS)
     closed = {
         days: np.array([feed.covers(time, time + timedelta(days=days)) for time in times])
@@ -50,9 +55,9 @@ def build_panel(states: States, now: State, horizons: list[int]) -> Panel | None
 
     def sampled(place: int) -> _Sample:
         """One state at a time, since a large grid's next one may come from other records."""
-        state = states.at(times[place])
+        state = state_at(times[place], now.features)
         start = ticks(state.as_of)
-        faulted = [labels.ahead(state.places, start, days).faulted for days in horizons[:2]]
+        faulted = [labels.ahead(listed[state.places], start, days).faulted for days in horizons[:2]]
         # Where a district's faults are unknown, its feeders have no labels.
         end = state.as_of + timedelta(days=max(days for days in horizons if closed[days][place]))
         labelled = np.flatnonzero(feed.knows(state.places, start, ticks(end)))
@@ -64,7 +69,7 @@ def build_panel(states: States, now: State, horizons: list[int]) -> Panel | None
     time = np.repeat(np.arange(len(times)), [len(sample.weight) for sample in samples])
     feeder = np.concatenate([sample.feeder for sample in samples])
     starts = np.array([ticks(moment) for moment in times])
-    ahead = {days: labels.ahead(feeder, starts[time], days) for days in horizons}
+    ahead = {days: labels.ahead(listed[feeder], starts[time], days) for days in horizons}
     is_first = labels.faults["starts_fault"].to_numpy()
     day = local_days(labels.faults["occurred_at"], settings) - now.fleet.first_day
     damped = is_first * now.fleet.weight[np.maximum(day, 0)]
@@ -75,7 +80,7 @@ def build_panel(states: States, now: State, horizons: list[int]) -> Panel | None
         time=time,
         weight=np.concatenate([sample.weight for sample in samples]),
         feeder_ids=labels.feeder_ids,
-        feeder=feeder,
+        feeder=listed[feeder],
         next_fault_at=labels.first_at(ahead[horizons[-1]]),
         inputs=Covariates.joined([sample.inputs for sample in samples]),
         worked=_joined(samples),
@@ -113,8 +118,9 @@ def _joined(samples: list[_Sample]) -> Worked | None:
 
 def _findings(now: State, starts: Ints, days: int, time: Ints, feeder: Ints) -> Floats:
     """A defect found within a row's horizon is a fault that was coming."""
-    work = now.after_work.work
-    counted = work.is_finding & (work.is_defect | (work.at < ticks(now.as_of) - RECENT))
+    work, cutoff = now.after_work.work, ticks(now.as_of)
+    is_settled = work.is_defect | (work.at < cutoff - RECENT)
+    counted = work.is_finding & is_settled & work.is_known(cutoff)
     is_found = np.zeros((len(starts), now.after_work.fleet.size), bool)
     at, found_on = work.at[counted], work.feeder[counted]
     for row, start in zip(is_found, starts, strict=True):

@@ -18,26 +18,22 @@ from gridjob.learning.blas import one_blas_thread
 from gridjob.settings import Settings
 from gridjob.states.build import States
 from gridjob.states.feature_plan import plan_features
-from gridjob.states.lookback import training_horizons, training_times
+from gridjob.states.lookback import training_horizons
+from gridjob.states.past import SharedStates, StateAt
 from gridjob.states.records import Records
 from gridjob.states.state import State
-from gridjob.states.stretches import ReadStretch, StatesByStretch
 
 
 @one_blas_thread()
-def train(records: Records, settings: Settings, read: ReadStretch | None = None) -> Forecaster:
+def train(records: Records, settings: Settings, state_at: StateAt | None = None) -> Forecaster:
     """The model for `records.as_of`. With too little to learn from, it is a flagged fallback.
 
-    With `read`, the records serve only their `as_of`, and it gives those of earlier times.
+    Its states come from `state_at`, or else from the records.
     """
-    features = plan_features(records, settings)
-    states = (
-        StatesByStretch(records, settings, features, read)
-        if read
-        else States(records, settings, features, training_times(records.as_of, settings)[0])
-    )
-    now = states.at(records.as_of)
-    forecaster, panel = _untrained(now), build_panel(states, now, training_horizons(settings))
+    state_at = state_at or SharedStates(records, settings, [records.as_of]).at
+    now = state_at(records.as_of, plan_features(records, settings))
+    forecaster = _untrained(now)
+    panel = build_panel(records, settings, state_at, now, training_horizons(settings))
     reports: Reports = {}
     patterns: list[dict[str, Any]] = []
     if panel and (splits := splits_of(panel)):

@@ -15,6 +15,7 @@ from gridjob.settings import Settings
 from gridjob.states.build import States
 from gridjob.states.features import Feature
 from gridjob.states.lookback import TRAINING_SPAN, training_times
+from gridjob.states.past import SharedStates, StateAt, StatesByStretch
 from gridjob.states.records import Records
 from gridjob.states.rewind import rewound, rewound_with
 from gridjob.states.state import State
@@ -29,8 +30,8 @@ _MOST_SLOTS = 200
 class TrainingInputs(NamedTuple):
     fingerprint: str
     records: Records
-    # On a large grid, the records hold only the latest alarms and readings. This gives the others.
-    read_stretch: Callable[[datetime], Records] | None = None
+    # On a large grid, the records hold only the latest alarms and readings. This has them all.
+    state_at: StateAt
 
 
 class TrainingReader:
@@ -47,7 +48,7 @@ class TrainingReader:
             self._unserved = self._read_from(cutoff)
         inputs, settings = self._unserved.pop(cutoff), self._job.settings
         times = training_times(cutoff, settings)
-        if inputs.read_stretch or inputs.records.times == set(times):
+        if inputs.records.as_of == cutoff and set(times).issuperset(inputs.records.times or ()):
             return inputs
         return inputs._replace(records=rewound(inputs.records, cutoff, settings, times))
 
@@ -60,10 +61,12 @@ class TrainingReader:
             found = fingerprints(connection, batch, settings)
             if len(times) > (most := times_per_read(connection, cutoff, settings)):
                 records = read_latest_stretch(connection, cutoff, settings, times)
-                read_stretch = partial(self._read_stretch, records, times, most)
-                return {cutoff: TrainingInputs(found[cutoff], records, read_stretch)}
+                read = partial(self._read_stretch, records, times, most)
+                by_stretch = StatesByStretch(records, settings, read)
+                return {cutoff: TrainingInputs(found[cutoff], records, by_stretch.at)}
             records = read_records(connection, max(batch), settings, times=times)
-        return {cutoff: TrainingInputs(found[cutoff], records) for cutoff in batch}
+        shared = SharedStates(records, settings, batch)
+        return {cutoff: TrainingInputs(found[cutoff], records, shared.at) for cutoff in batch}
 
     def _read_stretch(
         self, records: Records, times: list[datetime], most: int, first: datetime

@@ -99,8 +99,8 @@ def own_model(
 def compute_model(job: Job, cutoff: datetime, reader: TrainingReader | None = None) -> TrainedModel:
     from gridjob.forecasting.training import train
 
-    inputs, records, read_stretch = (reader or TrainingReader(job, [cutoff])).read(cutoff)
-    forecaster = train(records, job.settings, read_stretch)
+    inputs, records, state_at = (reader or TrainingReader(job, [cutoff])).read(cutoff)
+    forecaster = train(records, job.settings, state_at)
     plain = PlainModel(*forecaster.to_plain())
     return TrainedModel(plain, forecaster.card, cutoff, inputs, input_digests(records))
 

@@ -10,8 +10,9 @@ from gridjob.forecasting.forecaster import Forecaster
 from gridjob.forecasting.prediction import Prediction
 from gridjob.forecasting.sampling import build_panel
 from gridjob.settings import Settings
-from gridjob.states.build import States, build_states
+from gridjob.states.build import build_states
 from gridjob.states.feature_plan import plan_features
+from gridjob.states.past import SharedStates
 from gridjob.states.work import Work
 from tests.forecasting.plain_grid import drawn, events, forecast, ids, times, trained, uneven
 from tests.records import day, records_at
@@ -216,9 +217,9 @@ def test_effects_are_learned_where_the_records_allow(fitted):
 def test_findings_teach_risk_but_are_no_faults(tables):
     def outcomes(rows):
         records = records_at(rows, day(NOW), SETTINGS)
-        states = States(records, SETTINGS, plan_features(records, SETTINGS), day(0))
-        now = states.at(day(NOW))
-        return build_panel(states, now, [30]).outcomes[30], now.fleet.n_faults
+        state_at = SharedStates(records, SETTINGS, [day(NOW)]).at
+        now = state_at(day(NOW), plan_features(records, SETTINGS))
+        return build_panel(records, SETTINGS, state_at, now, [30]).outcomes[30], now.fleet.n_faults
 
     found = adding(tables, inspection=inspections(range(10), 400, "defect"))
     (plain, n_plain), (taught, n_taught) = outcomes(tables), outcomes(found)

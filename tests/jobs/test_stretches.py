@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from gridjob.forecasting import training
 from gridjob.runtime.job import Job
-from gridjob.states import stretches as by_stretch
+from gridjob.states import past
 from gridjob.states.feature_plan import plan_features
 from gridjob.steps.train import compute_model
 from gridjob.store.inputs import stretches
@@ -28,14 +28,14 @@ def test_stretches_give_the_same_model_and_are_held_one_at_a_time(
     whole = compute_model(job, CUTOFF)
     alive, held = weakref.WeakSet(), []
 
-    class Watched(by_stretch.States):
+    class Watched(past.States):
         def __init__(self, *arguments):
             held.append(len(alive))
             alive.add(self)
             super().__init__(*arguments)
 
-    monkeypatch.setattr(by_stretch, "States", Watched)
+    monkeypatch.setattr(past, "States", Watched)
     monkeypatch.setattr(stretches, "_MOST_STATES", 1500)
     assert compute_model(job, CUTOFF).plain.digest() == whole.plain.digest()
     assert set(plans[0]) == set(plans[1])
-    assert len(held) > 2 and not any(held)
+    assert len(held) > 3 and max(held) == 1  # the cut-off's own
