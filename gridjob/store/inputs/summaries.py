@@ -38,7 +38,7 @@ def read_activity(
         and is_wanted(name, settings.features)
     ]
     if numbers:
-        rows = rows.where(sql.SQL("num_nonnulls({}) > 0").format(_list(*numbers)))
+        rows = rows.where(sql.SQL("coalesce({}) IS NOT NULL").format(_list(*numbers)))
     # The feeders travel with the query, since a source may be in another database.
     listed = sql.SQL(
         """
@@ -46,6 +46,7 @@ def read_activity(
         AS feeder (id, area, since, place) ON owner = id AND (at < since) IS NOT TRUE
         """
     ).format(*(feeders[name].to_list() for name in ("feeder_id", "area", "in_service_from")))
+    # The day leads every sort, as rows mostly come in order of time. Sums of int are the quickest.
     query = sql.SQL(
         """
         SELECT area, min(first_at), max(last_at), CASE WHEN known > 0 THEN max(recorded_at) END,
@@ -54,14 +55,16 @@ def read_activity(
         FROM (
             SELECT {area} AS area, day, known, min(at) AS first_at, max(at) AS last_at,
                    max(recorded_at) AS recorded_at, count(*) AS n,
-                   sum(count(*)) OVER (PARTITION BY {unit}, day ORDER BY known) AS so_far
+                   sum(count(*)::int) OVER (
+                       PARTITION BY day, {unit} ORDER BY known ROWS UNBOUNDED PRECEDING
+                   ) AS so_far
             FROM (
                 SELECT {owner} AS owner, {at} AS at, date_bin('24 hours', {at}, 'epoch') AS day,
                        {recorded_at} AS recorded_at, {known} AS known {source}
             ) AS each_row {listed}
-            GROUP BY {area}, {unit}, day, known
+            GROUP BY day, {unit}, known, {area}
         ) AS each_owner
-        GROUP BY area, day, known
+        GROUP BY day, area, known
         """
     ).format(
         most=MOST_ROWS,
@@ -79,8 +82,11 @@ def read_activity(
 
 def first_to_know(rows: Rows, times: Sequence[datetime], settings: Settings) -> sql.Composable:
     """How many of the times are too early to know a row."""
+    # An interval with days in it would be added by way of the calendar, which is slow.
     last_unknown = (
-        sql.SQL("{} + {}").format(rows.fields[name].value, delay - TICK)
+        sql.SQL("{} + interval {}").format(
+            rows.fields[name].value, f"{(delay - TICK).total_seconds():.6f} seconds"
+        )
         for name, delay in delays(rows.table, settings).items()
     )
     return sql.SQL("width_bucket(greatest({}), {})").format(_list(*last_unknown), list(times))
