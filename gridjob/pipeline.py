@@ -62,7 +62,7 @@ def run(job: Job, clock: Callable[[], datetime]) -> Outcome:
         with watched_run(job, latest):
             slots = retrying(partial(due_slots, job, latest, clock()))
             done = do_slots(replace(job, must_give_way=is_overtaken), slots, live=latest)
-            _check_feeds(job, clock(), always=bool(slots))
+            check_feeds(job, clock(), always=bool(slots))
             _renew_report(job)
             if latest in done.on_stand_in:
                 train.retry_fatal_training(job, cutoff_of(latest, job.settings))
@@ -81,9 +81,14 @@ def do_slots(
     """Publish the slots in the order given, then bring the evaluations up to date."""
     retrying(partial(refresh_views, job))
     outcome = publish_slots(job, slots, live=live, restate=restate, trained=trained)
+    wind_up(job)
+    return outcome
+
+
+def wind_up(job: Job) -> None:
+    """What follows the last slot."""
     retrying(partial(evaluate, job))
     retrying(partial(close_dead_attempts, job))
-    return outcome
 
 
 def publish_slots(
@@ -151,7 +156,7 @@ def refresh_views(job: Job) -> None:
         save_costs(connection, job.settings.planning)
 
 
-def _check_feeds(job: Job, now: datetime, *, always: bool) -> None:
+def check_feeds(job: Job, now: datetime, *, always: bool) -> None:
     with job.database.snapshot() as connection:
         if not (always or feeds.is_check_due(connection, now, job.settings)):
             return

@@ -14,6 +14,7 @@ from gridjob.backfill.remote import spread
 from gridjob.pipeline import Outcome
 from gridjob.runtime.attempts import retrying, sign_of_life
 from gridjob.runtime.job import Job
+from gridjob.runtime.loading import preload
 from gridjob.runtime.workers import Pool
 from gridjob.slots import by_period
 from gridjob.steps.evaluate import evaluate_slots
@@ -36,12 +37,17 @@ def spread_slots(job: Job, slots: Sequence[datetime], pool: Pool, *, restate: bo
         if pool.is_local_and_alone or None in trained.values():
             return pipeline.do_slots(job, slots, restate=restate, trained=trained)
         outcome = _publish_and_evaluate(job, slots, pool, trained, restate=restate)
-    pipeline.do_slots(job, ())
+    pipeline.wind_up(job)
     return outcome
 
 
-def train_periods(job: Job, slots: Sequence[datetime], pool: Pool, *, retrain: bool) -> Trained:
-    """The model of each period that has a slot with no pin."""
+def train_periods(
+    job: Job, slots: Sequence[datetime], pool: Pool, *, retrain: bool, load: Sequence[str] = ()
+) -> Trained:
+    """The model of each period that has a slot with no pin.
+
+    If this process has yet to `load` modules, the other workers begin without it.
+    """
     with job.database.snapshot() as connection:
         cutoffs = [
             cutoff
@@ -54,6 +60,8 @@ def train_periods(job: Job, slots: Sequence[datetime], pool: Pool, *, retrain: b
     n = _n_parts(len(cutoffs), _MOST_PERIODS_IN_A_PART, pool.size)
     parts: list[Callable[[Job], Trained]]
     parts = [partial(_train, cutoffs=cutoffs[first::n], retrain=retrain) for first in range(n)]
+    if load:
+        parts.insert(0, partial(_load, modules=load))
     parts.append(_refresh_views)  # for whichever worker is free first
     return dict(item for part in spread(job, pool, parts, "Training") for item in part.items())
 
@@ -62,6 +70,11 @@ def _train(job: Job, cutoffs: Sequence[datetime], *, retrain: bool) -> Trained:
     own = partial(own_model, job, reader=TrainingReader(job, cutoffs), retrain=retrain)
     with sign_of_life(job):
         return {cutoff: retrying(partial(own, cutoff)) for cutoff in job.each(cutoffs, "Training")}
+
+
+def _load(_: Job, modules: Sequence[str]) -> Trained:
+    preload(modules)
+    return {}
 
 
 def _refresh_views(job: Job) -> Trained:

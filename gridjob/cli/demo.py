@@ -62,31 +62,43 @@ def demo(
 ) -> None:
     """Forecast a simulated grid, in its own folder and private cluster."""
     find_binaries()  # fail before anything is written
+    _claim_folder(folder)
     now, settings = datetime.now(UTC), Settings(schedule=SCHEDULE)
     slots = slots_between(now - BACKTEST, now, settings)
     pool = Pool(workers_for(slots, FEEDERS, settings))
-    with pool.started(len(slots), MODULES):
-        grid = _prepare_folder(folder, now)
-        with _own_job(folder) as job:
+    with pool.started(len(slots), MODULES), _own_cluster(folder) as cluster:
+        with ThreadPoolExecutor() as meanwhile:
+            starting = meanwhile.submit(cluster.start)
+            grid = _write_records(folder, now)
+            preload(["gridjob.backfill.spread", "gridjob.store.migrate"])
+            starting.result()
+        log.info("Private database: %s", cluster.url)
+        logging.getLogger("gridjob.pipeline").setLevel(logging.WARNING)
+        job = Job(Database(cluster.url), load_settings(folder / "gridjob.toml"), progress_bar)
+        with job.connected() as job:
             _forecast_folder(job, pool, folder, now, grid)
             riskiest = _show_results(job, folder)
     _print_next_steps(folder, riskiest)
 
 
+def _claim_folder(folder: Path) -> None:
+    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    if not (is_free or (folder / MARKER).exists()):
+        raise InputError(f"{folder} exists and is not a demo. Name a new or empty folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / MARKER).touch()
+    except OSError as error:
+        raise JobError(f"Cannot write to {folder}: {error.strerror or error}.") from None
+
+
 @contextmanager
-def _own_job(folder: Path) -> Iterator[Job]:
-    """On the folder's own cluster, which is left as it was found: running or stopped."""
+def _own_cluster(folder: Path) -> Iterator[PrivateCluster]:
+    """It is left as it was found: running or stopped."""
     cluster = PrivateCluster(folder / ".gridjob")
     was_running = cluster.is_running()
     try:
-        with ThreadPoolExecutor() as meanwhile:
-            meanwhile.submit(preload, (*MODULES, "gridjob.reports.page", "gridjob.store.migrate"))
-            cluster.start()
-        log.info("Private database: %s", cluster.url)
-        logging.getLogger("gridjob.pipeline").setLevel(logging.WARNING)
-        job = Job(Database(cluster.url), load_settings(folder / "gridjob.toml"), progress_bar)
-        with job.connected() as job:
-            yield job
+        yield cluster
     finally:
         if not was_running and cluster.is_running():
             cluster.stop()
@@ -97,12 +109,10 @@ def _crew_slots(now: datetime) -> list[datetime]:
     return [latest - weeks * WEEK for weeks in range(CREW_WEEKS, 0, -1)]
 
 
-def _prepare_folder(folder: Path, now: datetime) -> simulation.Grid | None:
-    """Write the records from before the crews go out, unless an earlier demo left them there."""
-    if (folder / MARKER).exists() and (folder / "gridjob.toml").exists():
+def _write_records(folder: Path, now: datetime) -> simulation.Grid | None:
+    """Those from before the crews go out, unless an earlier demo left them there."""
+    if (folder / "gridjob.toml").exists():
         return None
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists and is not a demo. Name a new or empty folder.")
     log.info("Simulating %s feeders in %s", FEEDERS, folder)
     days = now.date() - RECORDS, now.date() - timedelta(days=1)
     seed = _stormiest_seed(*days, now)
@@ -110,7 +120,6 @@ def _prepare_folder(folder: Path, now: datetime) -> simulation.Grid | None:
     simulation.write_folder(
         grid, folder, schedule=SCHEDULE, horizons_days=(7, 30, 365), until=_crew_slots(now)[0]
     )
-    (folder / MARKER).touch()
     return grid
 
 
@@ -141,23 +150,23 @@ def _forecast_folder(
     days = (latest - BACKTEST).date(), latest.date() - timedelta(days=1)
     weeks = [*_crew_slots(now), latest] if grid else []
     past = [at for at in plan_backfill(job, *days, now, restate=False).slots if at not in weeks]
-    trained = train_periods(job, [*past, *weeks[:1]], pool, retrain=False)
+    trained = train_periods(job, [*past, *weeks[:1]], pool, retrain=False, load=MODULES)
     parts = slot_parts(past, max(1, pool.size - 1), trained, restate=False)
     if grid:
-        crews = partial(_crew_weeks, folder=folder, grid=grid, slots=weeks, trained=trained)
-        parts.insert(0, crews)
+        parts.insert(0, partial(_crew_weeks, folder=folder, now=now, grid=grid, trained=trained))
     outcomes = [*spread(job, pool, parts, "Forecasting"), run(job, lambda: now)]
     if any(outcome.failed for outcome in outcomes):
         raise JobError("Some of the demo's slots failed.")
 
 
 def _crew_weeks(
-    job: Job, folder: Path, grid: simulation.Grid, slots: list[datetime], trained: "Trained"
+    job: Job, folder: Path, now: datetime, grid: simulation.Grid, trained: "Trained"
 ) -> "Outcome":
     """Forecast, send the crews and import what they found, week by week up to the live slot."""
-    from gridjob.pipeline import Outcome, publish_slots
+    from gridjob.pipeline import Outcome, check_feeds, publish_slots
 
-    outcome, live = Outcome(), slots[-1]
+    outcome, live = Outcome(), latest_due(now, job.settings)
+    slots = [*_crew_slots(now), live]
     for as_of in slots:
         after = as_of - WEEK if as_of == slots[0] else None
         outcome.add(publish_slots(job, [as_of], live=live, trained=trained, after=after))
@@ -166,6 +175,9 @@ def _crew_weeks(
             delivery = folder / f"week-{as_of.date()}"
             write_period(grid, delivery, as_of, as_of + WEEK if as_of + WEEK < live else None)
             import_paths(job.database, job.settings, [delivery])
+    # The other worker is still scoring, so what the live run and the report need is done now.
+    check_feeds(job, now, always=False)
+    preload(["gridjob.reports.page"])
     return outcome
 
 
