@@ -1,9 +1,9 @@
 """The feeders and past faults from which impacts, causes and ranges are estimated."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from gridjob.arrays import Floats, Ints
 from gridjob.settings import Settings
 from gridjob.settings.planning import OTHER_CAUSES, UNKNOWN_CAUSES, Planning
 from gridjob.states.clock import DAY, ticks
-from gridjob.states.columns import places
+from gridjob.states.columns import numbered
 from gridjob.states.records import Records
 from gridjob.states.state import State
 
@@ -24,14 +24,12 @@ _SHORTEST_STEM = 5  # letters; a shorter word begins too many others, as "wind" 
 
 @dataclass(frozen=True)
 class Areas:
-    names: pl.Series  # "" is no area
+    names: Sequence[str]  # "" is no area
     of_feeder: Ints
 
     @classmethod
     def of(cls, column: pl.Series) -> Self:
-        labels = column.fill_null("")
-        names = labels.unique().sort()
-        return cls(names, places(labels, names).astype(np.int64))
+        return cls(*numbered(column.fill_null("") if column.has_nulls() else column))
 
     def total(self, amounts: Floats) -> Floats:
         """The last axis is by feeder, and becomes one by area."""
@@ -65,7 +63,7 @@ class FaultRecord:
     @classmethod
     def of(cls, records: Records, state: State, settings: Settings) -> Self:
         feeders = records.tables["feeder"].sort("feeder_id")[state.places]
-        areas = {"grid": Areas(pl.Series([""]), np.zeros(feeders.height, np.int64))}
+        areas = {"grid": Areas([""], np.zeros(feeders.height, np.int64))}
         areas |= {kind: Areas.of(feeders[kind]) for kind in ("district", "substation")}
         faults = state.faults()
         age_days = (ticks(state.as_of) - faults.at) / DAY
@@ -76,16 +74,15 @@ class FaultRecord:
             settings.planning.groups,
             faults.feeder[kept],
             age_days[kept],
-            cause_places(faults.cause, settings.planning)[kept],
+            cause_places(faults.causes, settings.planning)[faults.cause[kept]],
             faults.customers_interrupted[kept],
             faults.customer_minutes[kept],
         )
 
     def named(self, kinds: Collection[str]) -> dict[str, pl.Series]:
         """The columns area and area_kind, with a row for each area of these kinds."""
-        names = [self.areas[kind].names for kind in kinds]
-        of_each = [kind for kind, own in zip(kinds, names, strict=True) for _ in range(len(own))]
-        return {"area": pl.concat(names), "area_kind": pl.Series(of_each)}
+        kind, name = zip(*((k, name) for k in kinds for name in self.areas[k].names), strict=True)
+        return {"area": pl.Series(name), "area_kind": pl.Series(kind)}
 
     @cached_property
     def counts_by_cause(self) -> Ints:
@@ -95,7 +92,7 @@ class FaultRecord:
         return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 
-def cause_places(causes: pl.Series, planning: Planning) -> Ints:
+def cause_places(causes: Iterable[str | None], planning: Planning) -> Ints:
     """Each cause's place in `planning.groups`."""
     words = {group: list(own) for group, own in planning.cause_groups.items()}
     words[UNKNOWN_CAUSES] = [*words.pop(UNKNOWN_CAUSES, ()), *_UNKNOWN]
@@ -109,10 +106,10 @@ def cause_places(causes: pl.Series, planning: Planning) -> Ints:
         if own
     ]
 
-    def group_of(cause: str) -> str:
+    @cache
+    def place_of(cause: str) -> int:
         unmatched = OTHER_CAUSES if any(map(str.isalnum, cause)) else UNKNOWN_CAUSES
-        return next((group for group, pattern in patterns if pattern.search(cause)), unmatched)
+        found = (group for group, pattern in patterns if pattern.search(cause))
+        return planning.groups.index(next(found, unmatched))
 
-    distinct = causes.unique().drop_nulls()
-    found = [planning.groups.index(group_of(cause)) for cause in (*distinct, "")]
-    return np.array(found, np.int64)[places(causes, distinct)]
+    return np.array([place_of(cause or "") for cause in causes], np.int64)

@@ -9,31 +9,48 @@ import numpy as np
 from scipy.stats import nbinom
 
 from gridjob.arrays import Floats, Ints
+from gridjob.learning.kernels import kernel
 from gridjob.planning.past import Areas, FaultRecord
 from gridjob.priors import PRIOR_PAIRS
 
 _TAIL = 0.05
 _LONGEST_WINDOW = 28  # days; longer spells are part of the fleet's level
 _RECORD_DAYS = 3 * 365
+_RATIOS = 1 + np.geomspace(50, 1e-4, 400)  # of variance to mean
 
 
 def clumping(expected: Floats, probability: Floats) -> Floats:
     """Variance over mean, of the count that has this mean and this chance of not being 0."""
-    ratios = 1 + np.geomspace(50, 1e-4, 400)
     # The probability stops just short of 1, which says nothing about the spread of a large count.
     evenness = np.where(probability < 0.9999, -np.log1p(-probability) / expected, np.nan)
-    implied = np.interp(evenness, np.log(ratios) / (ratios - 1), ratios)
+    implied = np.interp(evenness, np.log(_RATIOS) / (_RATIOS - 1), _RATIOS)
     return np.where(np.isnan(implied), 1 + 0.15 * expected, implied)
 
 
 def fault_range(mean: Floats, variance: Floats) -> tuple[Ints, Ints]:
     """The 5th and 95th percentiles."""
-    shares = np.reshape([_TAIL, 1 - _TAIL], (2, *[1] * mean.ndim))
-    share, size, chance = np.broadcast_arrays(shares, *_negative_binomial(mean, variance))
-    ends = np.zeros(share.shape, np.int64)
-    above = chance**size < share  # most ends are 0, and the quantile is slow
-    ends[above] = nbinom.ppf(share[above], size[above], chance[above])
-    return ends[0], ends[1]
+    size, chance = _negative_binomial(mean, variance)
+    ends = np.zeros((2, size.size), np.int64)
+    _fill_ends(ends, size.ravel(), chance.ravel())
+    return ends[0].reshape(size.shape), ends[1].reshape(size.shape)
+
+
+@kernel
+def _fill_ends(ends: Ints, sizes: Floats, chances: Floats) -> None:
+    """Adds up the chances of 0, 1, 2 and so on. For small counts that is quicker than a search."""
+    for row in range(len(sizes)):
+        size, chance = sizes[row], chances[row]
+        # The sums are in units of exp(log_unit), since the chance of 0 may be too small to hold.
+        log_unit, count, term, total = size * np.log(chance), 0, 1.0, 1.0
+        unit = np.exp(log_unit)
+        for end, share in enumerate((_TAIL, 1 - _TAIL)):
+            while total * unit < share:
+                term *= (size + count) * (1 - chance) / (count + 1)
+                count, total = count + 1, total + term
+                if total > 1e100:
+                    log_unit, term, total = log_unit + np.log(total), term / total, 1.0
+                    unit = np.exp(log_unit)
+            ends[end, row] = count
 
 
 def range_chance(mean: Floats, variance: Floats, low: Ints, high: Ints) -> Floats:
@@ -118,21 +135,37 @@ def _together(past: FaultRecord, n_series: int, days: int) -> dict[str, Floats]:
     amounts = np.bincount(series * size + feeder, weights[cell], n_series * size).astype(np.float64)
     amounts = amounts.reshape(n_series, size)
 
+    # Each cell's faults are a chain: its last, and for each fault the one before it.
+    last, before = np.full(len(weights), -1), np.empty(len(cell), np.int64)
+    _chain(cell, last, before)
+
     def within_windows(owner: Ints, n_owners: int) -> Floats:
         """By series, the pairs of faults that have the same owner and window."""
-        cells, counts = np.unique(cell * n_owners + owner, return_counts=True)
-        cells //= n_owners
-        squares = (counts * weights[cells]) ** 2
-        return np.bincount(cells // n_windows, squares, n_series).astype(np.float64)
+        pairs = np.zeros(len(weights))
+        _count_pairs(pairs, last, before, owner, np.zeros(n_owners, np.int64))
+        return (pairs * weights**2).reshape(n_series, -1).sum(axis=1)
 
     own, excess = within_windows(feeder, size), {}
     for kind, areas in past.areas.items():
-        n_areas = len(areas.names)
-        together = (
-            within_windows(areas.of_feeder[feeder], n_areas)
-            if n_areas > 1
-            else (capped**2).sum(axis=1)
-        )
+        together = within_windows(areas.of_feeder[feeder], len(areas.names))
         due = by_chance * ((areas.total(amounts) ** 2).sum(axis=1) - (amounts**2).sum(axis=1))
         excess[kind] = np.maximum(together - own - due, 0) / (due + PRIOR_PAIRS)
     return excess
+
+
+@kernel
+def _chain(cells: Ints, last: Ints, before: Ints) -> None:
+    for row, cell in enumerate(cells):
+        before[row], last[cell] = last[cell], row
+
+
+@kernel
+def _count_pairs(pairs: Floats, last: Ints, before: Ints, owners: Ints, counts: Ints) -> None:
+    """In each cell, the sum of the squares of its owners' counts."""
+    for cell in range(len(last)):
+        for step in (1, -1):  # the second pass leaves the counts at 0
+            row = last[cell]
+            while row >= 0:
+                pairs[cell] += counts[owners[row]]
+                counts[owners[row]] += step
+                row = before[row]

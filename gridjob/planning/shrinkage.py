@@ -14,7 +14,7 @@ def shrunk_means(past: FaultRecord, counts: Ints, sums: Floats, squares: float) 
     `squares` is the sum of the squares of all faults' amounts.
     """
     means = np.broadcast_to(sums.sum(axis=1, keepdims=True) / counts.sum(), sums.shape)
-    feeders = Areas(past.feeders["feeder_id"], np.arange(len(counts)))
+    feeders = Areas(past.feeders["feeder_id"].to_list(), np.arange(len(counts)))
     for areas in (past.areas["district"], past.areas["substation"], feeders):
         n = areas.total(counts.astype(np.float64))
         own, wider = (areas.total(part) / np.maximum(n, 1) for part in (sums, counts * means))

@@ -42,7 +42,9 @@ class AssetHistory:
 
     def changes_at(self, now: int) -> pl.DataFrame:
         """The changes that were known. With `feeders_at(now)`, they lead further back."""
-        return self._changes[:, :-1].filter(self._changes["known_from"] <= now)
+        changes = self._changes[:, :-1]
+        is_all = self.version_at(now) == len(changes)
+        return changes if is_all else changes.filter(self._changes["known_from"] <= now)
 
     def feeders_at(self, now: int, only: str | None = None) -> pl.DataFrame:
         """With `only`, no other attribute is taken back."""
@@ -87,7 +89,9 @@ def assets_at(
 ) -> dict[str, pl.DataFrame]:
     """The feeders and their changes as known at `as_of`, from later ones."""
     is_listed = known_at(FEEDER, feeders, as_of, settings)
-    history = AssetHistory(feeders.filter(is_listed), changes, settings)
+    history = AssetHistory(
+        feeders if is_listed.all() else feeders.filter(is_listed), changes, settings
+    )
     return {
         FEEDER.name: without_later_times(FEEDER, history.feeders_at(ticks(as_of)), as_of),
         ASSET_CHANGE.name: history.changes_at(ticks(as_of)),

@@ -50,6 +50,14 @@ def places(column: pl.Series, among: Sequence[str] | pl.Series) -> NDArray[np.in
     return codes.cast(pl.Int32).fill_null(-1).to_numpy()
 
 
+def numbered(column: pl.Series) -> tuple[list[str], NDArray[np.int64]]:
+    """Its distinct texts in order, and each row's place among them, or -1 for a null."""
+    texts = column.to_list()
+    distinct = sorted(set(texts) - {None})
+    place = {None: -1} | {text: place for place, text in enumerate(distinct)}
+    return distinct, np.fromiter(map(place.__getitem__, texts), np.int64, len(texts))
+
+
 def label_codes(column: pl.Series) -> tuple[NDArray[np.integer], list[str | None]]:
     """`as_labels` for a long column with few values: each row's place in a list of labels."""
     text = column if column.dtype == pl.String else as_labels(column)

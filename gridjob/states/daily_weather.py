@@ -16,7 +16,7 @@ from gridjob.arrays import Floats, Ints, Mask
 from gridjob.inputs import FEED_NAMED, WEATHER, WEATHER_FORECAST, Feed
 from gridjob.settings import Settings
 from gridjob.states.clock import day_number, ticks
-from gridjob.states.columns import places
+from gridjob.states.columns import numbered
 from gridjob.states.fleet import Values
 from gridjob.states.records import Records
 from gridjob.states.weather_parts import Days, WeatherParts
@@ -77,14 +77,18 @@ class Weather:
         self._daily, self._as_of, self._areas, self._stale = daily, as_of, areas, stale
         self.columns, self.today = daily.columns, daily.day_of(as_of)
 
-    @cached_property
+    @property
     def areas(self) -> tuple[str, ...]:
-        return tuple(sorted(area for area in self._areas.unique() if area is not None))
+        return tuple(self._numbered[0])
 
-    @cached_property
+    @property
     def area(self) -> Ints:
         """By feeder; -1 for none."""
-        return places(self._areas, self.areas).astype(np.int64)
+        return self._numbered[1]
+
+    @cached_property
+    def _numbered(self) -> tuple[list[str], Ints]:
+        return numbered(self._areas)
 
     @cached_property
     def stale(self) -> Mask:

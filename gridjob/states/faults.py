@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, NamedTuple, cast
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,7 @@ from gridjob.states.clock import (
     ticks,
     time_column,
 )
-from gridjob.states.columns import places
+from gridjob.states.columns import numbered, places
 from gridjob.states.knowledge import known_from
 from gridjob.states.records import Records
 
@@ -62,15 +63,16 @@ class MergedFaults(NamedTuple):
     restored_at: Ints
     customers_out: Floats
     customers_interrupted: Floats  # this and the minutes are IEEE 1366's
-    cause: pl.Series
+    cause: Ints  # a place in `causes`
     customer_minutes: Floats
     n_rows: Ints
     last_row_at: Ints
+    causes: list[str | None]
 
     def of(self, feeders: Ints) -> "MergedFaults":
         """Those of these feeders, which are in order, with `feeder` a place among them."""
         own = np.flatnonzero(np.isin(self.feeder, feeders))
-        faults = MergedFaults._make(cast(Any, part)[own] for part in self)
+        faults = MergedFaults._make([*(part[own] for part in self[:-1]), self.causes])
         return faults._replace(feeder=feeders.searchsorted(faults.feeder))
 
 
@@ -100,7 +102,6 @@ class FaultLog:
         )
         self._restored = column_ticks(table["restored_at"], missing=LATEST)
         self._customers = table["customers_out"].to_numpy()
-        self._has_cause = table["cause"].is_not_null().to_numpy()
         self._merge_within = ticks(settings.faults.merge_within)
         self._declared = [day_number(day) for day in settings.faults.major_event_days]
 
@@ -164,7 +165,8 @@ class FaultLog:
             return result
 
         rows, minutes = known.rows, each.minutes
-        cause = of_rows(np.minimum, np.where(self._has_cause[rows], rows, len(self.at)))
+        causes, of_row = self._causes
+        cause = of_rows(np.minimum, np.where(of_row[rows] >= 0, rows, len(self.at)))
         restored = np.where(each.restored_at < LATEST, each.restored_at, EARLIEST)
         is_measured = of_rows(np.logical_or, ~np.isnan(minutes))
         return MergedFaults(
@@ -174,11 +176,16 @@ class FaultLog:
             restored_at=of_rows(np.maximum, restored),
             customers_out=of_rows(np.fmax, self._customers[rows]),
             customers_interrupted=of_rows(np.fmax, each.customers),
-            cause=self.table["cause"][np.where(cause < len(self.at), cause, rows[firsts])],
+            cause=of_row[np.where(cause < len(self.at), cause, rows[firsts])],
             customer_minutes=np.where(is_measured, of_rows(np.add, np.fmax(minutes, 0)), np.nan),
             n_rows=np.diff(firsts, append=len(rows)),
             last_row_at=of_rows(np.maximum, self.at[rows]),
+            causes=[*causes, None],
         )
+
+    @cached_property
+    def _causes(self) -> tuple[list[str], Ints]:
+        return numbered(self.table["cause"])
 
 
 def counted_faults(records: Records, settings: Settings) -> pl.DataFrame:
@@ -210,6 +217,8 @@ def merged_faults(records: Records, settings: Settings) -> pl.DataFrame:
     columns = FaultLog(records, settings).merged(ticks(records.as_of))._asdict()
     ids = records.tables[FEEDER.name]["feeder_id"].sort()[columns.pop("feeder")]
     columns = {"feeder_id": ids, "occurred_at": columns.pop("at"), **columns}
+    causes = columns.pop("causes")
+    columns["cause"] = pl.Series(causes, dtype=pl.String)[columns["cause"] % len(causes)]
     times = ("occurred_at", "restored_at", "last_row_at")
     columns |= {name: time_column(columns[name]) for name in times}
     return pl.DataFrame(columns, schema_overrides={"n_rows": pl.UInt32}, nan_to_null=True)

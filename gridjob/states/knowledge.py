@@ -57,8 +57,8 @@ def without_later_times(table: InputTable, rows: pl.DataFrame, as_of: datetime) 
     later = [
         pl.when(pl.col(column.name) <= as_of).then(column.name)
         for column in rows
-        if column.dtype.is_temporal()
-        and is_hidden_until_past(table, column.name)
-        and (column > as_of).any()
+        if is_hidden_until_past(table, column.name)
+        and column.dtype.is_temporal()
+        and (column_ticks(column) > ticks(as_of)).any()
     ]
     return rows.with_columns(later) if later else rows

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from gridjob.arrays import Ints
+from gridjob.arrays import Ints, Mask
 from gridjob.inputs import (
     ASSET_CHANGE,
     FEED_NAMED,
@@ -20,7 +20,7 @@ from gridjob.inputs import (
 from gridjob.settings import Settings
 from gridjob.states.activity import activity_known_from
 from gridjob.states.assets import assets_at
-from gridjob.states.clock import column_ticks, day_number, ticks
+from gridjob.states.clock import DAY, column_ticks, day_number, ticks
 from gridjob.states.knowledge import known_at, known_from, without_later_times
 from gridjob.states.records import Records, reading_keys, window_edges
 from gridjob.states.state import State
@@ -43,7 +43,7 @@ def rewound(
     records: Records, as_of: datetime, settings: Settings, times: Collection[datetime] = ()
 ) -> Records:
     """The records as the store would hand them over for `as_of` and these earlier `times`."""
-    moments = sorted({as_of, *times})
+    moments, now = sorted({as_of, *times}), ticks(as_of)
     if records.activity or as_of > records.as_of:
         for moment in moments:
             records.require(moment)
@@ -51,15 +51,15 @@ def rewound(
     tables |= assets_at(tables[FEEDER.name], tables[ASSET_CHANGE.name], as_of, settings)
     for table in (table for table in (INSPECTION, SUCCESSION) if table.name in tables):
         rows = tables[table.name]
-        rows = rows.filter(known_at(table, rows, as_of, settings))
+        rows = _only(rows, known_from(table, rows, settings) <= now)
         tables[table.name] = without_later_times(table, rows, as_of)
     for feed in (feed for feed in FEEDS if feed.name in tables):
         name, rows = feed.name, tables[feed.name]
-        is_recent = rows[feed.clock] >= moments[0] - feed.lookback
-        needed = known_at(feed, rows, as_of, settings) & is_recent
-        tables[name] = without_later_times(feed, rows.filter(needed), as_of)
+        is_recent = column_ticks(rows[feed.clock]) >= ticks(moments[0]) - ticks(feed.lookback)
+        needed = (known_from(feed, rows, settings) <= now) & is_recent
+        tables[name] = without_later_times(feed, _only(rows, needed), as_of)
         if name in records.totals:
-            own = records.totals[name].filter(needed)
+            own = _only(records.totals[name], needed)
             tables[name], totals[name] = _regrouped(feed, tables[name], own, moments, settings)
     for name, parts in records.activity.items():
         activity[name] = _by_day(FEED_NAMED[name], parts, moments, settings)
@@ -67,9 +67,13 @@ def rewound(
     for name, parts in records.weather_days.items():
         feed = FEED_NAMED[name]
         first = day_number((moments[0] - feed.lookback).astimezone(settings.zone).date())
-        is_recent = parts["issue_day" if feed.subject else "day"] >= first
-        days[name] = parts.filter(known_at(feed, parts, as_of, settings) & is_recent)
+        is_recent = parts["issue_day" if feed.subject else "day"].to_numpy() >= first
+        days[name] = _only(parts, (known_from(feed, parts, settings) <= now) & is_recent)
     return Records(as_of, tables, activity, frozenset(moments), totals, days)
+
+
+def _only(rows: pl.DataFrame, kept: Mask) -> pl.DataFrame:
+    return rows if kept.all() else rows.filter(pl.Series(kept))
 
 
 def _too_early(known_from: Ints, moments: Sequence[datetime]) -> pl.Series:
@@ -84,11 +88,16 @@ def _by_day(
     if parts.is_empty():
         return parts
     early = _too_early(activity_known_from(feed, parts, settings), moments)
-    known = parts.with_columns(early).filter(early < len(moments))
-    days = known.group_by("area", early.name, day=pl.col("first_at").dt.date()).agg(
-        pl.min("first_at"), pl.max("last_at", "recorded_at"), pl.sum("n_active", "n_rows")
+    day = pl.Series("day", column_ticks(parts["first_at"]) // DAY)
+    days = (
+        parts.hstack([early, day])
+        .lazy()
+        .filter(pl.col(early.name) < len(moments))
+        .group_by("area", early.name, day.name)
+        .agg(pl.min("first_at"), pl.max("last_at", "recorded_at"), pl.sum("n_active", "n_rows"))
+        .with_columns(pl.when(pl.col(early.name) > 0).then("recorded_at"))
     )
-    return days.with_columns(pl.when(pl.col(early.name) > 0).then("recorded_at"))[parts.columns]
+    return days.collect(engine="in-memory", optimizations=pl.QueryOptFlags.none())[parts.columns]
 
 
 def _regrouped(

@@ -27,17 +27,19 @@ _FLAGS = {"own": [], "pinned": [flags.PINNED_MODEL], "older": [flags.OLDER_MODEL
 
 def compute_slot(records: Records, state: State, settings: Settings, model: Model) -> SlotResult:
     from gridjob.forecasting.prediction import Prediction  # loads scikit-learn
+    from gridjob.learning.blas import one_blas_thread
     from gridjob.planning.slot_rows import explanations
 
     forecaster = model.forecaster
     prediction = Prediction(forecaster, state, settings.forecast.horizons_days)
-    drift = forecaster.drift(state).drop_nulls("psi").select("feature", stability_index="psi")
-    tables = {
-        "forecast": ranked(flagged_forecasts(model, prediction)),
-        "slot_feed": _feeds(state, settings),
-        "slot_drift": drift,
-        **explanations(prediction, records, settings),
-    }
+    with one_blas_thread():  # once, rather than in each part of the prediction
+        drift = forecaster.drift(state).drop_nulls("psi")
+        tables = {
+            "forecast": ranked(flagged_forecasts(model, prediction)),
+            "slot_feed": _feeds(state, settings),
+            "slot_drift": pl.DataFrame([drift["feature"], drift["psi"].alias("stability_index")]),
+            **explanations(prediction, records, settings),
+        }
     return SlotResult(state.as_of, model.model_id, model.choice, input_digests(records), tables)
 
 

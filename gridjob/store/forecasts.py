@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -41,6 +41,9 @@ FORECAST = table(
 
 # Time for the next run to finish before this slot is called stale.
 STALE_GRACE = timedelta(hours=1)
+# Built once: that takes longer than running them.
+_CURRENT = SLOT.select().where(SLOT.c.is_current, SLOT.c.as_of == sa.bindparam("as_of"))
+_NEW = SLOT.insert().values(published_at=sa.func.now()).returning(SLOT.c.slot_id)
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,8 @@ class SlotResult:
     def digest(self) -> str:
         """Equal for equal forecasts, also once gridjob has members that their model lacks."""
         rows = self.tables["forecast"]
-        rows = rows.drop(f"p_{name}" for name in LATER_MEMBERS if not rows[f"p_{name}"].count())
+        lacking = {f"p_{name}" for name in LATER_MEMBERS if not rows[f"p_{name}"].count()}
+        rows = pl.DataFrame([column for column in rows if column.name not in lacking])
         return hashlib.sha256(with_array_literals(rows).write_csv().encode()).hexdigest()
 
 
@@ -69,32 +73,33 @@ def publish(
 ) -> int | None:
     """Store the slot and return its revision, or None if it is there already."""
     lock(connection, f"slot {result.as_of.timestamp()}")
-    digest = result.digest()
-    is_current = SLOT.c.is_current & (SLOT.c.as_of == result.as_of)
-    current = connection.core.execute(SLOT.select().where(is_current)).first()
-    if current:
+    # The digest and COPY both need the lists spelled out.
+    tables = {name: with_array_literals(rows) for name, rows in result.tables.items()}
+    digest = replace(result, tables=tables).digest()
+    if current := connection.core.execute(_CURRENT, {"as_of": result.as_of}).first():
         if current.settings_hash == settings.hash and (not restate or current.digest == digest):
             return None
-        connection.core.execute(SLOT.update().where(is_current).values(is_current=False))
+        retired = SLOT.update().filter_by(slot_id=current.slot_id).values(is_current=False)
+        connection.core.execute(retired)
     revision = current.revision + 1 if current else 1
-    slot = SLOT.insert().values(
-        as_of=result.as_of,
-        revision=revision,
-        is_current=True,
-        is_live=is_live,
-        settings_hash=settings.hash,
-        model_id=result.model_id,
-        run_id=run_id,
-        digest=digest,
-        published_at=sa.func.now(),
-        stale_at=next_due_at(result.as_of, settings) + STALE_GRACE,
-        model_choice=result.model_choice,
-        inputs=result.inputs,
-    )
-    slot_id = connection.core.scalar(slot.returning(SLOT.c.slot_id))
-    for name, frame in result.tables.items():
-        rows = frame.hstack([pl.Series("slot_id", np.full(len(frame), slot_id))])
-        write_frame(connection, sql.Identifier("gridjob_store", name), rows)
+    slot = {
+        "as_of": result.as_of,
+        "revision": revision,
+        "is_current": True,
+        "is_live": is_live,
+        "settings_hash": settings.hash,
+        "model_id": result.model_id,
+        "run_id": run_id,
+        "digest": digest,
+        "stale_at": next_due_at(result.as_of, settings) + STALE_GRACE,
+        "model_choice": result.model_choice,
+        "inputs": result.inputs,
+    }
+    slot_id = connection.core.scalar(_NEW, slot)
+    slot_ids = pl.Series("slot_id", np.full(max(map(len, tables.values())), slot_id))
+    for name, rows in tables.items():
+        table = sql.Identifier("gridjob_store", name)
+        write_frame(connection, table, rows.hstack([slot_ids.slice(0, len(rows))]))
     return revision
 
 

@@ -24,6 +24,7 @@ _FRAME_TYPES = {
 _ROWS_PER_READ = 50_000
 # About what a socket holds, so that the server loads one part while the next is spelled.
 _ROWS_PER_WRITE = 3_000
+_TEXTS, _OR_NULL = pl.List(pl.String), pl.element().fill_null("NULL")
 
 
 def read_frame(
@@ -94,13 +95,11 @@ def write_frame(
 
 def with_array_literals(frame: pl.DataFrame) -> pl.DataFrame:
     """Its lists of numbers or plain words, spelled as PostgreSQL arrays."""
-    lists = [name for name, kind in frame.schema.items() if isinstance(kind, pl.List)]
-    if not lists:
-        return frame
-    items = (
-        pl.selectors.by_name(lists)
-        .as_expr()
-        .cast(pl.List(pl.String))
-        .list.eval(pl.element().fill_null("NULL"))
-    )
-    return frame.with_columns(("{" + items.list.join(",") + "}").name.keep())
+    literals = [
+        pl.format("{{{}}}", pl.nth(place).cast(_TEXTS).list.eval(_OR_NULL).list.join(",")).alias(
+            name
+        )
+        for place, (name, kind) in enumerate(zip(frame.columns, frame.dtypes, strict=True))
+        if isinstance(kind, pl.List)
+    ]
+    return frame.with_columns(literals) if literals else frame

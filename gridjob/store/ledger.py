@@ -62,11 +62,13 @@ def published_slots(connection: Connection, first: datetime, last: datetime) -> 
     return {row.as_of: row.settings_hash for row in rows}
 
 
-def slot_before(connection: Connection, as_of: datetime) -> sa.Row[Any] | None:
+def slot_before(connection: Connection, as_of: datetime) -> Any:
     """The as_of, model_id and settings_hash of the last slot published for an earlier time."""
-    query = sa.select(*SLOT.c["as_of", "model_id", "settings_hash"])
-    earlier = query.where(SLOT.c.is_current, SLOT.c.as_of < as_of)
-    return connection.core.execute(earlier.order_by(SLOT.c.as_of.desc()).limit(1)).first()
+    query = """
+        SELECT as_of, model_id, settings_hash FROM gridjob_store.slot
+        WHERE is_current AND as_of < %s ORDER BY as_of DESC LIMIT 1
+    """
+    return connection.execute(query, [as_of]).fetchone()
 
 
 def go_live(connection: Connection, as_of: datetime, settings: Settings) -> datetime:

@@ -1,6 +1,5 @@
 """The log of attempts, and what the database knows of the processes that make them."""
 
-import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
@@ -10,7 +9,6 @@ from uuid import uuid4
 
 import psycopg
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
 from gridjob.settings import Settings
 from gridjob.store.database import Connection, Database, value
@@ -72,19 +70,17 @@ OUTSTANDING_FAILURE = f"""
 
 
 def start(connection: Connection, kind: Kind, as_of: datetime, settings: Settings) -> int:
-    known = insert(SETTINGS).values(
-        settings_hash=settings.hash, document=json.loads(settings.affecting_results())
-    )
-    connection.core.execute(known.on_conflict_do_nothing())
-    run = RUN.insert().values(
-        kind=kind,
-        as_of=as_of,
-        settings_hash=settings.hash,
-        status="running",
-        started_at=sa.func.now(),
-        version=_VERSION,
-    )
-    return connection.core.execute(run.returning(RUN.c.run_id)).scalar_one()
+    query = """
+        WITH known AS (
+            INSERT INTO gridjob_store.settings (settings_hash, document)
+            VALUES (%(hash)s, %(document)s::jsonb) ON CONFLICT DO NOTHING
+        )
+        INSERT INTO gridjob_store.run (kind, as_of, settings_hash, status, started_at, version)
+        VALUES (%(kind)s, %(as_of)s, %(hash)s, 'running', now(), %(version)s) RETURNING run_id
+    """
+    work = {"kind": kind, "as_of": as_of, "version": _VERSION}
+    rules = {"hash": settings.hash, "document": settings.affecting_results()}
+    return int(value(connection, query, work | rules))
 
 
 def tie_to_session(connection: Connection, run_id: int, backend_pid: int | None) -> None:
@@ -100,9 +96,13 @@ def tie_to_session(connection: Connection, run_id: int, backend_pid: int | None)
 
 def finish(connection: Connection, run_id: int, *, changed: bool = True) -> None:
     """Close the attempt, in the transaction that stores its result."""
-    status, now = "succeeded" if changed else "skipped", sa.func.clock_timestamp()
-    run = RUN.update().filter_by(run_id=run_id)
-    connection.core.execute(run.values(status=status, finished_at=now, error=None))
+    connection.execute(
+        """
+        UPDATE gridjob_store.run SET status = %s, finished_at = clock_timestamp(), error = NULL
+        WHERE run_id = %s
+        """,
+        ["succeeded" if changed else "skipped", run_id],
+    )
 
 
 def fail(connection: Connection, run_id: int, status: Mishap, error: str) -> None:

@@ -38,3 +38,10 @@ def test_a_districts_variance_includes_how_its_feeders_fail_together(shared):
     mean, variance = ranges.moments("district", 7, np.full(150, rate), own, 0.0)
     np.testing.assert_allclose(mean[:, 0], 5)
     np.testing.assert_allclose(variance[:, 0], 5 + shared * 25, rtol=0.2)
+
+
+def test_ranges_match_the_negative_binomials_quantiles_at_any_size():
+    random = np.random.default_rng(0)
+    mean, ratio = 10 ** random.uniform(-3, 5, 500), 1 + 10 ** random.uniform(-4, 3, 500)
+    expected = nbinom.ppf([[0.05], [0.95]], mean / (ratio - 1), 1 / ratio)
+    np.testing.assert_array_equal(fault_range(mean, mean * ratio), expected)

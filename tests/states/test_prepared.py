@@ -61,7 +61,7 @@ def test_a_states_faults_and_visits_are_those_known_then(tables, states):
     assert state.last_visits().equals(last_visits(records, SETTINGS).filter(is_serving))
     faults, expected = state.faults(), merged_faults(records, SETTINGS).filter(is_serving)
     assert state.feeder_ids[faults.feeder].equals(expected["feeder_id"])
-    assert faults.cause.equals(expected["cause"])
+    assert [faults.causes[place] for place in faults.cause] == expected["cause"].to_list()
     np.testing.assert_array_equal(faults.customer_minutes, expected["customer_minutes"])
 
 
