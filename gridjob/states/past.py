@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from gridjob.inputs import FEEDER
@@ -37,13 +38,13 @@ class SharedStates:
     def at(self, as_of: datetime, features: tuple[Feature, ...]) -> State:
         if not self._states:
             self._states = States(self._records, self._settings, features, self._first)
-        elif features != self._states.features:
+        elif set(features) != set(self._states.features):
             self._kept.clear()
             self._states = self._states.with_features(features)
         state = self._kept.get(as_of) or self._states.at(as_of)
         if as_of in self._to_keep:
             self._kept[as_of] = state
-        return state
+        return state if state.features == features else _reordered(state, features)
 
 
 class StatesByStretch:
@@ -65,3 +66,11 @@ class StatesByStretch:
             states = States(records, self._settings, features, as_of)
             self._stretch = dict.fromkeys(records.times or (), states)
         return self._stretch.pop(as_of).at(as_of)
+
+
+def _reordered(state: State, features: tuple[Feature, ...]) -> State:
+    """Kinds of event are planned in the order of their counts, so two may change places."""
+    places = {feature: place for place, feature in enumerate(state.features)}
+    values = state.values.take([places[feature] for feature in features], axis=1)
+    after_work = replace(state.after_work, features=features, values=values)
+    return replace(state, features=features, values=values, after_work=after_work)

@@ -17,8 +17,8 @@ from tests.states.small_grid import N_DAYS, draw, features_of
 SETTINGS = Settings(
     timezone="Europe/Rome", schedule={"score_every": "week"}, forecast={"horizons_days": [7, 30]}
 )
-# Local midnights. A feeder retires between them, and a later one enters service.
-CUTOFFS = [day(number - 1 / 24) for number in (392, 405, N_DAYS)]
+# Local midnights. The second plans its features in another order, and the third plans others.
+CUTOFFS = [day(number - 1 / 24) for number in (385, 392, N_DAYS)]
 
 
 @pytest.fixture(scope="module")
