@@ -1,6 +1,7 @@
 """The model card: what a model was trained on, how it did, and what it found."""
 
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -55,8 +56,13 @@ def model_card(
             for f in forecaster.features
         ],
         "importances": _importances(forecaster, now, settings.forecast.horizons_days[0]),
-        "versions": {name: version(name) for name in _LIBRARIES},
+        "versions": dict(_versions()),
     }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
 
 
 def _importances(forecaster: Forecaster, now: State, days: int) -> list[dict[str, Any]]:

@@ -76,7 +76,8 @@ class Learner:
     def learn(self) -> tuple[Forecaster, Reports]:
         panel = self.panel
         early = {
-            days: self._per_horizon(days, split.early, {}) for days, split in self.splits.items()
+            days: _per_horizon(self._task(days, split.early, {}, {}))
+            for days, split in self.splits.items()
         }
         shared = self._shared(early)
         unseen = panel.rows(np.any([split.held_out for split in self.splits.values()], axis=0))
@@ -129,13 +130,6 @@ class Learner:
         given = self.now.features, self.design, self.panel, self.rows, self.untrained.history
         return FitTask(*given, self.seed, days, times, earlier, checked)
 
-    def _per_horizon(self, days: int, times: Mask, checked: dict[str, Member]) -> dict[str, Member]:
-        task = self._task(days, times, {}, checked)
-        for name, kind in PER_HORIZON.items():
-            if member := kind.fit(task):
-                task.earlier[name] = member
-        return task.earlier
-
     def _shared(self, early: dict[int, dict[str, Member]]) -> dict[str, Member]:
         """From times whose outcomes precede every check, for the horizon nearest 20 days."""
         panel = self.panel
@@ -159,9 +153,7 @@ class Learner:
         faults = replace(counts, faults=outcomes.faults[rows])
         usual = usual_weights(panel.n_faults(panel.closed[days], days))
         passed = beats_history(scores, usual, counts)
-        refitted = self._per_horizon(days, panel.closed[days], early)
-        members = {name: refitted.get(name, member) for name, member in early.items()}
-        link = self._link(members["boosted"], days)
+        members, link = self._refitted(days, early)
         combination = Combination.fit(
             scores, usual if passed else None, counts, faults, faulted, link
         )
@@ -182,10 +174,20 @@ class Learner:
         }
         return model, report
 
-    def _link(self, boosted: Member, days: int) -> Link:
-        """From all times, since large bursts are too rare for the held-out ones to show."""
+    def _refitted(self, days: int, early: dict[str, Member]) -> tuple[dict[str, Member], Link]:
+        """On all times. The link too, since the held-out ones show too few large bursts."""
         panel, outcomes = self.panel, self.panel.outcomes[days]
-        rows = panel.rows(panel.closed[days])
+        task, rows = self._task(days, panel.closed[days], {}, early), panel.rows(panel.closed[days])
+        refitted = _per_horizon(task)
+        members = {name: refitted.get(name, member) for name, member in early.items()}
         faults = replace(panel.counts(rows, days, favour_recent=True), faults=outcomes.faults[rows])
-        log_risk = boosted.log_risk(self.rows.take(rows))
-        return Link().fitted(log_risk, faults, outcomes.faulted[rows], burst_sd=priors.BURST_SD)
+        log_risk = members["boosted"].log_risk(task.rows)
+        link = Link().fitted(log_risk, faults, outcomes.faulted[rows], burst_sd=priors.BURST_SD)
+        return members, link
+
+
+def _per_horizon(task: FitTask) -> dict[str, Member]:
+    for name, kind in PER_HORIZON.items():
+        if member := kind.fit(task):
+            task.earlier[name] = member
+    return task.earlier

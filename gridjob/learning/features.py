@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -191,4 +192,4 @@ def on_globe(latitudes: Floats, longitudes: Floats) -> Floats:
 
 def _norms(vectors: Floats) -> Floats:
     """Row lengths, without the overflow or underflow of squaring."""
-    return np.hypot.reduce(np.abs(vectors), axis=1)
+    return reduce(np.hypot, np.abs(vectors).T)

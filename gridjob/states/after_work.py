@@ -100,8 +100,9 @@ class AfterWork:
 
     def alone(self, effect: Effect, done: Changed) -> Changed:
         """The part of what was done that is of one kind. No feature is changed by both."""
-        is_own = [_is_changed(feature, effect) for feature in self.features]
-        done = done._replace(values=np.where(is_own, done.values, self.values[done.rows]))
+        values, own = self.values[done.rows], self.changed_by[effect]
+        values[:, own] = done.values[:, own]
+        done = done._replace(values=values)
         if effect == "renewal":
             return done._replace(visit_age=np.full(len(done.rows), np.inf))
         seen, _ = self.decayed[FAULT.name].of(_RECORD.days)
@@ -128,11 +129,20 @@ class AfterWork:
         return np.ones(len(self.places))
 
     @cached_property
+    def changed_by(self) -> dict[Effect, list[int]]:
+        """The places of the features that each kind of work changes."""
+        features = list(enumerate(self.features))
+        return {
+            "visit": [place for place, feature in features if feature.is_findable],
+            "renewal": [place for place, feature in features if feature.is_of_history],
+        }
+
+    @cached_property
     def _pieces(self) -> dict[Effect, Mask]:
         work = self.work
         is_serving = self.fleet.in_service(self.now)[work.feeder] & work.is_known(self.now)
         # An older visit's alarm train has faded by itself.
-        has_signs = any(feature.is_findable for feature in self.features)
+        has_signs = bool(self.changed_by["visit"])
         is_visit = work.ends_alarms & (work.at >= self.now - RECENT) & has_signs
         return {"visit": is_serving & is_visit, "renewal": is_serving & work.is_renewal}
 
@@ -146,10 +156,10 @@ class AfterWork:
             if not pieces.any():
                 continue
             discounted = _Discounted(self, effect, pieces, rows)
-            for place, feature in enumerate(self.features):
-                if feature.table == INSPECTION.name and effect == "visit":
+            for place in self.changed_by[effect]:
+                if (feature := self.features[place]).table == INSPECTION.name:
                     values[:, place] = self.condition.values(feature, self.now, until)[feeders]
-                elif _is_changed(feature, effect):
+                else:
                     values[:, place] = discounted.values(place)
             if effect == "visit":
                 visit_age = (self.now - work.cleared_until(pieces, self.now)[feeders]) / DAY
@@ -158,15 +168,15 @@ class AfterWork:
         return Changed(rows, values, seen, expected, visit_age)
 
 
-def _is_changed(feature: Feature, effect: Effect) -> bool:
-    return feature.is_findable if effect == "visit" else feature.is_of_history
-
-
 def _reach(feature: Feature) -> int:
     """How many days of events count towards it."""
     if feature.measure == "rate":
         return min(FEED_NAMED[feature.table].lookback.days - 2 - feature.lag, 10 * feature.days)
     return feature.days * (SURGE_HALF_LIVES if feature.measure == "surge" else 1)
+
+
+def _period(feature: Feature) -> tuple[str, int, int]:
+    return feature.table, feature.days, feature.lag
 
 
 class _Weighed(NamedTuple):
@@ -187,10 +197,14 @@ class _Discounted:
         share = np.ones(pieces.sum()) if effect == "visit" else work.renewed_share[pieces]
         feeder = self._feeders.searchsorted(work.feeder[pieces])
         self._discounts = _Discounts(feeder, work.ended_at[pieces], share, len(rows))
-        features = [f for f in (*state.features, _RECORD) if _is_changed(f, effect)]
+        features = [state.features[place] for place in state.changed_by[effect]]
+        features += [_RECORD] if effect == "renewal" else []
         # Each feed's events are gathered once, for the feature that reaches furthest.
         furthest = {f.table: f for f in sorted(features, key=_reach) if f.table in state.windows}
         self._weighed = {table: self._weigh(feature) for table, feature in furthest.items()}
+        # Kinds of event share their feed's periods.
+        periods = {_period(f): f for f in features if f.measure == "rate" and effect == "renewal"}
+        self._times_kept = {period: self._time_kept(f) for period, f in periods.items()}
 
     def values(self, place: int) -> NDArray[np.floating]:
         feature, column = self._state.features[place], self._state.values[:, place]
@@ -215,7 +229,7 @@ class _Discounted:
         if self._effect == "visit":
             return seen * kept
         usual = expected * self._state.lengths[self._rows]
-        return np.minimum(seen, seen * kept + usual * (1 - self._time_kept(feature)))
+        return np.minimum(seen, seen * kept + usual * (1 - self._times_kept[_period(feature)]))
 
     def _amounts(self, feature: Feature) -> tuple[Floats, Floats]:
         kind = feature.column, feature.value

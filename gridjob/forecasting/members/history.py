@@ -90,9 +90,13 @@ class History:
             parts[:, self.record] = self.log_risk(rows) - parts.sum(axis=1)
         return following(log_risk, parts)
 
+    def column(self, rows: StateRows) -> Values:
+        """This log-risk, as a column beside the design matrix's."""
+        return self.log_risk(rows).astype(np.float32)
+
     def appended_to(self, rows: StateRows) -> Values:
         """The design matrix, with this log-risk as its last column."""
-        return np.vstack([rows.matrix.T, self.log_risk(rows).astype(np.float32)]).T
+        return np.vstack([rows.matrix.T, self.column(rows)]).T
 
     @property
     def shape(self) -> float:

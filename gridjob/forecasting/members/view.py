@@ -86,8 +86,8 @@ class StateView:
         return by_feature(parts, sources, rows.inputs.values.shape[1])
 
     def frame(self, rows: StateRows) -> pl.DataFrame:
-        inputs, matrix = rows.inputs, self.history.appended_to(rows)
-        columns = {name: matrix[:, column] for name, column in self.numbers.items()}
+        inputs, numbers = rows.inputs, [*rows.matrix.T, self.history.column(rows)]
+        columns = {name: numbers[column] for name, column in self.numbers.items()}
         columns |= {name: inputs.values[:, index] for name, index in self.others.items()}
         if self.space.location:
             for name, most in zip(self.space.location, (90, 360), strict=True):
@@ -142,11 +142,13 @@ class StateClassifier:
 def _forward_selection(matrix: Values, risk: Floats, is_allowed: Mask) -> Iterator[int]:
     """Forward selection after the last column, so that no two columns say the same."""
     columns = (matrix - matrix.mean(axis=0)).astype(np.float64)
-    left, best = risk - risk.mean(), matrix.shape[1] - 1
+    # Of what the columns chosen so far leave unexplained: products of columns, and with the risk.
+    products, left = columns.T @ columns, (risk - risk.mean()) @ columns
+    best = matrix.shape[1] - 1
     for _ in range(_N_COLUMNS):
-        unit = columns[:, best] / (np.linalg.norm(columns[:, best]) or 1)
-        columns, left = columns - np.outer(unit, unit @ columns), left - unit * (unit @ left)
-        gains = np.r_[is_allowed, False] * (left @ columns) ** 2 / ((columns**2).sum(axis=0) + 1)
+        shared = products[best] / (products[best, best] or 1)
+        products, left = products - np.outer(shared, products[best]), left - shared * left[best]
+        gains = np.r_[is_allowed, False] * left**2 / (products.diagonal() + 1)
         best = int(gains.argmax())
         if gains[best] <= _LEAST_SHARE * len(risk) * risk.var():
             return
