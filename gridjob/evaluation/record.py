@@ -48,7 +48,9 @@ class TrackRecord:
         # Area 0 is all of the grid but the districts with gaps of their own, which follow it.
         coverage = history.health.at(history.as_of(slot))
         names = sorted({gap.area for gap in coverage.gaps if gap.area is not None})
-        self.areas = places(coverage.areas, names).astype(np.int64) + 1
+        self.areas = np.zeros(len(coverage.areas), np.int64)
+        if names:
+            self.areas += places(coverage.areas, names) + 1
         self._coverages = [coverage, *map(coverage.in_area, names)]
         self._area_hashes = np.array([0, *map(hash_of, names)])
         self._has_feeders = np.bincount(self.areas, history.listed_from <= now, len(names) + 1) > 0

@@ -133,8 +133,9 @@ def _fold(conditions: Floats) -> Ints:
 
 
 def _states(conditions: Floats, limits: Floats) -> pl.DataFrame:
-    weather = pl.DataFrame(_weather(conditions).clip(*limits), orient="row")
-    return weather.with_columns(pl.Series(_SEASON, _season(conditions)))
+    weather = _weather(conditions).clip(*limits).T
+    columns = {f"column_{place}": column for place, column in enumerate(weather)}
+    return pl.DataFrame(columns | {_SEASON: _season(conditions)})
 
 
 def _drawn(weights: Floats) -> Ints:

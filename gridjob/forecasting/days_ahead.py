@@ -87,9 +87,15 @@ class DaysAhead:
     def _by_feeder(self, risk: Floats) -> Floats:
         """Sensitivities share out each area's faults, and leave its total as it is."""
         weighed = risk[:, None] * self._tilts
-        totals = np.array([np.bincount(self.area, day) for day in weighed.T]).T
+        cells = self.area[:, None] * DAYS_AHEAD + np.arange(DAYS_AHEAD)
+        totals = np.bincount(cells.ravel(), weighed.ravel()).reshape(-1, DAYS_AHEAD)
         tilts = self._tilts * (np.bincount(self.area, risk)[self.area, None] / totals[self.area])
-        return tilts * self.factors.mean(axis=2)[self.area]
+        return tilts * self._mean_factors
+
+    @cached_property
+    def _mean_factors(self) -> Floats:
+        """By feeder and day."""
+        return self.factors.mean(axis=2)[self.area]
 
     @cached_property
     def _tilts(self) -> Floats:

@@ -50,8 +50,8 @@ def events(frame: Any, name: str) -> tuple[Floats, Ints, NDArray[Any]]:
     column = _column(frame, name)
     try:
         if isinstance(column, pl.Series) and isinstance(column.dtype, pl.List):
-            missing = column.is_null().to_numpy()
-            counts = column.list.len().fill_null(0).to_numpy().astype(np.int64)
+            lengths = column.list.len().to_numpy()
+            missing, counts = np.isnan(lengths), np.nan_to_num(lengths).astype(np.int64)
             values = _floats(column.filter(counts > 0).explode())
         else:
             cells = _objects(column)
@@ -124,7 +124,8 @@ def _floats(column: Any) -> Floats:
 def _objects(column: Any) -> list[Any]:
     """Python values, with None for every kind of missing."""
     if isinstance(column, pl.Series):
-        return (column.fill_nan(None) if column.dtype.is_float() else column).to_list()
+        has_nan = column.dtype.is_float() and np.isnan(column.to_numpy()).any()
+        return (column.fill_nan(None) if has_nan else column).to_list()
     return column.to_numpy(dtype=object, na_value=None).tolist()
 
 

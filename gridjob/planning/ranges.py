@@ -122,7 +122,9 @@ def _together(past: FaultRecord, n_series: int, days: int) -> dict[str, Floats]:
     rows = np.flatnonzero(window < n_windows)
     caused = rows[past.cause[rows] + 1 < n_series]
     series, rows = np.r_[0 * rows, past.cause[caused] + 1], np.r_[rows, caused]
-    feeder, cell = past.feeder[rows], series * n_windows + window[rows]
+    cell = series * n_windows + window[rows]
+    order = cell.astype(np.min_scalar_type(n_series * n_windows)).argsort(kind="stable")
+    series, feeder, cell = series[order], past.feeder[rows[order]], cell[order]
     totals = np.bincount(cell, minlength=n_series * n_windows).reshape(n_series, -1)
     # A storm too rare to reach the range's end must not widen it.
     most = np.quantile(totals, 1 - _TAIL / 2, axis=1, keepdims=True, method="higher")
@@ -135,14 +137,10 @@ def _together(past: FaultRecord, n_series: int, days: int) -> dict[str, Floats]:
     amounts = np.bincount(series * size + feeder, weights[cell], n_series * size).astype(np.float64)
     amounts = amounts.reshape(n_series, size)
 
-    # Each cell's faults are a chain: its last, and for each fault the one before it.
-    last, before = np.full(len(weights), -1), np.empty(len(cell), np.int64)
-    _chain(cell, last, before)
-
     def within_windows(owner: Ints, n_owners: int) -> Floats:
         """By series, the pairs of faults that have the same owner and window."""
         pairs = np.zeros(len(weights))
-        _count_pairs(pairs, last, before, owner, np.zeros(n_owners, np.int64))
+        _count_pairs(pairs, cell, owner, *np.zeros((2, n_owners), np.int64))
         return (pairs * weights**2).reshape(n_series, -1).sum(axis=1)
 
     own, excess = within_windows(feeder, size), {}
@@ -154,18 +152,10 @@ def _together(past: FaultRecord, n_series: int, days: int) -> dict[str, Floats]:
 
 
 @kernel
-def _chain(cells: Ints, last: Ints, before: Ints) -> None:
-    for row, cell in enumerate(cells):
-        before[row], last[cell] = last[cell], row
-
-
-@kernel
-def _count_pairs(pairs: Floats, last: Ints, before: Ints, owners: Ints, counts: Ints) -> None:
-    """In each cell, the sum of the squares of its owners' counts."""
-    for cell in range(len(last)):
-        for step in (1, -1):  # the second pass leaves the counts at 0
-            row = last[cell]
-            while row >= 0:
-                pairs[cell] += counts[owners[row]]
-                counts[owners[row]] += step
-                row = before[row]
+def _count_pairs(pairs: Floats, cells: Ints, owners: Ints, counts: Ints, counted_in: Ints) -> None:
+    """In each cell, the sum of the squares of its owners' counts. The cells come in order."""
+    for row in range(len(cells)):
+        cell, owner = cells[row], owners[row]
+        before = counts[owner] * (counted_in[owner] == cell)
+        pairs[cell] += 2 * before + 1
+        counts[owner], counted_in[owner] = before + 1, cell

@@ -47,7 +47,8 @@ def column_of(table: pl.DataFrame, name: str | None) -> pl.Series:
 def places(column: pl.Series, among: Sequence[str] | pl.Series) -> NDArray[np.int32]:
     """Each value's place in a list of distinct ones, or -1."""
     codes = column.cast(pl.Enum(among), strict=False).to_physical()
-    return codes.cast(pl.Int32).fill_null(-1).to_numpy()
+    codes = codes.cast(pl.Int32)
+    return (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy()
 
 
 def numbered(column: pl.Series) -> tuple[list[str], NDArray[np.int64]]:

@@ -10,7 +10,7 @@ from gridjob.inputs import (
     GRID_STATE,
     INSPECTION,
 )
-from gridjob.states.columns import as_labels
+from gridjob.states.columns import as_labels, numbered
 from gridjob.units import name_and_unit
 
 Measure = Literal[
@@ -94,10 +94,8 @@ LOG_START_DAYS = 92  # a service date so near to the first fault only marks the 
 
 def spelled_levels(feature: Feature, feeders: pl.DataFrame) -> list[str]:
     """A category's levels, in the letter case of the user's register."""
-    if feature.table != FEEDER.name or feature.column not in feeders.columns:
+    if feature.table != FEEDER.name or feeders.schema.get(str(feature.column)) != pl.String:
         return list(feature.levels)
-    own = feeders[str(feature.column)].unique().sort()
-    spelled = dict(zip(as_labels(own), own.cast(pl.String).str.strip_chars(), strict=True))
-    return [
-        spelled.get(level, level) if own.dtype == pl.String else level for level in feature.levels
-    ]
+    own, _ = numbered(feeders[str(feature.column)])
+    spelled = dict(zip(as_labels(pl.Series(own)), map(str.strip, own), strict=True))
+    return [spelled.get(level, level) for level in feature.levels]

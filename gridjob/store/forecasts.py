@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
-from psycopg import sql
 
 from gridjob.members import LATER_MEMBERS, MEMBER_COLUMNS, MEMBERS
 from gridjob.settings import Settings
 from gridjob.slots import next_due_at
 from gridjob.store.database import Connection, lock
 from gridjob.store.definitions import View, key, required, table
-from gridjob.store.frames import select_frame, with_array_literals, write_frame
+from gridjob.store.frames import select_frame, with_array_literals, write_frames
 from gridjob.store.ledger import NEWEST_SLOT, SLOT
 from gridjob.store.models import Choice
 
@@ -97,9 +96,8 @@ def publish(
     }
     slot_id = connection.core.scalar(_NEW, slot)
     slot_ids = pl.Series("slot_id", np.full(max(map(len, tables.values())), slot_id))
-    for name, rows in tables.items():
-        table = sql.Identifier("gridjob_store", name)
-        write_frame(connection, table, rows.hstack([slot_ids.slice(0, len(rows))]))
+    numbered = {name: rows.hstack([slot_ids.slice(0, len(rows))]) for name, rows in tables.items()}
+    write_frames(connection, numbered)
     return revision
 
 

@@ -1,6 +1,6 @@
 """Frames to and from PostgreSQL, as COPY's CSV."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -72,25 +72,47 @@ def write_frame(
     connection: Connection, table: sa.Table | sql.Identifier, frame: pl.DataFrame
 ) -> None:
     """Append the rows to the table's columns of the same names."""
+    _copy(connection, table, frame, _spelled(frame))
+
+
+def write_frames(connection: Connection, frames: Mapping[str, pl.DataFrame]) -> None:
+    """The same for several tables in gridjob_store, by name.
+
+    Spelling all of them first is quicker than taking turns with the server.
+    """
+    parts = [list(_spelled(frame)) for frame in frames.values()]
+    for (table, frame), own in zip(frames.items(), parts, strict=True):
+        _copy(connection, sql.Identifier("gridjob_store", table), frame, own)
+
+
+def _copy(
+    connection: Connection,
+    table: sa.Table | sql.Identifier,
+    frame: pl.DataFrame,
+    parts: Iterable[str],
+) -> None:
     if frame.is_empty():
         return
     if isinstance(table, sa.Table):
         table = sql.Identifier(str(table.schema), table.name)
     columns = sql.SQL(", ").join(map(sql.Identifier, frame.columns))
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(table, columns)
+    with connection.cursor().copy(statement) as copy:
+        for part in parts:
+            copy.write(part)
+
+
+def _spelled(frame: pl.DataFrame) -> Iterator[str]:
     # Times are quicker to spell with no zone to look up.
-    if times := [name for name, kind in frame.schema.items() if getattr(kind, "time_zone", None)]:
+    if times := [column.name for column in frame if getattr(column.dtype, "time_zone", None)]:
         frame = frame.with_columns(
             pl.col(times).dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         )
-    with connection.cursor().copy(statement) as copy:
-        for part in with_array_literals(frame).iter_slices(_ROWS_PER_WRITE):
-            # Quoted, so that no text can pass for a null or for COPY's end marker.
-            copy.write(
-                part.write_csv(
-                    include_header=False, quote_style="non_numeric", datetime_format="%F %T%.fZ"
-                )
-            )
+    for part in with_array_literals(frame).iter_slices(_ROWS_PER_WRITE):
+        # Quoted, so that no text can pass for a null or for COPY's end marker.
+        yield part.write_csv(
+            include_header=False, quote_style="non_numeric", datetime_format="%F %T%.fZ"
+        )
 
 
 def with_array_literals(frame: pl.DataFrame) -> pl.DataFrame:
