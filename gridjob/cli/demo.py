@@ -30,7 +30,7 @@ from gridjob.settings import Schedule, Settings, load_settings
 from gridjob.simulation.folder import write_period
 from gridjob.simulation.grid import storm_outlook
 from gridjob.slots import latest_due, slots_between
-from gridjob.store import results
+from gridjob.store import outlook, results
 from gridjob.store.database import Database
 from gridjob.store.planning.work import current_list, find_rates
 from gridjob.wording import amount, chance, share
@@ -192,6 +192,8 @@ def _show_results(job: Job, folder: Path) -> str:
     from gridjob.cli.outlook import show_outlook
     from gridjob.reports.page import write_report
 
+    with job.database.transaction() as connection:
+        outlook.analyse(connection)  # autovacuum has had no time to
     write_report(job.database, job.settings, folder / "report.html")
     riskiest = _print_results(job)
     _print_work(job)

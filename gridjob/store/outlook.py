@@ -1,5 +1,6 @@
 """The faults to expect on each of the next days, and how those forecasts held up."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -62,6 +63,7 @@ _COMMENTS = RANGE_COMMENTS | {
     "is_bad_day": f"True if the forecast is for {BAD_DAY}.",
     "range_chance": "The chance that the range holds. Counts are whole, so it is 90% or more.",
 }
+_JOINED = ("settings", "slot", "day_outlook", "observed_day")
 
 
 def _deviance(expected: str) -> str:
@@ -155,3 +157,10 @@ def replace_observed(connection: Connection, days: pl.DataFrame, settings_hash: 
     is_changed = OBSERVED_DAY.c.day == sa.any_(sa.literal(changed, sa.ARRAY(sa.Date)))
     connection.core.execute(OBSERVED_DAY.delete().where(is_changed))
     write_frame(connection, OBSERVED_DAY, days.filter(pl.col("day").is_in(changed)))
+    analyse(connection, ["settings"])  # too small a table for autovacuum ever to do it
+
+
+def analyse(connection: Connection, tables: Sequence[str] = _JOINED) -> None:
+    """Without statistics, outlook_outcome tries every observed day against every slot."""
+    names = ", ".join(f"gridjob_store.{name}" for name in tables)
+    connection.execute(f"ANALYZE (SKIP_LOCKED) {names}")
