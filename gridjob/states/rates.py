@@ -173,7 +173,9 @@ def _distinct_days(
 
     In the rows and in the result, the starts say where each day's begin.
     """
-    most = np.count_nonzero(chosen)
+    most = 0
+    for is_chosen in chosen:  # count_nonzero would double the time to compile
+        most += is_chosen
     own, known_from = np.empty(most, np.int32), np.empty(most, np.int64)
     starts, latest, size = np.zeros(len(day_starts), np.int64), np.full(n_series, -1), 0
     for day in range(len(day_starts) - 1):

@@ -11,11 +11,13 @@ from gridjob.inputs import InputTable
 from gridjob.store.inputs.sources import InputReader, Rows
 from gridjob.store.inputs.summaries import first_to_know
 
+# A subquery, so that it is looked up once.
+_ENCODING = "(SELECT current_setting('server_encoding')::name)"
 # The sum of 48 bits of each row's hash. OFFSET 0 has the hash worked out once, not once a byte.
 _BY_PART = f"""
     SELECT part, count(*),
            sum({" + ".join(f"get_byte(hash, {n}) * {256**n}::int8" for n in range(6))})
-    FROM (SELECT sha256(convert_to(ROW({{}})::text, current_setting('server_encoding'))) AS hash,
+    FROM (SELECT sha256(convert_to(ROW({{}})::text, {_ENCODING})) AS hash,
                  {{}} AS part {{}} OFFSET 0) AS hashes
     GROUP BY part
 """
