@@ -25,7 +25,7 @@ MODULES = ("gridjob.backfill.spread", "gridjob.forecasting.training", "gridjob.p
 # A worker takes about as long to start as a small grid takes for either of these.
 _PERIODS_WORTH_A_WORKER, _SLOTS_WORTH_A_WORKER = 3, 40
 # With five years of every input. Large grids are read a stretch at a time, which caps it.
-_BYTES_A_WORKER, _BYTES_A_FEEDER, _MOST_BYTES = 500_000_000, 300_000, 1_700_000_000
+_BYTES_A_WORKER, _BYTES_A_FEEDER, _MOST_BYTES = 650_000_000, 300_000, 1_700_000_000
 # Each worker holds two connections, and three quarters of the spare ones are left to others.
 _SPARE_CONNECTIONS_A_WORKER = 8
 

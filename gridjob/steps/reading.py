@@ -21,7 +21,13 @@ from gridjob.states.rewind import rewound, rewound_with
 from gridjob.states.state import State
 from gridjob.store.database import Connection
 from gridjob.store.inputs.records import fingerprints, read_records
-from gridjob.store.inputs.stretches import read_latest_stretch, times_per_read, with_stretch
+from gridjob.store.inputs.stretches import (
+    count_rows,
+    read_latest_stretch,
+    require_rows_left,
+    times_per_read,
+    with_stretch,
+)
 from gridjob.store.inputs.withdrawn import next_withdrawal, with_withdrawn
 
 _MOST_SLOTS = 200
@@ -61,7 +67,8 @@ class TrainingReader:
             found = fingerprints(connection, batch, settings)
             if len(times) > (most := times_per_read(connection, cutoff, settings)):
                 records = read_latest_stretch(connection, cutoff, settings, times)
-                read = partial(self._read_stretch, records, times, most)
+                counted = count_rows(connection, cutoff, settings)
+                read = partial(self._read_stretch, records, counted, times, most)
                 by_stretch = StatesByStretch(records, settings, read)
                 return {cutoff: TrainingInputs(found[cutoff], records, by_stretch.at)}
             records = read_records(connection, max(batch), settings, times=times)
@@ -69,10 +76,16 @@ class TrainingReader:
         return {cutoff: TrainingInputs(found[cutoff], records, shared.at) for cutoff in batch}
 
     def _read_stretch(
-        self, records: Records, times: list[datetime], most: int, first: datetime
+        self,
+        records: Records,
+        counted: dict[str, int],
+        times: list[datetime],
+        most: int,
+        first: datetime,
     ) -> Records:
         # If inputs change meanwhile, so does their fingerprint, and the model is not reused.
         with self._job.database.snapshot() as connection:
+            require_rows_left(connection, records.as_of, self._job.settings, counted)
             stretch = times[times.index(first) : -1][:most]
             return with_stretch(connection, records, self._job.settings, stretch)
 

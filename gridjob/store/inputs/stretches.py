@@ -6,11 +6,13 @@ from datetime import datetime
 from itertools import pairwise
 
 import polars as pl
+import psycopg
+from psycopg import sql
 
 from gridjob.inputs import ALARM, ALL_TABLES, GRID_STATE
 from gridjob.settings import Settings
 from gridjob.states.records import Records
-from gridjob.store.database import Connection
+from gridjob.store.database import Connection, value
 from gridjob.store.inputs.records import read_feeders, read_records, read_rows
 from gridjob.store.inputs.sources import open_inputs
 from gridjob.store.inputs.summaries import read_readings
@@ -19,6 +21,8 @@ from gridjob.store.inputs.summaries import read_readings
 _MOST_STATES = 600_000
 _LARGE = (ALARM, GRID_STATE)
 _PARTS = 3
+# Of the rows that the first snapshot saw. A source may drop its oldest ones as time passes.
+_LEAST_LEFT = 0.99
 
 
 def times_per_read(connection: Connection, as_of: datetime, settings: Settings) -> int:
@@ -35,6 +39,27 @@ def read_latest_stretch(
     small = [table for table in ALL_TABLES if table not in _LARGE]
     records = read_records(connection, as_of, settings, small, times=times, activity_of=_LARGE)
     return with_stretch(connection, records, settings, [as_of])
+
+
+def count_rows(connection: Connection, as_of: datetime, settings: Settings) -> dict[str, int]:
+    """Of each feed that is read by stretches, known at `as_of`."""
+    query = sql.SQL("SELECT count(*) {}")
+    with open_inputs(connection, settings) as inputs:
+        feeds = [inputs.rows(feed, as_of) for feed in _LARGE]
+        return {
+            rows.table.name: value(rows.connection, query.format(rows.source)) for rows in feeds
+        }
+
+
+def require_rows_left(
+    connection: Connection, as_of: datetime, settings: Settings, counted: dict[str, int]
+) -> None:
+    """A reload between two stretches could leave a gap that the inputs' fingerprint never shows."""
+    for name, n_rows in count_rows(connection, as_of, settings).items():
+        if n_rows < _LEAST_LEFT * counted[name]:
+            raise psycopg.errors.SerializationFailure(
+                f"{name} lost rows while it was being read. Try again."
+            )
 
 
 def with_stretch(
