@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,6 +48,8 @@ BACKTEST = timedelta(days=364)
 # In the last weeks, crews patrol the top of each week's work list.
 CREW_WEEKS, VISITS_A_WEEK = 4, 5
 WEEK = timedelta(weeks=1)
+# The process that sends the crews also does so many slots before them, to end with the other.
+SLOTS_WITH_CREWS = 4
 SCHEDULE = Schedule(score_every="week", retrain_every="quarter")
 # Only a folder with this file is ever reused.
 MARKER = ".demo"
@@ -151,30 +154,37 @@ def _forecast_folder(
     weeks = [*_crew_slots(now), latest] if grid else []
     past = [at for at in plan_backfill(job, *days, now, restate=False).slots if at not in weeks]
     trained = train_periods(job, [*past, *weeks[:1]], pool, retrain=False, load=MODULES)
-    parts = slot_parts(past, max(1, pool.size - 1), trained, restate=False)
+    own = past[-SLOTS_WITH_CREWS:] if grid else []
+    others = [as_of for as_of in past if as_of not in own]
+    parts = slot_parts(others, max(1, pool.size - 1), trained, restate=False)
     if grid:
-        parts.insert(0, partial(_crew_weeks, folder=folder, now=now, grid=grid, trained=trained))
+        crews = partial(_crew_weeks, folder=folder, now=now, grid=grid, past=own, trained=trained)
+        parts.insert(0, crews)
     outcomes = [*spread(job, pool, parts, "Forecasting"), run(job, lambda: now)]
     if any(outcome.failed for outcome in outcomes):
         raise JobError("Some of the demo's slots failed.")
 
 
 def _crew_weeks(
-    job: Job, folder: Path, now: datetime, grid: simulation.Grid, trained: "Trained"
+    job: Job,
+    folder: Path,
+    now: datetime,
+    grid: simulation.Grid,
+    past: list[datetime],
+    trained: "Trained",
 ) -> "Outcome":
     """Forecast, send the crews and import what they found, week by week up to the live slot."""
-    from gridjob.pipeline import Outcome, check_feeds, publish_slots
+    from gridjob.pipeline import check_feeds, publish_slots
 
-    outcome, live = Outcome(), latest_due(now, job.settings)
-    slots = [*_crew_slots(now), live]
-    for as_of in slots:
-        after = as_of - WEEK if as_of == slots[0] else None
-        outcome.add(publish_slots(job, [as_of], live=live, trained=trained, after=after))
-        if as_of < live:
-            grid = _send_crews(job, grid, as_of)
-            delivery = folder / f"week-{as_of.date()}"
-            write_period(grid, delivery, as_of, as_of + WEEK if as_of + WEEK < live else None)
-            import_paths(job.database, job.settings, [delivery])
+    weeks, live = _crew_slots(now), latest_due(now, job.settings)
+    first = [*past, weeks[0]]
+    outcome = publish_slots(job, first, trained=trained, after=first[0] - WEEK)
+    for as_of, end in pairwise([*weeks, live]):
+        grid = _send_crews(job, grid, as_of)
+        delivery = folder / f"week-{as_of.date()}"
+        write_period(grid, delivery, as_of, end if end < live else None)
+        import_paths(job.database, job.settings, [delivery])
+        outcome.add(publish_slots(job, [end], live=live, trained=trained))
     # The other worker is still scoring, so what the live run and the report need is done now.
     check_feeds(job, now, always=False)
     preload(["gridjob.reports.page"])
