@@ -54,7 +54,7 @@ class Covariates(NamedTuple):
         """A copy in which `others` take the place of these rows."""
         copies = [part.copy() for part in self]
         for copy, part in zip(copies, others, strict=True):
-            copy[rows] = part
+            copy[rows] = np.asarray(part)
         return Covariates._make(copies)
 
     def with_work(self, state: State, rows: Ints, work: Changed) -> "Covariates":
