@@ -9,9 +9,11 @@ from gridjob.arrays import Mask
 
 def lists(values: NDArray[np.generic], kept: Mask | None = None) -> pl.Series:
     """Each row's values, or those that are kept, in one flat list."""
-    items = pl.Series(values.ravel())
-    kind, shape = pl.List(items.dtype), (len(values), values[0].size)
+    shape = len(values), values[0].size
     if kept is None:
-        return items.reshape(shape).cast(kind)
-    items.scatter(np.flatnonzero(~np.broadcast_to(kept, values.shape)), None)
-    return items.reshape(shape).cast(kind).list.drop_nulls()
+        items = pl.Series(values.ravel())
+        return items.reshape(shape).cast(pl.List(items.dtype))
+    kept = np.broadcast_to(kept, values.shape)
+    lengths, packed = kept.reshape(shape).sum(axis=1), np.zeros(shape, values.dtype)
+    packed[np.arange(shape[1]) < lengths[:, None]] = values[kept]
+    return lists(packed).list.head(pl.lit(pl.Series(lengths)))
