@@ -97,7 +97,7 @@ def _by_day(
         .agg(pl.min("first_at"), pl.max("last_at", "recorded_at"), pl.sum("n_active", "n_rows"))
         .with_columns(pl.when(pl.col(early.name) > 0).then("recorded_at"))
     )
-    return days.collect(engine="in-memory", optimizations=pl.QueryOptFlags.none())[parts.columns]
+    return days.collect(engine="in-memory")[parts.columns]
 
 
 def _regrouped(

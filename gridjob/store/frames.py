@@ -118,9 +118,7 @@ def _spelled(frame: pl.DataFrame) -> Iterator[str]:
 def with_array_literals(frame: pl.DataFrame) -> pl.DataFrame:
     """Its lists of numbers or plain words, spelled as PostgreSQL arrays."""
     literals = [
-        pl.format("{{{}}}", pl.nth(place).cast(_TEXTS).list.eval(_OR_NULL).list.join(",")).alias(
-            name
-        )
+        ("{" + pl.nth(place).cast(_TEXTS).list.eval(_OR_NULL).list.join(",") + "}").alias(name)
         for place, (name, kind) in enumerate(zip(frame.columns, frame.dtypes, strict=True))
         if isinstance(kind, pl.List)
     ]
