@@ -13,6 +13,7 @@ from gridjob.planning.ageing import ageing
 from gridjob.planning.suitability import YEAR, buried, suitability
 from gridjob.settings.planning import Planning
 from gridjob.settings.remedies import Remedy
+from gridjob.wording import counted
 
 FAULTS, CUSTOMERS, MINUTES, COST = (
     "expected_faults",
@@ -21,6 +22,8 @@ FAULTS, CUSTOMERS, MINUTES, COST = (
     "expected_cost",
 )
 _NEARLY_A_YEAR = 330  # days
+# Records begin a little before their first fault. That must not cost them a whole year.
+_YEARS_TO_FIRST_FAULT = 0.05
 
 
 @dataclass(frozen=True)
@@ -110,11 +113,13 @@ def _to_a_year(grid: Grid) -> tuple[float, str]:
     advice = "A horizon of 365 days would be a better basis."
     faults = grid.faults.filter(pl.col("feeder_id").is_in([row.feeder_id for row in grid.stakes]))
     ago = (grid.as_of.timestamp() - faults["occurred_at"].dt.epoch("s")) / YEAR.total_seconds()
-    if not (n_years := int(ago.to_numpy().max(initial=0))):
+    span = float(ago.to_numpy().max(initial=0))
+    if not (n_years := int(span + _YEARS_TO_FIRST_FAULT)):
         return scale, f"{rests}, as if its season lasted all year. {advice}"
-    yearly = float((ago < n_years).sum()) / n_years
+    yearly = float((ago < n_years).sum()) / min(n_years, span)
     return yearly / sum(row.expected_faults for row in grid.stakes), (
-        f"{rests}, scaled to the {yearly:,.0f} faults a year that the grid has had. {advice}"
+        f"{rests}, scaled to the {yearly:,.0f} faults a year that the grid has had over "
+        f"{counted(n_years, 'year')}. {advice}"
     )
 
 
