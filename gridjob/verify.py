@@ -35,7 +35,7 @@ def verify(job: Job, run_id: int) -> Verification:
     if run.settings_hash != job.settings.hash:
         job = replace(job, settings=_as_they_were(run.settings, job.settings))
 
-    when, details = job.local(run.as_of), []
+    when, details, release = job.local(run.as_of), [], version("gridjob")
     if run.kind == "train":
         model = compute_model(job, run.as_of)
         subject = f"model {run.model_id}, trained as of {when}"
@@ -48,12 +48,15 @@ def verify(job: Job, run_id: int) -> Verification:
         if digest != run.digest:
             details.append(_difference(job, run, slot.tables["forecast"]))
 
-    changed = _changes(run.inputs, dict(inputs))
+    # Releases differ in what they read, so that untouched inputs would pass for changed.
+    changed = _changes(run.inputs, dict(inputs)) if run.version == release else []
     details += [f"Input changed. {change}" for change in changed]
     if digest != run.digest and not changed:
         details.append(
-            f"No changed input was found. The run was made by gridjob {run.version} and this is "
-            f"{version('gridjob')}; a library's version or the processor may also differ."
+            "No changed input was found. A library's version or the processor may differ."
+            if run.version == release
+            else f"The run was made by gridjob {run.version}, and this is {release}. Releases "
+            "compute and explain differently, and the inputs that they read cannot be compared."
         )
     return Verification(subject, digest == run.digest, details)
 

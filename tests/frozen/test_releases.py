@@ -9,6 +9,7 @@ from gridjob.runtime.job import Job
 from gridjob.steps.score import score_alone
 from gridjob.steps.train import open_model
 from gridjob.store.migrate import migrate
+from gridjob.verify import verify
 from tests.conftest import query
 from tests.frozen.freeze import FOLDER, LAST_RUN, SETTINGS, thawed
 
@@ -54,6 +55,8 @@ def test_a_released_database_and_its_model(server, dump):
     again = score_alone(job, as_of, model).tables["forecast"]
     for name in NUMBERS:
         assert again[name].to_list() == pytest.approx([getattr(r, name) for r in stored], rel=1e-3)
+
+    assert not any("Input changed" in line for line in verify(job, stored[0].run_id).details)
 
     assert stored[0].settings_hash == SETTINGS.hash
     week = timedelta(days=7)
