@@ -27,6 +27,9 @@ _SOCKET = f".s.PGSQL.{PORT}"
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./-]{1,85}")
 _PATIENCE_S = 600  # recovery after a crash can take minutes
 
+# They only say where files are, which a source in another database may need.
+_FILES_FOR_SOURCES = ("PGPASSFILE", "PGSERVICEFILE", "PGSYSCONFDIR")
+
 
 class PrivateCluster:
     def __init__(self, home: Path) -> None:
@@ -50,11 +53,12 @@ class PrivateCluster:
     def start(self) -> None:
         """Return once `url` accepts connections, creating the cluster on first use.
 
-        Removes the PG* variables from this process: they describe some other server, and
+        Removes most PG* variables from this process: they describe some other server, and
         some of them, such as PGHOSTADDR, would override the URL.
         """
         for name in [name for name in os.environ if name.startswith("PG")]:
-            del os.environ[name]
+            if name not in _FILES_FOR_SOURCES:
+                del os.environ[name]
         with self._explaining("start"):
             make_passable(self.home)
             self._data.claim()

@@ -64,11 +64,12 @@ def test_every_client_connects_in_an_awkward_path_despite_pg_variables(
     cluster_in, open_folder, monkeypatch
 ):
     monkeypatch.setenv("PGOPTIONS", "-c default_transaction_read_only=on")
-    for name in ("PGDATA", "PGSERVICE", "PGUSER", "PGPORT", "PGCLIENTENCODING"):
+    for name in ("PGDATA", "PGSERVICE", "PGUSER", "PGPORT", "PGCLIENTENCODING", "PGSERVICEFILE"):
         monkeypatch.setenv(name, "nonsense")
     cluster = cluster_in(open_folder / ('Città, 100% "rete" $x d\'Italia ' * 5))
     cluster.start()
 
+    assert os.environ["PGSERVICEFILE"] == "nonsense"  # a source may name a service in it
     ask(cluster, "CREATE TABLE note ()")
     engine = sqlalchemy.create_engine(cluster.url.replace("://", "+psycopg://"))
     with engine.connect() as connection:
