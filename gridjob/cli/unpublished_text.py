@@ -120,7 +120,7 @@ def print_what_if(slot: NewestSlot, answer: dict[str, Any], limit: int) -> None:
         if notes := answer[name]:
             print()
             lines = [(note["file"], listed(note["rows"], 8), note["why"]) for note in notes]
-            print_table(title, ["file", "rows", "why"], lines)
+            print_table(title, ["file", "row numbers", "why"], lines)
 
 
 def _print_totals(title: str, heading: str, rows: list[tuple[str, dict[str, Any]]]) -> None:

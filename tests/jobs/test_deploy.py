@@ -13,6 +13,7 @@ import psycopg
 import pytest
 
 from gridjob.backfill.spread import spread_slots
+from gridjob.errors import InputError
 from gridjob.importing.load import import_paths
 from gridjob.pipeline import run
 from gridjob.runtime.cluster import find_binaries
@@ -109,6 +110,8 @@ def test_each_role_can_do_its_work_and_no_more(
     roles, grid_folder, grid_settings, gridjob, tmp_path, monkeypatch
 ):
     owner, loader, job, planner = map(roles, ("owner", "loader", "job", "planner"))
+    with pytest.raises(InputError, match=r"grid\.feeder has no \w+ column .* as the tables' owner"):
+        import_paths(loader, grid_settings, [grid_folder])
     import_paths(owner, grid_settings, [grid_folder])  # the first import adds the user's columns
     query(loader, "DELETE FROM grid.weather; UPDATE grid.feeder SET length_km = 1")
     import_paths(loader, grid_settings, [grid_folder])

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
+import psycopg
 from psycopg import sql
 
+from gridjob.errors import InputError
 from gridjob.inputs import ALL_TABLES, ColumnType, InputTable
 from gridjob.store.database import Connection
 
@@ -44,6 +46,12 @@ def set_columns(
     """Add columns, or change the type of those that are stored."""
     for name, kind in kinds.items():
         change = "ALTER TABLE {} ALTER {} TYPE {}" if name in stored else "ALTER TABLE {} ADD {} {}"
-        connection.execute(
-            sql.SQL(change).format(in_grid(table), sql.Identifier(name), sql.SQL(_TYPES[kind]))
-        )
+        try:
+            connection.execute(
+                sql.SQL(change).format(in_grid(table), sql.Identifier(name), sql.SQL(_TYPES[kind]))
+            )
+        except psycopg.errors.InsufficientPrivilege:
+            raise InputError(
+                f"grid.{table.name} has no {kind} column {name!r}, and this role may not add it. "
+                "Import the file once as the tables' owner, such as gridjob_owner."
+            ) from None
