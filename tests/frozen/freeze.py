@@ -4,8 +4,10 @@ Run it once for each release that changes the schema or a stored format. Never r
 """
 
 import lzma
+import os
 import re
 import subprocess
+import sys
 import tempfile
 from datetime import UTC, date, datetime
 from importlib.metadata import version
@@ -44,11 +46,21 @@ def main():
         try:
             job = Job(server.new_database(), SETTINGS)
             migrate(job.database)
-            grid = simulation.simulate(50, date(2023, 1, 1), date(2024, 7, 31))
-            simulation.write_folder(grid, folder)
+            days, every_input = (
+                (date(2023, 1, 1), date(2024, 7, 31)),
+                simulation.PRESETS["maintained"],
+            )
+            grid = simulation.simulate(50, *days, mechanisms=every_input, forecast_days=7)
+            horizons = SETTINGS.forecast.horizons_days
+            simulation.write_folder(
+                grid, folder, schedule=SETTINGS.schedule, horizons_days=horizons
+            )
             import_paths(job.database, SETTINGS, [folder])
             backfill(job, date(2024, 7, 1), date(2024, 7, 8))
             run(job, lambda: LAST_RUN)
+            url = {"GRIDJOB_DATABASE_URL": job.database.address.url}
+            plan = [sys.executable, "-m", "gridjob", "plan", "--visits", "3"]
+            subprocess.run(plan, cwd=folder, env=os.environ | url, check=True)
             dump = [find_binaries() / "pg_dump", "--no-owner", job.database.address.url]
             text = subprocess.check_output(dump, text=True)
         finally:

@@ -28,8 +28,8 @@ def spelled(row):
     return repr([f"{cell:.9g}" if isinstance(cell, float) else cell for cell in cells])
 
 
-def test_the_first_release_is_frozen():
-    assert FOLDER / "0.1.0.sql.xz" in DUMPS
+def test_every_release_is_frozen():
+    assert {FOLDER / "0.1.0.sql.xz", FOLDER / "0.2.0.sql.xz"} <= set(DUMPS)
 
 
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda path: path.name)
