@@ -57,7 +57,9 @@ class EvidenceFinder:
         self._records, self._state, self._past = records, state, past
         self._size, self._now = len(state.places), ticks(state.as_of)
         self._lags = defaultdict(int, {feature.table: feature.lag for feature in state.features})
-        self._events, self._counts = cache(self._read_events), cache(self._count)
+        # Caching bound methods would make a cycle, which keeps the slot's records in memory.
+        self._known_events: dict[str, tuple[Ints, Floats]] = {}
+        self._known_counts: dict[tuple[str, int], tuple[Floats, Floats]] = {}
         self._peers = cache(lambda column: Areas.of(as_labels(column_of(past.feeders, column))))
 
     def about(self, topic: Topic, lead: int, log_factors: Floats) -> Evidence:
@@ -146,6 +148,16 @@ class EvidenceFinder:
         chosen = np.where(self._state.carries_history, len(own.templates), own.chosen)
         templates = [*own.templates, f"its {topic.name}, counting the feeders that it replaced"]
         return Evidence(templates, chosen, own.value, own.usual)
+
+    def _events(self, table: str) -> tuple[Ints, Floats]:
+        if table not in self._known_events:
+            self._known_events[table] = self._read_events(table)
+        return self._known_events[table]
+
+    def _counts(self, table: str, days: int) -> tuple[Floats, Floats]:
+        if (table, days) not in self._known_counts:
+            self._known_counts[table, days] = self._count(table, days)
+        return self._known_counts[table, days]
 
     def _read_events(self, table: str) -> tuple[Ints, Floats]:
         """Each event's feeder, and its age in days."""
