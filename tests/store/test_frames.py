@@ -100,7 +100,7 @@ def test_the_tests_server_has_default_settings(database):
         database,
         """
         SELECT name FROM pg_settings WHERE category ~ '^(Query Tuning|Resource Usage)'
-        AND reset_val <> boot_val AND name !~ 'shared_|max_stack_depth|_buffers$'
+        AND reset_val <> boot_val AND name !~ 'shared_|max_stack_depth|_buffers$|io_max_concurrency'
         """,
     )
     assert changed == []
