@@ -29,7 +29,9 @@ def test_core_statements_run_under_the_snapshots_limits(database):
 
 @pytest.mark.parametrize("through_core", [False, True])
 def test_a_lost_connection_is_reported_by_its_cause(database, through_core):
-    with pytest.raises(psycopg.errors.AdminShutdown) as lost, database.transaction() as connection:
+    # Older versions of psycopg give the cause in words, but not as a class of its own.
+    shut_down = pytest.raises(psycopg.OperationalError, match="due to administrator command")
+    with shut_down as lost, database.transaction() as connection:
         send = connection.core.exec_driver_sql if through_core else connection.execute
         send("SELECT pg_terminate_backend(pg_backend_pid())")
     assert is_passing(lost.value)
