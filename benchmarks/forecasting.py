@@ -28,9 +28,9 @@ from gridjob.runtime.job import Job
 from gridjob.settings import Settings, load_settings
 from gridjob.simulation import PRESETS, Mechanisms, simulate, write_folder
 from gridjob.states.build import build_states
-from gridjob.states.outcomes import outcomes
 from gridjob.store.database import Database
 from gridjob.store.migrate import migrate
+from tests.outcomes import outcomes
 from tests.records import records_at
 
 MEMBERS = ("p_history", "p_occ", "p_gmm", "p_boosted")

@@ -22,8 +22,8 @@ from gridjob.settings import Settings, load_settings
 from gridjob.simulation import Mechanisms, simulate
 from gridjob.slots import day_start
 from gridjob.states.build import build_states
-from gridjob.states.outcomes import outcomes
 from gridjob.states.rewind import rewound_with
+from tests.outcomes import outcomes
 from tests.records import read_folder, records_at
 
 HORIZONS = (1, 3, 7, 30, 365)

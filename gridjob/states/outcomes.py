@@ -1,18 +1,16 @@
-"""What happened after a forecast: the labels for training, comparison and evaluation."""
+"""What happened after a forecast: the labels for training and comparison."""
 
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from gridjob.arrays import Floats, Ints, Mask
-from gridjob.inputs import FAULT, FEEDER
+from gridjob.inputs import FEEDER
 from gridjob.settings import Settings
 from gridjob.states.clock import DAY, LATEST, column_ticks
 from gridjob.states.columns import places
 from gridjob.states.faults import counted_faults
-from gridjob.states.health import coverage
 from gridjob.states.records import Records
 
 
@@ -53,29 +51,3 @@ class Labels:
 
     def first_at(self, ahead: FaultsAhead) -> Ints:
         return np.where(ahead.faulted, np.append(self._at, LATEST)[ahead.low], LATEST)
-
-
-def outcomes(windows: pl.DataFrame, records: Records, settings: Settings) -> pl.DataFrame:
-    """`windows` (feeder_id, as_of, horizon_days, any others) in the same order, with outcomes.
-
-    `faulted` says whether any counted row lies in the horizon, and `n_faults` counts the merged
-    faults that start there. `faulted_ordinary` and `n_faults_ordinary` leave out major event days.
-    All four are null where the horizon is still open at `records.as_of`, or the fault feed does
-    not cover all of it in the feeder's district.
-    """
-    labels = Labels(records, settings)
-    feeders = places(windows["feeder_id"].cast(pl.String), labels.feeder_ids)
-    now, days = column_ticks(windows["as_of"]), windows["horizon_days"].cast(pl.Int64).to_numpy()
-    ahead = labels.ahead(feeders, now, days)
-    known = pl.Series(coverage(records, FAULT, settings).knows(feeders, now, now + days * DAY))
-
-    def count(chosen: Mask) -> pl.Expr:
-        return pl.when(known).then(pl.Series(ahead.total(chosen)).cast(pl.Int32))
-
-    starts, major = (labels.faults[name].to_numpy() for name in ("starts_fault", "is_major"))
-    return windows.with_columns(
-        faulted=pl.when(known).then(pl.Series(ahead.faulted)),
-        n_faults=count(starts),
-        faulted_ordinary=count(~major) > 0,
-        n_faults_ordinary=count(starts & ~major),
-    )

@@ -11,12 +11,12 @@ from sklearn.metrics import log_loss, roc_auc_score
 from gridjob.evaluation import forecasts, periods
 from gridjob.inputs import FAULT, FEEDER
 from gridjob.states.faults import counted_faults
-from gridjob.states.outcomes import outcomes
 from gridjob.steps.evaluate import evaluate
 from gridjob.store import evaluations
 from gridjob.store.inputs.records import read_records
 from tests.conftest import query
 from tests.evaluation.grid import Grid
+from tests.outcomes import outcomes
 from tests.records import day
 
 SLOTS = range(0, 100, 4)

@@ -8,7 +8,7 @@ import pytest
 from gridjob.forecasting.training import train
 from gridjob.settings import Settings
 from gridjob.simulation import Damage, simulate
-from gridjob.states.outcomes import outcomes
+from tests.outcomes import outcomes
 from tests.records import records_at
 
 SETTINGS = Settings(forecast={"horizons_days": [7, 30]})

@@ -5,7 +5,7 @@ import polars as pl
 
 from gridjob.settings import Settings
 from gridjob.states.faults import counted_faults
-from gridjob.states.outcomes import outcomes
+from tests.outcomes import outcomes
 from tests.records import day, records_at
 from tests.states.small_grid import SETTINGS, draw
 
